@@ -15,6 +15,10 @@ from tests.ssh_server import SSHD, ssh_server
 ROOT = Path(__file__).resolve().parent.parent
 
 os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
+#: With these, Mesa lists a CPU device ahead of PoCL's. Only the tests of Rusticl set them.
+RUSTICL_SWITCHES = {"RUSTICL_ENABLE": "llvmpipe", "LP_CL": "1"}
+for switch in RUSTICL_SWITCHES:
+    os.environ.pop(switch, None)
 os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [str(ROOT), os.environ.get("PYTHONPATH")]))
 
 settings.register_profile(
