@@ -3,10 +3,9 @@
 import itertools
 import os
 import queue
-import re
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import IO
 
 from inspector.model.errors import Cancelled, DriverFailure
@@ -28,21 +27,21 @@ from inspector.worker.protocol import (
     Reply,
     Reported,
 )
-from inspector.worker.route import why_unreachable, with_own_program
+from inspector.worker.route import Route, queue_message, with_own_program
 
 #: After this much silence each side takes the other for gone.
 SILENCE_SECONDS = 20.0
 _CONNECT_SECONDS = 45.0
 _QUEUE_SECONDS = 3600.0
-_QUEUED = re.compile(r".*(?:queued|waiting for|pending).*", re.IGNORECASE)
 _MAX_BANNER_BYTES = 1 << 18
 
 
 class Connection:
-    def __init__(self, name: str, command: Sequence[str], on_waiting: Callable[[str], None] | None) -> None:
+    def __init__(self, name: str, route: Route, on_waiting: Callable[[str], None] | None) -> None:
         #: Why it can no longer be used.
         self.failure: str | None = None
         self._name = name
+        self._route = route
         self._on_waiting = on_waiting
         self._waiting = ""
         self._greeted = False
@@ -50,6 +49,7 @@ class Connection:
         self._ids = itertools.count(1)
         self._mailboxes: dict[int, queue.SimpleQueue[Reported | Answered | Failed]] = {}
         self._started = threading.Event()
+        command = route.command()
         try:
             self._child = Child(command, with_own_program(outside_environment()), self._listen)
         except OSError as error:
@@ -116,8 +116,8 @@ class Connection:
     def _keep_watch(self) -> None:
         started = time.monotonic()
         while not self._greeted and not self.failure:
-            if not self._waiting and (queued := _QUEUED.search(self._child.printed)):
-                self._waiting = f"Waiting in the queue: {queued[0].strip()}"
+            if not self._waiting and (queued := queue_message(self._child.printed)):
+                self._waiting = f"Waiting in the queue: {queued}"
                 if self._on_waiting:
                     self._on_waiting(self._waiting)
             limit = _connect_limit(queued=bool(self._waiting))
@@ -169,7 +169,7 @@ class Connection:
             else:
                 return None
         status = self._child.status(wait=2.0)
-        cause = why_unreachable(self._name, status, self._child.printed)
+        cause = self._route.why_unreachable(self._name, status, self._child.printed)
         return self._with_output(f"Cannot use {self._name}: {cause}.", banner[-400:].decode(errors="replace"))
 
     def _hear(self) -> None:

@@ -13,7 +13,7 @@ from ClusterShell.Worker.Ssh import SshClient, WorkerSsh
 
 from inspector.model.errors import InspectorError
 from inspector.model.progress import Watch
-from inspector.worker.route import SSH_OPTIONS, checked_host
+from inspector.worker.route import checked_host, ssh_options
 
 MAX_HOSTS = 5000
 #: For one machine. A snapshot of eight GPUs under both APIs is well under one megabyte.
@@ -39,7 +39,7 @@ def ask_all(nodeset: str, command: str, watch: Watch) -> dict[str, Answer]:
     task = task_self()
     try:
         task.set_info("fanout", _FANOUT)
-        task.set_info("ssh_options", shlex.join(("-n", *SSH_OPTIONS)))
+        task.set_info("ssh_options", shlex.join(("-n", *ssh_options())))
         task.timer(0.1, listener, interval=0.1, autoclose=True)
         nodes = NodeSet.fromlist(listener.answers)
         task.schedule(_Ssh(nodes, listener, _ANSWER_SECONDS, command=command, stderr=True))

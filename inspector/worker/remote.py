@@ -7,7 +7,7 @@ from inspector.model.progress import Watch
 from inspector.model.request import AnswerT, Request
 from inspector.worker.connection import Connection
 from inspector.worker.machine import BUILD_LANE, Machine
-from inspector.worker.route import relay_command
+from inspector.worker.route import Route
 
 
 class RemoteMachine(Machine):
@@ -25,7 +25,7 @@ class RemoteMachine(Machine):
         remote_command: str | None = None,
         on_waiting: Callable[[str], None] | None = None,
     ) -> None:
-        self._command = relay_command(host, via if host is not None else via or "", remote_command)
+        self._route = Route(host, via, remote_command)
         self.name = host or via or ""
         self._on_waiting = on_waiting
         self._connection: Connection | None = None
@@ -42,7 +42,7 @@ class RemoteMachine(Machine):
     ) -> AnswerT:
         with self._lock:
             if self._connection is None or self._connection.failure:
-                self._connection = Connection(self.name, self._command, self._on_waiting)
+                self._connection = Connection(self.name, self._route, self._on_waiting)
             connection = self._connection
         return connection.ask(driver, request, timeout, watch or Watch(), lane)
 

@@ -1,7 +1,9 @@
 """Through a real OpenSSH server, and through other prefixes."""
 
 import contextlib
+import os
 import shlex
+import shutil
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -20,7 +22,7 @@ from inspector.worker import connection, protocol
 from inspector.worker.ending import WorkerFailure
 from inspector.worker.plans import program_for, run_plan
 from inspector.worker.remote import RemoteMachine
-from inspector.worker.route import checked_host
+from inspector.worker.route import checked_host, queue_message
 from tests.processes import running, wait_until, wait_until_gone
 from tests.ssh_server import script
 
@@ -89,7 +91,7 @@ def test_the_site_names_the_far_sides_program_unless_the_user_does(cli, tmp_path
         "remote_command = 'echo site; false'"
     )
     site = {"XDG_CONFIG_DIRS": str(tmp_path)}
-    assert "site; false relay" in cli("devices", "--via", "env", env=site).err
+    assert cli("devices", "--via", "env", env=site).err.endswith("Its last output:\nsite\n")
     assert cli("devices", "--via", "env", "--remote-command", OWN, env=site).code == 0
 
 
@@ -98,6 +100,103 @@ def test_one_login_serves_all_workers(tmp_path):
     with RemoteMachine(via=f"{prefix} --gres=gpu:1", remote_command=OWN) as machine:
         assert launch(machine, "fine") == 7
     assert (tmp_path / "jobs").read_text() == "job\n"
+
+
+@pytest.fixture
+def job(tmp_path):
+    """A stand-in for srun, and a program that notes where it runs and then becomes Kernel Inspector."""
+    srun = tmp_path / "srun"
+    # Like the real one it starts a program with no shell, and passes on the functions that bash exports.
+    srun.write_text(
+        '#!/usr/bin/env bash\nmodule() { export LOADED="$2"; }; export -f module\n'
+        'while [[ $1 == -* ]]; do shift; done\nJOB=7 exec env -- "$@"\n'
+    )
+    srun.chmod(0o755)
+    return srun, script(tmp_path / "noted", f'echo "$JOB $LOADED" > {tmp_path}/where; exec {OWN} "$@"')
+
+
+@pytest.mark.parametrize("host", ["box", None])
+@pytest.mark.parametrize(
+    ("before", "where"),
+    [
+        ("module load cuda; ", "7 cuda"),
+        ("/bin/true && module load 'cuda 12' && ", "7 cuda 12"),
+        ("LOADED=job-$JOB ", "7 job-7"),
+        ("", "7"),
+    ],
+)
+def test_the_whole_remote_command_runs_inside_the_job(ssh, job, tmp_path, monkeypatch, host, before, where):
+    login_shell = pytest.importorskip("pwd").getpwuid(os.getuid()).pw_shell
+    if host and "module" in before and not login_shell.endswith("bash"):
+        pytest.skip("needs bash as the login shell")
+    monkeypatch.setenv("SHELL", shutil.which("bash"))
+    srun, program = job
+    with RemoteMachine(host, f"{srun} --gres=gpu:1", before + program) as machine:
+        assert machine.drivers()
+    assert (tmp_path / "where").read_text().strip() == where
+
+
+@pytest.mark.parametrize("host", ["box", None])
+def test_the_whole_remote_command_runs_beyond_a_second_ssh(ssh, job, tmp_path, host):
+    with RemoteMachine(host, f"{ssh.programs}/ssh lab01", f"export LOADED='a b'; {job[1]}") as machine:
+        assert machine.drivers()
+    assert (tmp_path / "where").read_text().strip() == "a b"
+
+
+def test_a_container_need_not_have_the_users_shell(job, tmp_path, monkeypatch):
+    monkeypatch.setenv("SHELL", "/no/such/zsh")
+    docker = script(tmp_path / "docker", 'shift 3; JOB=box exec "$@"')
+    with RemoteMachine(via=f"{docker} exec -i box", remote_command=f"cd /; {job[1]}") as machine:
+        assert machine.drivers()
+    assert (tmp_path / "where").read_text().strip() == "box"
+
+
+def test_a_prefix_that_is_missing_or_refuses_is_named(ssh, tmp_path):
+    refusing = script(
+        tmp_path / "srun", "echo 'srun: error: Unable to allocate resources: Invalid' >&2; false"
+    )
+    for via, cause in (("no-such-srun -n1", "no-such-srun was not found"), (refusing, "refused the job")):
+        with RemoteMachine("box", via, ssh.inspector) as machine, pytest.raises(DriverFailure, match=cause):
+            machine.drivers()
+
+
+def test_an_ssh_from_before_remote_command_connects(cli, ssh, tmp_path):
+    """OpenSSH 7.4 refuses the option as every release refuses one that it does not know."""
+    rename = 'for word; do shift; set -- "$@" "$(printf %s "$word" | sed s/RemoteCommand=/New=/)"; done'
+    script(tmp_path / "old" / "ssh", f'{rename}\nexec {ssh.programs}/ssh "$@"')
+    path = {"PATH": f"{tmp_path / 'old'}:{os.environ['PATH']}"}
+    for flag in ("--host", "--hosts"):
+        done = cli("devices", "--json", flag, "lab01", "--remote-command", ssh.inspector, env=path)
+        assert (done.code, done.json["machine"]) == (0, "lab01")
+
+
+def test_a_remote_command_in_the_users_configuration_is_turned_off(ssh, tmp_path, monkeypatch):
+    (tmp_path / "config").write_text(f"RemoteCommand tmux attach\nInclude {ssh.folder}/ssh_config\n")
+    script(tmp_path / "bin" / "ssh", f'exec {ssh.programs}/ssh -F {tmp_path}/config "$@"')
+    monkeypatch.setenv("PATH", f"{tmp_path / 'bin'}:{os.environ['PATH']}")
+    with RemoteMachine("box", remote_command=ssh.inspector) as machine:
+        assert machine.drivers()
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "srun: job 12 queued and waiting for resources",
+        "srun: Job 12 step creation temporarily disabled, retrying (Requested nodes are busy)",
+        "srun: Job step creation temporarily disabled, retrying",
+        "srun: Job 12 step creation still disabled, retrying (Requested nodes are busy)",
+        "srun: error: Slurm job queue full, sleeping and retrying.",
+        "salloc: Pending job allocation 12",
+        "<<Waiting for dispatch ...>>",
+    ],
+)
+def test_a_queue_is_told_from_a_banner(line):
+    banner = (
+        "Limits vary depending on your group.\n3 updates are pending.\n"
+        "Jobs queued before Friday are waiting for the new nodes.\nUse srun: a job may be queued.\n"
+    )
+    assert queue_message(banner) is None
+    assert queue_message(banner + line) == line
 
 
 def test_a_prefix_that_passes_only_whole_lines_works(tmp_path):
