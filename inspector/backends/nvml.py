@@ -1,12 +1,14 @@
 """Who else is using an NVIDIA GPU, from the driver's management library. It needs no CUDA context."""
 
 import contextlib
-import os
 
 import psutil
 import pynvml
 
 from inspector.model.driver import AskUsage, Usage
+
+#: A desktop that only draws its windows keeps a GPU less busy than this.
+_DESKTOP_PERCENT = 30
 
 
 def usage(request: AskUsage) -> Usage:
@@ -19,10 +21,8 @@ def usage(request: AskUsage) -> Usage:
         with contextlib.suppress(pynvml.NVMLError):
             if gpu := _find(request):
                 with contextlib.suppress(pynvml.NVMLError):
-                    processes = _count_others(
-                        [p.pid for p in pynvml.nvmlDeviceGetComputeRunningProcesses(gpu)]
-                    )
-                busy = int(pynvml.nvmlDeviceGetUtilizationRates(gpu).gpu)
+                    busy = int(pynvml.nvmlDeviceGetUtilizationRates(gpu).gpu)
+                processes = _count_others(gpu, busy)
     finally:
         pynvml.nvmlShutdown()
     return Usage(other_processes=processes, busy_percent=busy)
@@ -41,13 +41,27 @@ def _digits(uuid: str) -> str:
     return uuid.lower().removeprefix("gpu-").replace("-", "")
 
 
-def _count_others(ids: list[int]) -> int:
-    ours = [child for child in psutil.Process(os.getppid()).children() if _is_worker(child)]
+def _count_others(gpu: object, busy: int | None) -> int:
+    ids = [process.pid for process in pynvml.nvmlDeviceGetComputeRunningProcesses(gpu)]
+    ours = _our_workers()
     strangers = [pid for pid in ids if pid not in {worker.pid for worker in ours}]
-    if len(strangers) < len(ids):
+    recognised = len(strangers) < len(ids)
+    # Windows lists every program that has a window as computing too. Those matter only when they keep the GPU
+    # busy, which cannot be told while a worker of ours may have been the cause.
+    if recognised or (busy or 0) < _DESKTOP_PERCENT:
+        with contextlib.suppress(pynvml.NVMLError):
+            drawing = {process.pid for process in pynvml.nvmlDeviceGetGraphicsRunningProcesses(gpu)}
+            strangers = [pid for pid in strangers if pid not in drawing]
+    if recognised:
         return len(strangers)
     # In a container the driver reports the host's ids, so ours can only be counted, not recognised.
-    return max(len(ids) - sum(map(_has_context, ours)), 0)
+    return max(len(strangers) - sum(map(_has_context, ours)), 0)
+
+
+def _our_workers() -> list[psutil.Process]:
+    """On Windows a virtual environment's python.exe starts the real one, so a worker is two processes."""
+    parent = next((one for one in psutil.Process().parents() if not _is_worker(one)), None)
+    return [child for child in parent.children(recursive=True) if _is_worker(child)] if parent else []
 
 
 def _is_worker(process: psutil.Process) -> bool:
