@@ -1,4 +1,7 @@
-"""Lists CUDA devices without a context: through pycuda where it is installed, else cuda-bindings."""
+"""Lists CUDA devices without a context: through pycuda where it is installed, else cuda-bindings.
+
+A driver that is too old for those, as every one for Kepler and before is, is called directly.
+"""
 
 import contextlib
 import ctypes
@@ -13,12 +16,13 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from inspector.hardware.properties.assemble import Properties, cuda_device
+from inspector.hardware.properties.assemble import CU, Properties, cuda_device
 from inspector.hardware.properties.tables import table
 from inspector.model.device import Device, PropertyValue
 from inspector.model.errors import DriverFailure, InspectorError
 
 _STUB_LIBRARY, _NO_DEVICE = 34, 100
+_CAPABILITY = (f"{CU}COMPUTE_CAPABILITY_MAJOR", f"{CU}COMPUTE_CAPABILITY_MINOR")
 
 
 def list_devices() -> list[Device]:
@@ -42,19 +46,71 @@ def list_devices() -> list[Device]:
 
 def _not_started(library: ctypes.CDLL, status: int) -> DriverFailure:
     name, meaning = ctypes.c_char_p(), ctypes.c_char_p()
-    library.cuGetErrorName(status, ctypes.byref(name))
-    library.cuGetErrorString(status, ctypes.byref(meaning))
+    with contextlib.suppress(AttributeError):  # They came with CUDA 6.
+        library.cuGetErrorName(status, ctypes.byref(name))
+        library.cuGetErrorString(status, ctypes.byref(meaning))
     told = b": ".join(filter(None, (name.value, meaning.value))).decode(errors="replace")
     return DriverFailure(f"cuInit failed with error {status}{f' ({told})' if told else ''}.")
 
 
-class _Bindings:
+class _Library:
+    name = "ctypes"
+
+    def __init__(self, library: ctypes.CDLL) -> None:
+        self._library = library
+
+    def _invoke(self, function: str, *arguments: object) -> None:
+        if not hasattr(self._library, function):
+            raise DriverFailure(f"The driver is too old to have {function}.")
+        if status := self._library[function](*arguments):
+            raise DriverFailure(f"{function} failed with error {status}.")
+
+    def _integer(self, function: str, *arguments: int) -> int:
+        value = ctypes.c_int()
+        self._invoke(function, ctypes.byref(value), *arguments)
+        return value.value
+
+    def count(self) -> int:
+        return self._integer("cuDeviceGetCount")
+
+    def version(self) -> int:
+        return self._integer("cuDriverGetVersion")
+
+    def device_name(self, ordinal: int) -> str:
+        name = ctypes.create_string_buffer(256)
+        self._invoke("cuDeviceGetName", name, len(name), ordinal)
+        return name.value.decode(errors="replace")
+
+    def memory(self, ordinal: int) -> int:
+        size = ctypes.c_size_t()
+        self._invoke("cuDeviceTotalMem_v2", ctypes.byref(size), ordinal)
+        return size.value
+
+    def reaches(self, ordinal: int, peer: int) -> bool:
+        return bool(self._integer("cuDeviceCanAccessPeer", ordinal, peer))
+
+    def uuid(self, ordinal: int) -> str:
+        raw = ctypes.create_string_buffer(16)
+        self._invoke("cuDeviceGetUuid", raw, ordinal)
+        return f"GPU-{uuid.UUID(bytes=raw.raw)}"
+
+    def attribute(self, ordinal: int, number: int) -> int:
+        return self._integer("cuDeviceGetAttribute", number, ordinal)
+
+    def capability(self, ordinal: int) -> tuple[int, int]:
+        """For drivers before CUDA 5, which have no attributes for it."""
+        major, minor = ctypes.c_int(), ctypes.c_int()
+        self._invoke("cuDeviceComputeCapability", ctypes.byref(major), ctypes.byref(minor), ordinal)
+        return major.value, minor.value
+
+
+class _Bindings(_Library):
     name = "cuda-bindings"
 
     def __init__(self, library: ctypes.CDLL) -> None:
         from cuda.bindings import driver
 
-        self._library = library
+        super().__init__(library)
         self._driver = driver
 
     def _call(self, function: str, *arguments: object) -> Any:
@@ -86,10 +142,7 @@ class _Bindings:
             attribute = self._driver.CUdevice_attribute(number)
         except ValueError:
             # The bindings refuse a number that is newer than they are, though the driver may know it.
-            value = ctypes.c_int()
-            if status := self._library.cuDeviceGetAttribute(ctypes.byref(value), number, ordinal):
-                raise DriverFailure(f"cuDeviceGetAttribute failed with error {status}.") from None
-            return value.value
+            return super().attribute(ordinal, number)
         return int(self._call("cuDeviceGetAttribute", attribute, ordinal))
 
 
@@ -126,7 +179,9 @@ class _Pycuda(_Bindings):
         return super().attribute(ordinal, number)
 
 
-def _layer(library: ctypes.CDLL) -> _Bindings:
+def _layer(library: ctypes.CDLL) -> _Library:
+    if not hasattr(library, "cuGetProcAddress_v2"):  # cuda-bindings finds every function through it.
+        return _Library(library)
     wanted = os.environ.get("INSPECTOR_CUDA_LAYER")
     if wanted != _Bindings.name:
         try:
@@ -137,13 +192,16 @@ def _layer(library: ctypes.CDLL) -> _Bindings:
     return _Bindings(library)
 
 
-def _device(layer: _Bindings, ordinal: int, ordinals: range) -> Device:
+def _device(layer: _Library, ordinal: int, ordinals: range) -> Device:
     properties: Properties = {"CUDA_LAYER": layer.name, "NVIDIA_DRIVER_VERSION": _driver_release()}
     for row in table("cuda").values():
         # A driver refuses the attributes that are newer than it is, and those are simply not there.
         if row.query:
             with contextlib.suppress(DriverFailure):
                 properties[row.name] = layer.attribute(ordinal, row.query)
+    if _CAPABILITY[0] not in properties:
+        with contextlib.suppress(DriverFailure):
+            properties.update(zip(_CAPABILITY, layer.capability(ordinal), strict=True))
     others = [peer for peer in ordinals if peer != ordinal]
     failures = {}
     queries: dict[str, Callable[[], PropertyValue]] = {

@@ -27,6 +27,7 @@ _VARIABLES = (
     "OCL_ICD_VENDORS",
     "OPENCL_VENDOR_PATH",
     "POCL_DEVICES",
+    "RUSTICL_ENABLE",
     "INSPECTOR_CUDA_LAYER",
 )
 
@@ -50,10 +51,18 @@ def _cards(root: Path) -> list[GraphicsCard]:
             vendor=_VENDORS[_text(folder / "vendor")],
             address=folder.name,
             kernel_driver=(folder / "driver").resolve().name if (folder / "driver").is_symlink() else None,
+            device_id=_hexadecimal(folder / "device"),
         )
         for folder in sorted(root.glob("sys/bus/pci/devices/*"))
         if _text(folder / "class").startswith(_CLASSES) and _text(folder / "vendor") in _VENDORS
     ]
+
+
+def _hexadecimal(path: Path) -> int | None:
+    try:
+        return int(_text(path), 16)
+    except ValueError:
+        return None
 
 
 def _node(path: Path) -> DeviceNode:

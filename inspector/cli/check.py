@@ -19,6 +19,7 @@ from inspector.devices.requirements.expressions import parse_requirement
 from inspector.devices.requirements.files import read_requirements
 from inspector.devices.requirements.requirement import Requirement
 from inspector.devices.resolve import resolve_device
+from inspector.hardware.nvidia_support import why_cannot_run
 from inspector.model.check import CheckReport
 from inspector.model.device import Device, Snapshot
 from inspector.model.errors import DriverFailure
@@ -109,6 +110,9 @@ def _check_here(
         return check_one(list_devices(machine, watch), None, requirements, runner, watch)
     device = resolve_device(spec, machine, live=spec is None, watch=watch)
     if not requirements:
+        if runner and (reason := why_cannot_run(device)):
+            warn(f"{reason} This is what the card advertises: no atomic was tested.")
+            runner = None
         return matrix_report(
             device, prove(device, runner, watch=watch) if runner else advertised_matrix(device)
         )

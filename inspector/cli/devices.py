@@ -84,6 +84,8 @@ def _list(machine: Machine, as_json: bool, probe: bool) -> None:
             _print_devices(imported)
     for problem in snapshot.problems:
         warn(describe_problem(problem))
+    for note in snapshot.notes:
+        warn(note)
     if snapshot.problems or not snapshot.devices:
         warn("`inspector doctor` says why, and what to install.")
     if any(not problem.missing for problem in snapshot.problems):

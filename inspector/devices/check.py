@@ -9,6 +9,7 @@ from inspector.devices.atomics.prove import prove
 from inspector.devices.requirements.expressions import check_names
 from inspector.devices.requirements.requirement import Requirement
 from inspector.devices.requirements.verdict import failed, judge_device, judge_machine, overall
+from inspector.hardware.nvidia_support import driver_limit
 from inspector.model.atomics import Cell
 from inspector.model.check import CheckReport, Verdict
 from inspector.model.device import Device, Snapshot
@@ -34,7 +35,7 @@ def check_one(
     tested: list[Cell] = []
 
     def prover(target: Device, cells: Sequence[Cell]) -> Sequence[Cell]:
-        cells = prove(target, machine, cells, watch) if machine else cells
+        cells = _prove_on(machine, watch, target, cells) if machine else cells
         tested.extend(cells if device in (None, target) else [])
         return cells
 
@@ -74,7 +75,8 @@ def check_each(
 
 
 def _prove_on(machine: Machine, watch: Watch | None, device: Device, cells: Sequence[Cell]) -> list[Cell]:
-    return prove(device, machine, cells, watch)
+    """Where the driver is too old to run them they stay as advertised, and the verdict has a note."""
+    return list(cells) if driver_limit(device) else prove(device, machine, cells, watch)
 
 
 def _report(verdicts: list[Verdict]) -> CheckReport:

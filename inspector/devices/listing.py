@@ -9,6 +9,7 @@ from typing import TypeVar
 
 from msgspec.structs import replace
 
+from inspector.hardware.nvidia_support import why_cannot_run
 from inspector.hardware.recognise import with_architecture
 from inspector.model.device import Api, Device, ListDevices, ProbeDevice, Problem, Snapshot
 from inspector.model.driver import Driver
@@ -32,7 +33,8 @@ def list_devices(machine: Machine, watch: Watch | None = None, api: Api | None =
     found = [device for answer in answers if isinstance(answer, list) for device in answer]
     devices = sorted(_distinct(found), key=lambda one: (one.api != "cuda", one.embedded, one.type != "gpu"))
     problems = [answer for answer in answers if isinstance(answer, Problem)]
-    return Snapshot(machine=machine.name, devices=numbered(devices), problems=problems)
+    notes = list(dict.fromkeys(filter(None, map(why_cannot_run, devices))))
+    return Snapshot(machine=machine.name, devices=numbered(devices), problems=problems, notes=notes)
 
 
 def numbered(devices: list[Device]) -> list[Device]:
@@ -56,6 +58,7 @@ def merged(snapshots: list[Snapshot]) -> Snapshot:
             for device in one.devices
         ],
         problems=[replace(problem, machine=one.machine) for one in snapshots for problem in one.problems],
+        notes=[f"{one.machine}: {note}" for one in snapshots for note in one.notes],
     )
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from inspector.hardware import architectures, capabilities
 from inspector.hardware.capabilities import Need
 from inspector.hardware.capabilities.need import dotted
+from inspector.hardware.nvidia_support import driver_limit, last_toolkit, way_round
 from inspector.hardware.properties import Row
 from inspector.hardware.properties.assemble import CU
 from inspector.hardware.properties.display import text_of
@@ -16,8 +17,6 @@ from inspector.model.units import NOT_REPORTED, WORDS, counted, format_bytes, fo
 Fact = tuple[str, str | None, str]
 
 _TYPES = {"gpu": "GPU", "cpu": "CPU", "accelerator": "accelerator", "other": "custom device"}
-#: The last toolkit for the architectures before each of these. From sm_20 to sm_37, as in clang's table.
-_LAST_TOOLKITS = ((11, "6.0"), (20, "6.5"), (30, "8.0"), (35, "10.2"), (50, "11.8"), (75, "12.9"))
 #: They came with CUDA 7, 9, 11 and 12, and these are the oldest architectures that those build for.
 _STANDARDS = {"11": 20, "14": 30, "17": 35, "20": 50}
 _CUDA_ATOMICS = {
@@ -185,13 +184,15 @@ def _has(device: Device, name: str) -> bool | None:
 
 def _cuda_language(device: Device) -> Iterator[Fact]:
     sm = capabilities.sm_of(device)
-    last = next((version for before, version in _LAST_TOOLKITS if sm and sm < before), None)
+    last = last_toolkit(sm)
     yield (
         "Compute capability",
         device.compute_capability or NOT_REPORTED,
         f"Build with -arch={device.architecture}." if device.architecture else "",
     )
     yield "Last toolkit", last and f"CUDA {last}", "Later ones cannot build for it."
+    if limit := driver_limit(device):
+        yield "Runs kernels here", "no", f"{limit} {way_round(device)}"
     if sm:
         standards = [year for year, since in _STANDARDS.items() if sm >= since]
         flags = ", ".join(f"-std=c++{year}" for year in standards)

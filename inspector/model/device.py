@@ -99,7 +99,7 @@ class Problem(Struct, frozen=True):
 class Snapshot(Record, frozen=True, kw_only=True, tag="devices"):
     devices: list[Device]
     problems: list[Problem] = []
-    #: What to know about the dump that it was imported from.
+    #: What is worth knowing, and no failure: a dump that was cut short, or what an old driver cannot do.
     notes: list[str] = []
 
 

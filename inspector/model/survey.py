@@ -16,6 +16,8 @@ class GraphicsCard(Struct, frozen=True, kw_only=True):
     vendor: Literal["NVIDIA", "AMD", "Intel"]
     address: str
     kernel_driver: str | None = None
+    #: The PCI device id, which tells the generation.
+    device_id: int | None = None
 
 
 class DeviceNode(Struct, frozen=True, kw_only=True):

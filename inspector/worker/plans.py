@@ -4,9 +4,10 @@ import os
 from collections.abc import Callable, Mapping, Sequence
 from typing import Literal
 
+from inspector.hardware.nvidia_support import why_cannot_run
 from inspector.model.compile import CompileJob
 from inspector.model.device import Device
-from inspector.model.errors import InspectorError
+from inspector.model.errors import DriverFailure, InspectorError
 from inspector.model.plan import Buffer, LaunchPlan, PlanResult, Step
 from inspector.model.progress import Progress, Watch
 from inspector.worker.machine import Machine
@@ -53,6 +54,8 @@ def run_plan(
     """
     if device.driver is None or device.origin != "live":
         raise InspectorError(f"{device.name} is not a live device, so nothing can run on it.")
+    if reason := why_cannot_run(device):
+        raise DriverFailure(reason)
     plan = LaunchPlan(
         ordinal=device.ordinal,
         program=program,

@@ -5,9 +5,11 @@ from collections.abc import Iterator, Sequence
 from pathlib import PurePath
 
 from inspector.devices.listing import describe_problem
+from inspector.hardware import nvidia_support
+from inspector.hardware.capabilities import sm_of
 from inspector.model.device import Device, Problem, Snapshot
 from inspector.model.driver import Driver
-from inspector.model.survey import Diagnosis, Survey
+from inspector.model.survey import Diagnosis, Level, Survey
 from inspector.model.units import counted
 
 _INSTALL = {
@@ -24,8 +26,8 @@ _CUDA_ERRORS = {
     "SYSTEM_NOT_READY": "NVSwitch needs its fabric manager: `systemctl start nvidia-fabricmanager`.",
     "COMPAT_NOT_SUPPORTED": "cuda-compat does not serve this card. Remove it, or update the driver.",
 }
-#: The first driver release for each major version of CUDA.
-_DRIVER_FOR_CUDA = {12: 525, 13: 580}
+#: What Mesa calls its driver for each maker's cards.
+_GALLIUM = {"AMD": "radeonsi", "Intel": "iris"}
 _MASKS = (
     "CUDA_VISIBLE_DEVICES",
     "ROCR_VISIBLE_DEVICES",
@@ -40,13 +42,23 @@ def causes(survey: Survey, drivers: Sequence[Driver], snapshot: Snapshot) -> Ite
     yield from (_failed_driver(problem, libraries.get(problem.driver)) for problem in snapshot.problems)
     yield from _permissions(survey)
     yield from _masks(survey, snapshot)
-    yield from _cards_without_drivers(survey, snapshot)
+    yield from _cards_without_drivers(survey, drivers, snapshot)
     yield from _absent_apis(survey, drivers, snapshot)
 
 
 def compiler_against_driver(compiler: str, device: Device) -> Diagnosis | None:
     """`compiler` is like "NVRTC 12.9". Within a major version any driver loads its cubins, but not PTX."""
     ours, theirs = _version(compiler), _version(device.driver_version or "")
+    last = nvidia_support.last_toolkit(sm_of(device))
+    if ours and last and ours > (_version(last) or ours):
+        return Diagnosis(
+            "compiler-too-new",
+            "warning" if compiler.startswith("NVRTC") and not nvidia_support.driver_limit(device) else "note",
+            f"{compiler} cannot build for {device.name} ({device.architecture}): its figures are estimates.",
+            f"CUDA {last} is the last toolkit that can.",
+        )
+    if nvidia_support.driver_limit(device):
+        return None  # which has a line of its own
     if not ours or not theirs or ours <= theirs:
         return None
     gap = f"The NVIDIA driver runs CUDA {device.driver_version}, and is older than {compiler}"
@@ -57,13 +69,23 @@ def compiler_against_driver(compiler: str, device: Device) -> Diagnosis | None:
             f"{gap}. Machine code from it loads, but its PTX is refused.",
             "Build for the card's own architecture, as Kernel Inspector does, or update the driver.",
         )
-    release = f" to release {_DRIVER_FOR_CUDA[ours[0]]} or later" if ours[0] in _DRIVER_FOR_CUDA else ""
+    first = nvidia_support.FIRST_DRIVER.get(ours[0])
+    release = f" to release {first} or later" if first else ""
     return Diagnosis(
         "driver-too-old",
         "error" if compiler.startswith("NVRTC") else "warning",
         f"{gap}: it is too old to load what that compiler builds.",
         f"Update the driver{release}, or use a compiler from CUDA {theirs[0]}.",
     )
+
+
+def old_driver(device: Device) -> Diagnosis | None:
+    """It is an error only where an update would mend it."""
+    limit = nvidia_support.driver_limit(device)
+    if limit is None:
+        return None
+    level: Level = "error" if nvidia_support.can_be_updated(device) else "warning"
+    return Diagnosis("driver-too-old", level, limit, nvidia_support.way_round(device))
 
 
 def _version(text: str) -> tuple[int, int] | None:
@@ -135,7 +157,9 @@ def _masks(survey: Survey, snapshot: Snapshot) -> Iterator[Diagnosis]:
         )
 
 
-def _cards_without_drivers(survey: Survey, snapshot: Snapshot) -> Iterator[Diagnosis]:
+def _cards_without_drivers(
+    survey: Survey, drivers: Sequence[Driver], snapshot: Snapshot
+) -> Iterator[Diagnosis]:
     served = " ".join(f"{one.vendor} {one.name}" for one in snapshot.devices if one.type != "cpu").lower()
     for vendor, card in {card.vendor: card for card in reversed(survey.cards)}.items():
         if re.search(_VENDOR_WORDS[vendor], served):
@@ -144,6 +168,12 @@ def _cards_without_drivers(survey: Survey, snapshot: Snapshot) -> Iterator[Diagn
             f"There is an {vendor} GPU at PCI {card.address}, but no driver lists it.",
             _INSTALL[vendor],
         )
+        if vendor == "NVIDIA" and (last := nvidia_support.last_driver_for_pci_id(card.device_id)):
+            fix = (
+                f"Install release {last} of NVIDIA's driver, and restart. Later ones do not serve this card."
+            )
+        elif vendor in _GALLIUM and any(map(_is_rusticl, drivers)) and not _rusticl_is_on(survey, vendor):
+            fix = f"Mesa's Rusticl is installed: turn it on with `export RUSTICL_ENABLE={_GALLIUM[vendor]}`."
         if card.kernel_driver == "vfio-pci":
             fix = (
                 "It is set aside for a virtual machine (vfio-pci). Use it there, or give it back to the host."
@@ -164,6 +194,23 @@ def _cards_without_drivers(survey: Survey, snapshot: Snapshot) -> Iterator[Diagn
                 continue  # the cause has a line of its own
             fix = f"The kernel module {survey.nvidia_module} is loaded. Install the libcuda of that version."
         yield Diagnosis("no-driver", "warning", message, fix)
+
+
+def _is_rusticl(driver: Driver) -> bool:
+    return "rusticl" in PurePath(driver.library or "").name.lower()
+
+
+def _rusticl_is_on(survey: Survey, vendor: str) -> bool:
+    return _GALLIUM[vendor] in survey.environment.get("RUSTICL_ENABLE", "")
+
+
+def _how_to_enable_rusticl(survey: Survey) -> str:
+    chosen = survey.environment.get("RUSTICL_ENABLE")
+    state = f"RUSTICL_ENABLE is {chosen!r}, and" if chosen else "RUSTICL_ENABLE is not set, and"
+    return (
+        f"{state} Rusticl lists only the devices that it names. Set it to radeonsi for an AMD GPU, "
+        "iris for an Intel GPU, or llvmpipe for the CPU (with LP_CL=1 in Mesa 22)."
+    )
 
 
 def _absent_apis(survey: Survey, drivers: Sequence[Driver], snapshot: Snapshot) -> Iterator[Diagnosis]:
@@ -188,7 +235,9 @@ def _absent_apis(survey: Survey, drivers: Sequence[Driver], snapshot: Snapshot) 
             "driver-has-no-device",
             "note",
             f"The OpenCL driver {driver.library or 'loader'} lists no device.",
-            "Nothing, if its maker's hardware is not in this machine. Otherwise update the driver.",
+            _how_to_enable_rusticl(survey)
+            if _is_rusticl(driver)
+            else "Nothing, if its maker's hardware is not in this machine. Otherwise update the driver.",
         )
     if not any(device.api == "opencl" for device in snapshot.devices):
         pocl = " For a CPU device, `apt install pocl-opencl-icd`." if survey.system == "Linux" else ""

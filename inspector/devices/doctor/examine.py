@@ -4,7 +4,9 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import get_args
 
-from inspector.devices.doctor.causes import causes, compiler_against_driver
+from msgspec.structs import replace
+
+from inspector.devices.doctor.causes import causes, compiler_against_driver, old_driver
 from inspector.devices.listing import list_devices
 from inspector.model.assembly import Disassemble
 from inspector.model.compile import Compiled, CompileJob, Compiler
@@ -63,6 +65,8 @@ def _try_driver(devices: list[Device], machine: Machine, watch: Watch) -> Diagno
     """A build that passes proves little: PoCL, for one, first runs the system's linker at launch."""
     device = devices[0]
     listed = f"{API_NAMES[device.api]}: " + ", ".join(f"{one.title} ({one.id})" for one in devices)
+    if too_old := old_driver(device):
+        return replace(too_old, message=f"{listed}. {too_old.message}")
     program = program_for(device, "answer", _KERNELS[device.api])
     steps: list[Step] = [Start("answer", (1, 1, 1), (1, 1, 1), [Pointer("out")]), Read("out")]
     try:

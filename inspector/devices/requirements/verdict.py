@@ -8,6 +8,7 @@ from inspector.devices.atomics.wording import mark_of
 from inspector.devices.listing import cards_of, describe_problem
 from inspector.devices.requirements.requirement import Reading, Requirement
 from inspector.hardware import catalogue
+from inspector.hardware.nvidia_support import why_cannot_run
 from inspector.model.atomics import Cell
 from inspector.model.check import Outcome, Verdict
 from inspector.model.device import API_NAMES, Device, Snapshot
@@ -52,7 +53,9 @@ def judge_device(
         [_with_extensions(other)] for other in beside if other.api == device.api and not _is_embedded(other)
     ]
     _, outcomes = _best([[_with_extensions(device)], *others], 0, requirements, prover)
-    return _verdict(device.machine or device.title, device, outcomes, [], [])
+    return _verdict(
+        device.machine or device.title, device, outcomes, [], [*filter(None, [why_cannot_run(device)])]
+    )
 
 
 def failed(machine: str, requirements: Sequence[Requirement], reason: str) -> Verdict:

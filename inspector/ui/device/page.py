@@ -8,6 +8,7 @@ from PySide6.QtWidgets import QApplication, QStackedWidget, QTabWidget, QWidget
 
 from inspector.devices import listing, summary
 from inspector.devices.description import Description, as_text, describe
+from inspector.hardware.nvidia_support import why_cannot_run
 from inspector.model.device import Device
 from inspector.model.progress import Watch
 from inspector.ui.atomics.panel import AtomicsPanel
@@ -133,6 +134,8 @@ class DevicePage(QWidget):
             self.banner.show_message(
                 text, "warning", {"What to Do": partial(self.tabs.setCurrentWidget, self.doctor)}
             )
+        elif device and (reason := why_cannot_run(device)):
+            self.banner.show_message(reason, "warning")
         else:
             self.banner.hide()
 

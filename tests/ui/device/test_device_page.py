@@ -53,6 +53,13 @@ def test_it_opens_on_the_summary_and_follows_the_selection(page, select):
     assert "227 KiB" not in seen(page)
 
 
+def test_a_driver_that_is_too_old_to_run_kernels_is_said_to_be(page, select):
+    select(replace(catalogue.find("Tesla K80"), id="cuda:0", origin="live", driver_version="11.4"))
+    assert "Release 470 is the last" in page.banner.text
+    select(catalogue.find("Tesla K80"))
+    assert not page.banner.isVisible()
+
+
 def test_a_search_turns_to_its_matches_and_they_can_be_copied(qtbot, page, select):
     select(OPENCL)
     qtbot.keyClicks(page.search, "mem_base_addr")
