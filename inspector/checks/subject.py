@@ -115,11 +115,13 @@ class Subject:
         )
         if not (memory.space in ("global", "shared") or is_presumed) or access in self.ordered:
             return False
-        waits = (
-            wait for wait in self.signals if all(barrier.wait is not wait for barrier in self.grid_barriers)
-        )
-        first = min([*self._turns[:1], *(wait.loop.start for wait in waits)], default=access.index)
-        return access.index <= first
+        return access.index <= self._first_turn
+
+    @cached_property
+    def _first_turn(self) -> int:
+        in_barriers = {barrier.wait for barrier in self.grid_barriers}
+        starts = (wait.loop.start for wait in self.signals if wait not in in_barriers)
+        return min([*self._turns[:1], *starts], default=len(self.trace.events))
 
     def is_after_broken_code(self, event: Event) -> bool:
         earlier = (self.trace.events[index] for index in self._turns if index < event.index)

@@ -67,6 +67,7 @@ class Threads:
         if blocks:
             self.axes = self.axes & AXES | (0 if blocks == 1 else self.axes & BLOCK or BLOCK_X)
         self._crowds: dict[Guard | None, Crowd] = {None: Crowd()}
+        self._divergent: dict[Guard | None, Guard | None] = {None: None}
 
     def crowd(self, event: Event) -> Crowd:
         pending = []
@@ -150,6 +151,19 @@ class Threads:
         if not condition.varies & (self.axes & AXES | TICKET) or self.block == (1, 1, 1):
             return False
         return any(self._splits(part) for part in simple_conditions(condition))
+
+    def divergent_guard(self, event: Event) -> Guard | None:
+        """The innermost condition around an event on which the threads of one block can disagree."""
+        passed = []
+        guard = event.guard
+        while guard is not None and guard not in self._divergent:
+            if self.differs(guard.condition):
+                self._divergent[guard] = guard
+            else:
+                passed.append(guard)
+                guard = guard.outer
+        self._divergent.update(dict.fromkeys(passed, self._divergent[guard]))
+        return self._divergent[guard]
 
     def _splits(self, condition: Value) -> bool:
         if not condition.varies & THREAD or _tests_for_null(condition):

@@ -108,7 +108,8 @@ class Event(Struct, eq=False):
         return islice(self.guard.chain(), most) if self.guard else iter(())
 
     def is_under(self, guard: Guard | None) -> bool:
-        return guard is None or guard in self.guards()
+        between = self.guard.depth - guard.depth if self.guard and guard else 0
+        return guard is None or guard in self.guards(max(between, 0) + 1)
 
     def tests(self) -> Iterator[Value]:
         """The simple conditions in its nearest guards."""
@@ -188,6 +189,13 @@ class Trace:
         for access in self.accesses:
             grouped.setdefault(access.place.memory, []).append(access)
         return grouped
+
+    @cached_property
+    def writes(self) -> dict[Memory, list[Access]]:
+        return {
+            memory: [access for access in accesses if not access.only_reads]
+            for memory, accesses in self.by_memory.items()
+        }
 
     @cached_property
     def barriers(self) -> list[Sync]:

@@ -1,6 +1,7 @@
 """The bottom layer of reading: the graph of events, and variables' values as paths part and meet."""
 
 from collections.abc import Iterable, Sequence
+from itertools import chain
 from typing import TypeVar
 
 from msgspec import Struct
@@ -49,6 +50,7 @@ class Flow:
         self.guard: Guard | None = None
         self.state: dict[Memory, Value] = {}
         self.tail: Event | None = None
+        self._conditions: dict[tuple[Guard, Guard | None], Value] = {}
         self.emit(Event("join", node))
 
     def emit(self, event: EventT) -> EventT:
@@ -68,11 +70,15 @@ class Flow:
     def resume(self, path: Path) -> None:
         self.tail, self.state, self.guard = path.tail, path.state.copy(), path.guard
 
-    def settle(self) -> None:
-        """Where no other path is open, the changes become first values, and `state` stays small to copy."""
+    def settle(self, first_own: int) -> None:
+        """Makes the changes to a block's own variables their first values, so `state` stays small to copy.
+
+        It is called between the block's statements, where no other open path can use those variables.
+        """
         for cell, value in self.state.items():
-            cell.first = value
-        self.state = {}
+            if cell.serial >= first_own:
+                cell.first = value
+        self.state = {cell: value for cell, value in self.state.items() if cell.serial < first_own}
 
     def restrict(self, condition: Value, truth: bool, node: Node) -> Guard:
         depth = self.guard.depth + 1 if self.guard else 1
@@ -92,9 +98,17 @@ class Flow:
 
     def condition_of(self, path: Path, base: Guard | None) -> Value:
         """What holds on a path, beyond what held at `base`."""
-        guards = list(path.guard.chain(base)) if path.guard else []
-        negation = self.values.negation
-        return self.values.all_of(g.condition if g.truth else negation(g.condition) for g in reversed(guards))
+        # Each early exit adds a guard to all that follows, so the part for the outer guards is remembered.
+        result, pending = self.values.one, []
+        for guard in path.guard.chain(base) if path.guard else ():
+            if known := self._conditions.get((guard, base)):
+                result = known
+                break
+            pending.append(guard)
+        for guard in reversed(pending):
+            holds = guard.condition if guard.truth else self.values.negation(guard.condition)
+            result = self._conditions[guard, base] = self.values.all_of((result, holds))
+        return result
 
     def jump(self, target: str, node: Node, value: Value | None = None) -> None:
         if self.tail:
@@ -168,7 +182,7 @@ class Flow:
             return self.address(with_last_index(places[0], index))
         for place in places:
             place.memory.escaped = True
-        choice = self.values.fresh("choice", sum(zip(conditions, options, strict=True), ()))
+        choice = self.values.fresh("choice", tuple(chain(*zip(conditions, options, strict=True))))
         choice.floating = any(option.floating for option in options)
         for bound, option in zip(bindings, options, strict=True):
             bound.append((choice, option))

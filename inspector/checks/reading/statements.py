@@ -1,6 +1,7 @@
 """Statements: blocks, branches, loops and jumps."""
 
 import re
+from bisect import bisect_left
 from collections.abc import Callable
 from typing import Any, ClassVar
 
@@ -16,6 +17,7 @@ from inspector.checks.reading.storage import Block
 from inspector.syntax import walk
 
 _IGNORED = ("comment", "using_declaration", "static_assert_declaration", "namespace_alias_definition")
+_GOTO = re.compile(r"\bgoto\s+(\w+)")
 
 
 class Statements(Loops):
@@ -30,24 +32,28 @@ class Statements(Loops):
             self._RUNNERS.get(node.type, Statements.evaluate)(self, node)
             self.nesting -= 1
 
-    def run_all(self, nodes: list[Node], is_body: bool = False) -> None:
+    def run_all(self, nodes: list[Node], first_own: int | None = None) -> None:
+        """`first_own` is the serial number from which variables are known to these statements alone."""
         base, since = self.guard, len(self.jumps)
+        last_gotos: dict[str, int] | None = None
         position = 0
         while position < len(nodes):
             node = nodes[position]
             position += 1
             if node.type != "labeled_statement":
                 self.run(node)
-                if is_body and len(self.state) > 16:
-                    self.settle()
+                if first_own is not None and len(self.state) > 16:
+                    self.settle(first_own)
                 continue
             label = self.text_of(node.child_by_field_name("label"))
             if arrived := self.arrivals(since, f"goto {label}"):
                 self.merge([self.here(), *(jump.path for jump in arrived)], base, node)
                 self.note_departures(since, base)
-            goto = re.compile(rf"\bgoto\s+{re.escape(label)}\b")
-            ends = [match.end() for match in goto.finditer(self.text, node.start_byte, nodes[-1].end_byte)]
-            looped = [later for later in nodes[position - 1 :] if later.start_byte < ends[-1]] if ends else []
+            if last_gotos is None:
+                gotos = _GOTO.finditer(self.text, node.start_byte, nodes[-1].end_byte)
+                last_gotos = {goto[1]: goto.end() for goto in gotos}
+            end = bisect_left(nodes, last_gotos.get(label, 0), key=lambda later: later.start_byte)
+            looped = nodes[position - 1 : end]
             if looped and self.tail:
                 self._retry(label, looped)
                 position += len(looped) - 1
@@ -66,7 +72,9 @@ class Statements(Loops):
 
     def _block(self, node: Node) -> None:
         self.blocks.append(Block())
-        self.run_all(node.named_children, is_body=self.nesting == 1 and "goto" not in self.text_of(node))
+        first_own = 0 if self.nesting == 1 else self.variables_made + 1
+        has_goto = self.text.find("goto", node.start_byte, node.end_byte) >= 0
+        self.run_all(node.named_children, None if has_goto else first_own)
         self._end_block()
 
     def _end_block(self) -> None:

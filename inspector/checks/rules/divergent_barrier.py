@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 
 from inspector.checks.facts.trace import Guard, Loop, Sync
-from inspector.checks.facts.values import THREAD
 from inspector.checks.listing import Site, side_by_side, site_of, statement_of
 from inspector.checks.rule import Report, Rule
 from inspector.checks.subject import Subject
@@ -16,22 +15,20 @@ _STAY = "Do not leave early: guard the work with the condition, and let every th
 
 
 def check(subject: Subject) -> Iterator[Report]:
-    blamed: set[Guard | Loop] = set()
+    seen: set[Guard | Loop] = set()
     for barrier in subject.trace.barriers:
         if barrier.scope == "warp" or any(
             lock.endless and barrier in lock.spin for lock in subject.locks if lock.spin
         ):
             continue
-        guards = barrier.guards() if barrier.guard and barrier.guard.varies & THREAD else ()
-        if guard := next((g for g in guards if subject.threads.differs(g.condition)), None):
-            if guard not in blamed:
-                blamed.update((guard, *barrier.loops()))
+        if guard := subject.threads.divergent_guard(barrier):
+            if guard not in seen:
+                seen.update((guard, *barrier.loops()))
                 yield _report(subject, barrier, Site(guard.node, guard.frame), guard.kind)
             continue
-        for loop in barrier.loops():
-            way = next((way for way in loop.exits if subject.threads.differs(way.condition)), None)
-            if way and loop not in blamed:
-                blamed.add(loop)
+        for loop in (loop for loop in barrier.loops() if loop not in seen):
+            seen.add(loop)
+            if way := next((way for way in loop.exits if subject.threads.differs(way.condition)), None):
                 yield _report(
                     subject, barrier, Site(way.node, loop.frame), "loop" if way.node == loop.node else "exit"
                 )

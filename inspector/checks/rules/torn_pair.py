@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from inspector.checks.facts.memory import Memory
 from inspector.checks.facts.trace import Access, Guard
 from inspector.checks.facts.values import COMPARISONS, DATA, THREAD, uncast
 from inspector.checks.listing import site_of
@@ -10,11 +11,15 @@ from inspector.checks.subject import Subject
 
 
 def check(subject: Subject) -> Iterator[Report]:
+    extremes: dict[Memory, list[Access]] = {}
+    for access in subject.trace.accesses:
+        if access.operation in ("min", "max"):
+            extremes.setdefault(access.place.memory, []).append(access)
     for write in subject.trace.accesses:
         guard = write.guard
         if not (write.overwrites and guard and guard.kind == "branch" and guard.condition.varies & DATA):
             continue
-        extreme = _deciding_atomic(subject, guard, write)
+        extreme = _deciding_atomic(subject, guard, write, extremes)
         if not (extreme and write.stored and write.stored.varies & THREAD):
             continue
         if subject.is_unprotected(write) and subject.threads.collision(write):
@@ -30,18 +35,20 @@ def check(subject: Subject) -> Iterator[Report]:
             )
 
 
-def _deciding_atomic(subject: Subject, guard: Guard, write: Access) -> Access | None:
+def _deciding_atomic(
+    subject: Subject, guard: Guard, write: Access, extremes: dict[Memory, list[Access]]
+) -> Access | None:
     sides = [uncast(side) for side in guard.condition.args if guard.condition.op in COMPARISONS]
     between = subject.trace.barriers_between
     for place in (side.place for side in sides if side.place and not side.place.same(write.place)):
-        for access in subject.trace.by_memory.get(place.memory, ()):
+        for access in extremes.get(place.memory, ()):
             if guard.condition.op in ("==", "!="):
                 # Looking again to see who won is right only once everyone has had a go.
                 is_own = access.stored is not None and uncast(access.stored) in sides
                 is_decisive = is_own and access.index < write.index and not between(access, write)
             else:
                 is_decisive = access.guard is guard or access.result in sides
-            if access.operation in ("min", "max") and access.place.same(place) and is_decisive:
+            if access.place.same(place) and is_decisive:
                 return access
     return None
 

@@ -43,9 +43,10 @@ def check(subject: Subject) -> Iterator[Report]:
 
 def _in_one_block_only(subject: Subject, store: Access, accesses: list[Access]) -> bool:
     """As under `if (global_index == 0)`, though every block has a copy of its own."""
-    picked = any(g.condition.varies & BLOCK and not g.condition.varies & DATA for g in store.guards())
     crowd = subject.threads.crowd
-    if not picked or not crowd(store).fixed & BLOCK & subject.threads.axes:
+    if not crowd(store).fixed & BLOCK & subject.threads.axes:
+        return False
+    if not any(g.condition.varies & BLOCK and not g.condition.varies & DATA for g in store.guards()):
         return False
     return any(not crowd(access).fixed & BLOCK for access in accesses if access.accumulates)
 
