@@ -3,19 +3,31 @@
 import re
 import shutil
 from functools import cache
-from pathlib import PureWindowsPath
+from pathlib import Path, PureWindowsPath
 
 from inspector.backends import nvidia_targets
 from inspector.backends.compiler_files import find_program, run_program, staged
 from inspector.backends.nvrtc_headers import toolkits
 from inspector.model.compile import Compiled, CompileJob
+from inspector.model.toolkit import FindNvcc, Nvcc
 
 _MISSING = (
     "nvcc was not found. Install the CUDA toolkit, and put its bin folder on the PATH or set CUDA_HOME."
 )
 
 
+def find(request: FindNvcc) -> list[Nvcc]:
+    default, wanted = _find(""), _find(request.program)
+    if wanted is None:
+        return []
+    known = [default, *(shutil.which("nvcc", path=root / "bin") for root in toolkits())]
+    if default and any(path and Path(path).samefile(wanted) for path in known):
+        return [Nvcc(*_describe(wanted), is_installed=True)]
+    return [Nvcc("nvcc", [], is_installed=False)]
+
+
 def compile_job(job: CompileJob) -> Compiled:
+    """With `--compile` among the options the host code is built too. `-cubin` misses its mistakes."""
     program = _find(job.program)
     if program is None:
         return Compiled(ok=False, missing=True, compiler="nvcc", log=_MISSING)
@@ -23,13 +35,23 @@ def compile_job(job: CompileJob) -> Compiled:
     actual = nvidia_targets.for_nearest(job, supported) if supported else job
     with staged(actual) as files:
         source = files.write("source.cu")
-        command = [program, "-cubin", f"-arch={actual.target}", "-Xptxas", "-v", "--keep", *actual.options]
-        ok, log = run_program([*command, source.name, "-o", "source.cubin"], files.folder)
-        binary, ptx = source.with_suffix(".cubin"), source.with_suffix(".ptx")
+        virtual = actual.target.replace("sm_", "compute_")
+        phase = [] if "--compile" in actual.options else ["-cubin"]
+        command = [
+            program,
+            *phase,
+            f"-gencode=arch={virtual},code={actual.target}",
+            "-Xptxas",
+            "-v",
+            "--keep",
+        ]
+        ok, log = run_program([*command, *actual.options, source.name], files.folder)
+        binary = min(files.folder.glob("source*.cubin"), default=source.with_suffix(".cubin"))
+        ptx = source.with_suffix(".ptx")
         return Compiled(
             ok=ok,
             compiler=name,
-            log=nvidia_targets.as_written(log).replace('"source.cu"', f'"{job.name}"'),
+            log=files.as_named(nvidia_targets.as_written(log)).replace('"source.cu"', f'"{job.name}"'),
             binary=binary.read_bytes() if ok and binary.is_file() else b"",
             ptx=ptx.read_text(errors="replace") if ok and ptx.is_file() else "",
             target=actual.target,

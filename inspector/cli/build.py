@@ -6,7 +6,16 @@ from typing import Literal
 import click
 from msgspec.structs import replace
 
-from inspector.cli.options import Parsed, PassThrough, Seconds, json_option, launch_options, machine_options
+from inspector.cli.options import (
+    Parsed,
+    PassThrough,
+    Seconds,
+    agrees,
+    encoding_option,
+    json_option,
+    launch_options,
+    machine_options,
+)
 from inspector.cli.output import print_json, progress, warn
 from inspector.explain.inspect import inspect
 from inspector.kernels import batch, gate
@@ -14,19 +23,22 @@ from inspector.kernels.batch import Item
 from inspector.kernels.demangle import base_name
 from inspector.kernels.flags import read_flags
 from inspector.kernels.plain_cpp import words_in
-from inspector.kernels.project import read_project
+from inspector.kernels.project import Project, read_project
 from inspector.kernels.sources import load_source
 from inspector.model.build import Build, BuildReport, BuildSettings
 from inspector.model.device import Device
 from inspector.model.document import to_json
+from inspector.model.encoding import decode, encode_edited
 from inspector.model.errors import DriverFailure, InspectorError
 from inspector.model.finding import Finding
 from inspector.model.launch import LaunchShape
+from inspector.model.output import check_output, document_kind, write_output
 from inspector.model.progress import Watch
-from inspector.model.text import decode, read_bytes, write_atomically
+from inspector.model.text import read_bytes, write_atomically
 from inspector.worker.machine import Machine
 
 _PATH = click.Path(path_type=Path)
+_BASELINE = document_kind("build")
 
 
 @click.command(cls=PassThrough)
@@ -38,6 +50,7 @@ _PATH = click.Path(path_type=Path)
 @click.option(
     "--project", type=_PATH, metavar="FOLDER", help="Build all that its compile_commands.json lists."
 )
+@click.option("--trust-project", is_flag=True, help="Run the compilers and programs that the project names.")
 @click.option("--compiler", type=click.Choice(["nvrtc", "nvcc"]), help="Use only this one for CUDA.")
 @click.option(
     "--instantiate", multiple=True, metavar="NAME", help="A template kernel to build: 'scan<float, 256>'."
@@ -57,8 +70,9 @@ _PATH = click.Path(path_type=Path)
     "--timeout",
     type=Seconds(1e6),
     metavar="SECONDS",
-    help="Stop a compiler after this long, not 60 s.",
+    help="Stop a compiler after this long, not 60 s (nvcc: 600 s).",
 )
+@encoding_option
 @json_option
 @machine_options
 def command(
@@ -66,6 +80,7 @@ def command(
     specs: tuple[str, ...],
     shape: LaunchShape,
     project: Path | None,
+    trust_project: bool,
     compiler: Literal["nvrtc", "nvcc"] | None,
     instantiate: tuple[str, ...],
     emit: Literal["ptx", "sass"] | None,
@@ -76,6 +91,7 @@ def command(
     fix: bool,
     strict: bool,
     timeout: float | None,
+    encoding: str | None,
     as_json: bool,
     machine: Machine,
     options: list[str],
@@ -86,6 +102,8 @@ def command(
     """
     if not files and project is None:
         raise click.UsageError("Name a FILE to build, or a project with --project FOLDER.")
+    if save_baseline:
+        check_output(save_baseline, _BASELINE, files)
     earlier = gate.read_baseline(baseline) if baseline else None
     settings = BuildSettings(
         options=options,
@@ -95,41 +113,71 @@ def command(
         timeout=timeout,
         once=not fix,
     )
+    listed = read_project(project) if project else None
+    withheld = _withheld(listed, compiler, machine) if listed and not trust_project else []
     with progress() as watch:
         # With no --device, `-arch` and `-gencode` choose the targets, as they do for nvcc.
         choose = batch.chooser(specs or read_flags(options).architectures, machine, watch)
-        planned, devices = _plan(files, project, choose, settings)
+        planned, devices = _plan_files(files, choose, settings, encoding)
+        if listed:
+            machine.may_send.add(listed.folder)
+            planned += batch.project_items(listed, choose, settings, withheld)
+        devices += [entry.device for entry in planned if isinstance(entry, Item)]
+        planned = _with_own_instances(planned)
+        planned = [_as_in_baseline(entry, earlier) for entry in planned]
         if (
             (emit or sweep_registers)
             and not all(isinstance(entry, Item) for entry in planned)
             and not project
         ):
             raise click.UsageError("--emit and --sweep-registers need a source file, not a cubin.")
-        applied = _fix_files(planned, machine, watch) if fix else []
+        applied, diff = _fix_files(planned, machine, watch, encoding) if fix else ([], "")
         builds = list(batch.build_all(planned, inspect, machine, watch, keep_going=project is not None))
         succeeded = [i for i, built in zip(planned, builds, strict=True) if built.ok and isinstance(i, Item)]
-        report = BuildReport(builds=[_gated(result, budget, earlier) for result in builds], fixed=applied)
+        report = BuildReport(
+            builds=[_gated(result, budget, earlier) for result in builds], fixed=applied, diff=diff
+        )
         if emit or sweep_registers:
             report = _with_extras(report, succeeded, emit, sweep_registers, machine, watch)
+    findings = [finding for result in report.builds for finding in result.findings]
+    failed = any(each.severity == "error" or (strict and each.severity == "warning") for each in findings)
     if save_baseline:
-        _save_baseline(save_baseline, builds)
+        _save_baseline(save_baseline, builds, gate_failed=failed and bool(baseline or budget))
     if as_json:
         print_json(report)
     else:
         from inspector.cli.build_text import print_report
 
         print_report(report, devices, shape, as_table=project is not None, assembly_only=emit is not None)
-    findings = [finding for result in report.builds for finding in result.findings]
     if any(finding.code == "compiler-stopped" for finding in findings):
         raise SystemExit(DriverFailure.exit_code)
-    if any(finding.severity == "error" or (strict and finding.severity == "warning") for finding in findings):
+    if failed:
         raise SystemExit(1)
 
 
-def _plan(
-    files: tuple[str, ...], project: Path | None, choose: batch.Chooser, settings: BuildSettings
+def _withheld(project: Project, compiler: str | None, machine: Machine) -> list[str]:
+    """What the project would run, unless the user agrees to it."""
+    programs = batch.own_programs(project, machine)
+    if programs and compiler != "nvrtc":
+        named = ", ".join(programs[:10])
+        if agrees(f"The project builds with {named}, which can run any program. Trust it?"):
+            return []
+        warn(f"Left out, since they can run the project's programs: {named}. --trust-project allows them.")
+    return programs
+
+
+def _as_in_baseline(entry: Item | Build, baseline: BuildReport | None) -> Item | Build:
+    if baseline is None or isinstance(entry, Build):
+        return entry
+    return entry._replace(
+        settings=gate.as_recorded(entry.settings, entry.source.name, entry.device, baseline)
+    )
+
+
+def _plan_files(
+    files: tuple[str, ...], choose: batch.Chooser, settings: BuildSettings, encoding: str | None
 ) -> tuple[list[Item | Build], list[Device]]:
-    """What is to be built, and what needs no building, in the order of the report."""
+    """What is to be built and what needs no building, in the order of the report, and the cubins' devices."""
     planned: list[Item | Build] = []
     devices: list[Device] = []
     for file in dict.fromkeys(files):
@@ -140,19 +188,16 @@ def _plan(
                 planned.append(built)
                 devices.append(device)
         else:
-            source = load_source(file, settings.options)
+            source = load_source(file, settings.options, encoding)
             planned += [Item(source, device, settings) for device in choose(source.api, ())]
-    if project:
-        planned += batch.project_items(read_project(project), choose, settings)
-    items = [entry for entry in planned if isinstance(entry, Item)]
-    devices += [item.device for item in items]
-    if settings.instantiate and len({item.source.name for item in items}) > 1:
-        planned = _with_own_instances(planned, items)
     return planned, devices
 
 
-def _with_own_instances(planned: list[Item | Build], items: list[Item]) -> list[Item | Build]:
+def _with_own_instances(planned: list[Item | Build]) -> list[Item | Build]:
     """Among several files, --instantiate applies to those that have the template."""
+    items = [entry for entry in planned if isinstance(entry, Item) and entry.settings.instantiate]
+    if len({item.source.name for item in items}) < 2:
+        return planned
     words = {i.source.name: words_in("\n".join([i.source.text, *i.source.headers.values()])) for i in items}
     anywhere = set().union(*words.values())
 
@@ -164,32 +209,36 @@ def _with_own_instances(planned: list[Item | Build], items: list[Item]) -> list[
     return [narrowed(entry) if isinstance(entry, Item) else entry for entry in planned]
 
 
-def _fix_files(planned: list[Item | Build], machine: Machine, watch: Watch) -> list[Finding]:
-    """Rewrites the files, keeping their encoding and line ends, and updates the plan to their new text."""
-    from inspector.explain.fixes import fix_all
+def _fix_files(
+    planned: list[Item | Build], machine: Machine, watch: Watch, encoding: str | None
+) -> tuple[list[Finding], str]:
+    """Rewrites the files and updates the plan to their new text. Gives what was fixed, and the diff."""
+    from inspector.explain.fixes import fix_all, unified_diff
 
     applied: list[Finding] = []
-    for index in range(len(planned)):
-        if not isinstance(item := planned[index], Item):
-            continue
-        text, findings = fix_all(item.source, item.device, machine, item.settings, watch)
-        if text == item.source.text:
-            continue
-        path = Path(item.source.name)
-        current, spelling = decode(read_bytes(path), str(path))
-        if current != item.source.text:
-            raise InspectorError(f"{path} was not fixed: it changed meanwhile, or holds terminal codes.")
-        try:
-            write_atomically(path, spelling.encode(text))
-        except UnicodeEncodeError as error:
-            raise InspectorError(
-                f"{path} was not fixed: the fix does not fit {spelling.encoding}."
-            ) from error
-        applied += findings
-        for later, other in enumerate(planned):
-            if isinstance(other, Item) and other.source.name == item.source.name:
-                planned[later] = other._replace(source=load_source(other.source.name, other.settings.options))
-    return applied
+    diffs = []
+    for name in dict.fromkeys(entry.source.name for entry in planned if isinstance(entry, Item)):
+        items = {i: e for i, e in enumerate(planned) if isinstance(e, Item) and e.source.name == name}
+        before = next(iter(items.values())).source.text
+        text, findings = fix_all(list(items.values()), machine, watch)
+        if text != before:
+            _rewrite(Path(name), before, text, encoding)
+            applied += findings
+            diffs.append(unified_diff(name, before, text))
+            for index, item in items.items():
+                planned[index] = item._replace(source=replace(item.source, text=text))
+    return applied, "".join(diffs)
+
+
+def _rewrite(path: Path, before: str, after: str, encoding: str | None) -> None:
+    original = read_bytes(path)
+    current, stored_as = decode(original, str(path), encoding)
+    if current != before:
+        raise InspectorError(f"{path} was not fixed: it changed meanwhile, or holds terminal codes.")
+    try:
+        write_atomically(path, encode_edited(original, stored_as, after))
+    except UnicodeEncodeError as error:
+        raise InspectorError(f"{path} was not fixed: the fix does not fit {stored_as.encoding}.") from error
 
 
 def _gated(built: Build, budget: dict[str, int] | None, earlier: BuildReport | None) -> Build:
@@ -217,10 +266,16 @@ def _with_extras(
     )
 
 
-def _save_baseline(path: Path, builds: list[Build]) -> None:
+def _save_baseline(path: Path, builds: list[Build], *, gate_failed: bool) -> None:
     """Without logs, whose timings would make every saved baseline differ from the last."""
-    if any(built.ok is False for built in builds):
+    if any(built.ok is False or (built.ok is None and not built.kernels) for built in builds):
         warn(f"The baseline {path} was not saved, because a build failed.")
         return
+    if gate_failed:
+        warn(
+            f"The baseline {path} was not saved, because the gate failed. "
+            "To accept the figures, use --save-baseline alone."
+        )
+        return
     report = BuildReport(builds=[replace(built, log="", findings=[]) for built in builds])
-    write_atomically(path, to_json(report).encode())
+    write_output(path, to_json(report).encode(), _BASELINE)

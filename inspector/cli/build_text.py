@@ -26,6 +26,8 @@ def print_report(
 ) -> None:
     for finding in report.fixed:
         warn(f"{place_of(finding)}fixed: {finding.message}")
+    if report.diff:
+        _print_diff(report.diff, to_stderr=assembly_only)
     if assembly_only:
         for assembly in report.assemblies:
             print_assembly(assembly)
@@ -37,6 +39,14 @@ def print_report(
     else:
         print_builds(report.builds, devices, shape)
     print_sweeps(report.sweeps)
+
+
+def _print_diff(diff: str, *, to_stderr: bool) -> None:
+    if to_stderr:
+        warn(diff)
+        return
+    for line in diff.split("\n"):
+        console().print(line, style={"+": "green", "-": "red", "@": "dim"}.get(line[:1]), soft_wrap=True)
 
 
 def print_builds(
@@ -69,9 +79,8 @@ def _heading(built: Build, device: Device | None) -> Text:
     first, *others = names or [""]
     target = f" for {first}" * bool(first) + f" ({', '.join(others)})" * bool(others)
     outcome = {True: "built with", False: "did not build with", None: "checked with"}[built.ok]
-    return Text.assemble(
-        (built.file, "bold"), target, f": {outcome} {built.compiler}" if built.compiler else ""
-    )
+    by = f": {outcome} {built.compiler}" if built.compiler else ""
+    return Text.assemble((built.file, "bold"), target, by, f" ({built.caveat})" if built.caveat else "")
 
 
 def _print_table(builds: Sequence[Build]) -> None:

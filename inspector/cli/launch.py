@@ -4,10 +4,17 @@ from pathlib import Path
 
 import click
 
-from inspector.cli.options import PassThrough, Seconds, json_option, launch_options, machine_options
+from inspector.cli.options import (
+    PassThrough,
+    Seconds,
+    encoding_option,
+    json_option,
+    launch_options,
+    machine_options,
+)
 from inspector.cli.output import console, print_json, printable, progress, warn
 from inspector.devices.resolve import resolve_device
-from inspector.kernels import launching, launching_summary
+from inspector.kernels import arguments, launching, launching_summary
 from inspector.kernels.launching_outputs import format_item
 from inspector.kernels.sources import load_source
 from inspector.model.build import BuildSettings
@@ -39,6 +46,7 @@ _SHOWN_ITEMS = 16
 @click.option(
     "--save", type=click.Path(path_type=Path), metavar="FOLDER", help="Write each buffer as NAME.npy."
 )
+@encoding_option
 @machine_options
 @json_option
 def command(
@@ -50,6 +58,7 @@ def command(
     timeout: float,
     runs: int | None,
     save: Path | None,
+    encoding: str | None,
     options: list[str],
     machine: Machine,
     as_json: bool,
@@ -66,14 +75,17 @@ def command(
     A buffer with no --arg holds zeros.
     """
     given = _named(pairs)
-    source = load_source(file, options)
+    source = load_source(file, options, encoding)
     instantiate = [name] if name and name.endswith(">") and source.api == "cuda" else []
-    settings = BuildSettings(options=options, instantiate=instantiate, once=True)
+    settings = BuildSettings(options=options, instantiate=instantiate, once=True, device_code_only=True)
     with progress() as watch:
         device = resolve_device(spec, machine, source.api, live=True, watch=watch)
         prepared = launching.prepare(source, device, machine, settings, watch)
         if prepared.compilation.build.ok:
             kernel = launching.choose_kernel(prepared, name)
+            if save:
+                buffers = [each.name for each in prepared.parameters(kernel) if each.kind == "buffer"]
+                launching_summary.check_folder(save, buffers, arguments.input_files(given.values()))
             launched = launching.launch(
                 prepared,
                 kernel,
@@ -95,7 +107,7 @@ def command(
     else:
         _print(launched.report, device)
     if save and launched.outputs:
-        launching_summary.save_buffers(launched.outputs, save)
+        launching_summary.save_buffers(launched.outputs, save, launched.inputs)
     raise SystemExit(launched.report.exit_code)
 
 

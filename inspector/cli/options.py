@@ -1,13 +1,15 @@
 """Options that several commands share."""
 
 import functools
+import sys
 from collections.abc import Callable
 from math import isnan
 from typing import Any
 
 import click
 
-from inspector.model.errors import InspectorError
+from inspector.model.encoding import parse_encoding
+from inspector.model.errors import InspectorError, NeedsConsent
 from inspector.model.launch import LaunchShape
 from inspector.model.units import parse_dimensions, parse_size
 from inspector.worker.machine import Machine
@@ -47,6 +49,18 @@ class Seconds(click.FloatRange):
 
 SIZE = Parsed("bytes", parse_size)
 DIMENSIONS = Parsed("x[,y[,z]]", parse_dimensions)
+
+encoding_option = click.option(
+    "--encoding", type=Parsed("name", parse_encoding), help="The file's encoding, where the guess is wrong."
+)
+
+
+def agrees(question: str) -> bool:
+    """Asks at a terminal. Anywhere else the answer is no."""
+    from inspector.cli.output import printable
+
+    at_a_terminal = sys.stdin is not None and sys.stdin.isatty() and sys.stderr.isatty()
+    return at_a_terminal and click.confirm(printable(question), default=False, err=True)
 
 
 class PassThrough(click.Command):
@@ -103,7 +117,13 @@ def machine_options(callback: Callback) -> Callback:
 
             machine = LocalMachine()
         with machine:
-            return callback(machine=machine, **arguments)
+            while True:
+                try:
+                    return callback(machine=machine, **arguments)
+                except NeedsConsent as wanted:
+                    if not agrees(f"{wanted.question} Send to {machine.name}?"):
+                        raise
+                    machine.may_send.update(wanted.files)
 
     return with_machine
 

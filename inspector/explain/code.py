@@ -46,6 +46,10 @@ class Code:
     def _expanded(self) -> Expanded:
         return preprocess(self.source, self.target.macros(), self.target.options)
 
+    @property
+    def text(self) -> str:
+        return self._expanded.text
+
     @cached_property
     def parsed(self) -> Parsed:
         parsed = parse(self._expanded.text, self.source.api)
@@ -92,6 +96,11 @@ class Code:
 
     def place(self, node: Node) -> Place:
         origin = self._expanded.origin(node.start_byte, node.end_byte)
+        return self.span(origin.file, origin.start, origin.end)
+
+    def place_at(self, offset: int) -> Place:
+        """Of one character of `text`."""
+        origin = self._expanded.origin(offset, offset + 1)
         return self.span(origin.file, origin.start, origin.end)
 
     def written(self, node: Node) -> str:

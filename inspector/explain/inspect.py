@@ -9,12 +9,14 @@ from msgspec.structs import replace
 from inspector.checks.rules import grid_barrier
 from inspector.checks.run import check_source
 from inspector.checks.silence import without_silenced
+from inspector.explain.brackets import with_bracket_error
 from inspector.explain.causes import CODES
 from inspector.explain.code import Code
 from inspector.explain.diagnosis import Witness, diagnose
 from inspector.explain.target import Target
 from inspector.kernels.build import build
 from inspector.kernels.diagnostics import diagnostics_in
+from inspector.kernels.flags import read_flags
 from inspector.kernels.verdict_fix import with_launch_bounds_tried
 from inspector.model.build import Build, BuildSettings
 from inspector.model.device import Device
@@ -41,7 +43,9 @@ def inspect(
     watch: Watch | None = None,
 ) -> Build:
     """Findings come gravest first, and then in the order of the source."""
-    check = partial(check_source, source, device, shape=settings.shape, options=settings.options)
+    # The preprocessor takes the last definition, so nvcc's reading of `-DA=1,B=2` goes after the option.
+    options = [*settings.options, *read_flags(settings.options, source.api).macros]
+    check = partial(check_source, source, device, shape=settings.shape, options=options)
     pool = ThreadPoolExecutor(1, "checks")
     try:
         checking = pool.submit(check)  # while this thread waits for the compiler
@@ -53,7 +57,7 @@ def inspect(
     if built.kernels and any(finding.code == grid_barrier.RULE.code for finding in checked):
         # The kernels' figures say exactly how many blocks the barrier can have.
         checked = check(kernels=built.kernels)
-    findings = merged(_explained(built, source, Target(source.api, device, settings.options)), checked)
+    findings = merged(_explained(built, source, Target(source.api, device, options)), checked)
     # A stand-in may have built what the device's own compiler would refuse.
     refused = built.ok and any(f.severity == "error" and f.code in CODES for f in findings)
     return replace(
@@ -74,7 +78,8 @@ def _explained(built: Build, source: Source, target: Target) -> list[Finding]:
         (d.line, d.message): "\n".join(d.details) for d in reversed(diagnostics_in(built.log) if told else [])
     }
     with contextlib.suppress(TooComplex):  # which the checks report
-        return diagnose(Code(source, target), built.findings, witness, under)
+        code = Code(source, target)
+        return with_bracket_error(diagnose(code, built.findings, witness, under), code)
     return built.findings
 
 

@@ -89,6 +89,12 @@ def counts_in(values: Iterable[np.ndarray]) -> list[int]:
     return [int(leaf.max()) for leaf in leaves if leaf.dtype.kind in "iu" and leaf.max() > 0]
 
 
+def integers_in(name: str, value: np.ndarray) -> dict[str, int]:
+    """An integer by its parameter's name, or a struct's integers by their paths: `image.width`."""
+    leaves = _leaves(value, name)
+    return {path: int(leaf.item()) for path, leaf in leaves if leaf.dtype.kind in "iu" and leaf.size == 1}
+
+
 def local_bytes(parameter: Parameter, text: str) -> int:
     try:
         size = parse_size(text)
@@ -132,6 +138,10 @@ def buffer_contents(
     origin = Path(text).name if text.lower().endswith(".npy") else text
     data = items.tobytes() + bytes([_GUARD]) * _GUARD_BYTES
     return Contents(parameter, origin, dtype, data, items.nbytes // dtype.itemsize, exact=True)
+
+
+def input_files(texts: Iterable[str]) -> list[Path]:
+    return [Path(text.strip()).expanduser() for text in texts if text.strip().lower().endswith(".npy")]
 
 
 def given_length(parameter: Parameter, text: str) -> int:

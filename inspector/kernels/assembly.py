@@ -62,13 +62,15 @@ def _require_nvidia(kind: AssemblyKind, source: Source, device: Device) -> None:
         raise InspectorError("NVIDIA's OpenCL driver gives out PTX, and keeps the SASS to itself.")
 
 
-def describe_line(assembly: Assembly, line: int | None) -> str:
-    """What one source line became."""
-    rows = zip(assembly.text.split("\n"), assembly.source_lines, strict=True)
+def describe_line(assembly: Assembly, line: int | None, symbol: str | None = None) -> str:
+    """What one source line became: in the kernel with this symbol, if that has the line."""
+    rows = list(zip(assembly.text.split("\n"), assembly.source_lines, strict=True))
+    own = rows[slice(*assembly.extents.get(symbol or "", (0, 0)))]
+    rows = own if any(origin == line for _, origin in own) else rows
     count = sum(origin == line and not text.startswith("//") for text, origin in rows) if line else 0
     if not (line and count):
         return assembly.target + (f". Line {line} has no instructions of its own." if line else "")
-    use = assembly.margin.get(line, LineUse())
+    use = assembly.margin_of(symbol).get(line, LineUse())
     parts = [counted(count, "instruction")]
     parts += [f"up to {counted(use.registers, 'live register')}"] if use.registers else []
     parts += ["touches local memory"] if use.local_memory else []

@@ -3,6 +3,7 @@
 import posixpath
 import re
 from collections.abc import Iterable
+from itertools import pairwise, product
 
 from inspector.kernels.demangle import signature
 from inspector.model.assembly import Assembly, AssemblyKind, LineUse
@@ -30,6 +31,10 @@ class _Listing:
         self._quotes = source.text.split("\n")
         self._lines: list[tuple[str, int | None]] = []
         self._margin: dict[int, LineUse] = {}
+        self._margins: dict[str, dict[int, LineUse]] = {"": {}}
+        #: The function that begins at each index of `_lines`.
+        self._starts: dict[int, str] = {}
+        self._symbol = ""
         self._quoted: int | None = None
 
     def add(self, text: str) -> None:
@@ -38,6 +43,8 @@ class _Listing:
 
     def add_function(self, symbol: str) -> None:
         self.add("")
+        self._starts[len(self._lines)] = self._symbol = symbol
+        self._margins.setdefault(symbol, {})
         self.add(f"// {signature(symbol)}")
         self._quoted = None
 
@@ -49,10 +56,10 @@ class _Listing:
             self._lines.append((f"// {line}: {self._quotes[line - 1].strip()[:_LONGEST_QUOTE]}", line))
         self._quoted = line
         self._lines.append((text, line))
-        for each in chain:
-            known = self._margin.get(each, LineUse())
+        for margin, each in product((self._margin, self._margins[self._symbol]), chain):
+            known = margin.get(each, LineUse())
             most = max((count for count in (known.registers, registers) if count is not None), default=None)
-            self._margin[each] = LineUse(registers=most, local_memory=known.local_memory or local)
+            margin[each] = LineUse(registers=most, local_memory=known.local_memory or local)
 
     def finished(self, kind: AssemblyKind, target: str) -> Assembly:
         return Assembly(
@@ -61,8 +68,14 @@ class _Listing:
             target=target,
             text="\n".join(text for text, _ in self._lines),
             source_lines=[line for _, line in self._lines],
-            margin={line: use for line, use in sorted(self._margin.items()) if use != LineUse()},
+            margin=_in_use(self._margin),
+            margins={symbol: used for symbol, margin in self._margins.items() if (used := _in_use(margin))},
+            extents={self._starts[a]: (a, b) for a, b in pairwise([*self._starts, len(self._lines)])},
         )
+
+
+def _in_use(margin: dict[int, LineUse]) -> dict[int, LineUse]:
+    return {line: use for line, use in sorted(margin.items()) if use != LineUse()}
 
 
 def read_ptx(ptx: str, source: Source, target: str) -> Assembly:

@@ -1,7 +1,7 @@
 """Many builds at once: files, cubins and projects, each for one device or several."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from pathlib import Path
@@ -17,13 +17,14 @@ from inspector.kernels.project import Project
 from inspector.kernels.sources import load_source
 from inspector.model.build import Build, BuildSettings
 from inspector.model.device import Api, Device
-from inspector.model.errors import InspectorError
+from inspector.model.errors import InspectorError, NeedsConsent
 from inspector.model.finding import Finding
 from inspector.model.launch import LaunchShape
 from inspector.model.progress import Watch
 from inspector.model.source import Source
 from inspector.model.text import read_bytes
-from inspector.worker.machine import BUILD_LANE, Machine
+from inspector.model.toolkit import FindNvcc
+from inspector.worker.machine import BUILD_LANE, COMPILERS, Machine
 
 MAX_CUBIN_BYTES = 256 << 20
 _MAX_LANES = 8
@@ -54,10 +55,27 @@ def can_build(api: Api, device: Device) -> bool:
     return api == "opencl" or (device.architecture or "").startswith("sm_")
 
 
-def project_items(project: Project, choose: Chooser, settings: BuildSettings) -> Iterator[Item | Build]:
-    """A file that cannot be read comes as a failed build, so that it does not stop the others."""
+def own_programs(project: Project, machine: Machine, watch: Watch | None = None) -> list[str]:
+    """The compilers and options of a project that are used only if it is trusted."""
+    compilers = dict.fromkeys(unit.nvcc for unit in project.units if unit.nvcc)
+    own = [nvcc for nvcc in compilers if not _is_installed(nvcc, machine, watch)]
+    return [*own, *dict.fromkeys(option for unit in project.units for option in unit.withheld)]
+
+
+def _is_installed(nvcc: str, machine: Machine, watch: Watch | None) -> bool:
+    return any(found.is_installed for found in machine.ask(COMPILERS, FindNvcc(program=nvcc), watch=watch))
+
+
+def project_items(
+    project: Project, choose: Chooser, settings: BuildSettings, withheld: Collection[str] = ()
+) -> Iterator[Item | Build]:
+    """A file that cannot be read comes as a failed build, so that it does not stop the others.
+
+    `withheld` is what `own_programs` gave, unless the project is trusted.
+    """
     for unit in project.units:
-        options = [*unit.options, *settings.options]
+        left_out = [each for each in (unit.nvcc, *unit.withheld) if each in withheld]
+        options = [*(unit.harmless_options if left_out else unit.options), *settings.options]
         try:
             if unit.problem:
                 raise InspectorError(unit.problem)
@@ -67,7 +85,10 @@ def project_items(project: Project, choose: Chooser, settings: BuildSettings) ->
             yield failed(unit.path, "", error)
         else:
             compiler = settings.compiler if source.api == "cuda" else None
-            own = replace(settings, options=options, nvcc=unit.nvcc, compiler=compiler)
+            nvcc = "" if unit.nvcc in left_out else unit.nvcc
+            own = replace(
+                settings, options=options, nvcc=nvcc, compiler=compiler, built_by_nvcc=bool(unit.nvcc)
+            )
             yield from (Item(source, device, own) for device in devices)
 
 
@@ -102,7 +123,7 @@ def build_all(
                 item.source, item.device, machine, replace(item.settings, lane=lane), watch.inner()
             )
         except InspectorError as error:
-            if not keep_going:
+            if not keep_going or isinstance(error, NeedsConsent):
                 raise
             return failed(item.source.name, item.device.id, error)
         finally:

@@ -5,6 +5,7 @@ from msgspec.structs import replace
 from inspector.kernels.compilation import Compilation, Order
 from inspector.kernels.cuda_build import compile_cuda
 from inspector.kernels.opencl_build import compile_opencl
+from inspector.kernels.sending import missed_by, to_send
 from inspector.kernels.verdict import judged
 from inspector.model.build import Build, BuildSettings
 from inspector.model.device import Device
@@ -35,8 +36,14 @@ def compile_source(
     settings: BuildSettings = _DEFAULTS,
     watch: Watch | None = None,
 ) -> Compilation:
-    order = Order(source, device, machine, settings, watch)
-    compilation = compile_cuda(order) if source.api == "cuda" else compile_opencl(order)
+    asked_for: set[str] = set()
+    while True:
+        sent = to_send(source, device, machine, settings.options, asked_for)
+        order = Order(sent, device, machine, settings, watch)
+        compilation = compile_cuda(order) if source.api == "cuda" else compile_opencl(order)
+        if sent is source or not (missed := missed_by(compilation.build, sent, source, settings.options)):
+            break
+        asked_for |= missed
     return replace(compilation, build=with_verdicts(compilation.build, device, settings.shape))
 
 

@@ -16,6 +16,7 @@ from inspector.kernels.diagnostics import findings_from
 from inspector.kernels.flags import Flags, read_flags
 from inspector.kernels.includes import candidates, linked
 from inspector.kernels.outline import Function, Outline
+from inspector.kernels.reach import Reach
 from inspector.model.build import Build, BuildSettings, Kernel
 from inspector.model.compile import Compiled, CompileJob
 from inspector.model.device import Device
@@ -50,7 +51,7 @@ class Order:
 
     @cached_property
     def flags(self) -> Flags:
-        return read_flags(self.settings.options)
+        return read_flags(self.settings.options, self.source.api)
 
     @cached_property
     def files(self) -> dict[str, str]:
@@ -60,6 +61,10 @@ class Order:
             return {source.name: source.text}
         written = source.files
         return {name: linked(name, text, source.headers, folders) for name, text in written.items()}
+
+    @cached_property
+    def has_host_code(self) -> bool:
+        return self.source.api == "cuda" and Reach(self.files, self.flags.macros).has_host_code()
 
     @cached_property
     def forced_includes(self) -> list[str]:
@@ -95,8 +100,7 @@ class Order:
 
     def ask(self, job: CompileJob, driver: str = COMPILERS) -> Compiled:
         settings = self.settings
-        asked_for_nvcc = job.compiler == "nvcc" and (settings.nvcc or settings.compiler)
-        limit = settings.timeout or (NVCC_TIME_LIMIT if asked_for_nvcc else TIME_LIMIT)
+        limit = settings.timeout or (NVCC_TIME_LIMIT if job.compiler == "nvcc" else TIME_LIMIT)
         try:
             return self.machine.ask(driver, job, timeout=limit, watch=self.watch, lane=settings.lane)
         except WorkerFailure as failure:

@@ -1,4 +1,4 @@
-"""Builds CUDA with NVRTC, or with nvcc where it is asked for or NVRTC cannot do the file justice."""
+"""Builds CUDA with the compiler that will build it for real: nvcc for a program, NVRTC for kernels alone."""
 
 import dataclasses
 import re
@@ -12,11 +12,11 @@ from inspector.kernels.compilation import Compilation, Order
 from inspector.kernels.cubin import read_cubin
 from inspector.kernels.default_block import default_launch
 from inspector.kernels.demangle import base_name
-from inspector.kernels.nvcc_build import build_with_nvcc, with_fallback
+from inspector.kernels.nvcc_build import build_whole_program, build_with_nvcc, nvcc_knows, with_fallback
 from inspector.kernels.nvrtc_build import Attempt, build_with_nvrtc
 from inspector.kernels.outline import Outline
 from inspector.kernels.plain_cpp import without_comments
-from inspector.kernels.ptx import recursive_kernels
+from inspector.kernels.ptx import kernels_reading_block_size, recursive_kernels
 from inspector.kernels.relaxed_constexpr import host_constexpr_calls
 from inspector.model.build import Kernel
 from inspector.model.compile import Compiled
@@ -50,7 +50,17 @@ def compile_cuda(order: Order) -> Compilation:
     own = [kernel for kernel in kernels if not _LIBRARY_KERNEL.match(kernel.name)]
     notes = _notes(order, attempt.compiled, chosen, own, len(kernels) - len(own))
     findings = [*attempt.findings, *warnings, *notes]
-    return order.result(replace(attempt.job, target=runs), attempt.compiled, own, findings)
+    compilation = order.result(replace(attempt.job, target=runs), attempt.compiled, own, findings)
+    skipped = order.has_host_code and "--compile" not in attempt.job.options
+    caveat = _caveat(attempt, has_kernels=bool(own), host_code_skipped=skipped)
+    return replace(compilation, build=replace(compilation.build, host_code_skipped=skipped, caveat=caveat))
+
+
+def _caveat(attempt: Attempt, *, has_kernels: bool, host_code_skipped: bool) -> str | None:
+    """NVRTC's PTX is not always nvcc's, even at one version, and registers have differed by a third."""
+    parts = ["only device code was built"] if host_code_skipped else []
+    parts += ["registers may differ with nvcc"] if has_kernels and attempt.job.compiler == "nvrtc" else []
+    return ", and ".join(parts) if parts and attempt.compiled.ok else None
 
 
 def _chosen_by_options(order: Order, target: str) -> tuple[str, list[Finding]]:
@@ -81,7 +91,7 @@ def _within_register_limit(order: Order) -> Order:
 
 def _attempt(order: Order, target: str) -> Attempt:
     settings = order.settings
-    if settings.nvcc and settings.compiler != "nvrtc":
+    if settings.nvcc and settings.compiler != "nvrtc" and not settings.device_code_only:
         attempt = build_with_nvcc(order, target)
         if not attempt.compiled.missing:
             return attempt
@@ -91,6 +101,13 @@ def _attempt(order: Order, target: str) -> Attempt:
         if attempt.compiled.missing:
             raise InspectorError(attempt.compiled.log)
         return attempt
+    is_open = not (settings.compiler or settings.device_code_only)
+    if (
+        is_open
+        and (settings.built_by_nvcc or order.has_host_code)
+        and nvcc_knows(target, order.machine, settings.lane, order.watch)
+    ):
+        return build_whole_program(order, target)
     attempt = build_with_nvrtc(order, target)
     return attempt if settings.compiler else with_fallback(order, target, attempt)
 
@@ -121,6 +138,7 @@ def _kernels(order: Order, compiled: Compiled, target: str) -> list[Kernel]:
         {k.symbol: k for k in read_cubin(compiled.binary, order.source.name)[1]} if compiled.binary else {}
     )
     recursive = recursive_kernels(compiled.ptx)
+    adaptable = kernels_reading_block_size(compiled.ptx)
     opts_in, allows_large_clusters = (
         any(flag.search(text) and flag.search(without_comments(text)) for text in order.files.values())
         for flag in (_OPT_IN, _CLUSTER_OPT_IN)
@@ -146,6 +164,8 @@ def _kernels(order: Order, compiled: Compiled, target: str) -> list[Kernel]:
                 default_block=block,
                 default_shared=shared,
                 default_opt_in=opts_in,
+                fixed_block=bool(compiled.ptx and (kernel.shared or kernel.launch_bounds))
+                and kernel.symbol not in adaptable,
                 recursive=kernel.symbol in recursive,
                 estimated=compiled.target != target,
                 before_linking=order.flags.relocatable,

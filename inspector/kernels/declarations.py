@@ -48,6 +48,8 @@ class Declaration:
     code: str = ""
     members: list["Declaration"] = field(default_factory=list)
     is_function: bool = False
+    #: A `const` or `constexpr` variable with no `__device__` or `__constant__`.
+    is_host_constant: bool = False
     #: Of a function: where its own words begin, after any `template <…>`, and where its body does.
     head: int = 0
     body: int | None = None
@@ -130,6 +132,8 @@ class _Reader:
         found.uses = words_in(found.code)
         if not found.is_function:
             found.kind = self._kind(found, inner)
+            is_variable = inner.type == "declaration" or "static" in found.uses
+            found.is_host_constant = found.kind == "shared" and is_variable and not found.members
         return found
 
     def _function(self, found: Declaration, node: Node) -> None:

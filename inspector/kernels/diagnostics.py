@@ -1,12 +1,15 @@
 """A compiler's log as findings, each on its line of the user's own files."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
 from inspector.model.finding import Finding, Severity
+from inspector.model.units import counted
 
 MAX_FINDINGS = 200
+LEFT_OUT = "left-out"
 
 _LEVEL = r"(?P<level>(?:catastrophic |fatal |internal |command-line )?error|warning|fatal|note|remark)"
 _FORMS = [
@@ -26,6 +29,7 @@ _FORMS = [
         r"(?:At end of source: |<[\w -]+>: )?LEVEL(?: #\d+(?:-D)?)? *: (?P<message>.*)",
     )
 ]
+_TYPES = re.compile(r"\s*(?:operand|argument|object) types? (?:are|is):")
 _CARET = re.compile(r"[ \t]*\^\s*$")
 _INSTANTIATED = re.compile(r"at line (\d{1,9})(?: of (.+?))?\s*$")
 # Recursion has a finding of its own, and the rest come of options that we add.
@@ -42,6 +46,7 @@ class Diagnostic:
     file: str | None
     line: int | None
     column: int | None
+    at_end_of_source: bool
     #: The lines under it, and the places that led to it: instantiations and notes.
     details: list[str] = field(default_factory=list)
     trail: list[tuple[str, int]] = field(default_factory=list)
@@ -56,7 +61,8 @@ def diagnostics_in(log: str) -> list[Diagnostic]:
         if level and level not in ("note", "remark"):
             number, column = (int(parts[key]) if parts.get(key) else None for key in ("line", "column"))
             severity: Severity = "warning" if level == "warning" else "error"
-            found.append(Diagnostic(severity, parts["message"].strip(), parts.get("file"), number, column))
+            message, at_end = parts["message"].strip(), line.startswith("At end of source")
+            found.append(Diagnostic(severity, message, parts.get("file"), number, column, at_end))
         elif found and level and parts.get("line"):
             found[-1].trail.append((parts["file"], int(parts["line"])))
         elif found and line[:1].isspace():
@@ -76,7 +82,7 @@ def findings_from(log: str, ok: bool, name: str, files: Mapping[str, str]) -> li
         for diagnostic in diagnostics_in(log)
         for finding in _finding(diagnostic, name, lines)
     }
-    findings = sorted(unique.values(), key=lambda finding: finding.severity != "error")[:MAX_FINDINGS]
+    findings = gravest(list(unique.values()), name)
     if not ok and not any(finding.severity == "error" for finding in findings):
         message = next(
             (line for line in log.split("\n") if line.strip()), "The compiler failed and gave no reason"
@@ -85,6 +91,16 @@ def findings_from(log: str, ok: bool, name: str, files: Mapping[str, str]) -> li
             0, Finding(code="compiler", severity="error", file=name, message=message.strip()[:500])
         )
     return findings
+
+
+def gravest(findings: list[Finding], file: str) -> list[Finding]:
+    """At most MAX_FINDINGS, errors first, and then a note that counts the rest."""
+    ordered = sorted(findings, key=lambda finding: finding.severity != "error")
+    if not (rest := Counter(finding.severity for finding in ordered[MAX_FINDINGS:])):
+        return ordered
+    counts = " and ".join(counted(count, f"more {severity}") for severity, count in rest.items())
+    note = Finding(code=LEFT_OUT, severity="note", file=file, message=f"Not shown: {counts} of the compiler")
+    return [*ordered[:MAX_FINDINGS], note]
 
 
 def _finding(diagnostic: Diagnostic, name: str, lines: dict[str, list[str]]) -> Iterator[Finding]:
@@ -107,9 +123,13 @@ def _finding(diagnostic: Diagnostic, name: str, lines: dict[str, list[str]]) -> 
         explanation = f"The compiler reports it at {file}:{line}."
         file, line = next((place for place in diagnostic.trail if place[0] in lines), (name, None))
         column = None
+    elif diagnostic.at_end_of_source:
+        line = max((number for number, text in enumerate(lines[file], 1) if text.strip()), default=1)
     elif line and line <= len(lines[file]):
         written = lines[file][line - 1]
         column = _characters(written, column) if column else _caret_column(written, diagnostic.details)
+    if types := [detail.strip() for detail in diagnostic.details if _TYPES.match(detail)]:
+        explanation = " ".join([*(f"The {line}." for line in types), *filter(None, [explanation])])
     yield Finding(
         code="compiler",
         severity=diagnostic.severity,

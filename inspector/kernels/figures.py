@@ -67,8 +67,10 @@ def summary_of(builds: Sequence[Build]) -> str:
         if not b.ok and any(f.severity == "error" for f in b.findings) and not b.kernels
     }
     compilers = " and ".join(dict.fromkeys(built.compiler for built in builds if built.compiler))
+    caveat = max((built.caveat or "" for built in builds), key=len, default="")
     return (
         f"{counted(len(kernels), 'kernel')} in {counted(len({built.file for built in builds}), 'file')}"
         + (f", built with {compilers}" if compilers else "")
+        + (f" (with NVRTC, {caveat})" if caveat else "")
         + (f". {counted(len(failed), 'file')} did not build." if failed else ".")
     )

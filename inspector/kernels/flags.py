@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+from inspector.model.device import Api
+
 #: "device": NVRTC takes it too. "nvcc": it matters to nvcc alone. "ignored": it cannot change a kernel's
 #: figures, or it chooses the target or the output, which are ours to set.
 Effect = Literal["device", "nvcc", "ignored"]
@@ -43,7 +45,8 @@ _FLAGS = [
         default-stream= static-global-template-stub= device-entity-has-hidden-visibility=
         Wext-lambda-captures-this Wmissing-launch-bounds Wdefault-stream-launch
         Wno-deprecated-declarations no-host-device-move-forward nohdinitlist/no-host-device-initializer-list
-        ftemplate-depth= ftemplate-backtrace-limit= noeh/no-exceptions""",
+        ftemplate-depth= ftemplate-backtrace-limit= noeh/no-exceptions
+        forward-unknown-to-host-compiler forward-unknown-opts""",
     ),
     *_table(
         "ignored",
@@ -54,7 +57,7 @@ _FLAGS = [
         MD/generate-dependencies-with-compile MMD/generate-nonsystem-dependencies-with-compile
         MF/dependency-output= MT/dependency-target-name= MP/generate-dependency-targets
         t/threads= v/verbose keep keep-dir= save-temps res-usage/resource-usage src-in-ptx/source-in-ptx
-        forward-unknown-to-host-compiler forward-unknown-to-host-linker forward-unknown-opts
+        forward-unknown-to-host-linker
         Wno-deprecated-gpu-targets compress-mode= no-compress err-no/display-error-number
         use-local-env objtemp/objdir-as-tempdir time= frandom-seed=""",
     ),
@@ -62,6 +65,7 @@ _FLAGS = [
 _BY_NAME = {name: flag for flag in _FLAGS for name in (flag.short, flag.long)}
 KNOWN_OPTIONS = [spelling for flag in _FLAGS for spelling in (f"-{flag.short}", f"--{flag.long}")]
 _ATTACHED = re.compile(r"-(isystem|[DUILlOtm])(.+)", re.DOTALL)
+_MACRO = re.compile(r"[A-Za-z_$][\w$]*(?:\([^()]*\))?(?:[= ]|$)")
 # CMake hands these to nvcc for the host's compiler.
 _HOST_FLAG = re.compile(
     r"-(?:W[a-z][\w,=+/.-]*|f(?:PI[CE]|pi[ce]|openmp|no-[\w-]+|visibility\S+)|pthread|pedantic|march=\S+)"
@@ -77,6 +81,8 @@ class Flags:
     #: Each known option by its long name, in order. One that takes no value has "".
     given: list[tuple[str, str]] = field(default_factory=list)
     unknown: list[str] = field(default_factory=list)
+    #: Unknown options that `-forward-unknown-to-host-compiler` leaves to the host's compiler.
+    forwarded: list[str] = field(default_factory=list)
 
     def values(self, name: str) -> list[str]:
         return [value for given, value in self.given if given == name]
@@ -119,9 +125,10 @@ class Flags:
             )
             value = os.path.normpath(directory / value) if is_path else value
             has_features = name in _TARGET_OPTIONS and re.search(r"_\d+[af]\b", value)
+            value = value.replace(",", "\\,") if name == "define-macro" else value
             if flag.effect != "ignored" or has_features:
                 options.append(f"-{flag.short}{'=' if value and flag.short not in 'DUI' else ''}{value}")
-        return options
+        return [*options, *self.forwarded]
 
     def for_nvrtc(self) -> list[str]:
         """Without the forced includes, which the caller links to the gathered headers."""
@@ -133,16 +140,68 @@ class Flags:
         }
         return [*options.values(), *(["--relocatable-device-code=true"] if self.relocatable else [])]
 
-    def for_nvcc(self) -> list[str]:
-        """Unknown options go last, as they were given: a newer nvcc may know them."""
-        known = [
-            _spelled(name, value.replace(",", "\\,") if name == "define-macro" else value)
-            for name, value in self.given
-            if _BY_NAME[name].effect != "ignored" and name not in _SET_BY_US
-        ]
-        return [*known, *(["--relocatable-device-code=true"] if self.relocatable else []), *self.unknown]
+    def for_nvcc(self) -> tuple[list[str], str]:
+        """The options, and directives for the macros that cannot be options.
+
+        nvcc puts options into shell commands with faulty quoting, so that `-DA=$(…)` would run a program.
+        Unknown options go last, as they were given: a newer nvcc may know them.
+        """
+        options: list[str] = []
+        directives: dict[str, str] = {}
+        for name, value in self.given:
+            macro = re.match(r"\w*", value)
+            if name in ("define-macro", "undefine-macro") and macro:
+                directives.pop(macro[0], None)
+                if not _PLAIN_WORD.fullmatch(value.replace(",", " ")):
+                    head, equals, body = " ".join(value.splitlines()).partition("=")
+                    directives[macro[0]] = f"#undef {macro[0]}\n#define {head} {body if equals else 1}\n"
+                    continue
+            if name in _FOLDER_OPTIONS:
+                # nvcc runs in a folder of its own. Headers that were gathered need no folder at all.
+                value = Path(value).absolute().as_posix()
+                if _UNQUOTABLE.search(value):
+                    continue
+            if _BY_NAME[name].effect != "ignored" and name not in _SET_BY_US:
+                options.append(_spelled(name, value))
+        options += ["--relocatable-device-code=true"] if self.relocatable else []
+        return [*options, *self.forwarded, *self.unknown], "".join(directives.values())
+
+    def split_by_trust(self) -> tuple["Flags", list[str]]:
+        """Those that can neither run a program nor write a file, and the others as they were given."""
+        harmless = Flags(forwarded=list(filter(_HARMLESS_HOST_FLAG.fullmatch, self.forwarded)))
+        withheld = [word for word in (*self.forwarded, *self.unknown) if word not in harmless.forwarded]
+        for name, value in self.given:
+            if _is_harmless(name, value):
+                harmless.given.append((name, value))
+            else:
+                withheld.append(f"-{_BY_NAME[name].short}={value}")
+        return harmless, withheld
 
 
+def _is_harmless(name: str, value: str) -> bool:
+    if name in ("define-macro", "undefine-macro", "pre-include", *_FOLDER_OPTIONS):
+        return True
+    if _BY_NAME[name].effect == "ignored":
+        return True
+    if name == "compiler-options":
+        return all(map(_HARMLESS_HOST_FLAG.fullmatch, re.split(r"[,\s]+", value.strip('" '))))
+    if name == "ptxas-options":
+        return bool(_HARMLESS_PTXAS_FLAG.fullmatch(value))
+    if name == "Xcudafe":
+        return bool(re.fullmatch(r"--(?:diag_\w+=[\w,]+|display_error_number)", value))
+    return name not in ("compiler-bindir", "Xcicc") and (not value or bool(_PLAIN_WORD.fullmatch(value)))
+
+
+_PLAIN_WORD = re.compile(r"[\w=.,+:/-]+", re.ASCII)
+_UNQUOTABLE = re.compile(r"[`$'\"\\\n]")
+_FOLDER_OPTIONS = ("include-path", "system-include")
+# Left out are such as -B, -wrapper, -specs, -fplugin, -Wa, and @file, which name programs or further options.
+_HARMLESS_HOST_FLAG = re.compile(
+    r"-(?:[DUI][\w=.+/-]+|W(?![alp],)[\w=+-]*|O\w?|g\w*|m[\w=.+-]+|std=[\w+]+|w|pthread|pedantic[\w-]*"
+    r"|f(?!plugin|dump|module|opt-info|profile)[\w=+-]+)|[-/](?:EHs?c?|M[DT]d?|W\d|wd\d+|Z[ic][\w:-]*|bigobj|utf-8)",
+    re.ASCII,
+)
+_HARMLESS_PTXAS_FLAG = re.compile(r"(?!-o\b|-optf|--o(?:utput|ptions)-file)-[\w=-]+|\d+", re.ASCII)
 _REPEATABLE = {"define-macro", "undefine-macro", "include-path", "system-include", "ptxas-options"}
 _REPEATABLE |= {"diag-suppress", "diag-warn", "diag-error"}
 _TARGET_OPTIONS = {"gpu-architecture", "gpu-code", "generate-code"}
@@ -161,7 +220,7 @@ def _spelled(name: str, value: str) -> str:
     return f"{dashes}{name}={value}" if value else f"{dashes}{name}"
 
 
-def read_flags(options: Sequence[str]) -> Flags:
+def read_flags(options: Sequence[str], api: Api = "cuda") -> Flags:
     """Also serves for OpenCL's -D and -I. Never fails: what it cannot read is `unknown`."""
     flags = Flags()
     words = iter(options)
@@ -176,13 +235,20 @@ def read_flags(options: Sequence[str]) -> Flags:
             if not _HOST_FLAG.fullmatch(word):
                 flags.unknown.append(word)
             continue
-        flags.given += [(flag.long, part) for part in _parts(flag.long, value)]
+        parts = _parts(flag.long, value) if api == "cuda" else [value]
+        if flag.long == "define-macro" and api == "cuda" and not all(map(_MACRO.match, parts)):
+            flags.unknown.append(word)
+            continue
+        flags.given += [(flag.long, part) for part in parts]
         if flag.long == "compiler-options":
             # nvcc preprocesses with the host's compiler, so its macros and folders reach device code.
             inner = read_flags(
                 [part for part in re.split(r"[,\s]+", value) if part[:2] in ("-D", "-U", "-I")]
             )
             flags.given += inner.given
+    if flags.values("forward-unknown-to-host-compiler") or flags.values("forward-unknown-opts"):
+        flags.forwarded = [word for word in flags.unknown if word[:1] == "-" and word[:2] != "-D"]
+        flags.unknown = [word for word in flags.unknown if word not in flags.forwarded]
     return flags
 
 
@@ -197,4 +263,8 @@ def _parts(name: str, value: str) -> list[str]:
     if name == "ptxas-options":
         # "-maxrregcount 32" is one option with its value, but "-v -O2" are two.
         return [re.sub(r"\s+", "=", part.strip()) for part in re.split(r",|\s+(?=-)", value) if part.strip()]
+    if name in ("define-macro", "undefine-macro"):
+        # nvcc splits at each comma that is neither escaped nor inside double quotes.
+        parts = re.findall(r'(?:\\.|"[^"]*"|[^,])+', value, re.DOTALL)
+        return [re.sub(r'\\([,"])', r"\1", part) for part in parts]
     return value.split(",") if name in ("include-path", "system-include", "pre-include") else [value]

@@ -3,7 +3,11 @@
 from collections.abc import Iterator
 from pathlib import Path, PurePath
 
-from inspector.model.build import Build, BuildReport, Kernel
+from msgspec.structs import replace
+
+from inspector.kernels.flags import read_flags
+from inspector.model.build import Build, BuildReport, BuildSettings, Kernel
+from inspector.model.device import Device
 from inspector.model.document import from_json
 from inspector.model.errors import InspectorError
 from inspector.model.finding import Finding, Severity
@@ -55,6 +59,19 @@ def read_baseline(path: Path) -> BuildReport:
     return from_json(read_text(path), BuildReport, str(path))
 
 
+def as_recorded(settings: BuildSettings, file: str, device: Device, baseline: BuildReport) -> BuildSettings:
+    """Unless the user chose a compiler, the baseline's is used, so that only the code can move a figure."""
+    related = [old for old in baseline.builds if _shared_tail(old.file, file) and old.compiler]
+    if settings.compiler or not related:
+        return settings
+    old = max(
+        related, key=lambda old: (_shared_tail(old.file, file), old.architecture == device.architecture)
+    )
+    if (old.compiler or "").startswith("NVRTC"):
+        return replace(settings, device_code_only=True)
+    return replace(settings, built_by_nvcc=True)
+
+
 def growth(built: Build, baseline: BuildReport) -> Iterator[Finding]:
     if not built.kernels:
         return
@@ -74,7 +91,7 @@ def growth(built: Build, baseline: BuildReport) -> Iterator[Finding]:
         yield _finding("baseline-differs", "warning", built, None, message)
         return
     old = max(related, key=lambda old: (_shared_tail(old.file, built.file), old.options == built.options))
-    if (old.compiler, old.options) != (built.compiler, built.options):
+    if (old.compiler, _device_options(old)) != (built.compiler, _device_options(built)):
         message = f"The baseline was built by {_made_by(old)}, and this by {_made_by(built)}"
         why = "Figures change with the compiler and its options, so a difference may not come from the code."
         yield _finding("baseline-differs", "warning", built, None, message, why)
@@ -97,6 +114,14 @@ def growth(built: Build, baseline: BuildReport) -> Iterator[Finding]:
                     message,
                     "If that is meant, record it with --save-baseline.",
                 )
+
+
+def _device_options(built: Build) -> list[str]:
+    """Without those for the host's compiler, which a project that is not trusted is built without."""
+    if not (built.compiler or "").startswith(("NVRTC", "nvcc")):
+        return built.options
+    flags = read_flags(built.options)
+    return [*flags.for_nvrtc(), *flags.forced_includes, *flags.architectures]
 
 
 def _shared_tail(first: str, second: str) -> int:

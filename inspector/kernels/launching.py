@@ -1,7 +1,9 @@
 """Runs one of the user's own kernels on a live device."""
 
+import contextlib
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 from statistics import median
 
 from msgspec.structs import replace
@@ -27,13 +29,14 @@ from inspector.worker.machine import Machine
 from inspector.worker.neighbours import other_users
 
 DEFAULT_TIMEOUT = 10.0
-_USUAL_BLOCK = 256
 
 
 @dataclass(frozen=True)
 class Launched:
     report: LaunchRun
     outputs: list[Output] = field(default_factory=list)
+    #: The files that buffers were loaded from, which saving must not replace.
+    inputs: list[Path] = field(default_factory=list)
 
 
 def prepare(
@@ -45,6 +48,7 @@ def prepare(
         raise InspectorError(
             f"{source.name} is {API_NAMES[source.api]}, and {device.id} runs {API_NAMES[device.api]}."
         )
+    settings = replace(settings, device_code_only=True)
     unjudged = replace(settings, shape=LaunchShape(), lane=LANE)
     return Prepared(source, device, settings, compile_source(source, device, machine, unjudged, watch))
 
@@ -86,11 +90,13 @@ def choose_kernel(prepared: Prepared, name: str | None) -> Kernel:
     raise InspectorError(f"{file} has no kernel called {name}. It has {names}.")
 
 
-def full_shape(kernel: Kernel, device: Device, shape: LaunchShape) -> LaunchShape:
-    """What is not given comes from the source, or else is one block of up to 256 threads."""
-    subject = Subject(kernel, device, shape)
-    block = subject.shape.block or (min(subject.largest_block or _USUAL_BLOCK, _USUAL_BLOCK), 1, 1)
-    return replace(subject.shape, block=block, grid=shape.grid or (1, 1, 1))
+def default_shape(prepared: Prepared, kernel: Kernel, shape: LaunchShape) -> LaunchShape:
+    """One block, before any argument is known. It has no size where that must be asked for."""
+    subject = Subject(kernel, prepared.device, shape)
+    with contextlib.suppress(InspectorError):
+        block = launching_grid.choose_block(subject, prepared.indexing(kernel, {}))
+        return replace(subject.shape, block=block, grid=shape.grid or (1, 1, 1))
+    return subject.shape
 
 
 def launch(
@@ -112,6 +118,7 @@ def launch(
     source, device = prepared.source, prepared.device
     parameters = prepared.parameters(kernel)
     texts = arguments.match_names(parameters, given)
+    _require_values(kernel, parameters, texts, default_shape(prepared, kernel, shape).all_threads)
     shape = _sized_for_arguments(prepared, kernel, shape, parameters, texts)
     locals_ = _local_sizes(parameters, texts, shape)
     if device.api == "opencl":
@@ -120,7 +127,7 @@ def launch(
     report = replace(not_built(prepared, findings), kernel=kernel, shape=shape)
     if kernel.launch and kernel.launch.fits is False:
         return Launched(report)
-    passed, contents = _arguments(kernel, parameters, texts, locals_, shape)
+    passed, contents = _arguments(parameters, texts, locals_, shape)
     if shared_with := other_users(machine, device):
         on_shared(shared_with)
     runner = Runner(prepared, kernel, machine, contents, timeout, watch or Watch())
@@ -132,8 +139,13 @@ def launch(
         if each.overrun is not None
     ]
     differ = any(buffer.differing for buffer in buffers)
-    if differ:
-        findings += launching_failures.likely_races(kernel, source, device, shape, prepared.settings.options)
+    findings += [
+        each
+        for each in launching_failures.warnings(
+            kernel, source, device, shape, prepared.settings.options, prepared.compilation.build
+        )
+        if each not in runner.findings
+    ]
     report = replace(
         report,
         outcome=outcome,
@@ -145,31 +157,23 @@ def launch(
         runs_differ=differ if len(runner.times) > 1 else None,
         findings=[*runner.findings, *overruns, *findings],
     )
-    return Launched(report, runner.outputs)
+    return Launched(report, runner.outputs, arguments.input_files(texts.values()))
 
 
 def _sized_for_arguments(
     prepared: Prepared, kernel: Kernel, asked: LaunchShape, parameters: list[Parameter], texts: dict[str, str]
 ) -> LaunchShape:
-    shape = full_shape(kernel, prepared.device, asked)
-    if asked.grid:
-        return shape
     given = [each for each in parameters if each.name in texts and not each.problem]
-    scalars = {
-        each.name: max(arguments.counts_in([arguments.value_of(each, texts[each.name])]), default=0)
-        for each in given
-        if each.kind == "value"
+    integers: dict[str, int] = {}
+    for each in given:
+        if each.kind == "value":
+            integers |= arguments.integers_in(each.name, arguments.value_of(each, texts[each.name]))
+    buffers = [] if asked.grid else [each for each in given if each.kind == "buffer"]
+    lengths = {
+        each.name: length for each in buffers if (length := arguments.given_length(each, texts[each.name]))
     }
-    if covered := launching_grid.covering(shape, kernel, prepared.source, scalars):
-        return covered
-    lengths = (arguments.given_length(each, texts[each.name]) for each in given if each.kind == "buffer")
-    if asked.block or (items := max(lengths, default=0)) <= 1:
-        return shape
-    works_as_a_block = (
-        kernel.shared or any(each.kind == "local" for each in parameters) or shape.dynamic_shared
-    )
-    any_block = not (works_as_a_block or kernel.required_block or kernel.default_block)
-    return launching_grid.within(shape, items, any_block=any_block)
+    subject = Subject(kernel, prepared.device, asked)
+    return launching_grid.choose_shape(subject, prepared.indexing(kernel, integers), integers, lengths)
 
 
 def _local_sizes(parameters: list[Parameter], texts: dict[str, str], shape: LaunchShape) -> dict[str, int]:
@@ -186,14 +190,7 @@ def _local_sizes(parameters: list[Parameter], texts: dict[str, str], shape: Laun
     return sizes
 
 
-def _arguments(
-    kernel: Kernel,
-    parameters: list[Parameter],
-    texts: dict[str, str],
-    locals_: dict[str, int],
-    shape: LaunchShape,
-) -> tuple[list[Argument], list[arguments.Contents]]:
-    threads = shape.all_threads
+def _require_values(kernel: Kernel, parameters: list[Parameter], texts: dict[str, str], threads: int) -> None:
     for parameter in parameters:
         if parameter.problem:
             raise InspectorError(
@@ -209,6 +206,13 @@ def _arguments(
         examples = " ".join(f"--arg {each.name}={arguments.example_for(each, threads)}" for each in missing)
         names = ", ".join(f"{each.name} ({each.spelling})" for each in missing)
         raise InspectorError(f"{kernel.name} needs a value for {names}. For example: {examples}")
+
+
+def _arguments(
+    parameters: list[Parameter], texts: dict[str, str], locals_: dict[str, int], shape: LaunchShape
+) -> tuple[list[Argument], list[arguments.Contents]]:
+    threads = shape.all_threads
+    scalars = [parameter for parameter in parameters if parameter.kind == "value"]
     values = {each.name: arguments.value_of(each, texts.get(each.name) or "0") for each in scalars}
     integers = arguments.counts_in(values.values())
     contents: list[arguments.Contents] = []

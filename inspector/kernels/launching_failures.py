@@ -2,7 +2,7 @@
 
 from inspector.hardware import runtime_errors
 from inspector.kernels.launching_outputs import Output
-from inspector.model.build import Kernel
+from inspector.model.build import Build, Kernel
 from inspector.model.device import Device
 from inspector.model.finding import Finding
 from inspector.model.launch import LaunchShape
@@ -12,6 +12,8 @@ from inspector.syntax.parse import parse
 from inspector.syntax.walk import kernels
 from inspector.worker.ending import WorkerFailure
 
+#: These are made again for the launch itself.
+_OF_THE_VERDICT = ("recursion", "cluster-size", "stack-reserve", "launch-registers")
 _CHECK_LENGTHS = "Check each index against its buffer's length, which an argument such as zeros:1000000 sets."
 
 
@@ -63,16 +65,16 @@ def timed_out(
     ]
 
 
-def likely_races(
-    kernel: Kernel, source: Source, device: Device, shape: LaunchShape, options: list[str]
+def warnings(
+    kernel: Kernel, source: Source, device: Device, shape: LaunchShape, options: list[str], built: Build
 ) -> list[Finding]:
-    """For runs that differed. They did finish, so nothing here is an error."""
+    """What `build` warns of in this kernel, for this launch."""
     from inspector.checks.run import check_source
     from inspector.checks.silence import without_silenced
 
-    found = check_source(source, device, shape=shape, options=options, kernels=[kernel])
-    found = _not_in_other_kernels(found, kernel, source)
-    return [finding for finding in without_silenced(found, source) if finding.severity == "warning"]
+    found = [*built.findings, *check_source(source, device, shape=shape, options=options, kernels=[kernel])]
+    found = [each for each in found if each.severity == "warning" and each.code not in _OF_THE_VERDICT]
+    return without_silenced(_not_in_other_kernels(found, kernel, source), source)
 
 
 def refused(kernel: Kernel, source: Source, device: Device, error: DriverError) -> Finding:

@@ -2,8 +2,11 @@
 
 import re
 import time
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from inspector.checks.indexing import Indexing
+from inspector.checks.kernel_trace import trace_of
 from inspector.kernels import arguments, launching_failures
 from inspector.kernels.build import Compilation
 from inspector.kernels.launching_outputs import Output
@@ -49,6 +52,11 @@ class Prepared:
 
     def parameters(self, kernel: Kernel) -> list[Parameter]:
         return parameters_of(kernel, self.source, self.device, self.settings.options)
+
+    def indexing(self, kernel: Kernel, integers: Mapping[str, int]) -> Indexing | None:
+        """None where the kernel's code could not be read."""
+        trace = trace_of(kernel, self.source, self.device, self.settings.options)
+        return Indexing(trace, integers) if trace else None
 
 
 @dataclass

@@ -1,6 +1,7 @@
 """A launch's result in sentences, and its buffers as files, for both faces."""
 
 import io
+from collections.abc import Iterable, Sequence
 from math import prod
 from pathlib import Path
 
@@ -11,7 +12,7 @@ from inspector.model.device import Device
 from inspector.model.errors import InspectorError
 from inspector.model.launch import format_dimensions
 from inspector.model.launch_run import BufferReport, LaunchRun
-from inspector.model.text import write_atomically
+from inspector.model.output import ARRAY, check_output, write_output
 from inspector.model.units import WORDS, counted
 
 
@@ -59,7 +60,7 @@ def describe_buffer(buffer: BufferReport) -> str:
     return "; ".join(parts)
 
 
-def save_buffer(output: Output, path: Path) -> None:
+def _save_buffer(output: Output, path: Path) -> None:
     items = output.items
     file = io.BytesIO()
     try:
@@ -67,13 +68,20 @@ def save_buffer(output: Output, path: Path) -> None:
     except ValueError:  # .npy cannot describe a union's overlapping members
         file = io.BytesIO()
         np.save(file, items.view("u1").reshape(len(items), -1))
-    write_atomically(path, file.getvalue())
+    write_output(path, file.getvalue(), ARRAY)
 
 
-def save_buffers(outputs: list[Output], folder: Path) -> None:
+def check_folder(folder: Path, buffers: Iterable[str], inputs: Sequence[Path]) -> None:
+    """Refuses before any buffer is written, and before the launch where the command can."""
+    for name in buffers if folder.exists() else ():
+        check_output(folder / f"{name}.npy", ARRAY, inputs)
+
+
+def save_buffers(outputs: list[Output], folder: Path, inputs: Sequence[Path]) -> None:
+    check_folder(folder, (output.contents.parameter.name for output in outputs), inputs)
     try:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise InspectorError(f"Cannot make the folder {folder}: {error.strerror}.") from error
     for output in outputs:
-        save_buffer(output, folder / f"{output.contents.parameter.name}.npy")
+        _save_buffer(output, folder / f"{output.contents.parameter.name}.npy")

@@ -1,14 +1,25 @@
-"""Builds with nvcc, and decides when it should take over from NVRTC."""
+"""Builds with nvcc, and decides when it is the one to build a file."""
 
 import re
 from difflib import get_close_matches
 
 from inspector.kernels.compilation import Order
+from inspector.kernels.flags import read_flags
 from inspector.kernels.nvrtc_build import Attempt, build_with_nvrtc
 from inspector.kernels.plain_cpp import words_in
 from inspector.model.compile import CompileJob
 from inspector.model.finding import Finding
+from inspector.model.progress import Watch
+from inspector.model.toolkit import FindNvcc
+from inspector.worker.machine import COMPILERS, Machine
 
+# A header or the host's compiler is not on this machine, or is not one that this nvcc works with.
+_NOT_THE_SOURCES_FAULT = re.compile(
+    r"^\S.*(?:No such file or directory|[Cc]annot open (?:include|source) file|' file not found"
+    r"|unsupported (?:GNU|clang|Microsoft Visual Studio) version|unrecognized command.line option).*"
+    r"|^nvcc fatal.*",
+    re.MULTILINE,
+)
 # Errors that can come of leaving the host's code and library out, and not of the source.
 _OF_EXTRACTION = re.compile(
     r'^namespace "\S+" has no member|JIT mode|incomplete type|not a template|not a type name|#error'
@@ -20,9 +31,32 @@ _UNDEFINED = re.compile(r'identifier "(\w+)" is undefined$')
 _LIBRARY_NAME = re.compile(r"[A-Z_]\w+|cu[A-Za-z]\w+|\w+_t")
 
 
+def nvcc_knows(target: str, machine: Machine, lane: str, watch: Watch | None) -> bool:
+    found = machine.ask(COMPILERS, FindNvcc(), watch=watch, lane=lane)
+    number = int(target[3:].rstrip("af"))
+    return any(number in nvcc.architectures or not nvcc.architectures for nvcc in found)
+
+
+def build_whole_program(order: Order, target: str) -> Attempt:
+    """With nvcc, unless what stops it is no fault of the source. NVRTC then builds the device code."""
+    attempt = build_with_nvcc(order, target)
+    if attempt.compiled.ok or not (obstacle := _NOT_THE_SOURCES_FAULT.search(attempt.compiled.log)):
+        return attempt
+    second = build_with_nvrtc(order, target)
+    if second.compiled.missing:
+        return attempt
+    if second.compiled.ok:
+        message = f"{attempt.compiled.compiler} could not be used, so NVRTC built the device code"
+        second.findings.append(order.finding("other-compiler", "note", message, f"It said: {obstacle[0]}"))
+    return second
+
+
 def build_with_nvcc(order: Order, target: str) -> Attempt:
     headers = dict(order.files)
-    text = "".join(f'#include "{name}"\n' for name in order.forced_includes)
+    options, text = order.flags.for_nvcc()
+    if order.has_host_code and not order.settings.device_code_only:
+        options.append("--compile")
+    text += "".join(f'#include "{name}"\n' for name in order.forced_includes)
     text += f"#line 1\n{headers.pop(order.source.name)}\n"
     for index, name in enumerate(order.settings.instantiate):
         text += f'#line 1 "--instantiate"\nvoid *__inspector_instance{index} = (void *){name};\n'
@@ -31,7 +65,7 @@ def build_with_nvcc(order: Order, target: str) -> Attempt:
         name=order.source.name,
         text=text,
         headers=headers,
-        options=[*order.flags.for_nvcc(), *order.own_folder],
+        options=[*options, *read_flags(order.own_folder).for_nvcc()[0]],
         target=target,
         ordinal=order.device.ordinal,
         program=order.settings.nvcc,

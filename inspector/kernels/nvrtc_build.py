@@ -29,7 +29,7 @@ class Attempt(NamedTuple):
     job: CompileJob
     compiled: Compiled
     findings: list[Finding]
-    #: Host code was left out.
+    #: Something was left out, so nvcc might build what NVRTC does not.
     is_program: bool = False
 
 
@@ -140,6 +140,13 @@ def _reworded(finding: Finding, code: DeviceCode) -> Finding:
                 message=f'identifier "{name}" is undefined in device code',
                 fix=f"Pass {name} as an argument, or declare it `constexpr`, `__constant__` or `__device__`.",
             )
+    if "host functions are not allowed in JIT mode" in finding.message:
+        fix = "Declare it `__global__` if it is a kernel, or `__device__` if kernels call it."
+        return replace(finding, message="this function has no execution space, so it is the host's", fix=fix)
+    if "host variables are not allowed in JIT mode" in finding.message:
+        # Real host variables were left out before NVRTC saw them, so this is something that it misread.
+        why = "The compiler takes it for a variable. Look for a misplaced brace or a slip before it."
+        return replace(finding, message="this stands outside any function", explanation=why)
     if finding.message.startswith("device-side kernel launch"):
         return replace(finding, fix="A kernel that launches another needs the option -rdc=true.")
     if missing := _MISSING_HEADER.search(finding.message):
@@ -161,6 +168,10 @@ def _header_advice(header: str) -> dict[str, str]:
 def _unknown(order: Order, option: str) -> Finding:
     if option in KNOWN_OPTIONS:
         return order.finding("unknown-option", "error", f"The compiler option {option} needs a value")
+    if option.startswith(("-D", "--define-macro")):
+        why = "nvcc splits the option at each comma, and every part must be NAME or NAME=VALUE."
+        fix = "Write a comma that belongs to the macro as \\, with a backslash."
+        return order.finding("unknown-option", "error", f"{option} does not define a macro", why, fix)
     near = get_close_matches(option.partition("=")[0], KNOWN_OPTIONS, n=1, cutoff=0.75)
     fix = f"Did you mean {near[0]}?" if near else "Remove it, or build with an nvcc that knows it."
     return order.finding("unknown-option", "error", f"Unknown compiler option {option}", fix=fix)

@@ -32,6 +32,10 @@ class Unit(Struct, frozen=True):
     nvcc: str = ""
     #: Why its options cannot be read.
     problem: str | None = None
+    #: `options` without those that could run a program, for a project that is not trusted.
+    harmless_options: tuple[str, ...] = ()
+    #: The others, as they were given.
+    withheld: tuple[str, ...] = ()
 
 
 class Project(Struct, frozen=True):
@@ -55,7 +59,7 @@ def read_project(path: Path) -> Project:
     folder = path if path.is_dir() else path.parent
     database = _find_database(path) if path.is_dir() else path
     if database:
-        units = list(dict.fromkeys(_units(database)))
+        units = list(dict.fromkeys(_units(database, folder)))
         if not units:
             raise InspectorError(f"{database} has no command that compiles CUDA.")
     elif not (units := [Unit(str(file)) for file in _kernel_files(folder)]):
@@ -90,13 +94,15 @@ def _kernel_files(folder: Path) -> list[Path]:
     return sorted(found)
 
 
-def _units(database: Path) -> Iterator[Unit]:
+def _units(database: Path, folder: Path) -> Iterator[Unit]:
     try:
         entries = msgspec.json.decode(read_text(database, MAX_DATABASE_BYTES), type=list[_Entry])
     except (msgspec.DecodeError, RecursionError) as error:
         raise InspectorError(f"{database} is not a readable compilation database: {error}.") from error
     for entry in entries:
         directory = database.parent / entry.directory
+        if not (directory / entry.file).exists() and (folder / entry.directory / entry.file).exists():
+            directory = folder / entry.directory  # Clang's tools start a relative one from where they run.
         path = os.path.normpath(directory / entry.file)
         says_cuda = re.search(r"-x[ =]?cu(?:da)?\b", entry.command or " ".join(entry.arguments))
         if says_cuda or path.lower().endswith(".cu"):
@@ -108,6 +114,8 @@ def _units(database: Path) -> Iterator[Unit]:
 
 def _unit(path: str, directory: Path, entry: _Entry) -> Unit:
     words = entry.arguments or split_command(entry.command)
+    if not words:
+        raise InspectorError(f'Its entry in {DATABASE} has neither a "command" nor "arguments".')
     # A launcher such as ccache may come before the compiler.
     start = next((i for i, word in enumerate(words) if PureWindowsPath(word).stem.lower() == "nvcc"), None)
     rest = _with_response_files(words[(start or 0) + 1 :], directory)
@@ -115,10 +123,22 @@ def _unit(path: str, directory: Path, entry: _Entry) -> Unit:
     if start is None:
         flags.given = [(name, value) for name, value in flags.given if name in _CLANG_SHARES]
         named = [word for word in rest if word.startswith(("--cuda-gpu-arch", "--offload-arch"))]
-        return Unit(path, tuple(flags.as_options(directory)), architectures_in(named))
-    unknown = [word for word in flags.unknown if word.startswith("-")]
-    nvcc = words[start] if words[start] == Path(words[start]).name else str(directory / words[start])
-    return Unit(path, (*flags.as_options(directory), *unknown), flags.architectures, nvcc)
+        flags.unknown, flags.forwarded = [], []
+        nvcc, architectures = "", architectures_in(named)
+    else:
+        flags.unknown = [word for word in flags.unknown if word.startswith("-")]
+        is_on_the_path = words[start] == Path(words[start]).name
+        nvcc = words[start] if is_on_the_path else str((directory / words[start]).absolute())
+        architectures = flags.architectures
+    harmless, withheld = flags.split_by_trust()
+    return Unit(
+        path,
+        (*flags.as_options(directory), *flags.unknown),
+        architectures,
+        nvcc,
+        harmless_options=tuple(harmless.as_options(directory)),
+        withheld=tuple(withheld),
+    )
 
 
 def _with_response_files(words: list[str], directory: Path) -> list[str]:
@@ -139,10 +159,17 @@ def _with_response_files(words: list[str], directory: Path) -> list[str]:
 
 
 def split_command(command: str) -> list[str]:
-    """As a shell would, except that the backslashes of Windows paths are kept."""
-    if re.search(r"[A-Za-z]:\\|\.\.\\|\w\\\w", command):
-        command = re.sub(r'\\(?!")', r"\\\\", command)
+    """By the database's specification only `"` and `\\` are special, so `O'Brien` needs no escape.
+
+    Meson quotes whole words as a shell does, and Windows paths keep their backslashes.
+    """
+    words = shlex.shlex(command, posix=True)
+    if re.search(r"(?<!\w)(?:-I)?[A-Za-z]:\\|\.\.\\|\w\\\w", command):
+        words = shlex.shlex(re.sub(r'\\(?!")', r"\\\\", command), posix=True)
+    words.whitespace_split, words.commenters = True, ""
+    if not re.search(r"(?:^|\s|=|\s-[DI])'", re.sub(r'"[^"]*"', "", command)):
+        words.quotes = '"'
     try:
-        return shlex.split(command)
+        return list(words)
     except ValueError as error:
         raise InspectorError(f"Its command cannot be read: {str(error).lower()}.") from error

@@ -19,6 +19,14 @@ def recursive_kernels(ptx: str) -> set[str]:
     return {entry for entry in entries if _reaches_cycle(entry, calls)}
 
 
+def kernels_reading_block_size(ptx: str) -> set[str]:
+    """The symbols of kernels that read `blockDim`, or that call a function which may."""
+    _, *parts = _FUNCTION.split(ptx)
+    functions = list(zip(parts[::3], parts[1::3], parts[2::3], strict=True))
+    in_a_callee = any(kind == "func" and "%ntid" in body for kind, _, body in functions)
+    return {name for _, name, body in functions if "%ntid" in body or (in_a_callee and _CALL.search(body))}
+
+
 def _reaches_cycle(entry: str, calls: dict[str, set[str]]) -> bool:
     reached: dict[str, set[str]] = {}
     pending = [entry]

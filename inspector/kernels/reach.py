@@ -62,6 +62,10 @@ class Reach:
             pending += new & self.macros.uses.keys()
         return result
 
+    def has_host_code(self) -> bool:
+        """A constant outside any function counts: it lives on the host, and only nvcc holds code to that."""
+        return any(found.kind == "host" or found.is_host_constant for found in with_members(self.top))
+
     def device_code(self) -> set[Declaration]:
         kept = self._closure(self._roots(), set())
         return self._closure(self._dependents(kept), kept)

@@ -18,8 +18,9 @@ MAX_WITH_LIBRARIES = 200
 MAX_HEADER_BYTES = 32 << 20
 
 
-def load_source(path: Path | str, options: Sequence[str] = ()) -> Source:
-    return source_from_text(str(path), read_text(Path(path), MAX_SOURCE_BYTES), options=options)
+def load_source(path: Path | str, options: Sequence[str] = (), encoding: str | None = None) -> Source:
+    """`encoding` is that of the file itself. It is guessed where it is not given, and for each header."""
+    return source_from_text(str(path), read_text(Path(path), MAX_SOURCE_BYTES, encoding), options=options)
 
 
 def source_from_text(
@@ -33,7 +34,7 @@ def source_from_text(
     if len(text) > MAX_SOURCE_BYTES:
         raise InspectorError(f"{name} is larger than the limit of {MAX_SOURCE_BYTES >> 20} MiB.")
     api = api or language_of(name, text)
-    flags = read_flags(options)
+    flags = read_flags(options, api)
     folders = [folder for folder in flags.include_folders if not _is_installed_library(folder)]
     if api == "opencl":
         folders.append(str(Path(name).parent))  # drivers search the program's folder for <…> too

@@ -195,7 +195,10 @@ def advice(launch: Launch | None, kernel: Kernel, device: Device, shape: LaunchS
             size = counted(subject.suggested_block, words.thread)
             sentences.append(f"Occupancy is highest, at {percent(best)}, with {size}.")
     largest = subject.largest_block
-    if largest and not kernel.required_block and (launch is None or largest != subject.max_block_threads):
+    if kernel.fixed_block and kernel.launch_bounds:
+        size = counted(kernel.launch_bounds, words.thread)
+        sentences.append(f"It never reads blockDim, and its __launch_bounds__ are for {size}.")
+    elif largest and not kernel.required_block and (launch is None or largest != subject.max_block_threads):
         sentences.append(f"The largest {words.block} is {counted(largest, words.thread)}.")
     return sentences
 

@@ -126,6 +126,8 @@ class Subject:
             or self.kernel.required_block
         ):
             return None
+        if self.kernel.fixed_block and (self.kernel.launch_bounds or self.kernel.default_block):
+            return None  # Another size would change what the kernel computes.
         return best_block(self.architecture, self.demand(), self.largest_block)
 
     @property

@@ -35,5 +35,17 @@ class Assembly(Struct, frozen=True, kw_only=True):
     text: str
     #: For each line of `text`, the line of `file` that it came from.
     source_lines: list[int | None]
-    #: By the line of `file`.
+    #: By the line of `file`, over all its functions.
     margin: dict[int, LineUse]
+    #: The same for each function alone, by its symbol.
+    margins: dict[str, dict[int, LineUse]] = {}
+    #: The lines of `text`, counted from 0, at which each function begins and ends.
+    extents: dict[str, tuple[int, int]] = {}
+
+    def margin_of(self, symbol: str | None) -> dict[int, LineUse]:
+        """Lines that several kernels share, as a template's instances do, show this kernel's use."""
+        own = self.margins.get(symbol or "", {})
+        span = range(min(own, default=0), max(own, default=-1) + 1)
+        twins = [other for other in self.margins.values() if other.keys() & own.keys()]
+        others_only = {line for twin in twins for line in twin if line in span}
+        return {**{line: use for line, use in self.margin.items() if line not in others_only}, **own}

@@ -35,6 +35,8 @@ class Kernel(Struct, frozen=True, kw_only=True):
     max_block_threads: int | None = None
     #: From `__launch_bounds__`.
     launch_bounds: int | None = None
+    #: The code never asks for its block's size, and shares memory or has bounds, so it is for one size.
+    fixed_block: bool = False
     #: From `reqd_work_group_size`.
     required_block: Dimensions | None = None
     #: In blocks, from `__cluster_dims__`, and whether the source allows a size that is not portable.
@@ -56,11 +58,16 @@ class Kernel(Struct, frozen=True, kw_only=True):
 
 class BuildSettings(Struct, frozen=True, kw_only=True):
     options: list[str] = []
+    #: None takes nvcc for a file with host code, where one knows the architecture, and otherwise NVRTC.
     compiler: Literal["nvrtc", "nvcc"] | None = None
+    #: Only the device code matters, as for a launch, so host code is no reason to take nvcc.
+    device_code_only: bool = False
     instantiate: list[str] = []
     shape: LaunchShape = LaunchShape()
     #: A project's own nvcc.
     nvcc: str = ""
+    #: A project builds it with an nvcc, so ours is taken even for a file of kernels alone.
+    built_by_nvcc: bool = False
     #: This build is the only one, as on the command line, so precompiling its headers would be wasted.
     once: bool = False
     #: Seconds, after which a compiler that has run away is stopped. None leaves the usual limit.
@@ -77,6 +84,10 @@ class Build(Struct, frozen=True, kw_only=True):
     compiler: str | None
     #: None where no compiler ran.
     ok: bool | None
+    #: The file has host code, which this compiler left out: `ok` speaks for the device code alone.
+    host_code_skipped: bool = False
+    #: What the headline must add for the figures to be read rightly.
+    caveat: str | None = None
     log: str = ""
     kernels: list[Kernel] = []
     findings: list[Finding] = []
@@ -90,5 +101,7 @@ class BuildReport(Document, frozen=True, kw_only=True, tag="build"):
     builds: list[Build]
     #: From `--fix`, `--emit` and `--sweep-registers`.
     fixed: list[Finding] = []
+    #: What `--fix` changed, as a unified diff.
+    diff: str = ""
     assemblies: list[Assembly] = []
     sweeps: list[RegisterSweep] = []

@@ -1,6 +1,5 @@
 """The one place where users' files are read and written, however they were saved."""
 
-import codecs
 import contextlib
 import os
 import re
@@ -9,60 +8,12 @@ import stat
 import sys
 from pathlib import Path
 
-from msgspec import Struct
-
+from inspector.model.encoding import decode
 from inspector.model.errors import InspectorError
 
 MAX_TEXT_BYTES = 32 << 20
 
-# UTF-32's little-endian mark begins with UTF-16's, so it comes first.
-_MARKS = {
-    "utf-32-le": codecs.BOM_UTF32_LE,
-    "utf-32-be": codecs.BOM_UTF32_BE,
-    "utf-8": codecs.BOM_UTF8,
-    "utf-16-le": codecs.BOM_UTF16_LE,
-    "utf-16-be": codecs.BOM_UTF16_BE,
-}
 _TERMINAL_CODES = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|[()][0-9A-Z]|[=>])")
-_LINE_END = re.compile(r"\r{1,2}\n|\r")
-
-
-class Spelling(Struct, frozen=True):
-    """How a file stores its text, so that saving can keep it."""
-
-    encoding: str = "utf-8"
-    byte_order_mark: bool = False
-    line_end: str = "\n"
-
-    def encode(self, text: str) -> bytes:
-        mark = _MARKS[self.encoding] if self.byte_order_mark else b""
-        return mark + text.replace("\n", self.line_end).encode(self.encoding)
-
-
-def decode(data: bytes, name: str) -> tuple[str, Spelling]:
-    """Text with `\\n` line ends, and how it was stored. Refuses binary data."""
-    marked = next((encoding for encoding, mark in _MARKS.items() if data.startswith(mark)), None)
-    body = data[len(_MARKS[marked]) :] if marked else data
-    for encoding in [marked] if marked else _likely_encodings(body):
-        with contextlib.suppress(UnicodeDecodeError):
-            text = body.decode(encoding)
-            break
-    else:
-        raise InspectorError(f"{name} begins as {encoding.upper()} text, but is damaged or cut short.")
-    if text.count("\0") > len(text) // 1000 + 1:
-        raise InspectorError(f"{name} is a binary file, not text.")
-    crlf = text.count("\r\n")
-    line_ends = {"\n": text.count("\n") - crlf, "\r\n": crlf, "\r": text.count("\r") - crlf}
-    spelling = Spelling(encoding, marked is not None, max(line_ends, key=line_ends.__getitem__))
-    return _LINE_END.sub("\n", text).replace("\0", ""), spelling
-
-
-def _likely_encodings(data: bytes) -> list[str]:
-    """UTF-16 with no mark shows as a zero in every other byte. Latin-1 decodes anything."""
-    head = data[:4096]
-    even, odd = head[0::2].count(0), head[1::2].count(0)
-    wide = ["utf-16-le" if odd > even else "utf-16-be"] if abs(odd - even) > len(head) * 0.35 else []
-    return [*wide, "utf-8", "cp1252", "latin-1"]
 
 
 def without_terminal_codes(text: str) -> str:
@@ -82,9 +33,9 @@ def read_bytes(path: Path, limit: int = MAX_TEXT_BYTES) -> bytes:
     return data
 
 
-def read_text(path: Path, limit: int = MAX_TEXT_BYTES) -> str:
+def read_text(path: Path, limit: int = MAX_TEXT_BYTES, encoding: str | None = None) -> str:
     """A source, log, dump or JSON file as clean text: `\\n` line ends, no mark, no colour codes."""
-    return without_terminal_codes(decode(read_bytes(path, limit), str(path))[0])
+    return without_terminal_codes(decode(read_bytes(path, limit), str(path), encoding)[0])
 
 
 def read_standard_input(limit: int = MAX_TEXT_BYTES) -> str:
@@ -96,7 +47,7 @@ def read_standard_input(limit: int = MAX_TEXT_BYTES) -> str:
 
 
 def write_atomically(path: Path, data: bytes) -> None:
-    """Replaces a file whole or not at all, keeping its permissions and any link to it."""
+    """Replaces a file whole or not at all, keeping its owner, its permissions and any link to it."""
     try:
         if path.exists() and not stat.S_ISREG(path.stat().st_mode):
             path.write_bytes(data)  # /dev/stdout or a pipe, which must not be replaced
@@ -107,17 +58,54 @@ def write_atomically(path: Path, data: bytes) -> None:
 
 
 def _replace(target: Path, data: bytes) -> None:
-    if target.exists() and not os.access(target, os.W_OK):
+    former = target.stat() if target.exists() else None
+    if former and not os.access(target, os.W_OK):
         raise PermissionError(0, "the file is read-only")
+    if former and former.st_nlink > 1:
+        _overwrite(target, data)
+        return
+    try:
+        _rename_over(target, data, former)
+    except PermissionError:
+        if former is None:
+            raise
+        # The file is ours to write, but its folder or its owner is not ours to change.
+        _overwrite(target, data)
+
+
+def _rename_over(target: Path, data: bytes, former: os.stat_result | None) -> None:
     temporary = target.with_name(f".{target.name[:100]}.{os.urandom(4).hex()}.tmp")
     try:
         with temporary.open("xb") as file:
+            if former:
+                if hasattr(os, "chown"):
+                    os.chown(temporary, former.st_uid, former.st_gid)
+                shutil.copystat(target, temporary)
             file.write(data)
             file.flush()
             os.fsync(file.fileno())
-        if target.exists():
-            shutil.copymode(target, temporary)
+        os.utime(temporary)
         temporary.replace(target)
     finally:
         with contextlib.suppress(OSError):
             temporary.unlink()
+
+
+def _overwrite(target: Path, data: bytes) -> None:
+    """Writes in place, and puts the former bytes back if that fails."""
+    with target.open("r+b", buffering=0) as file:
+
+        def write(content: bytes) -> None:
+            file.seek(0)
+            rest = memoryview(content)
+            while rest:
+                rest = rest[file.write(rest) :]
+            file.truncate()
+
+        former = file.read()
+        try:
+            write(data)
+            os.fsync(file.fileno())
+        except BaseException:
+            write(former)
+            raise

@@ -50,6 +50,11 @@ class Expanded:
         self._files = files
         self._lines: dict[str, Lines] = {}
 
+    @property
+    def included(self) -> set[str]:
+        """The files that were read."""
+        return {piece.file for piece in self._pieces}
+
     def origin(self, start: int, end: int) -> Origin:
         first = self._pieces[bisect_right(self._offsets, start) - 1]
         last = self._pieces[bisect_right(self._offsets, max(start, end - 1)) - 1]

@@ -67,7 +67,7 @@ class Settings:
         try:
             if not (path and path.exists()):
                 return {}
-            text = read_text(path)
+            text = read_text(path, encoding="utf-8")
             return dict(from_json(text, StoredSettings, str(path)).values)
         except (InspectorError, OSError) as error:
             if kind_of(text) == "settings" and f"formats up to {FORMAT}" in str(error):

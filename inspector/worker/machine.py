@@ -1,6 +1,8 @@
 """A machine is where requests go: this one, or one at the far end of a connection."""
 
 from abc import ABC, abstractmethod
+from functools import cached_property
+from pathlib import Path
 from typing import Self
 
 from inspector.model.driver import Driver, ListDrivers
@@ -16,6 +18,11 @@ BUILD_LANE = "build"
 class Machine(ABC):
     name: str
     remote: bool
+
+    @cached_property
+    def may_send(self) -> set[Path]:
+        """Files and folders that the user has agreed to send here, besides a source's own."""
+        return set()
 
     @abstractmethod
     def ask(

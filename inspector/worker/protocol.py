@@ -17,6 +17,7 @@ from inspector.model.plan import LaunchPlan
 from inspector.model.progress import Progress
 from inspector.model.request import AnswerT, Request
 from inspector.model.survey import SurveyMachine
+from inspector.model.toolkit import FindNvcc
 from inspector.worker.ending import Ending, WorkerFailure
 
 MAX_MESSAGE_BYTES = 512 << 20
@@ -25,7 +26,15 @@ GREETING = b"Kernel Inspector relay "
 _CHUNK = 1 << 20
 
 AnyRequest = (
-    ListDrivers | ListDevices | ProbeDevice | CompileJob | LaunchPlan | Disassemble | SurveyMachine | AskUsage
+    ListDrivers
+    | ListDevices
+    | ProbeDevice
+    | CompileJob
+    | LaunchPlan
+    | Disassemble
+    | FindNvcc
+    | SurveyMachine
+    | AskUsage
 )
 
 

@@ -16,6 +16,7 @@ from inspector.model.errors import InspectorError
 from inspector.model.plan import LaunchPlan
 from inspector.model.progress import Watch
 from inspector.model.survey import SurveyMachine
+from inspector.model.toolkit import FindNvcc
 from inspector.worker import lifeline, protocol
 from inspector.worker.protocol import Answered, AnyRequest, Ask, Failed, ProtocolError, Reported
 
@@ -24,8 +25,11 @@ _CONTEXT_IDLE_SECONDS = 30.0
 
 
 def serve(driver: str) -> NoReturn:
+    from inspector.backends import printf
+
     lifeline.hold()
     orders, replies = own_channel()
+    printf.standard_output()
     waiting: queue.SimpleQueue[Ask] = queue.SimpleQueue()
     threading.Thread(target=_listen, args=(orders, waiting), daemon=True).start()
     while True:
@@ -96,6 +100,10 @@ def _answer(driver: str, request: AnyRequest, watch: Watch) -> object:
             from inspector.backends import opencl_plan
 
             return opencl_plan.run(request, watch)
+        case FindNvcc():
+            from inspector.backends import nvcc
+
+            return nvcc.find(request)
         case Disassemble():
             from inspector.backends import nvdisasm
 

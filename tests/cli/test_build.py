@@ -121,10 +121,10 @@ def project(folder, nvcc):
 
 def test_a_project_whose_nvcc_is_not_here(cli, tile):
     project(tile.parent, "/nowhere/nvcc")
-    result = cli("build", "--project", tile.parent)
+    result = cli("build", "--project", tile.parent, "--trust-project")
     rows = [line.split() for line in result.out.splitlines() if line.startswith("tile ")]
     assert sorted(row[1:3] for row in rows) == [["tile.cu", "sm_80"], ["tile.cu", "sm_90"]]
-    assert "NVRTC" in result.out
+    assert "stood in for it" in result.out
     assert "1 file did not build" in result.out
     assert result.code == 1
 
@@ -137,7 +137,9 @@ def test_a_projects_own_nvcc_builds_it(cli, tile):
     own.chmod(0o755)
     tile.write_text("#ifndef OWN\n#error another nvcc\n#endif\n" + TILE)
     project(tile.parent, "./nvcc")
-    built = cli("build", "--project", tile.parent, "--device", "sm_80", "--json").json["builds"][0]
+    built = cli("build", "--project", tile.parent, "--trust-project", "--device", "sm_80", "--json").json[
+        "builds"
+    ][0]
     assert (built["compiler"].split()[0], built["ok"]) == ("nvcc", True)
 
 

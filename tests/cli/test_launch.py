@@ -73,7 +73,7 @@ def test_runs_with_every_kind_of_argument(launch, tmp_path):
     [
         ("--kernel=twice --arg=p=ones:1000", [250, 1, 1], [4, 1, 1], 1000),
         ("--kernel=twice --arg=p=1,2,3", [3, 1, 1], [1, 1, 1], 3),
-        ("--kernel=twice --arg=p=ones:1000 --block=8", [8, 1, 1], [1, 1, 1], 8),
+        ("--kernel=twice --arg=p=ones:1000 --block=8", [8, 1, 1], [125, 1, 1], 1000),
         ("--kernel=plane --arg=w=20 --arg=h=9 --arg=most=5000 --block=8,8", [8, 8, 1], [3, 2, 1], 180),
     ],
 )

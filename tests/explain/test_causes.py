@@ -15,6 +15,7 @@ from inspector.explain.inspect import inspect
 from inspector.explain.target import Target
 from inspector.explain.uses import Use
 from inspector.hardware import capabilities
+from inspector.kernels.batch import Item
 from inspector.kernels.sources import load_source
 from inspector.model.build import BuildSettings
 from inspector.model.source import Source, language_of
@@ -377,7 +378,7 @@ def test_the_cause_is_named_on_its_line(machine, fault):
     assert fault.says in said(found[0])
     assert bool(found[0].edits) == fault.fixable
     if fault.fixable:
-        text, fixed = fix_all(source, *rest)
+        text, fixed = fix_all([Item(source, rest[0], rest[2])], machine)
         assert fault.code in {finding.code for finding in fixed}
         assert inspect(*prepared(machine, text, fault.device, fault.options)).ok
 

@@ -4,7 +4,9 @@ from msgspec.structs import replace
 from inspector.devices.resolve import resolve_device
 from inspector.explain.fixes import fix_all, patched, verified_fix
 from inspector.explain.inspect import inspect
+from inspector.kernels.batch import Item
 from inspector.kernels.sources import load_source
+from inspector.model.build import BuildSettings
 from inspector.model.finding import Edit
 from inspector.model.source import Source
 
@@ -38,7 +40,7 @@ def test_edits_apply_in_any_order_but_never_over_each_other():
 
 def test_every_fix_is_made_though_errors_hide_each_other(machine, device):
     source = lock("atomicMax(peak, __shfl(1.f, 0) + __shfl(2.f, 1) + __ballot(1));")
-    text, fixed = fix_all(source, device, machine)
+    text, fixed = fix_all([Item(source, device, BuildSettings())], machine)
     assert {f.code for f in fixed} == {
         "atomic-type",
         "removed-intrinsic",
@@ -71,7 +73,7 @@ def test_a_fix_in_a_header_gives_the_headers_text(machine, device, tmp_path):
     assert verified_fix(source, finding, device, machine).startswith(
         "__device__ int first(int v) { return __shfl_sync("
     )
-    assert fix_all(source, device, machine) == (source.text, [])
+    assert fix_all([Item(source, device, BuildSettings())], machine) == (source.text, [])
 
 
 @pytest.mark.parametrize(

@@ -273,7 +273,7 @@ def test_a_launch_that_cannot_be_followed_is_reported(machine):
 
 @needs_nvcc
 def test_nvcc_takes_over_and_says_so(machine):
-    result = built(machine, UNFOLLOWED, compiler=None)
+    result = built(machine, UNFOLLOWED, compiler=None, device_code_only=True)
     assert names(result) == ["k<float>", "plain"]
     assert result.compiler.startswith("nvcc")
     assert codes(result) == ["nvcc-fallback"]

@@ -32,6 +32,7 @@ def test_a_cmake_command(tmp_path):
     assert (unit.path, unit.architectures) == (str(tmp_path / "src" / "a.cpp"), ("sm_75", "sm_86"))
     assert unit.nvcc.endswith("nvcc")
     assert unit.options == (
+        "-forward-unknown-to-host-compiler",
         '-DNAME="x"',
         f"-I{tmp_path / 'my include'}",
         "-std=c++17",

@@ -47,8 +47,6 @@ def test_a_project_runs_nothing_until_asked_and_its_rows_open_with_their_options
     with qtbot.waitSignal(panel.finished):
         panel.open_folder(tmp_path)
     assert str(tmp_path / "nvcc") in panel.banner.text
-    with qtbot.waitSignal(panel.finished):
-        next(button for button in panel.banner.findChildren(QPushButton) if "VRTC" in button.text()).click()
     assert not (tmp_path / "ran").exists()
     assert texts(panel.kernels, 0) == ["small", "large"]
     assert "gone.cu" in texts(panel.problems, 1)
@@ -61,6 +59,10 @@ def test_a_project_runs_nothing_until_asked_and_its_rows_open_with_their_options
         qtbot.keyClick(panel.kernels, Qt.Key.Key_Return)
     path, line, settings = opened.args
     assert (path, line, settings.options, settings.nvcc) == (tmp_path / "a.cu", 2, ["-DSIZE=100"], "")
+
+    with qtbot.waitSignal(panel.finished):
+        next(button for button in panel.banner.findChildren(QPushButton) if button.isVisible()).click()
+    assert (tmp_path / "ran").exists()
 
 
 def test_a_cubin_and_a_file_that_is_not_one(qtbot, panel, machine, tmp_path):

@@ -11,7 +11,7 @@ from inspector.explain.complaints import MISMATCHED, UNDECLARED
 from inspector.explain.diagnosis import diagnose
 from inspector.explain.paste.lines import Kind, Line, without_code
 from inspector.explain.target import Target
-from inspector.kernels.diagnostics import MAX_FINDINGS, diagnostics_in
+from inspector.kernels.diagnostics import diagnostics_in, gravest
 from inspector.model.finding import Finding, Severity
 from inspector.model.source import Source
 from inspector.syntax.parse import Lines
@@ -31,7 +31,7 @@ def compiler_messages(text: str, lines: list[Line], target: Target, file: str) -
     found: dict[int, list[tuple[str, Severity]]] = {}
     for number, (line, kind) in enumerate(zip(written, lines, strict=True), 1):
         bare = _PREFIX.sub("", line).strip()
-        logged = diagnostics_in(bare) if kind.kind is Kind.OUTPUT and len(found) < MAX_FINDINGS else []
+        logged = diagnostics_in(bare) if kind.kind is Kind.OUTPUT else []
         if logged and not _SUMMARY.search(bare):
             found[number] = [(_SEVERITY.sub("", bare), logged[0].severity)]
     logged_lines = set(found)
@@ -40,16 +40,18 @@ def compiler_messages(text: str, lines: list[Line], target: Target, file: str) -
         for match in re.finditer(wording, rest.text):
             number = bisect_right(rest.starts, match.start())
             is_warning = re.search(r"warning\W{0,12}$", rest.text[max(match.start() - 20, 0) : match.start()])
-            if len(found) < MAX_FINDINGS and len(found.setdefault(number, [])) < 10:
+            if len(found.setdefault(number, [])) < 10:
                 found[number].append((match[0], "warning" if is_warning else "error"))
     findings = [
         Finding(code="compiler", severity=severity, file=file, line=number, message=message)
         for number in sorted(found)
         for message, severity in found[number]
     ]
+    # A log repeats a header's messages for each file that includes it.
+    findings = gravest(list({each.message: each for each in reversed(findings)}.values())[::-1], file)
     details = {(f.line, f.message): _under(f, written) for f in findings}
     explained = diagnose(Code(Source(name=file, text="", api=target.api), target), findings, "own", details)
-    distinct = {(f.code, f.explanation or f.message): f for f in reversed(explained)}
+    distinct = {(f.code, f.severity, f.explanation or f.message): f for f in reversed(explained)}
     return [
         f
         for f in reversed(distinct.values())

@@ -18,6 +18,7 @@ from inspector.explain.paste.fragments import MAX_PIECES, Fragment, fragments, i
 from inspector.explain.paste.lines import Kind, Line
 from inspector.explain.paste.markup import unwrapped
 from inspector.explain.paste.messages import compiler_messages, with_messages
+from inspector.explain.paste.sanitizer import sanitizer_findings
 from inspector.explain.paste.topics import topics_in
 from inspector.explain.target import Target
 from inspector.kernels.sources import source_from_text
@@ -75,7 +76,12 @@ def explain(
     errors = runtime.runtime_errors_in(paste.text, paste.lines, paste.api)
     if not first.kernels:
         findings += paste.impossible_launch(failed=bool(errors))
-    findings += [with_culprit(runtime.finding_for(seen, name), seen.error, findings) for seen in errors]
+    findings += (reports := sanitizer_findings(paste.text, name))
+    for seen in errors:
+        finding = with_culprit(runtime.finding_for(seen, name), seen.error, findings)
+        if reports and "compute-sanitizer" in (finding.fix or ""):
+            finding = replace(finding, fix=f"See line {reports[0].line}: {reports[0].message}.")
+        findings.append(finding)
     said = {finding.code for finding in findings}
     findings += [
         topic for topic in topics_in(paste.text, paste.lines, paste.target, name) if topic.code not in said
@@ -128,7 +134,8 @@ class _Paste:
                 watch.raise_if_cancelled()
             source, result = self._source(fragment), None
             if fragment.intact and attempts < MAX_BUILDS:
-                result = pieces.built(source, self.target, machine, self.build_settings, watch)
+                in_part = replace(self.build_settings, device_code_only=True)
+                result = pieces.built(source, self.target, machine, in_part, watch)
                 attempts += result is not None
             if result and result.build.ok:
                 bare = [replace(finding, edits=[]) for finding in result.build.findings]

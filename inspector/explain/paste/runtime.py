@@ -22,6 +22,9 @@ _NUMBER = re.compile(
     re.IGNORECASE,
 )
 _ABOUT_CUDA = re.compile(r"(?i:cuda|gpuassert)|\bcu[A-Z]")
+#: How checking macros print an error. The C library's own messages begin with a capital.
+_PLACE = re.compile(r"(?:\b[Ll]ine:? *\d+|\.cuh?\b)")
+#: A line of a sanitizer's report that was pasted without the rest.
 _SANITIZER = re.compile(
     r"^=+ .*\bis (?:(?P<cudaErrorIllegalAddress>out of bounds)|(?P<cudaErrorMisalignedAddress>misaligned))"
 )
@@ -48,17 +51,23 @@ def runtime_errors_in(text: str, lines: list[Line], api: Api | None) -> list[Sig
         return list(_by_number(int(whole), 1))
     if error := describe(whole):
         return [Sighting(error, 1)]
+    has_reports = "= Invalid __" in text
     first: dict[tuple[Api, int], Sighting] = {}
     for number, line in enumerate(without_code(text, lines).split("\n"), 1):
-        for sighting in _sightings(line[:4000], number, api) if len(line) > 6 else ():
+        for sighting in _sightings(line[:4000], number, api, has_reports) if len(line) > 6 else ():
             first.setdefault((sighting.error.api, sighting.error.number), sighting)
     return list(first.values())
 
 
-def _sightings(line: str, number: int, api: Api | None) -> Iterator[Sighting]:
+def _sightings(line: str, number: int, api: Api | None, has_reports: bool) -> Iterator[Sighting]:
     about_cuda = _ABOUT_CUDA.search(line) is not None
-    told = [found for found in _messages().findall(line.lower()) if about_cuda or not _EVERYDAY.match(found)]
-    told += [report.lastgroup for report in _SANITIZER.finditer(line)]
+    is_placed = _PLACE.search(line) is not None
+    told = [
+        found
+        for found in _messages().findall(line.lower())
+        if about_cuda or (is_placed and found in line) or not _EVERYDAY.match(found)
+    ]
+    told += [report.lastgroup for report in _SANITIZER.finditer(line) if not has_reports]
     told += [("CL_" if call == "cl" else "CUDA_ERROR_") + words for call, words in _WRAPPED.findall(line)]
     errors = list(filter(None, map(describe, [*_NAME.findall(line), *told])))
     yield from (Sighting(error, number) for error in errors)

@@ -19,7 +19,7 @@ from inspector.ui.workbench import Workbench
 
 class AssemblyView(QWidget):
     line_chosen = Signal(int)
-    #: Carries `Assembly.margin`, which is empty where there is no listing.
+    #: Carries the margin of the selected kernel, which is empty where there is no listing.
     margin_ready = Signal(object)
 
     def __init__(self, workbench: Workbench, kind: AssemblyKind) -> None:
@@ -28,6 +28,7 @@ class AssemblyView(QWidget):
         self._workbench, self._kind = workbench, kind
         self._asked: tuple[Source, Device, BuildSettings] | None = None
         self._line: int | None = None
+        self._symbol: str | None = None
         self.task = Task(self)
         self.empty = EmptyState()
         self.summary = ElidedLabel(role="muted")
@@ -60,7 +61,7 @@ class AssemblyView(QWidget):
         settings = replace(settings, shape=LaunchShape(), lane=self._kind)
         if (source, device, settings) == self._asked:
             if self.assembly and not self.task.running:
-                self.margin_ready.emit(self.assembly.margin)
+                self.margin_ready.emit(self.assembly.margin_of(self._symbol))
             return
         self._asked = (source, device, settings)
         if self.assembly is None or self.assembly.file != source.name:
@@ -77,12 +78,19 @@ class AssemblyView(QWidget):
             self._line = line
             self._mark(scroll=True)
 
+    def follow_kernel(self, symbol: str | None) -> None:
+        if symbol != self._symbol:
+            self._symbol = symbol
+            self._mark(scroll=False)
+            if self.assembly and not self.task.running:
+                self.margin_ready.emit(self.assembly.margin_of(symbol))
+
     def _show(self, assembly: Assembly) -> None:
         fresh, self.assembly = self.assembly is None, assembly
         self._pages.setCurrentIndex(1)
         self.listing.show_listing(assembly.text, assembly.source_lines)
         self._mark(scroll=fresh)
-        self.margin_ready.emit(assembly.margin)
+        self.margin_ready.emit(assembly.margin_of(self._symbol))
 
     def _failed(self, error: InspectorError) -> None:
         self._asked = None
@@ -103,7 +111,7 @@ class AssemblyView(QWidget):
     def _mark(self, *, scroll: bool) -> None:
         if self.assembly:
             self.listing.mark(self._line, scroll=scroll)
-            self.summary.setText(describe_line(self.assembly, self._line))
+            self.summary.setText(describe_line(self.assembly, self._line, self._symbol))
 
     def _copy(self) -> None:
         if self.assembly:

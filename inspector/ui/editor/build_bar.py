@@ -39,7 +39,9 @@ class BuildBar(QFrame):
         self.compiler = QComboBox()
         self.compiler.setAccessibleName("Compiler")
         self.compiler.setToolTip(
-            tooltip("Automatic takes NVRTC, and the system's nvcc for what NVRTC cannot build.")
+            tooltip(
+                "Automatic takes NVRTC at once. For a file with host code, nvcc follows when typing stops."
+            )
         )
         for title, value in (("Automatic", None), ("NVRTC", "nvrtc"), ("nvcc", "nvcc")):
             self.compiler.addItem(title, value)

@@ -2,16 +2,18 @@
 
 import time
 from functools import partial
+from pathlib import Path
 
 from PySide6.QtCore import QObject, QTimer, Signal
 
-from inspector.model.errors import InspectorError
+from inspector.model.errors import InspectorError, NeedsConsent
 from inspector.model.progress import Watch
 from inspector.ui import plots
-from inspector.ui.editor.building import Order, Outcome, carry_out, target_for
+from inspector.ui.editor.building import Order, Outcome, awaits_nvcc, carry_out, rebuild_with_nvcc, target_for
 from inspector.ui.editor.open_file import OpenFile
 from inspector.ui.editor.tabs import Tabs
 from inspector.ui.tasks import Task
+from inspector.ui.widgets import menu_text
 from inspector.ui.workbench import Workbench
 
 TYPING_PAUSE_MS = 300
@@ -19,6 +21,8 @@ TYPING_PAUSE_MS = 300
 _CHARACTERS_PER_MS, _LONGEST_PAUSE_MS = 250, 1000
 #: Cancelling kills the worker and its precompiled headers, so an outdated build gets this long to finish.
 PATIENCE_SECONDS = 4.0
+#: nvcc takes seconds, so it starts only after this much longer with no typing.
+NVCC_PAUSE_MS = 700
 
 
 class Builder(QObject):
@@ -36,10 +40,14 @@ class Builder(QObject):
         self.task = Task(self)
         self._timer = QTimer(self, singleShot=True)
         self._timer.timeout.connect(self._start_next)
+        self.nvcc_task = Task(self)
+        self._for_nvcc: OpenFile | None = None
+        self._nvcc_timer = QTimer(self, singleShot=True, interval=NVCC_PAUSE_MS)
+        self._nvcc_timer.timeout.connect(self._start_nvcc)
 
     @property
     def idle(self) -> bool:
-        return not self.task.running and not self._waiting
+        return not (self.task.running or self._waiting or self._for_nvcc)
 
     def includers(self, file: OpenFile) -> list[OpenFile]:
         return [
@@ -53,6 +61,7 @@ class Builder(QObject):
     def outdate(self, file: OpenFile) -> None:
         """Marks a changed file, and those that include it, and builds them after a pause."""
         file.revision += 1
+        self._stop_nvcc()
         includers = self.includers(file)
         for each in includers:
             each.revision += 1
@@ -70,12 +79,17 @@ class Builder(QObject):
         """Builds it next, unless its latest build is current."""
         self._waiting = [file, *(each for each in self._waiting if each is not file)]
         self._timer.start(delay)
+        if file.built_revision != file.revision:
+            self._stop_nvcc()
+        elif file is not self._for_nvcc:
+            self._offer_to_nvcc(file)
 
     def forget(self, file: OpenFile) -> None:
         self._waiting = [each for each in self._waiting if each is not file]
 
     def stop(self) -> None:
         self._waiting.clear()
+        self._stop_nvcc()
         under_way, self._under_way = self._under_way, None
         self.task.cancel()
         if under_way:
@@ -121,10 +135,53 @@ class Builder(QObject):
             return
         if isinstance(result, Outcome):
             file.outcome, file.built_revision = result, revision
+            self._offer_to_nvcc(file)
             self.built.emit(file)
         else:
             self._waiting = [each for each in self._waiting if each is not file]
-            self.failed.emit(file, str(result))
+            self._fail(file, result)
+
+    def _fail(self, file: OpenFile, error: InspectorError) -> None:
+        def send(files: list[Path]) -> None:
+            machine.may_send.update(files)
+            file.banner.hide()
+            self.reconsider(file)
+
+        if isinstance(error, NeedsConsent):
+            machine = self._order(file).machine
+            actions = {menu_text(f"Send to {machine.name[:40]}"): partial(send, error.files)}
+            file.banner.show_message(error.question, "warning", actions)
+        self.failed.emit(file, str(error))
+
+    def _offer_to_nvcc(self, file: OpenFile) -> None:
+        if file.outcome and awaits_nvcc(file.outcome):
+            self._stop_nvcc()
+            self._for_nvcc = file
+            self._nvcc_timer.start()
+
+    def _stop_nvcc(self) -> None:
+        self._for_nvcc = None
+        self._nvcc_timer.stop()
+        self.nvcc_task.cancel()
+
+    def _start_nvcc(self) -> None:
+        file = self._for_nvcc
+        if not (file in self._tabs.files and file and file.outcome):
+            self._for_nvcc = None
+            return
+        machine = self._workbench.machine_for(file.outcome.device)
+        finish = partial(self._finish_nvcc, file, file.revision)
+        self.nvcc_task.start(partial(rebuild_with_nvcc, file.outcome, machine), finish, finish)
+
+    def _finish_nvcc(self, file: OpenFile, revision: int, result: Outcome | InspectorError | None) -> None:
+        self._for_nvcc = None
+        if file.revision != revision or file not in self._tabs.files or result is None:
+            return
+        if isinstance(result, Outcome):
+            file.outcome = result
+            self.built.emit(file)
+        else:
+            self._fail(file, result)
 
 
 def _build(order: Order, watch: Watch) -> Outcome:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from inspector.model.build import Build, BuildSettings
 from inspector.model.device import Api, Device
@@ -28,6 +29,7 @@ class Choices(Struct, frozen=True, kw_only=True):
     shape: LaunchShape = LaunchShape()
     #: A project's own nvcc.
     nvcc: str = ""
+    built_by_nvcc: bool = False
 
     @classmethod
     def of(cls, settings: BuildSettings) -> "Choices":
@@ -37,6 +39,7 @@ class Choices(Struct, frozen=True, kw_only=True):
             templates="; ".join(settings.instantiate),
             shape=settings.shape,
             nvcc=settings.nvcc,
+            built_by_nvcc=settings.built_by_nvcc,
         )
 
     def settings(self, api: Api, folder: Path) -> BuildSettings:
@@ -47,6 +50,7 @@ class Choices(Struct, frozen=True, kw_only=True):
             instantiate=split_templates(self.templates) if cuda else [],
             shape=self.shape,
             nvcc=self.nvcc,
+            built_by_nvcc=self.built_by_nvcc,
         )
 
 
@@ -127,13 +131,14 @@ def target_for(api: Api, selected: Device | None, devices: list[Device]) -> Devi
 
 
 def carry_out(order: Order, watch: Watch) -> Outcome:
+    """The quick answer, in which NVRTC builds the device code."""
     # The editor takes text before these have loaded.
     from inspector.devices.resolve import resolve_device
     from inspector.explain.inspect import inspect
     from inspector.kernels.sources import source_from_text
 
     started = time.perf_counter()
-    settings = order.choices.settings(order.api, Path(order.name).parent)
+    settings = replace(order.choices.settings(order.api, Path(order.name).parent), device_code_only=True)
     device = order.device or resolve_device(None, order.machine, order.api, watch=watch)
     text = without_terminal_codes(order.text)
     source = source_from_text(order.name, text, order.api, settings.options, order.unsaved)
@@ -146,3 +151,24 @@ def carry_out(order: Order, watch: Watch) -> Outcome:
         seconds=time.perf_counter() - started,
         paths={name: Path(name).resolve() for name in source.headers},
     )
+
+
+def awaits_nvcc(outcome: Outcome) -> bool:
+    """nvcc is the compiler that will build this file, and it has not spoken yet."""
+    settings = outcome.settings
+    is_open = outcome.source.api == "cuda" and settings.device_code_only and settings.compiler != "nvrtc"
+    return is_open and bool(outcome.build.host_code_skipped or settings.nvcc or settings.built_by_nvcc)
+
+
+def rebuild_with_nvcc(quick: Outcome, machine: Machine, watch: Watch) -> Outcome | None:
+    """None where no nvcc knows the architecture. Its worker is its own, so typing never waits for it."""
+    from inspector.explain.inspect import inspect
+    from inspector.kernels.nvcc_build import nvcc_knows
+
+    started = time.perf_counter()
+    settings = replace(quick.settings, device_code_only=False)
+    is_named = settings.nvcc or settings.compiler
+    if not (is_named or nvcc_knows(quick.device.architecture or "", machine, settings.lane, watch)):
+        return None
+    build = inspect(quick.source, quick.device, machine, replace(settings, lane="nvcc"), watch)
+    return replace(quick, settings=settings, build=build, seconds=time.perf_counter() - started)

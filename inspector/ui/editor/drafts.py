@@ -10,11 +10,13 @@ from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 
+from msgspec import field
 from PySide6.QtCore import QLockFile
 
 from inspector.model.document import Document, from_json, to_json
+from inspector.model.encoding import FileEncoding
 from inspector.model.errors import InspectorError
-from inspector.model.text import Spelling, read_text, write_atomically
+from inspector.model.text import read_text, write_atomically
 
 _LARGEST_DRAFT = 256 << 20
 
@@ -24,7 +26,7 @@ class Draft(Document, frozen=True, kw_only=True, tag="draft"):
     text: str
     #: None for text that was never saved.
     path: str | None = None
-    spelling: Spelling = Spelling()
+    stored_as: FileEncoding = field(default=FileEncoding(), name="spelling")
     #: The SHA-256 of the file that the text was edited from.
     digest: str | None = None
     options: str = ""
@@ -84,7 +86,7 @@ class Drafts:
                 self._folder.rmdir()
 
     def _adopt(self, file: Path) -> Draft:
-        draft = from_json(read_text(file, _LARGEST_DRAFT), Draft, str(file))
+        draft = from_json(read_text(file, _LARGEST_DRAFT, "utf-8"), Draft, str(file))
         if self._folder:
             with contextlib.suppress(OSError):  # then it is offered again next time
                 self._claim(self._folder)

@@ -35,6 +35,8 @@ class _Remembered(msgspec.Struct, omit_defaults=True):
     line: int = 1
     current: bool = False
     choices: Choices = Choices()
+    #: Where the user chose it.
+    encoding: str | None = None
 
 
 class Keeper(QObject):
@@ -72,12 +74,13 @@ class Keeper(QObject):
                 if tab.key in drafts:
                     file = self._tabs.open_draft(tab.key, drafts.pop(tab.key), tab.choices)
                 elif tab.path and all(draft.path != tab.path for draft in drafts.values()):
-                    file = self._tabs.open_path(Path(tab.path), tab.choices)
+                    file = self._tabs.open_path(Path(tab.path), tab.choices, tab.encoding)
                 elif tab.text:
                     source = Source(name=tab.title, text=tab.text, api=language_of(tab.title, tab.text))
                     file = self._tabs.open_source(source, tab.choices)
                 else:
                     continue
+                file.encoding_is_chosen = tab.encoding is not None
                 file.edit.go_to(tab.line)
                 current = file if tab.current else current
         for key, draft in drafts.items():
@@ -160,6 +163,7 @@ class Keeper(QObject):
             line=file.edit.line,
             current=file is self._tabs.current,
             choices=file.choices,
+            encoding=file.stored_as.encoding if file.encoding_is_chosen else None,
         )
 
     def _on_touched(self, path: str) -> None:

@@ -3,13 +3,14 @@
 import os
 from pathlib import Path, PurePath
 
+from msgspec import structs
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QInputDialog, QWidget
 
 from inspector.model.device import Api
+from inspector.model.encoding import FileEncoding, carry_edits, decode
 from inspector.model.errors import InspectorError
 from inspector.model.source import SUFFIX_OF, language_of
-from inspector.model.text import Spelling
 from inspector.ui.editor import editing, stored
 from inspector.ui.editor.building import Choices, Outcome
 from inspector.ui.editor.code_edit import CodeEdit
@@ -34,9 +35,13 @@ class OpenFile(QWidget):
         self.key = os.urandom(8).hex()
         self.title = title
         self.path = path
-        self.spelling = Spelling()
+        self.stored_as = FileEncoding()
+        #: The user named the encoding, so it is not guessed again when the file changes on disk.
+        self.encoding_is_chosen = False
         #: Of the file on disk that the text came from.
         self.digest: str | None = None
+        #: That file's bytes, which a save keeps wherever the text was not edited.
+        self.original: bytes | None = None
         self.choices = choices
         self.outcome: Outcome | None = None
         #: Counts the changes that outdate a build.
@@ -82,10 +87,10 @@ class OpenFile(QWidget):
     @property
     def position(self) -> str:
         """For the status bar."""
-        cursor, spelling = self.edit.textCursor(), self.spelling
-        encoding = spelling.encoding.upper() + " with BOM" * spelling.byte_order_mark
+        cursor, stored_as = self.edit.textCursor(), self.stored_as
+        encoding = stored_as.encoding.upper() + (" with BOM" if stored_as.byte_order_mark else "")
         place = f"Line {cursor.blockNumber() + 1:,}, column {cursor.positionInBlock() + 1:,}"
-        return "     ".join((place, encoding, _LINE_ENDS.get(spelling.line_end, "")))
+        return "     ".join((place, encoding, _LINE_ENDS.get(stored_as.line_end, "")))
 
     def ask_for_line(self) -> None:
         dialog = QInputDialog(self)
@@ -104,13 +109,35 @@ class OpenFile(QWidget):
             title=self.title,
             text=self.edit.text,
             path=str(self.path) if self.path else None,
-            spelling=self.spelling,
+            stored_as=self.stored_as,
             digest=self.digest,
             options=self.choices.options,
         )
 
-    def save(self, path: Path) -> None:
-        self.digest = stored.write(path, self.edit.text, self.spelling)
+    def note_stored(self, disk: stored.Stored) -> None:
+        self.stored_as, self.digest, self.original = disk.stored_as, disk.digest, disk.data
+
+    def reopen_with(self, encoding: str) -> None:
+        """Reads the stored bytes again, and keeps the lines that were edited. Undo is not offered."""
+        if self.original is None:
+            raise InspectorError(
+                f"{self.title} is not stored in a file, so there are no bytes to read again."
+            )
+        before, _ = decode(self.original, self.title, self.stored_as.encoding)
+        reread, stored_as = decode(self.original, self.title, encoding)
+        text = carry_edits(before, self.edit.text, reread)
+        stored.check_size(text, self.title)
+        self.stored_as, self.encoding_is_chosen = stored_as, True
+        document = self.edit.document()
+        editing.replace_text(document, text)
+        # Undo would bring back text that was decoded otherwise, and a save would then store it garbled.
+        document.clearUndoRedoStacks()
+        document.setModified(text != reread)
+        self.state_changed.emit()
+
+    def save(self, path: Path, *, as_utf8: bool = False) -> None:
+        stored_as = structs.replace(self.stored_as, encoding="utf-8") if as_utf8 else self.stored_as
+        self.note_stored(stored.write(path, self.edit.text, stored_as, None if as_utf8 else self.original))
         self.path, self.title = path, path.name
         self.edit.document().setModified(False)
         self.banner.hide()
@@ -127,7 +154,7 @@ class OpenFile(QWidget):
         if self.path is None:
             return
         try:
-            disk = stored.read(self.path)
+            disk = stored.read(self.path, self.stored_as.encoding if self.encoding_is_chosen else None)
         except InspectorError as error:
             if self.digest is not None:
                 self.digest = None
@@ -137,6 +164,7 @@ class OpenFile(QWidget):
                 )
             return
         if disk.digest == self.digest:
+            self.original = disk.data
             return
         if not self.modified or disk.text == self.edit.text:
             self._take(disk)
@@ -149,7 +177,7 @@ class OpenFile(QWidget):
 
     def _take(self, disk: stored.Stored) -> None:
         """Undo brings the former text back."""
-        self.spelling, self.digest = disk.spelling, disk.digest
+        self.note_stored(disk)
         editing.replace_text(self.edit.document(), disk.text)
         self.edit.document().setModified(False)
         self.banner.hide()

@@ -10,7 +10,7 @@ from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QSplitter, QStackedWidget, QWidget
 
 from inspector.model.assembly import LineUse
-from inspector.model.build import BuildSettings
+from inspector.model.build import BuildSettings, Kernel
 from inspector.model.errors import InspectorError
 from inspector.model.finding import Finding
 from inspector.model.source import Source
@@ -67,7 +67,10 @@ class EditorPage(QStackedWidget):
             return "Building…" if self.builder.task.running else ""
         verb = {True: "Built", False: "Failed to build", None: "Checked"}[outcome.build.ok]
         by = f" with {outcome.build.compiler}" if outcome.build.compiler else ""
-        return f"{verb} for {outcome.device.title}{by} in {outcome.seconds:.2f} s"
+        status = f"{verb} for {outcome.device.title}{by} in {outcome.seconds:.2f} s"
+        if self.builder.nvcc_task.running:
+            return f"{status}. Building with nvcc…"
+        return f"{status}: only device code was built" if outcome.build.host_code_skipped else status
 
     def launch(self) -> None:
         kernel = self.results.resources.kernel
@@ -135,12 +138,14 @@ class EditorPage(QStackedWidget):
         self.builder.failed.connect(self._on_failed)
         self.builder.task.running_changed.connect(self.bar.show_busy)
         self.builder.task.running_changed.connect(self.status_changed)
+        self.builder.nvcc_task.running_changed.connect(self.status_changed)
         self.bar.changed.connect(self._on_choice)
         self.bar.build_requested.connect(self.build)
         self.bar.launch.clicked.connect(self.launch)
         self.bar.test_lock.clicked.connect(self.follow_ups.test_lock)
         self.bar.stop_requested.connect(self.builder.stop)
-        results.sass.margin_ready.connect(self._on_margin)
+        results.sass.margin_ready.connect(self._show_margin)
+        resources.kernel_changed.connect(self._on_kernel_changed)
         for view in (results.ptx, results.sass, resources):
             view.line_chosen.connect(self._go_to_line)
         resources.shape_changed.connect(self._on_choice)
@@ -256,7 +261,11 @@ class EditorPage(QStackedWidget):
             self.bar.show_target(outcome.device, selected=outcome.device == self._workbench.device)
         self.status_changed.emit()
 
-    def _on_margin(self, use: Mapping[int, LineUse]) -> None:
+    def _on_kernel_changed(self, kernel: Kernel) -> None:
+        for view in (self.results.ptx, self.results.sass):
+            view.follow_kernel(kernel.symbol)
+
+    def _show_margin(self, use: Mapping[int, LineUse]) -> None:
         file = self.subject
         wanted = self._workbench.settings.get("register_margin", True)
         if wanted and file and file.outcome is self.results.outcome and file.built_revision == file.revision:

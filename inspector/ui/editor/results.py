@@ -50,7 +50,8 @@ class Results(QTabWidget):
         if build.findings:
             self.problems.show_findings(build.findings, outcome.source.name)
         elif build.ok:
-            self.problems.show_message("No problems found", WHAT_IS_NOT_CHECKED, "success")
+            title = "No problems found" + (" in the device code" if build.host_code_skipped else "")
+            self.problems.show_message(title, WHAT_IS_NOT_CHECKED, "success")
         else:
             self.problems.show_message("Not built", "The build log says what happened.", "note")
         self.setTabText(0, f"Problems ({len(build.findings):,})" if build.findings else "Problems")

@@ -4,9 +4,10 @@ import hashlib
 from pathlib import Path
 from typing import NamedTuple
 
+from inspector.model.encoding import FileEncoding, decode, encode_edited
 from inspector.model.errors import InspectorError
 from inspector.model.source import MAX_SOURCE_BYTES
-from inspector.model.text import Spelling, decode, read_bytes, write_atomically
+from inspector.model.text import read_bytes, write_atomically
 
 #: Qt lays a whole line out for each keystroke in it.
 LONGEST_LINE = 100_000
@@ -14,17 +15,21 @@ LONGEST_LINE = 100_000
 
 class Stored(NamedTuple):
     text: str
-    spelling: Spelling
-    digest: str
+    stored_as: FileEncoding
+    data: bytes
+
+    @property
+    def digest(self) -> str:
+        return hashlib.sha256(self.data).hexdigest()
 
 
-def read(path: Path) -> Stored:
+def read(path: Path, encoding: str | None = None) -> Stored:
     if path.exists() and not path.is_file():
         raise InspectorError(f"{path} is not an ordinary file.")
     data = read_bytes(path, MAX_SOURCE_BYTES)
-    text, spelling = decode(data, str(path))
+    text, stored_as = decode(data, str(path), encoding)
     check_size(text, str(path))
-    return Stored(text, spelling, hashlib.sha256(data).hexdigest())
+    return Stored(text, stored_as, data)
 
 
 def check_size(text: str, name: str) -> None:
@@ -37,8 +42,8 @@ def check_size(text: str, name: str) -> None:
         )
 
 
-def write(path: Path, text: str, spelling: Spelling) -> str:
-    """Gives the digest. Raises UnicodeEncodeError where the encoding lacks a character of the text."""
-    data = spelling.encode(text)
+def write(path: Path, text: str, stored_as: FileEncoding, original: bytes | None) -> Stored:
+    """`original` is what the text was edited from. Raises UnicodeEncodeError as `encode_edited` does."""
+    data = stored_as.encode(text) if original is None else encode_edited(original, stored_as, text)
     write_atomically(path, data)
-    return hashlib.sha256(data).hexdigest()
+    return Stored(text, stored_as, data)

@@ -5,12 +5,12 @@ from functools import partial
 from itertools import count
 from pathlib import Path
 
-from msgspec import structs
 from PySide6.QtCore import QEvent, QObject, Qt, Signal
 from PySide6.QtGui import QIcon, QMouseEvent
-from PySide6.QtWidgets import QTabWidget
+from PySide6.QtWidgets import QInputDialog, QTabWidget
 
 from inspector.model.device import Api
+from inspector.model.encoding import ENCODINGS
 from inspector.model.errors import InspectorError
 from inspector.model.source import Source, language_of
 from inspector.ui import theme
@@ -68,16 +68,17 @@ class Tabs(QTabWidget):
         file.blank_api = api
         return self._add(file)
 
-    def open_path(self, path: Path, choices: Choices | None = None) -> OpenFile:
+    def open_path(self, path: Path, choices: Choices | None = None, encoding: str | None = None) -> OpenFile:
         path = path.resolve()
         if file := self.showing(path):
             self.setCurrentWidget(file)
             return file
-        disk = stored.read(path)
+        disk = stored.read(path, encoding)
         file = self._make(
             path.name, disk.text, choices or self._usual_choices(language_of(path.name, disk.text)), path
         )
-        file.spelling, file.digest = disk.spelling, disk.digest
+        file.note_stored(disk)
+        file.encoding_is_chosen = encoding is not None
         return self._add(file)
 
     def open_source(self, source: Source, choices: Choices | None = None) -> OpenFile:
@@ -97,7 +98,7 @@ class Tabs(QTabWidget):
         if path and self.showing(path):
             path = None  # two instances edited one file: both texts stay
         file = self._make(draft.title, draft.text, choices or Choices(options=draft.options), path)
-        file.key, file.spelling, file.digest = key, draft.spelling, draft.digest
+        file.key, file.stored_as, file.digest = key, draft.stored_as, draft.digest
         file.edit.document().setModified(True)
         file.check_disk()
         return self._add(file)
@@ -119,19 +120,16 @@ class Tabs(QTabWidget):
         chosen = partial(self.save_to, file, then=then)
         choose_to_save(self, self._settings, "Save As", file.name, _SOURCE_FILTER, chosen)
 
-    def save_to(self, file: OpenFile, path: Path, then: Callable[[], object] | None = None) -> None:
+    def save_to(
+        self, file: OpenFile, path: Path, then: Callable[[], object] | None = None, *, as_utf8: bool = False
+    ) -> None:
         path = path.resolve()
         try:
             if self.showing(path) not in (None, file):
                 raise InspectorError(f"{path.name} is open in another tab. Close that one first.")
-            file.save(path)
+            file.save(path, as_utf8=as_utf8)
         except UnicodeEncodeError as error:
-            lacking = error.object[error.start]
-            text = f"{file.title} is stored as {file.spelling.encoding.upper()}, which has no {lacking!r}."
-            if file.spelling.encoding.startswith("utf"):
-                show_error(self, "Not Saved", text)
-            else:
-                ask(self, "Save", text, {"Save as UTF-8": partial(self._save_as_unicode, file, path, then)})
+            self._offer_other_encodings(file, error.object[error.start], then)
         except InspectorError as error:
             elsewhere = {"Save As…": partial(self.save_as, file, then)}
             self.setCurrentWidget(file)
@@ -147,6 +145,23 @@ class Tabs(QTabWidget):
             self.save(files[0], partial(self.save_each, files[1:], then))
         elif then:
             then()
+
+    def choose_encoding(self, file: OpenFile) -> None:
+        def reopen(label: str) -> None:
+            try:
+                file.reopen_with(next(codec for codec, known in ENCODINGS.items() if known == label))
+            except InspectorError as error:
+                file.banner.show_message(str(error), "warning")
+
+        dialog = QInputDialog(self)
+        dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        dialog.setWindowTitle("Reopen with Encoding")
+        dialog.setLabelText("Read the file again in this encoding. Lines that you edited are kept.")
+        dialog.setOption(QInputDialog.InputDialogOption.UseListViewForComboBoxItems)
+        dialog.setComboBoxItems(list(ENCODINGS.values()))
+        dialog.setTextValue(ENCODINGS.get(file.stored_as.encoding, ""))
+        dialog.textValueSelected.connect(reopen)
+        dialog.open()
 
     def close_file(self, file: OpenFile) -> None:
         discard = partial(self.discard, file)
@@ -212,6 +227,19 @@ class Tabs(QTabWidget):
         self.relabel(file)
         return file
 
-    def _save_as_unicode(self, file: OpenFile, path: Path, then: Callable[[], object] | None) -> None:
-        file.spelling = structs.replace(file.spelling, encoding="utf-8")
-        self.save_to(file, path, then)
+    def _offer_other_encodings(self, file: OpenFile, lacking: str, then: Callable[[], object] | None) -> None:
+        """The encoding may be a wrong guess, so UTF-8 goes to a file that the user names."""
+        encoding = file.stored_as.encoding
+        text = f"{file.title} was read as {encoding.upper()}, which has no {lacking!r}."
+        if encoding.startswith("utf"):
+            show_error(self, "Not Saved", text)
+            return
+        copy = str(Path(file.name).with_stem(f"{Path(file.name).stem}-utf8"))
+        save_copy = partial(self.save_to, file, then=then, as_utf8=True)
+        answers = {
+            "Reopen with Encoding…": partial(self.choose_encoding, file),
+            "Save a Copy as UTF-8…": partial(
+                choose_to_save, self, self._settings, "Save as UTF-8", copy, _SOURCE_FILTER, save_copy
+            ),
+        }
+        ask(self, "Save", f"{text} If its comments look garbled, it is in another encoding.", answers)

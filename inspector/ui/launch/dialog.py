@@ -165,14 +165,18 @@ class LaunchDialog(QDialog):
         self._set_form(None)
         if prepared and kernel:
             self.task.start(
-                lambda _: prepared.parameters(kernel),
-                partial(self._show_parameters, prepared, kernel),
+                lambda _: (
+                    prepared.parameters(kernel),
+                    launching.default_shape(prepared, kernel, LaunchShape()),
+                ),
+                lambda read: self._show_parameters(kernel, *read),
                 self._failed,
             )
 
-    def _show_parameters(self, prepared: Prepared, kernel: Kernel, parameters: list[Parameter]) -> None:
-        self.fields.set_defaults(launching.full_shape(kernel, prepared.device, LaunchShape()))
-        threads = launching.full_shape(kernel, prepared.device, self.fields.shape).all_threads
+    def _show_parameters(self, kernel: Kernel, parameters: list[Parameter], default: LaunchShape) -> None:
+        self.fields.set_defaults(default)
+        asked = self.fields.shape
+        threads = LaunchShape(block=asked.block or default.block, grid=asked.grid).all_threads
         typed = _typed.get((self._source.name, kernel.name), {})
         self._set_form(ArgumentsForm(parameters, threads, typed, self._workbench.settings))
         self.results.show_message(

@@ -77,10 +77,12 @@ class Results(QWidget):
     def show_launched(self, launched: Launched, device: Device) -> None:
         self.launched, run = launched, launched.report
         errors = [finding for finding in run.findings if finding.severity == "error"]
+        warned = any(finding.severity == "warning" for finding in run.findings)
         if errors or run.time_ns is None:
             self.banner.show_message(errors[0].message if errors else "It was not launched.", "error")
         else:
-            self.banner.show_message(launching_summary.timing(run, device), "success")
+            # That a run ended does not show it right, so it gets no tick.
+            self.banner.show_message(launching_summary.timing(run, device), "warning" if warned else "note")
         said = " ".join(filter(None, [launching_summary.repeatability(run), run.shared_with]))
         self.repeats.show_message(said, "warning" if run.runs_differ or run.shared_with else "note")
         self.repeats.setVisible(bool(self.repeats.text))
@@ -113,7 +115,7 @@ class Results(QWidget):
             self._explain(run.findings[0])
         self.tabs.setTabText(2, f"Problems ({len(run.findings)})" if run.findings else "Problems")
         changed = any(each.changed for each in run.buffers)
-        self.tabs.setCurrentIndex(2 if errors else 1 if run.printed and not changed else 0)
+        self.tabs.setCurrentIndex(2 if errors or warned else 1 if run.printed and not changed else 0)
         self._pages.setCurrentIndex(1)
 
     def _show_items(self) -> None:
@@ -146,9 +148,9 @@ class Results(QWidget):
         choose_folder(self, self._settings, "Save the Buffers in a Folder", self.save)
 
     def save(self, folder: Path) -> None:
-        outputs = self.launched.outputs if self.launched else []
+        outputs, inputs = (self.launched.outputs, self.launched.inputs) if self.launched else ([], [])
         self._saving.start(
-            lambda _: launching_summary.save_buffers(outputs, folder),
+            lambda _: launching_summary.save_buffers(outputs, folder, inputs),
             lambda _: self.repeats.show_message(f"Saved in {folder}.", "success"),
             partial(show_error, self, "Cannot Save the Buffers"),
         )

@@ -9,13 +9,12 @@ from PySide6.QtWidgets import QComboBox, QProgressBar, QSplitter, QWidget
 from inspector.explain.inspect import inspect
 from inspector.kernels import batch
 from inspector.kernels.figures import reported_columns, short_names, summary_of
-from inspector.kernels.project import Project, read_project
+from inspector.kernels.project import read_project
 from inspector.model.build import Build, BuildSettings
 from inspector.model.device import Api, Device
-from inspector.model.errors import InspectorError
+from inspector.model.errors import InspectorError, NeedsConsent
 from inspector.model.launch import LaunchShape
 from inspector.model.progress import Progress, Watch
-from inspector.model.units import counted
 from inspector.ui.project.rows import Place, fit_columns, kernel_rows, problem_rows
 from inspector.ui.tasks import Task
 from inspector.ui.widgets import Banner, ElidedLabel, SearchField, Table, button, column, row
@@ -34,7 +33,8 @@ class ProjectPanel(QWidget):
         self._workbench = workbench
         self._task = Task(self)
         self._path = Path()
-        self._offers_nvcc = self._with_own_nvcc = False
+        self._own_programs: list[str] = []
+        self._trusted = False
         self.builds: list[Build] = []
         self._settings: list[BuildSettings] = []
 
@@ -75,9 +75,14 @@ class ProjectPanel(QWidget):
         self._show_busy(False)
 
     def open_folder(self, path: Path | str) -> None:
-        """The project's compiler is a program of its choosing, so it runs only when the user says."""
+        """A project's own programs run only when the user says."""
         self._begin(Path(path))
-        self._task.start(lambda _: read_project(Path(path)), self._read, self._failed)
+        machine = self._machine()
+        self._task.start(
+            lambda watch: batch.own_programs(read_project(Path(path)), machine, watch),
+            self._read,
+            self._failed,
+        )
 
     def open_cubin(self, path: Path | str) -> None:
         self._begin(Path(path))
@@ -85,12 +90,11 @@ class ProjectPanel(QWidget):
 
     def build(self) -> None:
         device = self._workbench.device if self.target.currentIndex() else None
-        machine = self._workbench.machine_for(device)
         self.builds, self._settings = [], []
-        self.banner.setVisible(self._offers_nvcc and not self._with_own_nvcc)
+        self._offer_trust()
         self.kernels.empty = "Building…"
         self._show_builds()
-        work = partial(self._work, self._path, self._with_own_nvcc, device, machine)
+        work = partial(self._work, self._path, self._trusted, device, self._machine())
         self._task.start(work, lambda _: self._done(), self._failed, self._progressed)
 
     def stop(self) -> None:
@@ -99,37 +103,37 @@ class ProjectPanel(QWidget):
 
     def _begin(self, path: Path) -> None:
         self._path = path
-        self._offers_nvcc = self._with_own_nvcc = False
+        self._own_programs, self._trusted = [], False
         self._title.setText(str(path))
         self.problems.hide()
 
-    def _read(self, project: Project) -> None:
-        compilers = sorted({unit.nvcc for unit in project.units if unit.nvcc})
-        if not compilers:
-            self.build()
-            return
-        self._offers_nvcc = True
-        files = counted(len({unit.path for unit in project.units}), "file")
-        self.kernels.empty = "Choose a compiler above, and every kernel will be listed here."
-        self.kernels.viewport().update()
-        self.banner.show_message(
-            f"This project builds {files} with {' and '.join(compilers)}. That gives the figures that ship: "
-            "run it if you trust the project. NVRTC is quicker, and runs nothing of the project's.",
-            "note",
-            {
-                "Build with Its &nvcc": partial(self._choose, True),
-                "Build with N&VRTC": partial(self._choose, False),
-            },
-        )
-        self.finished.emit()
+    def _machine(self) -> Machine:
+        return self._workbench.machine_for(self._workbench.device if self.target.currentIndex() else None)
 
-    def _choose(self, own_nvcc: bool) -> None:
-        self._with_own_nvcc = own_nvcc
+    def _read(self, programs: list[str]) -> None:
+        self._own_programs = programs
         self.build()
 
-    def _work(
-        self, path: Path, own_nvcc: bool, device: Device | None, machine: Machine, watch: Watch
-    ) -> None:
+    def _offer_trust(self) -> None:
+        if self._trusted or not self._own_programs:
+            self.banner.hide()
+            return
+        self.banner.show_message(
+            f"This project builds with {', '.join(self._own_programs[:10])}, which can run any program, so "
+            "that is left out. The figures that ship may differ.",
+            "note",
+            {"&Trust and Rebuild": self._trust},
+        )
+
+    def _trust(self) -> None:
+        self._trusted = True
+        self.build()
+
+    def _send(self, files: list[Path]) -> None:
+        self._machine().may_send.update(files)
+        self.build()
+
+    def _work(self, path: Path, trusted: bool, device: Device | None, machine: Machine, watch: Watch) -> None:
         """Runs in the background, and hands over each build as it arrives."""
 
         def choose(api: Api, architectures: tuple[str, ...]) -> list[Device]:
@@ -143,13 +147,14 @@ class ProjectPanel(QWidget):
             for built, _ in batch.cubin_builds(path, choose, LaunchShape()):
                 arrived(built, BuildSettings())
             return
-        settings = BuildSettings(compiler=None if own_nvcc else "nvrtc", once=True)
-        planned = list(batch.project_items(read_project(path), choose, settings))
+        project = read_project(path)
+        machine.may_send.add(project.folder)
+        withheld = [] if trusted else batch.own_programs(project, machine, watch)
+        planned = list(batch.project_items(project, choose, BuildSettings(once=True), withheld))
         for entry, built in zip(
             planned, batch.build_all(planned, inspect, machine, watch, keep_going=True), strict=True
         ):
-            nvcc = entry.settings.nvcc if own_nvcc and isinstance(entry, batch.Item) else ""
-            arrived(built, BuildSettings(options=built.options, nvcc=nvcc))
+            arrived(built, entry.settings if isinstance(entry, batch.Item) else BuildSettings())
 
     def _add(self, built: Build, settings: BuildSettings) -> None:
         self.builds.append(built)
@@ -182,11 +187,13 @@ class ProjectPanel(QWidget):
         self.finished.emit()
 
     def _failed(self, error: InspectorError) -> None:
-        self._offers_nvcc = False
         self.kernels.empty = "Nothing was built."
         self.kernels.viewport().update()
         self.status.setText("")
-        self.banner.show_message(str(error), "error")
+        if isinstance(error, NeedsConsent):
+            self.banner.show_message(error.question, "warning", {"&Send": partial(self._send, error.files)})
+        else:
+            self.banner.show_message(str(error), "error")
         self.finished.emit()
 
     def _progressed(self, progress: Progress) -> None:

@@ -34,6 +34,7 @@ class _Shown:
     settings: BuildSettings
     kernels: list[Kernel]
     earlier: list[Kernel]
+    caveat: str | None
 
 
 class ResourcePanel(QWidget):
@@ -42,11 +43,15 @@ class ResourcePanel(QWidget):
     #: Compiler options that the user picked from a register sweep.
     options_chosen = Signal(list)
     launch_requested = Signal()
+    #: Carries the `Kernel` that is shown.
+    kernel_changed = Signal(object)
 
     def __init__(self, workbench: Workbench) -> None:
         super().__init__()
         self._workbench = workbench
         self._history: dict[tuple[str, str], _Shown] = {}
+        #: The same for each compiler alone, since a change of compiler is no change of the code.
+        self._by_compiler: dict[tuple[str, str], dict[str | None, _Shown]] = {}
         self._shown: _Shown | None = None
         self._stale = False
         self._emitted = LaunchShape()
@@ -120,22 +125,18 @@ class ResourcePanel(QWidget):
         last = self._history.pop(key, None)
         self._stale = build.ok is False and not build.kernels
         if build.kernels:
-            same = last and (last.source, last.settings.options, last.settings.compiler) == (
-                source,
-                settings.options,
-                settings.compiler,
-            )
-            last = _Shown(
-                source,
-                device,
-                settings,
-                build.kernels,
-                [] if not last else last.earlier if same else last.kernels,
+            by_compiler = self._by_compiler.setdefault(key, {})
+            former = by_compiler.get(build.compiler)
+            same = former and (former.source, former.settings.options) == (source, settings.options)
+            earlier = [] if not former else former.earlier if same else former.kernels
+            last = by_compiler[build.compiler] = _Shown(
+                source, device, settings, build.kernels, earlier, build.caveat
             )
         if last:
             self._history[key] = last
             if len(self._history) > _FILES_REMEMBERED:
-                del self._history[next(iter(self._history))]
+                oldest = next(iter(self._history))
+                del self._history[oldest], self._by_compiler[oldest]
         if last and (build.kernels or self._stale):
             self._show(last)
         elif self._stale:
@@ -146,6 +147,11 @@ class ResourcePanel(QWidget):
             self._show_empty(
                 "No figures", f"No compiler here builds for {device.name}, so only the code was checked."
             )
+        elif template := next((f for f in build.findings if f.code == "template-not-instantiated"), None):
+            hint = (
+                f"{template.message}. Name an instance in the Templates field, with values for its arguments."
+            )
+            self._show_empty("Only a template", hint)
         else:
             word = "__global__" if source.api == "cuda" else "__kernel"
             self._show_empty("No kernels", f"It builds, and has no {word} function.")
@@ -222,13 +228,15 @@ class ResourcePanel(QWidget):
             self.verdict.show_message(self.fields.problem, "warning")
         else:
             self.verdict.show_message(headline(launch, kernel, device), level)
-        self.details.setText(" ".join(filter(None, (caveat(kernel), *sentences))))
+        by_nvrtc = self._shown.caveat and f"With NVRTC, {self._shown.caveat}."
+        self.details.setText(" ".join(filter(None, (caveat(kernel), *sentences, by_nvrtc))))
         self.details.setVisible(bool(self.details.text()))
         before = next((each for each in self._shown.earlier if each.name == kernel.name), None)
         self.gauges.show_gauges(
             gauges(kernel, device, shape), gauges(before, device, shape) if before else []
         )
         self.plot.show_curves(curves(kernel, device, shape))
+        self.kernel_changed.emit(kernel)
 
     def _on_chosen(self) -> None:
         self._refresh()

@@ -101,6 +101,7 @@ class Menus(QObject):
         for_file("&Save", lambda editor, file: editor.tabs.save(file), Key.Save, icon="save")
         for_file("Save &As…", lambda editor, file: editor.tabs.save_as(file), "Ctrl+Shift+S")
         for_file("Save A&ll", lambda editor, _: editor.tabs.save_each(editor.tabs.modified), "Ctrl+Alt+S")
+        for_file("Reopen with &Encoding…", lambda editor, file: editor.tabs.choose_encoding(file))
         for_file("&Close File", lambda editor, file: editor.tabs.close_file(file), "Ctrl+W", Key.Close)
         menu.addSeparator()
         add("&Quit", window.close, "Ctrl+Q").setMenuRole(QAction.MenuRole.QuitRole)

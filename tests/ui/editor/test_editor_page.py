@@ -12,6 +12,7 @@ from inspector.ui.editor.building import Choices, split_templates, target_for
 from inspector.ui.explain.fix_dialog import FixDialog
 from inspector.ui.launch.dialog import LaunchDialog
 from inspector.ui.tour import built, settle
+from tests.kernels.building import needs_nvcc
 
 CONTROL = Qt.KeyboardModifier.ControlModifier
 KERNEL = "__global__ void fill(int *out) {\n    out[threadIdx.x] = VALUE;\n}\n"
@@ -128,7 +129,7 @@ def test_an_example_selects_its_device_and_brings_its_options(window):
     window.menus.actions[example.title].trigger()
     outcome = built(window)
     assert window.workbench.device == outcome.device == catalogue.find(example.device)
-    assert outcome.settings == example.settings
+    assert Choices.of(outcome.settings) == Choices.of(example.settings)
     assert window.sidebar.tree.currentItem().text(0) == outcome.device.name
 
 
@@ -142,6 +143,39 @@ def test_the_margin_shows_live_registers_and_local_memory(qtbot, launch, kernel)
     qtbot.waitUntil(lambda: 4 in gutter.use)
     assert gutter.use[4].local_memory
     assert gutter.use[4].registers > 0
+
+
+def test_the_margin_and_the_advice_are_the_selected_instances(qtbot, launch):
+    pytest.importorskip("nvidia.cu13", reason="needs nvdisasm")
+    window = launch(CASES.parent / "faults" / "gemm.cu")
+    editor, panel = window.editor, window.editor.results.resources
+    built(window)
+    qtbot.waitUntil(lambda: panel.empty.title.text() == "Only a template")
+    qtbot.keyClicks(editor.bar.templates, "gemm<128, 128, 8, 8, 8>; gemm<32, 32, 8, 1, 1>")
+    built(window)
+    gutter = editor.tabs.current.edit.gutter
+    qtbot.waitUntil(lambda: bool(gutter.use) and panel.chooser.count() == 2)
+    for index in (0, 1):
+        panel.chooser.setCurrentIndex(index)
+        panel.chooser.activated.emit(index)
+        most = max(use.registers for use in gutter.use.values())
+        assert panel.kernel.registers / 2 < most <= panel.kernel.registers
+        assert f"are for {panel.kernel.launch_bounds:,} threads" in panel.details.text()
+        assert "highest" not in panel.details.text()
+
+
+@needs_nvcc
+def test_nvrtc_answers_first_and_nvcc_when_typing_stops(qtbot, launch, kernel):
+    kernel.write_text(KERNEL.replace("VALUE", "1"))
+    window = launch(kernel)
+    editor, shown = window.editor, []
+    built(window)
+    editor.builder.built.connect(lambda file: shown.append((file.outcome.build, editor.status)))
+    editor.tabs.current.edit.appendPlainText("int main() { return undeclared; }")
+    qtbot.waitUntil(lambda: len(shown) == 2)
+    assert [(build.compiler[:4], build.ok) for build, _ in shown] == [("NVRT", True), ("nvcc", False)]
+    assert "only device code was built" in shown[0][1]
+    assert list(editor.tabs.current.edit.findings_by_line()) == [5]
 
 
 def test_a_file_is_built_for_the_nearest_device_of_its_language(opencl_device):

@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from PySide6.QtWidgets import QMessageBox
+from PySide6.QtWidgets import QFileDialog, QInputDialog, QLineEdit, QMessageBox
 
 from inspector.hardware import catalogue
 from inspector.ui.settings import Settings
@@ -59,8 +59,30 @@ def test_saving_keeps_the_encoding_and_the_line_ends(launch, tmp_path):
 
     window.editor.tabs.current.edit.insertPlainText("// λ")
     window.menus.actions["Save"].trigger()
-    answer(window, "Save as UTF-8")
-    assert "λ// café" in paths[-1].read_text(encoding="utf-8")
+    answer(window, "Save a Copy as UTF-8…")
+    dialog, copy = window.findChild(QFileDialog), paths[-1].with_name("copy.cu")
+    dialog.findChild(QLineEdit, "fileNameEdit").setText(str(copy))
+    dialog.accept()
+    assert "λ// café" in copy.read_text(encoding="utf-8")
+    assert paths[-1].read_bytes() == f"\n{TEXT}".replace("\n", line_end).encode(encoding)
+
+
+def test_a_wrong_guess_loses_no_byte_and_reopening_keeps_what_was_typed(window, tmp_path):
+    path, original = tmp_path / "k.cu", "// Сумма потоков\r\n__global__ void k() {}\r\n".encode("cp1251")
+    path.write_bytes(original)
+    window.show_page("editor")
+    wait_until(lambda: window.editor)
+    file = window.editor.tabs.open_path(path, encoding="cp1252")
+    file.edit.insertPlainText("// да\n")
+    window.menus.actions["Save"].trigger()
+    answer(window, "Reopen with Encoding…")
+    assert path.read_bytes() == original
+    dialog = window.findChild(QInputDialog)
+    dialog.setTextValue("Cyrillic (Windows-1251)")
+    dialog.accept()
+    assert file.edit.text.startswith("// да\n// Сумма потоков\n")
+    window.menus.actions["Save"].trigger()
+    assert path.read_bytes() == "// да\r\n".encode("cp1251") + original
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs signals")

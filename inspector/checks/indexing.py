@@ -1,0 +1,203 @@
+"""How a kernel's code expects to be launched: along which axes, how far, and with what tiles."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+
+from inspector.checks.facts.trace import Access, Trace
+from inspector.checks.facts.values import (
+    BLOCK,
+    BLOCK_X,
+    DATA,
+    ORDERINGS,
+    THREAD,
+    THREAD_X,
+    UNKNOWN,
+    Value,
+    conjuncts,
+    ingredients,
+    uncast,
+)
+from inspector.model.launch import Dimensions
+from inspector.syntax.arithmetic import BINARY
+
+AXES = (0, 1, 2)
+_MOST_BLOCKS = 1 << 40
+_FUNCTIONS = {"min": min, "max": max}
+
+
+@dataclass(frozen=True)
+class _Thread:
+    """One thread of a launch, for which formulas can be worked out."""
+
+    integers: Mapping[str, int]
+    size: Dimensions
+    thread: Dimensions = (0, 0, 0)
+    block: Dimensions = (0, 0, 0)
+    _known: dict[Value, int | None] = field(default_factory=dict)
+
+    def evaluate(self, value: Value) -> int | None:
+        """A loop is taken in its first round."""
+        if value not in self._known:
+            self._known[value] = self._compute(value)
+        return self._known[value]
+
+    def _compute(self, value: Value) -> int | None:
+        if value.op == "const":
+            return value.number
+        if value.op in ("thread", "block", "size"):
+            return {"thread": self.thread, "block": self.block, "size": self.size}[value.op][value.number]
+        if value.op in ("name", "field"):
+            return self.integers.get(_path(value))
+        if value.op in ("loop", "convert"):
+            return self.evaluate(value.args[0])
+        operation = BINARY.get(value.op) or _FUNCTIONS.get(value.label)
+        if operation is None or len(value.args) != 2 or value.floating:
+            return None
+        left, right = map(self.evaluate, value.args)
+        return None if left is None or right is None else operation(left, right)
+
+
+def _path(value: Value) -> str:
+    """`n`, or `image.width` for a member of a parameter."""
+    if value.op == "field" and value.args:
+        return f"{_path(value.args[0])}.{value.label.lstrip('.')}"
+    return value.label
+
+
+def _is_for_some_threads(access: Access) -> bool:
+    """As in `if (threadIdx.x < 32)`, where an array's length says nothing of the block's."""
+    return any(test.varies & THREAD and not test.varies & BLOCK for test in access.tests())
+
+
+class Indexing:
+    def __init__(self, trace: Trace, integers: Mapping[str, int]) -> None:
+        """`integers` are the kernel's integer arguments and their members, by name."""
+        self._trace, self._integers = trace, integers
+        self._comparisons = [
+            value for value in trace.values.made if value.op in ORDERINGS and value.varies & (THREAD | BLOCK)
+        ]
+        self.thread_axes = [axis for axis in AXES if trace.positions & THREAD_X << axis]
+        self.block_axes = [axis for axis in AXES if trace.positions & BLOCK_X << axis]
+        #: Its threads work together, so it may be right for some sizes of block only.
+        self.cooperates = bool(trace.barriers) or any(memory.space == "shared" for memory in trace.by_memory)
+
+    def tile(self, axis: int) -> int | None:
+        """The block's size along an axis, where the code fixes it."""
+        # `blockIdx.x * 128 + threadIdx.x`
+        for value in self._trace.values.made:
+            for first, thread in (value.args, value.args[::-1]) if value.op == "+" else ():
+                factors = {arg.op: arg for arg in first.args} if first.op == "*" else {}
+                is_own = uncast(thread).op == "thread" and uncast(thread).number == axis
+                if is_own and factors.keys() == {"block", "const"} and not self.cooperates:
+                    return factors["const"].number if factors["const"].number <= 256 else None
+        # `tile[threadIdx.y][threadIdx.x]`
+        lengths = [
+            length
+            for access in self._trace.accesses
+            if access.place.memory.space == "shared" and not _is_for_some_threads(access)
+            for step, length in zip(access.place.path, access.place.memory.type.layers, strict=False)
+            if isinstance(step, Value) and uncast(step).op == "thread" and uncast(step).number == axis
+            if length > 0
+        ]
+        if not lengths:
+            return None
+        # A row may be padded against bank conflicts, or have a halo on each side.
+        length = min(lengths)
+        power = 1 << length.bit_length() - 1
+        return power if length % 32 and power >= 8 and length - power <= power // 4 else length
+
+    def blocks_needed(self, axis: int, size: Dimensions) -> int | None:
+        """The fewest blocks along an axis that reach every size which the kernel tests its index against."""
+        needs = [
+            needed
+            for comparison in self._bounds(BLOCK_X << axis, ignoring=THREAD)
+            if (needed := self._reach(comparison, "block", axis, size))
+        ]
+        return max(needs, default=None)
+
+    def threads_needed(self, axis: int) -> int | None:
+        """For a kernel of one block: the threads that `if (threadIdx.x < n)` asks for."""
+        needs = [
+            needed
+            for comparison in self._bounds(THREAD_X << axis)
+            if not any(part.op == "loop" for part in ingredients(comparison))
+            if (needed := self._reach(comparison, "thread", axis, (1, 1, 1)))
+        ]
+        return max(needs, default=None)
+
+    def sizing_arguments(self) -> set[str]:
+        """The integer arguments that bound an index or go into one."""
+        sources = [*self._comparisons, *(i for access in self._trace.accesses for i in access.place.indices)]
+        parts = (part for value in sources if value.varies & BLOCK for part in ingredients(value))
+        return {_path(part) for part in parts if part.op in ("name", "field")} & self._integers.keys()
+
+    @property
+    def strides_over_grid(self) -> bool:
+        """It asks for the size of the grid, as a loop does that is right for any number of blocks."""
+        return any(value.op == "count" for value in self._trace.values.made)
+
+    def items_per_block(self, size: Dimensions) -> dict[str, int]:
+        """For each buffer whose index grows evenly with the block: by how many items."""
+        strides: dict[str, set[int | None]] = defaultdict(set)
+        threads = [_Thread(self._integers, size, block=(block, 0, 0)) for block in range(3)]
+        for access in self._trace.accesses:
+            memory, path = access.place.memory, access.place.path
+            if memory.space in ("global", "constant") and path and isinstance(path[0], Value):
+                a, b, c = (thread.evaluate(path[0]) for thread in threads)
+                if a is not None and b is not None and c is not None and b - a == c - b > 0:
+                    strides[memory.name].add(b - a)
+        return {name: max(filter(None, found)) for name, found in strides.items()}
+
+    def leaves_work(self, size: Dimensions, blocks: int, lengths: Mapping[str, int]) -> bool:
+        """Whether one more block would still write inside a buffer, as after `if (i < n / 2) … else …`."""
+        thread = _Thread(self._integers, size, block=(blocks, 0, 0))
+
+        def is_reached(access: Access) -> bool:
+            tests = (test for guard in access.guards() for test in conjuncts(guard.condition, guard.truth))
+            return all(
+                thread.evaluate(test) in (None, truth) for test, truth in tests if test.op in ORDERINGS
+            )
+
+        for access in self._trace.accesses:
+            length, path = lengths.get(access.place.memory.name), access.place.path
+            if length and not access.only_reads and path and isinstance(path[0], Value):
+                index = thread.evaluate(path[0]) if path[0].varies == BLOCK_X | THREAD_X else None
+                if index is not None and index < length and is_reached(access):
+                    return True
+        return False
+
+    def indexed_by_thread(self) -> set[str]:
+        """The buffers whose index is the thread's own."""
+        return {
+            access.place.memory.name
+            for access in self._trace.accesses
+            if [uncast(index).op for index in access.place.indices] == ["thread"]
+        }
+
+    def _bounds(self, position: int, ignoring: int = 0) -> Iterator[Value]:
+        """The comparisons of an index along one axis alone with something that is the same for all."""
+        for comparison in self._comparisons:
+            index, bound = sorted(comparison.args, key=lambda side: not side.varies)
+            index_varies = index.varies & ~ignoring
+            if index_varies == position and not (bound.varies or index.varies & (DATA | UNKNOWN)):
+                yield comparison
+
+    def _reach(self, comparison: Value, along: str, axis: int, size: Dimensions) -> int | None:
+        """The first block or thread at which the comparison turns, if it does so once and for all."""
+
+        def holds(index: int) -> int | None:
+            x, y, z = (index if each == axis else 0 for each in AXES)
+            if along == "block":
+                return _Thread(self._integers, size, block=(x, y, z)).evaluate(comparison)
+            return _Thread(self._integers, size, thread=(x, y, z)).evaluate(comparison)
+
+        is_given = any(part.op in ("name", "field") for part in ingredients(comparison))
+        at_first, low, high = holds(0), 0, _MOST_BLOCKS
+        if at_first is None or holds(high) in (None, at_first) or (along == "thread" and not is_given):
+            return None
+        while high - low > 1:
+            middle = (low + high) // 2
+            low, high = (middle, high) if holds(middle) == at_first else (low, middle)
+        # A small constant guards an edge, as in `i > 0`, and says nothing of the data's size.
+        return high if is_given or high > 1 else None

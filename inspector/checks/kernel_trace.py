@@ -1,0 +1,21 @@
+"""The trace of one compiled kernel."""
+
+from collections.abc import Sequence
+
+from inspector.checks.facts.trace import Trace
+from inspector.checks.run import read_source
+from inspector.checks.target import Target
+from inspector.model.build import Kernel
+from inspector.model.device import Device
+from inspector.model.source import Source
+from inspector.syntax.limits import TooComplex
+
+
+def trace_of(kernel: Kernel, source: Source, device: Device, options: Sequence[str]) -> Trace | None:
+    try:
+        listing, traces = read_source(source, Target(source.api, device, options), False)
+    except TooComplex:
+        return None
+    name = kernel.name.partition("<")[0].partition("(")[0].split("::")[-1].split(" ")[-1]
+    named = [t for t in traces if isinstance(t, Trace) and t.kind == "kernel" and t.name == name]
+    return min(named, key=lambda t: abs(listing.position(t.node)[1] - (kernel.line or 0)), default=None)
