@@ -9,7 +9,13 @@ from inspector.hardware.properties.tables import read_rows
 
 Key = tuple[str, ...]
 
-_BRANDS = {"nvidia", "geforce", "quadro", "tesla", "amd", "ati", "radeon", "instinct", "intel"}
+#: By how the names of their maker's architectures begin.
+_BRANDS_BY_MAKER = {
+    "sm_": {"nvidia", "geforce", "quadro", "tesla"},
+    "gfx": {"amd", "ati", "radeon", "instinct"},
+    "intel": {"intel"},
+}
+_BRANDS = set().union(*_BRANDS_BY_MAKER.values())
 _FILLERS = _BRANDS | {"graphics", "gpu", "generation", "edition", "card", "for", "opencl", "sxm"}
 _SYNONYMS = {"laptop": "mobile"}
 #: People leave these out: "1080 Ti", "4090".
@@ -18,6 +24,8 @@ _MARKS = re.compile(r"\((?:r|tm)\)|[®™]|['’]s\b|\b\d{1,3} ?gb\b|\b(?:sxm|hb
 _ALIASES = {"intel cpu": ("cpu", "runtime"), "intel:cpu": ("cpu", "runtime")}
 #: A Tesla K40c and a K40m are one chip with different coolers.
 _COOLING = re.compile(r"(?:(?<=\bk[24]0)|(?<=\bk20x))[cmsdt]\b")
+#: It stays apart from the same letter after a number: a Quadro M2000 is a Maxwell, and a 2000M a Fermi.
+_LEADING_LETTER = re.compile(r"(?<![a-z\d])[a-z](?=[ -]?\d)|(?<=rtx)a(?=\d)|(?<=quadro)[a-z](?=\d)")
 _MOST_WORDS = 7
 _OWNING = re.compile(r"\b(?:my|(?:card|gpu) is an?)$", re.IGNORECASE)
 _RUNNING_ON = re.compile(r"\b(?:on|have|using|with) an?$", re.IGNORECASE)
@@ -35,7 +43,8 @@ class Card(NamedTuple):
 
 def key_of(name: str) -> Key:
     """The same for "NVIDIA GeForce GTX 750 Ti", "gtx750ti" and "750 Ti GTX"."""
-    parts = re.findall(r"[a-z]+|\d+|\+", _COOLING.sub("", _MARKS.sub(" ", name).lower()))
+    plain = _COOLING.sub("", _MARKS.sub(" ", name).lower())
+    parts = re.findall(r"[A-Z]|[a-z]+|\d+|\+", _LEADING_LETTER.sub(lambda letter: letter[0].upper(), plain))
     return tuple(sorted(_SYNONYMS.get(part, part) for part in parts if part not in _FILLERS))
 
 
@@ -51,11 +60,21 @@ def cards() -> dict[Key, Card]:
 def find_card(name: str) -> Card | None:
     key = key_of(name)
     for spelling in (key, tuple(part for part in key if part != "pcie"), _ALIASES.get(name.lower().strip())):
-        if spelling and spelling in cards():
+        if spelling and spelling in cards() and _fits_brand(cards()[spelling], name):
             return cards()[spelling]
     longer = [card for series in _SERIES if (card := cards().get(tuple(sorted((*key, series)))))]
+    longer = [card for card in longer if _fits_brand(card, name)]
     # A lone "3" or "280" is more likely a slip than a card.
     return longer[0] if len(longer) == 1 and (len(key) > 1 or len("".join(key)) > 3) else None
+
+
+def _fits_brand(card: Card, name: str) -> bool:
+    """A Radeon 610M is no GeForce 610M, and "NVIDIA 4000" is no Quadro 4000."""
+    named = _BRANDS.intersection(re.findall(r"[a-z]+", name.lower()))
+    if "".join(key_of(card.name)).isdigit():
+        return card.name.split()[0].lower() in named
+    own = [brands for start, brands in _BRANDS_BY_MAKER.items() if card.architecture.startswith(start)]
+    return not named or any(named & brands for brands in own)
 
 
 def cards_in(text: str) -> list[Card]:
@@ -104,6 +123,8 @@ def _owned(words: list[str], at: int) -> tuple[int, Card, int] | None:
 
 def _is_a_name(words: list[str], key: Key) -> bool:
     """ "a 100", "t4" and "L4" are ordinary prose and code, unless a brand or "GPU" stands beside them."""
+    if not _fits_brand(cards()[key], " ".join(words)):
+        return False
     if any(len(part) > 1 and part.isalpha() for part in key):
         return True
     model = [word for word in words if word.lower() not in _FILLERS]

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from inspector.hardware import architectures, capabilities
 from inspector.hardware.architectures import Architecture
+from inspector.hardware.capabilities.support import NVIDIA_FEATURES
 from inspector.hardware.cards import Card, cards, cards_in, find_card
 from inspector.hardware.properties.assemble import CU, Properties, cuda_device, opencl_device
 from inspector.hardware.properties.tables import read_rows
@@ -33,7 +34,33 @@ _NVIDIA_ATOMICS = {
     "cl_khr_int64_extended_atomics": ("atomicMin", "uint64", "shared"),
 }
 _COMMON_EXTENSIONS = ["cl_khr_byte_addressable_store", *(name for name in _NVIDIA_ATOMICS if "int32" in name)]
-_NVIDIA_EXTENSIONS = ["cl_nv_compiler_options", "cl_nv_device_attribute_query", "cl_nv_pragma_unroll"]
+#: The others that its last driver has on every system, by the first architecture to have them.
+_NVIDIA_EXTENSIONS = {
+    10: "cl_khr_icd cl_nv_compiler_options cl_nv_device_attribute_query cl_nv_pragma_unroll",
+    20: "cl_nv_copy_opts cl_nv_create_buffer",
+    30: "cl_khr_3d_image_writes cl_khr_device_uuid cl_khr_pci_bus_info",
+    50: "cl_khr_external_memory cl_khr_external_semaphore",
+}
+#: What every driver with OpenCL 3.0 reports of that version's optional parts.
+_NVIDIA_OPENCL_3: Properties = {
+    "CL_DEVICE_OPENCL_C_FEATURES": [*NVIDIA_FEATURES],
+    "CL_DEVICE_ATOMIC_MEMORY_CAPABILITIES": [
+        "CL_DEVICE_ATOMIC_ORDER_RELAXED",
+        "CL_DEVICE_ATOMIC_SCOPE_WORK_GROUP",
+    ],
+    "CL_DEVICE_ATOMIC_FENCE_CAPABILITIES": [
+        "CL_DEVICE_ATOMIC_ORDER_RELAXED",
+        "CL_DEVICE_ATOMIC_ORDER_ACQ_REL",
+        "CL_DEVICE_ATOMIC_SCOPE_WORK_GROUP",
+    ],
+    "CL_DEVICE_SVM_CAPABILITIES": ["CL_DEVICE_SVM_COARSE_GRAIN_BUFFER"],
+    "CL_DEVICE_MAX_NUM_SUB_GROUPS": 0,
+    "CL_DEVICE_IMAGE_SUPPORT": True,
+    "CL_DEVICE_PIPE_SUPPORT": False,
+    "CL_DEVICE_GENERIC_ADDRESS_SPACE_SUPPORT": False,
+    "CL_DEVICE_NON_UNIFORM_WORK_GROUP_SUPPORT": False,
+    "CL_DEVICE_WORK_GROUP_COLLECTIVE_FUNCTIONS_SUPPORT": False,
+}
 
 
 @cache
@@ -59,6 +86,16 @@ def find(name: str, api: Api | None = None) -> Device | None:
         return _device(Card(target, target, None), api)
     card = find_card(name)
     return _device(card, api) if card else None
+
+
+def for_language(device: Device, api: Api | None) -> Device:
+    """A saved CUDA device as its OpenCL driver would show it, where the kernel at hand is OpenCL."""
+    wanted = api == "opencl" and device.api == "cuda" and device.origin != "live"
+    limits = architectures.find(device.architecture or "") if wanted else None
+    if limits is None or limits.vendor != "nvidia":
+        return device
+    face = _device(Card(device.name, limits.name, device.compute_units), api)
+    return replace(face, id=device.id, machine=device.machine, global_memory=device.global_memory)
 
 
 def mentioned_in(text: str, api: Api | None = None) -> list[Device]:
@@ -118,9 +155,14 @@ def _nvidia_extensions(limits: Architecture) -> list[str]:
         for extension, (function, operand, memory) in _NVIDIA_ATOMICS.items()
     }
     needs["cl_khr_fp64"] = capabilities.need_of("double", "cuda")
-    met = [name for name, need in needs.items() if need and (need.architecture or 0) <= (limits.number or 0)]
-    images = ["cl_khr_3d_image_writes"] if (limits.number or 0) >= 50 else []
-    return ["cl_khr_byte_addressable_store", *met, *images, *_NVIDIA_EXTENSIONS]
+    number = limits.number or 0
+    met = [name for name, need in needs.items() if need and (need.architecture or 0) <= number]
+    if number < 30:  # Fermi has the instructions, but its last driver is from before these were listed.
+        met = [name for name in met if "int64" not in name]
+    others = [
+        name for first, names in _NVIDIA_EXTENSIONS.items() if first <= number for name in names.split()
+    ]
+    return ["cl_khr_byte_addressable_store", *met, *others]
 
 
 def _opencl(card: Card, limits: Architecture | None) -> Properties:
@@ -150,7 +192,7 @@ def _nvidia_opencl(card: Card, limits: Architecture) -> Properties:
         "CL_DEVICE_REGISTERS_PER_BLOCK_NV": limits.registers_per_block,
         "CL_DEVICE_EXTENSIONS": " ".join(_nvidia_extensions(limits)),
     }
-    return _known(properties)
+    return _known(properties | (_NVIDIA_OPENCL_3 if version == "3.0" else {}))
 
 
 @cache

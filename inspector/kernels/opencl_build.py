@@ -5,7 +5,7 @@ import re
 from msgspec.structs import asdict, replace
 
 from inspector.devices.listing import list_devices
-from inspector.hardware.capabilities import language_versions
+from inspector.hardware.capabilities import features_of, language_versions
 from inspector.kernels import ptxas_log
 from inspector.kernels.compilation import Compilation, Order
 from inspector.model.build import Kernel
@@ -25,6 +25,7 @@ _SAME_MEANING = [("cl_khr_fp64", "__opencl_c_fp64"), ("cl_khr_3d_image_writes", 
 _OPTIONAL = [
     "cl_khr_fp16",
     *_SAME_MEANING[0],
+    *_SAME_MEANING[1],
     "cl_khr_subgroups",
     "cl_intel_subgroups",
     "cl_amd_media_ops",
@@ -127,7 +128,7 @@ def _live_device(order: Order, nvidia: bool) -> Device | None:
 
 def _like(device: Device) -> list[str]:
     """clang's options for the device's extensions and its default language version."""
-    features = device.names("CL_DEVICE_OPENCL_C_FEATURES")
+    features = features_of(device)
     present = {name for name in [*device.extensions, *(features or ())] if re.fullmatch(r"\w+", name)}
     # clang refuses to run where an extension and the feature that means the same are set differently.
     for extension, feature in _SAME_MEANING:

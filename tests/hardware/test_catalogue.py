@@ -1,3 +1,4 @@
+import csv
 from pathlib import Path
 
 import pytest
@@ -6,7 +7,7 @@ from hypothesis import strategies as st
 
 from inspector.devices.folder import read_lab
 from inspector.devices.importers import read_file
-from inspector.hardware import architectures, catalogue
+from inspector.hardware import architectures, capabilities, catalogue, properties
 from inspector.hardware.cards import cards
 from inspector.hardware.properties.assemble import opencl_device
 from inspector.hardware.properties.tables import read_rows
@@ -26,6 +27,10 @@ from inspector.hardware.recognise import with_architecture
         ("Intel(R) UHD Graphics 630", "UHD Graphics 630", "intel:cfl"),
         ("Intel's CPU runtime", "Intel CPU Runtime", None),
         ("Intel(R) CPU Runtime for OpenCL(TM)", "Intel CPU Runtime", None),
+        ("Quadro 4000", "Quadro 4000", "sm_20"),
+        ("quadro 2000m", "Quadro 2000M", "sm_21"),
+        ("QuadroM2000", "Quadro M2000", "sm_52"),
+        ("rtxa4000", "RTX A4000", "sm_86"),
         ("mi250x", "Instinct MI250X", "gfx90a"),
         ("SM_90A", "sm_90a", "sm_90a"),
         ("8.6", "sm_86", "sm_86"),
@@ -37,7 +42,9 @@ def test_names_in_any_spelling(name, found, architecture):
     assert (device.name, device.architecture, device.origin) == (found, architecture, "catalogue")
 
 
-@pytest.mark.parametrize("name", ["", "nvidia", "3", "GTX 281", "sm_99", "cpu"])
+@pytest.mark.parametrize(
+    "name", ["", "nvidia", "3", "GTX 281", "sm_99", "cpu", "Radeon 610M", "GeForce 6800", "600"]
+)
 def test_a_near_miss_is_never_taken_for_a_card(name):
     assert catalogue.find(name) is None
 
@@ -49,6 +56,26 @@ def test_every_entry_is_found_by_its_own_name_and_no_two_collide():
         assert device.max_block_threads
     for _, (architecture, _) in read_rows("catalogue", "chips.txt"):
         assert architectures.find(architecture)
+
+
+def cores_per_unit(architecture):
+    """NVIDIA's are those of its programming guide. RDNA's unit is a pair, and Intel's a vector engine."""
+    if architecture.vendor == "nvidia":
+        since = {10: 8, 20: 32, 21: 48, 30: 192, 50: 128, 60: 64, 61: 128, 70: 64, 86: 128}
+        return since[max(first for first in since if first <= architecture.number)]
+    if architecture.vendor == "amd":
+        return 128 if architecture.family.startswith("RDNA") else 64
+    return 16 if architecture.family == "Xe-HPC" else 8
+
+
+def test_every_count_of_compute_units_agrees_with_the_cards_cores():
+    lines = Path(__file__).with_name("core-counts.csv").read_text().splitlines()
+    rows = csv.DictReader(line for line in lines if not line.startswith("#"))
+    assert {row["name"]: int(row["cores"]) for row in rows} == {
+        card.name: card.compute_units * cores_per_unit(architectures.find(card.architecture))
+        for card in cards().values()
+        if card.compute_units
+    }
 
 
 def test_opencl_extensions_follow_the_compute_capability():
@@ -73,6 +100,37 @@ def assert_agrees(entry, device):
         if isinstance(entry.properties[name], int):
             assert entry.properties[name] == device.properties[name], (device.name, name)
     assert device.api == "cuda" or set(entry.extensions) <= set(device.extensions)
+
+
+def assert_offers_the_same(entry, device):
+    """What varies with the driver's release may be unknown, and nothing that a kernel can name does."""
+    for name in {*properties.extension_names(), *device.extensions}:
+        has = capabilities.has_feature if name.startswith("__") else capabilities.has_extension
+        assert has(entry, name) in (has(device, name), None), (device.name, name)
+    needs = [capabilities.need_of(name, "opencl") for name in capabilities.names("opencl")]
+    for need in needs:
+        assert capabilities.meets(need, entry) == capabilities.meets(need, device), (device.name, need)
+
+
+def test_an_nvidia_entry_offers_what_the_cards_dump_does():
+    (device,) = read_file(Path(__file__).parents[1] / "dumps" / "clinfo-h200.txt")[0].devices
+    assert_offers_the_same(catalogue.find("H200", "opencl"), device)
+    for api in ("cuda", "opencl"):
+        entry = catalogue.find("RTX 4090", api)
+        assert capabilities.has_feature(entry, "__opencl_c_subgroups") is False
+        answers = [
+            capabilities.has_extension(entry, f"cl_khr_{name}") for name in ("icd", "fp16", "gl_sharing")
+        ]
+        assert answers == [True, False, None]
+
+
+def test_entries_offer_what_public_dumps_do(shared):
+    devices = [device for snapshot in read_lab([shared / "devices"]).snapshots for device in snapshot.devices]
+    pairs = [(catalogue.find(one.architecture or one.name, "opencl"), one) for one in devices]
+    pairs = [(entry, device) for entry, device in pairs if entry and device.api == "opencl"]
+    assert len(pairs) >= 9
+    for entry, device in pairs:
+        assert_offers_the_same(entry, device)
 
 
 def test_the_h200_entry_agrees_with_the_card():
@@ -100,6 +158,7 @@ def test_entries_agree_with_public_dumps(shared):
             ["Tesla K40", "Tesla K20X", "Tesla C2050", "GeForce GTX 1080 Ti"],
         ),
         ("my GeForce GT 540M, or an NVIDIA 920M", ["GeForce GT 540M", "GeForce 920M"]),
+        ("an NVIDIA 4000 series card, or a Quadro 4000", ["Quadro 4000"]),
         ("on the GPU 800M elements, then 310M", []),
         (
             "I'm on a T4 or using an L4. My 4090 works, and my 1080 ti",
@@ -125,6 +184,7 @@ def test_mentions(text, names):
         ),
         ({"CL_DEVICE_NAME": "Intel(R) Arc(TM) A770 Graphics"}, "intel:acm-g10"),
         ({"CL_DEVICE_NAME": "AMD Ryzen 7 w/ Radeon 780M", "CL_DEVICE_TYPE": ["CL_DEVICE_TYPE_CPU"]}, None),
+        ({"CL_DEVICE_NAME": "AMD Radeon 610M"}, None),
         ({"CL_DEVICE_NAME": "Mali-G52"}, None),
     ],
 )

@@ -6,6 +6,7 @@ The atomics matrix, requirements and the explanations of build failures all read
 from inspector.hardware.capabilities.lookup import c_type, function, functions, names, need_of, operand_type
 from inspector.hardware.capabilities.need import Family, Function, Language, Need
 from inspector.hardware.capabilities.support import (
+    features_of,
     has_extension,
     has_feature,
     lacks,
@@ -21,6 +22,7 @@ __all__ = [
     "Language",
     "Need",
     "c_type",
+    "features_of",
     "function",
     "functions",
     "has_extension",

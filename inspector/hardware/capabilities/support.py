@@ -22,6 +22,18 @@ _IN_OPENCL_2 = {
 }
 _FLOAT_FEATURE = re.compile(r"__opencl_c_ext_fp(16|32|64)_(global|local)_atomic_(\w+)")
 _PRECISIONS = {"16": "HALF", "32": "SINGLE", "64": "DOUBLE"}
+#: What NVIDIA's driver lists for every card that has OpenCL 3.0, which is Kepler and later.
+NVIDIA_FEATURES = ["__opencl_c_fp64", "__opencl_c_images", "__opencl_c_int64", "__opencl_c_3d_image_writes"]
+#: NVIDIA offers these or not by the driver's release and the operating system.
+_VARY_ON_NVIDIA = re.compile(
+    r"cl_(?:khr|nv)_(?:gl_sharing|gl_event|d3d\d+_sharing|external_\w+_(?:fd|win32)|semaphore|kernel_attribute)"
+)
+#: Of the other makers' cards, the catalogue lists these wherever they exist.
+_ALWAYS_LISTED = re.compile(
+    r"cl_khr_(?:fp\d+|\w+_atomics|3d_image_writes|subgroups|subgroup_(?:shuffle\w*|ballot|non_uniform_\w+))"
+    r"|cl_ext_float_atomics"
+)
+_OWN_PREFIXES = {"Advanced": "cl_amd_", "Intel": "cl_intel_", "Apple": "cl_APPLE_"}
 
 
 def sm_of(device: Device) -> int | None:
@@ -48,7 +60,27 @@ def language_versions(device: Device) -> list[Language]:
 
 
 def has_extension(device: Device, name: str) -> bool | None:
-    return name in device.extensions if device.extensions else None
+    if name in device.extensions:
+        return True
+    # A CUDA device has its extensions from the catalogue, unless its OpenCL face was merged into it.
+    has_own_list = device.api == "opencl" or "CL_DEVICE_EXTENSIONS" in device.properties
+    listed_by_driver = has_own_list and device.origin != "catalogue"
+    return False if device.extensions and (listed_by_driver or not _depends_on_driver(device, name)) else None
+
+
+def _depends_on_driver(device: Device, name: str) -> bool:
+    if sm_of(device):
+        return bool(_VARY_ON_NVIDIA.fullmatch(name))
+    own = [prefix for maker, prefix in _OWN_PREFIXES.items() if (device.vendor or "").startswith(maker)]
+    return name.startswith(("cl_khr_", "cl_ext_", *own)) and not _ALWAYS_LISTED.fullmatch(name)
+
+
+def features_of(device: Device) -> list[str] | None:
+    """Its OpenCL C 3.0 features. AMD's clinfo leaves them out, but NVIDIA's are known all the same."""
+    listed = device.names("CL_DEVICE_OPENCL_C_FEATURES")
+    if listed or not device.extensions or (sm_of(device) or 0) < 30:
+        return listed
+    return NVIDIA_FEATURES if device.api == "cuda" or (3, 0) in language_versions(device) else None
 
 
 def has_feature(device: Device, name: str, language: Language | None = None) -> bool | None:
@@ -62,7 +94,7 @@ def has_feature(device: Device, name: str, language: Language | None = None) -> 
     elif (2, 0) in versions and language in (None, (2, 0)) and name in _IN_OPENCL_2:
         return True
     # The compiler's list outranks the bit field: PoCL sets a bit for a scope that it cannot compile.
-    if listed := device.names("CL_DEVICE_OPENCL_C_FEATURES"):
+    if listed := features_of(device):
         # Intel's CPU runtime has the extension, and states its float atomics in the bit fields alone.
         unlisted = floating and not any(map(_FLOAT_FEATURE.fullmatch, listed))
         return None if unlisted and "cl_ext_float_atomics" in device.extensions else name in listed
