@@ -7,11 +7,13 @@ import click
 
 from inspector.cli.options import json_option, machine_options
 from inspector.cli.output import console, print_json, progress, table, warn
-from inspector.devices.compare import compare, differences, own_devices
-from inspector.devices.folder import read_lab
+from inspector.devices.compare import compare, differences
+from inspector.devices.folder import Lab, read_lab
+from inspector.devices.listing import describe_remark
 from inspector.devices.report import check_suffix, export
 from inspector.devices.resolve import resolve_device
 from inspector.model.comparison import Comparison, Line
+from inspector.model.errors import InspectorError
 from inspector.model.units import counted
 from inspector.worker.machine import Machine
 
@@ -46,23 +48,29 @@ def command(
         check_suffix(output)
     with progress() as watch:
         devices = [resolve_device(spec, machine, watch=watch) for spec in specs]
-        saved = read_lab(places, watch) if places else None
-    if saved:
-        devices += own_devices(saved.snapshots)
-        for name, reason in saved.unreadable.items():
-            warn(f"Left out {name}: {reason}")
-    if len(devices) < 2:
+        saved = read_lab(places, watch) if places else Lab([], {}, [])
+    whole = compare(devices, saved.snapshots, saved.unreadable)
+    for remark in whole.problems:
+        warn(describe_remark(remark))
+    if saved.strays:
+        warn(saved.about_strays)
+    count = len(whole.devices)
+    left_out = [remark.machine for remark in whole.problems if remark.left_out]
+    if count < 2 and left_out:
+        raise InspectorError(f"That leaves {counted(count, 'device')}, and a comparison takes two.")
+    if count < 2:
         raise click.UsageError("Name at least two devices, as in: inspector compare cuda:0 'GTX 750'")
-    whole = compare(devices)
     comparison = whole if everything else differences(whole)
     if as_json:
         print_json(comparison)
     else:
         if comparison.rows:
-            (_print_columns if len(devices) <= _MOST_COLUMNS else _print_by_value)(comparison)
+            (_print_columns if count <= _MOST_COLUMNS else _print_by_value)(comparison)
         if not everything:
             found = counted(len(comparison.rows), "difference") if comparison.rows else "No differences"
-            console().print(f"{found} in what these {len(devices):,} devices report. --all shows the rest.")
+            console().print(f"{found} in what these {count:,} devices report. --all shows the rest.")
+        if left_out:
+            console().print(f"Left out, with no device to compare: {', '.join(left_out)}.", style="yellow")
     if output:
         export(comparison, output)
 

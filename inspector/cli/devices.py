@@ -7,8 +7,8 @@ from msgspec.structs import replace
 
 from inspector.cli.options import hosts_option, json_option, machine_options, remote_command
 from inspector.cli.output import print_json, printable, progress, warn
-from inspector.devices.listing import describe_problem, list_devices, merged, probe_all
-from inspector.model.device import API_NAMES, Device, Snapshot
+from inspector.devices.listing import describe_problem, list_devices, merged, probe_all, remarks_on
+from inspector.model.device import API_NAMES, Device, Problem, Snapshot
 from inspector.model.errors import DriverFailure, InspectorError
 from inspector.model.units import counted, format_bytes
 from inspector.worker.machine import Machine
@@ -94,9 +94,12 @@ def _list(machine: Machine, as_json: bool, probe: bool) -> None:
 
 def _import(names: list[str], as_json: bool, keep: bool) -> None:
     from inspector.devices import library
+    from inspector.devices.importers import devices_of
 
     snapshots = [snapshot for name in names for snapshot in _read(name)]
-    snapshot = merged(snapshots)
+    if not any(one.date for one in snapshots):  # Our own snapshot of a bare machine is no mistake.
+        devices_of(snapshots, "standard input" if names == ["-"] else ", ".join(names[:3]))
+    snapshot = snapshots[0] if len(snapshots) == 1 else merged(snapshots)
     if as_json:
         print_json(snapshot if snapshot.date else replace(snapshot, date=Snapshot(devices=[]).date))
     devices = snapshot.devices
@@ -109,11 +112,8 @@ def _import(names: list[str], as_json: bool, keep: bool) -> None:
         _print_devices(devices)
         if keep and devices:
             print(f"\nKept {counted(len(devices), 'device')}. Try `inspector show {devices[0].id}`.")
-    for problem in snapshot.problems:
-        warn(f"{problem.machine or snapshot.machine}: {describe_problem(problem)}")
-    for one in snapshots:
-        for note in one.notes:
-            warn(f"{one.machine}: {note}")
+    for remark in remarks_on(snapshots):
+        warn(f"{remark.machine}: {remark.message}")
 
 
 def _read(name: str) -> list[Snapshot]:
@@ -122,19 +122,16 @@ def _read(name: str) -> list[Snapshot]:
     from inspector.model.text import read_standard_input
 
     if name == "-":
-        found = importers.read_devices(read_standard_input(), "standard input")
-    elif Path(name).is_dir():
-        lab = read_lab([Path(name)])
-        found = lab.snapshots
-        for reason in lab.unreadable.values():
-            warn(f"Skipped: {reason}")
-        if lab.strays:
-            warn(lab.about_strays)
-    else:
-        found = importers.read_file(Path(name))
-    if not any(snapshot.date for snapshot in found):  # Our own snapshot of a bare machine is no mistake.
-        importers.devices_of(found, name)
-    return found
+        return importers.read_devices(read_standard_input(), "standard input")
+    if not Path(name).is_dir():
+        return importers.read_file(Path(name))
+    lab = read_lab([Path(name)])
+    if lab.strays:
+        warn(lab.about_strays)
+    return lab.snapshots + [
+        Snapshot(machine=file, date="", devices=[], problems=[Problem("file", reason)])
+        for file, reason in lab.unreadable.items()
+    ]
 
 
 def _forget(specs: tuple[str, ...], as_json: bool) -> None:

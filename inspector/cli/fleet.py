@@ -40,4 +40,4 @@ def _contents(snapshot: Snapshot) -> str:
         for device in snapshot.devices
     )
     lines = [kind if count == 1 else f"{count} × {kind}" for kind, count in kinds.items()]
-    return "\n".join([*(lines or ["no devices"]), *map(describe_problem, snapshot.problems)])
+    return "\n".join([*(lines or ["no devices"]), *map(describe_problem, snapshot.problems), *snapshot.notes])

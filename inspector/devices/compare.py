@@ -1,15 +1,15 @@
 """Sets any number of devices side by side."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from msgspec.structs import replace
 
-from inspector.devices.listing import cards_of
+from inspector.devices.listing import cards_of, remarks_on
 from inspector.devices.requirements.named_atomics import ANY_SPELLING, cells_named
 from inspector.devices.requirements.quantities import QUANTITIES, yes_or_no
-from inspector.hardware import properties
+from inspector.hardware import capabilities, properties
 from inspector.hardware.properties.display import format_value
 from inspector.model.comparison import Column, Comparison, Line
 from inspector.model.device import API_NAMES, Device, PropertyValue, Snapshot
@@ -56,10 +56,16 @@ _LISTS_OF_EXTENSIONS = {
 }
 
 
-def compare(devices: Sequence[Device]) -> Comparison:
+def compare(
+    named: Sequence[Device], snapshots: Sequence[Snapshot] = (), failures: Mapping[str, str] | None = None
+) -> Comparison:
+    """`failures` says why each of the other machines has no snapshot."""
+    devices = [*named, *own_devices(snapshots)]
     rows = [*_summary(devices), *_atomics(devices), *_properties(devices), *_extensions(devices)]
     return Comparison(
-        devices=_columns(devices), rows=[row for row in rows if any(v is not None for v in row.values)]
+        devices=_columns(devices),
+        rows=[row for row in rows if any(v is not None for v in row.values)],
+        problems=remarks_on(snapshots, failures),
     )
 
 
@@ -165,8 +171,10 @@ def _properties(devices: Sequence[Device]) -> Iterator[Line]:
 
 
 def _extensions(devices: Sequence[Device]) -> Iterator[Line]:
-    extensions = [set(device.extensions) for device in devices]
-    features = [set(device.names("CL_DEVICE_OPENCL_C_FEATURES") or []) for device in devices]
-    for group, sets in (("Extensions", extensions), ("OpenCL C features", features)):
-        for name in sorted(set().union(*sets)):
-            yield _line(group, name, name, [name in names if names else None for names in sets], yes_or_no)
+    for name in sorted({name for device in devices for name in device.extensions}):
+        values: list[PropertyValue] = [capabilities.has_extension(device, name) for device in devices]
+        yield _line("Extensions", name, name, values, yes_or_no)
+    features = [set(capabilities.features_of(device) or []) for device in devices]
+    for name in sorted(set().union(*features)):
+        values = [name in names if names else None for names in features]
+        yield _line("OpenCL C features", name, name, values, yes_or_no)

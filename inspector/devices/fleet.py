@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from msgspec import Struct
 from msgspec.structs import replace
 
+from inspector.devices.listing import merged
 from inspector.model.device import Device, Problem, Snapshot
 from inspector.model.document import from_json, kind_of
 from inspector.model.errors import InspectorError
@@ -42,18 +43,12 @@ class Fleet(Struct, frozen=True):
 
     def combined(self) -> Snapshot:
         """One snapshot, in which each device and problem names its machine."""
-        problems = [
-            replace(problem, machine=one.machine) for one in self.snapshots for problem in one.problems
-        ]
-        problems += [
-            Problem("ssh", f"{host} did not answer: {why}.", machine=host)
+        silent = [
+            Snapshot(machine=host, devices=[], problems=[Problem("ssh", f"{host} did not answer: {why}.")])
             for host, why in self.silent.items()
         ]
-        return Snapshot(
-            machine=fold_hosts([*(one.machine for one in self.snapshots), *self.silent]),
-            devices=[device for one in self.snapshots for device in one.devices],
-            problems=problems,
-        )
+        whole = merged([*self.snapshots, *silent])
+        return replace(whole, machine=fold_hosts(whole.machines))
 
 
 def fold_hosts(hosts: list[str]) -> str:

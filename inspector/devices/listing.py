@@ -3,7 +3,7 @@
 import os
 import threading
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import PurePath
 from typing import TypeVar
 
@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from inspector.hardware.nvidia_support import why_cannot_run
 from inspector.hardware.recognise import with_architecture
-from inspector.model.device import Api, Device, ListDevices, ProbeDevice, Problem, Snapshot
+from inspector.model.device import API_NAMES, Api, Device, ListDevices, ProbeDevice, Problem, Remark, Snapshot
 from inspector.model.driver import Driver
 from inspector.model.errors import DriverFailure, InspectorError
 from inspector.model.progress import Watch
@@ -46,12 +46,12 @@ def numbered(devices: list[Device]) -> list[Device]:
     return result
 
 
-def merged(snapshots: list[Snapshot]) -> Snapshot:
-    """One snapshot of several machines, in which each device and problem names its own."""
-    if len(snapshots) == 1:
-        return snapshots[0]
+def merged(snapshots: Sequence[Snapshot]) -> Snapshot:
+    """One snapshot of several machines, in which each device, problem and note names its own."""
+    machines = list(dict.fromkeys(one.machine for one in snapshots))
     return Snapshot(
-        machine=", ".join(dict.fromkeys(one.machine for one in snapshots)),
+        machine=", ".join(machines),
+        machines=machines,
         devices=[
             replace(device, machine=device.machine or one.machine)
             for one in snapshots
@@ -102,8 +102,25 @@ def probe_all(snapshot: Snapshot, machine: Machine, watch: Watch | None = None, 
     return replace(snapshot, devices=_in_parallel(probe, snapshot.devices))
 
 
+def remarks_on(snapshots: Sequence[Snapshot], failures: Mapping[str, str] | None = None) -> list[Remark]:
+    """`failures` says why each of the other machines has no snapshot."""
+    remarks = []
+    for snapshot in snapshots:
+        causes = [*map(describe_problem, snapshot.problems), *snapshot.notes]
+        if causes or not snapshot.devices:
+            message = " ".join(causes) or "It has no CUDA or OpenCL device."
+            remarks.append(Remark(snapshot.machine, message, left_out=not snapshot.devices))
+    return remarks + [Remark(name, reason, left_out=True) for name, reason in (failures or {}).items()]
+
+
+def describe_remark(remark: Remark) -> str:
+    return f"{'Left out ' * remark.left_out}{remark.machine}: {remark.message}"
+
+
 def describe_problem(problem: Problem) -> str:
     api, _, file = problem.driver.partition(":")
+    if api not in API_NAMES:  # The machine did not answer, or its file cannot be read.
+        return problem.message
     name = "CUDA driver" if api == "cuda" else f"OpenCL driver {PurePath(file).name}".strip()
     return f"The {name} could not be listed. " + problem.message.replace(f"The worker for the {name}", "It")
 

@@ -81,6 +81,7 @@ def to_html(report: Report) -> str:
     parts = [_table(machines_sheet(report.machines))] if report.machines else []
     if isinstance(report, Comparison):
         title = f"Comparison of {len(report.devices):,} devices"
+        parts += [_table(_problems_sheet(report))] if report.problems else []
         parts += map(_table, _comparison_sheets(report))
     else:
         title = f"Check of {report.name or report.machine or counted(len(report.machines), 'machine')}"
@@ -113,6 +114,18 @@ def machines_sheet(verdicts: Sequence[Verdict]) -> Sheet:
         for verdict in verdicts
     ]
     return Sheet(tally_of(verdicts), ["Machine", "Result", "Device", *expressions, "Problems"], rows)
+
+
+def _problems_sheet(comparison: Comparison) -> Sheet:
+    rows = [
+        [
+            Entry(remark.machine),
+            Entry("left out", "bad") if remark.left_out else Entry("compared", "surprise"),
+            Entry(" ".join(remark.message.split())),
+        ]
+        for remark in comparison.problems
+    ]
+    return Sheet("Machines with problems", ["Machine", "Its devices are", "Cause"], rows)
 
 
 def _comparison_sheets(comparison: Comparison) -> Iterator[Sheet]:
@@ -164,7 +177,7 @@ def _entry(entry: Entry) -> str:
 
 
 def _csv_rows(report: Report) -> Iterator[Sequence[object]]:
-    """Numbers stay numbers, in the API's own units. Where there are two tables, an empty row parts them."""
+    """Numbers stay numbers, in the API's own units. An empty row parts one table from the next."""
     if report.machines:
         sheet = machines_sheet(report.machines)
         yield sheet.headers
@@ -177,6 +190,9 @@ def _csv_rows(report: Report) -> Iterator[Sequence[object]]:
                 t if isinstance(v, list | bool) else v for v, t in zip(line.values, line.texts, strict=True)
             )
             yield [line.group, line.label, line.name, *plain]
+        if report.problems:
+            sheet = _problems_sheet(report)
+            yield from ([], sheet.headers, *([entry.text for entry in row] for row in sheet.rows))
     elif not report.machines:
         yield _CELL_FIELDS
         yield from ([getattr(cell, field) for field in _CELL_FIELDS] for cell in report.atomics)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from inspector.devices.listing import describe_problem, list_devices
+from inspector.devices.listing import describe_problem, describe_remark, list_devices, remarks_on
 from inspector.hardware.cards import key_of
 from inspector.model.device import API_NAMES, Api, Device, Snapshot
 from inspector.model.errors import DriverFailure, InspectorError
@@ -96,10 +96,14 @@ def _refuse_after_failure(snapshot: Snapshot, consequence: str) -> None:
 
 def _warn_of_problems(snapshot: Snapshot, chosen: Device) -> None:
     for problem in snapshot.problems:
-        import logging
+        _warn(f"{describe_problem(problem)} Using {chosen.title!r}.")
 
-        # With no handler set up, this goes to standard error as it is.
-        logging.getLogger(__name__).warning("%s Using %r.", describe_problem(problem), chosen.title)
+
+def _warn(message: str) -> None:
+    import logging
+
+    # With no handler set up, this goes to standard error as it is.
+    logging.getLogger(__name__).warning("%s", re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "\ufffd", message))
 
 
 def _present(snapshot: Snapshot, kind: str = "CUDA or OpenCL") -> str:
@@ -116,7 +120,8 @@ def _saved(spec: str, api: Api | None) -> Device | None:
     plain = not re.search(r"[/\\]|\.[A-Za-z]", spec)
     if plain and (device := catalogue.find(spec, api)):
         return device
-    return _from_file(spec, api) or by_name(spec, library.load(), api)
+    device = _from_file(spec, api) or by_name(spec, library.load(), api)
+    return device and catalogue.for_language(device, api)
 
 
 def _from_file(spec: str, api: Api | None) -> Device | None:
@@ -130,7 +135,10 @@ def _from_file(spec: str, api: Api | None) -> Device | None:
         raise InspectorError(
             f"{name} is a folder. Name a file in it, or give `check` or `compare` --from {name}."
         )
-    devices = devices_of(read_file(Path(name)), name)
+    snapshots = read_file(Path(name))
+    devices = devices_of(snapshots, name)
+    for remark in remarks_on(snapshots):
+        _warn(describe_remark(remark))
     if not indexed:
         return replace(next((device for device in devices if device.api == api), devices[0]), id=spec)
     if int(indexed[2]) >= len(devices):

@@ -3,7 +3,7 @@
 from msgspec import Struct
 
 from inspector.model.check import Verdict
-from inspector.model.device import Api, PropertyValue
+from inspector.model.device import Api, PropertyValue, Remark
 from inspector.model.document import Record
 
 
@@ -31,5 +31,7 @@ class Line(Struct, frozen=True, kw_only=True):
 class Comparison(Record, frozen=True, kw_only=True, tag="compare"):
     devices: list[Column]
     rows: list[Line]
+    #: Machines that have no column, or whose columns may not be all that they have.
+    problems: list[Remark] = []
     #: Requirements, where the window's report has any.
     machines: list[Verdict] = []

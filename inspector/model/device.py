@@ -101,6 +101,18 @@ class Snapshot(Record, frozen=True, kw_only=True, tag="devices"):
     problems: list[Problem] = []
     #: What is worth knowing, and no failure: a dump that was cut short, or what an old driver cannot do.
     notes: list[str] = []
+    #: Where it holds several machines: all of them, those without a device too. Each note then begins
+    #: with its machine's name and a colon.
+    machines: list[str] = []
+
+
+class Remark(Struct, frozen=True):
+    """What is wrong with one machine's devices, or with the file that they came from."""
+
+    machine: str
+    message: str
+    #: Nothing is known of any device in it.
+    left_out: bool = False
 
 
 class Shown(Document, frozen=True, kw_only=True, tag="show"):

@@ -2,7 +2,7 @@ import pytest
 from msgspec.structs import replace
 
 from inspector.model.device import Problem
-from tests.devices.lab import EMBEDDED, REQUIREMENTS, h200, save, snapshot
+from tests.devices.lab import EMBEDDED, FAILED_RUN, REQUIREMENTS, h200, save, snapshot
 
 
 def outcomes(done):
@@ -111,6 +111,61 @@ def test_compare_shows_differences_and_names_the_odd_machine(cli, tmp_path):
     save(lab, snapshot("odd", replace(h200(), driver_version="470.1")))
     assert "470.1  ← odd" in cli("compare", "--from", lab).out
     assert cli("compare", "sm_86").code == 2
+
+
+@pytest.fixture
+def troubled_lab(tmp_path):
+    lab = save(tmp_path / "lab", snapshot("good", h200()), snapshot("old", replace(h200(), compute_units=8)))
+    save(lab, snapshot("bare"), snapshot("half", EMBEDDED, problems=[Problem("cuda", "It crashed.")]))
+    (lab / "failed.txt").write_text(FAILED_RUN)
+    (lab / "cut.txt").write_text('Device 0: "RTX 2070"\nCUDA Capability Major/Minor version number: 7.5\n')
+    (lab / "off.txt").write_text("ssh: connect to host off port 22: No route to host\n")
+    return lab
+
+
+CAUSES = {
+    "bare": "no CUDA or OpenCL device",
+    "cut": "cut short",
+    "failed": "driver version is insufficient",
+    "half": "It crashed",
+    "off.txt": "No route to host",
+}
+
+
+def names_each_cause(text):
+    return all(
+        any(name in line and cause in line for line in text.splitlines()) for name, cause in CAUSES.items()
+    )
+
+
+@pytest.mark.parametrize("suffix", ["html", "csv"])
+def test_compare_names_each_machine_that_it_could_not_read(cli, troubled_lab, tmp_path, suffix):
+    done = cli("compare", "--from", troubled_lab, "--output", tmp_path / f"report.{suffix}")
+    assert names_each_cause(done.err)
+    assert names_each_cause((tmp_path / f"report.{suffix}").read_text(encoding="utf-8"))
+    assert "Left out, with no device to compare: bare, failed, off.txt." in done.out
+
+
+def test_check_and_devices_name_them_too(cli, troubled_lab):
+    problems = cli("compare", "--from", troubled_lab, "--json").json["problems"]
+    assert [one["machine"] for one in problems if one["left_out"]] == ["bare", "failed", "off.txt"]
+    saved = cli("devices", "--from", troubled_lab, "--no-keep", "--json")
+    assert names_each_cause(saved.err)
+    again = troubled_lab.with_suffix(".json")
+    again.write_text(saved.out)
+    for place in (troubled_lab, again):
+        verdicts = cli("check", "--from", place, "--require", "cc>=7.0", "--json").json["machines"]
+        assert {one["machine"] for one in verdicts if not one["met"]} == CAUSES.keys() - {"cut"}
+        assert [one["machine"] for one in verdicts if "cut short" in str(one["notes"])] == ["cut"]
+
+
+def test_one_failed_file_stops_neither_an_import_nor_its_own_mention(cli, troubled_lab):
+    failed, good, cut = (troubled_lab / name for name in ("failed.txt", "good.json", "cut.txt"))
+    done = cli("devices", "--from", failed, good, "--no-keep")
+    assert (done.code, "H200" in done.out, CAUSES["failed"] in done.err) == (0, True, True)
+    done = cli("compare", "--from", failed, "--from", good)
+    assert (done.code, CAUSES["failed"] in done.err) == (2, True)
+    assert "cut short" in cli("show", cut, "--summary").err
 
 
 @pytest.mark.gpu

@@ -12,6 +12,12 @@ from inspector.model.document import to_json
 TESTS = Path(__file__).resolve().parent.parent
 REQUIREMENTS = TESTS / "formats" / "requirements-1.toml"
 HOSTILE = '=cmd|<img src=x onerror="alert(1)">[red]'
+FAILED_RUN = """./deviceQuery Starting...
+ CUDA Device Query (Runtime API) version (CUDART static linking)
+cudaGetDeviceCount returned 35
+-> CUDA driver version is insufficient for CUDA runtime version
+Result = FAIL
+"""
 EMBEDDED = Device(
     id="opencl:9",
     api="opencl",

@@ -12,7 +12,7 @@ from inspector.model.device import Problem
 from inspector.ui.atomics.panel import AtomicsPanel
 from inspector.ui.compare.dialog import CompareDialog
 from inspector.ui.doctor.panel import DoctorPanel
-from tests.devices.lab import REQUIREMENTS, h200, save, snapshot
+from tests.devices.lab import FAILED_RUN, REQUIREMENTS, h200, save, snapshot
 
 
 def shown(qtbot, widget):
@@ -105,6 +105,19 @@ def test_comparing_checking_and_exporting_a_lab(qtbot, workbench, tmp_path):
     report = (tmp_path / "report.csv").read_text(encoding="utf-8-sig")
     assert "odd,FAIL" in report
     assert "CL_DEVICE_MAX_SAMPLERS,32,32,32,32" in report
+
+
+def test_a_machine_with_no_device_is_named_in_the_comparison(qtbot, workbench, tmp_path):
+    lab = save(tmp_path / "lab", *(snapshot(f"lab{n}", h200()) for n in range(2)))
+    for name in ("lab7", "lab8"):
+        (lab / f"{name}.txt").write_text(FAILED_RUN)
+    dialog = shown(qtbot, CompareDialog(workbench, [], None, {"off": "No route to host."}))
+    dialog.add_folder(lab)
+    qtbot.waitUntil(lambda: len(dialog.comparison.devices) == 2)
+    failed, off = dialog.banner.text.splitlines()
+    assert (failed[:20], "is insufficient" in failed) == ("Left out lab7, lab8:", True)
+    assert off == "Left out off: No route to host."
+    assert [remark.machine for remark in dialog.report().problems] == ["lab7", "lab8", "off"]
 
 
 def test_slips_in_the_comparison_get_a_suggestion(qtbot, workbench):

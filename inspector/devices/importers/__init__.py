@@ -5,8 +5,7 @@ from pathlib import Path, PurePath
 
 from msgspec.structs import replace
 
-from inspector.devices.importers import clinfo, clinfo_json, device_query, snapshots
-from inspector.devices.importers.completeness import what_is_missing
+from inspector.devices.importers import clinfo, clinfo_json, completeness, device_query, snapshots
 from inspector.devices.importers.transcript import by_machine, clean_lines, plain
 from inspector.devices.listing import numbered
 from inspector.hardware.recognise import with_architecture
@@ -34,6 +33,7 @@ _SIGNS = re.compile(
 _FAILED_RUN = re.compile(
     r"(?:cudaGetDeviceCount|cuInit\(0\)) (?:returned [0-9]|FAILED).*(?:\n-> .*)?"
     r"|There (?:is|are) no .{0,30}CUDA.*"
+    r"|CUDA error at .{0,200}deviceQuery.*|checkCudaErrors\(\) Driver API error.*"
 )
 _EMPTY_RUN = re.compile(
     r"(?:Number of (?:platforms|devices):?|#PLATFORMS|#DEVICES)\s+0\b|clGetPlatformIDs\(-1001\)"
@@ -64,6 +64,7 @@ def devices_of(found: list[Snapshot], name: str) -> list[Device]:
     if devices := [device for snapshot in found for device in snapshot.devices]:
         return devices
     reasons = [problem.message for snapshot in found for problem in snapshot.problems]
+    reasons += [note for snapshot in found for note in snapshot.notes]
     raise InspectorError(" ".join([f"{name} lists no devices.", *reasons[:3]]))
 
 
@@ -78,26 +79,39 @@ def _read_dumps(text: str, name: str) -> list[Snapshot]:
         raise InspectorError(f"{name} is past the limit of {limit} for a dump.")
     if found := list(filter(None, (_read_dump(*machine) for machine in by_machine(text).items()))):
         return found
+    lines = text.strip().splitlines()
+    # A line or two are most often the shell's or ssh's reason why the tool never ran.
+    said = f": it says {' '.join(lines)[:200]!r}" if 0 < len(lines) <= 3 else ""
     raise InspectorError(
-        f"{name} {'describes no device' if text.strip() else 'is empty'}. Give the output of deviceQuery, "
+        f"{name} {'describes no device' if lines else 'is empty'}{said}. Give the output of deviceQuery, "
         "of clinfo (plain, --raw or --json) or of `inspector devices --json`."
     )
 
 
 def _read_dump(machine: str, text: str) -> Snapshot | None:
-    lines = clean_lines(text)
-    # One transcript may hold the output of both tools.
-    cuda, opencl = device_query.read(lines), clinfo_json.read(text) or clinfo.read(lines)
+    devices = _devices_in(text)
+    apis = {device.api for device in devices}
     problems = []
-    if not cuda and (failed := _FAILED_RUN.search(text)):
-        problems.append(Problem("cuda", f"deviceQuery said: {' '.join(failed[0].split())[:200]}"))
-    if not opencl and _EMPTY_RUN.search(text):
+    if "cuda" not in apis and (failed := _FAILED_RUN.search(text)):
+        problems.append(
+            Problem("cuda", f"deviceQuery said: {' '.join(failed[0].split())[:200].rstrip('.')}.")
+        )
+    notes = completeness.what_is_missing(text, devices) if devices or not problems else []
+    if "opencl" not in apis and _EMPTY_RUN.search(text) and (devices or not notes):
         problems.append(Problem("opencl", "clinfo found no OpenCL device."))
-    devices = numbered([*cuda, *opencl][: MAX_DEVICES + 1])
-    if not (devices or problems):
+    if notes and devices:
+        finished = completeness.without_unfinished_line(text, devices)
+        devices = completeness.without_unfinished_list(finished, _devices_in(finished))
+    if not (devices or problems or notes):
         return None
-    notes = what_is_missing(text, devices)
     return Snapshot(machine=machine, date="", devices=devices, problems=problems, notes=notes)
+
+
+def _devices_in(text: str) -> list[Device]:
+    """One transcript may hold the output of both tools."""
+    lines = clean_lines(text)
+    found = [*device_query.read(lines), *(clinfo_json.read(text) or clinfo.read(lines))]
+    return numbered(found[: MAX_DEVICES + 1])
 
 
 def _imported(snapshot: Snapshot, machine: str) -> Snapshot:

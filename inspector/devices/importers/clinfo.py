@@ -78,7 +78,9 @@ class Listing:
             if failure:
                 self._failures[name] = failure
             return
-        if name in _FIRST and (self.device is None or name in self.device):
+        # A device whose name was cut off has ended with its extensions, and must not take the next one's.
+        ended = self.device is None or (name == "CL_DEVICE_NAME" and "CL_DEVICE_EXTENSIONS" in self.device)
+        if name in _FIRST and (ended or name in (self.device or {})):
             self.device = {}
             self._devices.append((self.device, self._platform, {}))
         if self.device is None:

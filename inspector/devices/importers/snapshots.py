@@ -46,11 +46,12 @@ def _snapshots(document: str, name: str) -> list[Snapshot]:
         snapshot = replace(snapshot, date="")
     machines = dict.fromkeys(
         [
+            *snapshot.machines,
             *(device.machine for device in snapshot.devices),
             *(one.machine for one in snapshot.problems if one.machine),
         ]
     )
-    if len(machines) < 2:
+    if len(machines) < 2 and not snapshot.machines:
         return [replace(snapshot, machine=snapshot.machine or next(iter(machines), None) or "")]
     return [
         replace(
@@ -58,6 +59,12 @@ def _snapshots(document: str, name: str) -> list[Snapshot]:
             machine=machine or "",
             devices=[device for device in snapshot.devices if device.machine == machine],
             problems=[problem for problem in snapshot.problems if problem.machine in (None, machine)],
+            notes=[
+                note.removeprefix(f"{machine}: ")
+                for note in snapshot.notes
+                if note.startswith(f"{machine}: ")
+            ],
+            machines=[],
         )
         for machine in machines
     ]

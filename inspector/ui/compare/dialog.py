@@ -9,14 +9,15 @@ from PySide6.QtGui import QKeySequence, QShortcut
 from PySide6.QtWidgets import QCheckBox, QCompleter, QDialog, QLineEdit, QTabWidget, QWidget
 
 from inspector.devices.check import check_each, check_many
-from inspector.devices.compare import compare, matching, own_devices
+from inspector.devices.compare import compare, matching
 from inspector.devices.folder import Lab, read_lab
+from inspector.devices.listing import describe_remark
 from inspector.devices.requirements.requirement import Requirement
 from inspector.devices.resolve import resolve_device
 from inspector.hardware import catalogue
 from inspector.model.check import Verdict
 from inspector.model.comparison import Comparison
-from inspector.model.device import Device, Snapshot
+from inspector.model.device import Device, Remark, Snapshot
 from inspector.model.errors import InspectorError
 from inspector.model.progress import Watch
 from inspector.model.units import counted
@@ -27,6 +28,8 @@ from inspector.ui.tasks import Task
 from inspector.ui.widgets import Banner, ElidedLabel, SearchField, button, column, row
 from inspector.ui.widgets.files import choose_folder
 from inspector.ui.workbench import Workbench
+
+_BANNER_LINES = 6
 
 
 class CompareDialog(QDialog):
@@ -43,6 +46,7 @@ class CompareDialog(QDialog):
         self._devices = [subject for subject in subjects if isinstance(subject, Device)]
         self._snapshots = [subject for subject in subjects if isinstance(subject, Snapshot)]
         self._failures = dict(failures or {})
+        self._strays = ""
         self.comparison = Comparison(devices=[], rows=[])
         self._comparing, self._adding = Task(self), Task(self)
         self.setWindowTitle("Compare Devices")
@@ -100,15 +104,14 @@ class CompareDialog(QDialog):
             fresh = {snapshot.machine for snapshot in folder.snapshots}
             self._snapshots = [one for one in self._snapshots if one.machine not in fresh] + folder.snapshots
             self._failures |= folder.unreadable
+            self._strays = folder.about_strays[:400] if folder.strays else ""
             self._compare()
-            if folder.strays and not self._failures:
-                self.banner.show_message(folder.about_strays[:400])
 
         self.status.setText(f"Reading {path}…")
         self._adding.start(lambda watch: read_lab([path], watch), added, self._refused)
 
     def clear(self) -> None:
-        self._devices, self._snapshots, self._failures = [], [], {}
+        self._devices, self._snapshots, self._failures, self._strays = [], [], {}, ""
         self._compare()
 
     def report(self) -> Comparison:
@@ -116,20 +119,26 @@ class CompareDialog(QDialog):
         return replace(self.comparison, rows=self.table.lines, machines=self.requirements.verdicts)
 
     def _compare(self) -> None:
-        devices, snapshots = list(self._devices), list(self._snapshots)
+        devices, snapshots, failures = list(self._devices), list(self._snapshots), dict(self._failures)
         self.status.setText("Comparing…")
-        self._comparing.start(
-            lambda _: compare(devices + own_devices(snapshots)), self._compared, self._refused
-        )
+        self.banner.hide()
+        self._comparing.start(lambda _: compare(devices, snapshots, failures), self._compared, self._refused)
         self.requirements.recheck()
-        if self._failures:
-            self.banner.show_message(f"Nothing could be read from {', '.join(self._failures)}.", "warning")
-        else:
-            self.banner.hide()
 
     def _compared(self, comparison: Comparison) -> None:
         self.comparison = comparison
         self._filter()
+        # Machines with one cause share a line, or a lab that is switched off would fill the dialog.
+        alike: dict[tuple[str, bool], list[str]] = {}
+        for remark in sorted(comparison.problems, key=lambda remark: not remark.left_out):
+            alike.setdefault((" ".join(remark.message.split())[:300], remark.left_out), []).append(
+                remark.machine
+            )
+        lines = [describe_remark(Remark(", ".join(names)[:300], *cause)) for cause, names in alike.items()]
+        if len(lines) > _BANNER_LINES:
+            lines[_BANNER_LINES:] = [f"And {len(lines) - _BANNER_LINES:,} more. Export has them all."]
+        if text := "\n".join(filter(None, [*lines, self._strays])):
+            self.banner.show_message(text, "warning" if lines else "note")
 
     def _filter(self) -> None:
         columns, lines = self.comparison.devices, self.comparison.rows

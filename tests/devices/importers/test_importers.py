@@ -196,6 +196,55 @@ def test_a_dump_that_was_cut_short_says_so(path):
     assert "cut short" in note
 
 
+def own_properties(device):
+    return {name: value for name, value in device.properties.items() if not name.startswith("CL_PLATFORM_")}
+
+
+@settings(max_examples=120)
+@given(st.sampled_from([*TEXTS, DUMPS / "h200-cuda-attributes.json"]), st.floats(0.1, 1), st.booleans())
+def test_a_cut_anywhere_is_named_and_gives_no_wrong_value(path, part, at_a_line_end):
+    text = path.read_text()
+    end = int(len(text) * part)
+    (cut,) = read_devices(text[: text.rfind("\n", 0, end) + 1 if at_a_line_end else end], "cut")
+    kept, whole = ([*map(own_properties, devices)] for devices in (cut.devices, devices_in(text)))
+    for some, all_of_them in zip(kept, whole, strict=False):
+        assert {name: all_of_them[name] for name in some} == some
+    for properties in (*kept, *whole):  # It only repeats the line before it.
+        properties.pop("CL_DEVICE_EXTENSIONS_WITH_VERSION", None)
+    assert kept == whole or "cut short" in cut.notes[0]
+
+
+@pytest.mark.parametrize(
+    ("text", "sign"),
+    [
+        ("Number of devices  1\n  Device Name    GPU\n  Device Vendor    Example\n", "before the extensions"),
+        ("Number of devices  1\n  Device Name    GPU\n", "before the extensions"),
+        ('Device 0: "RTX 2070"\n  CUDA Capability Major/Minor version number:  7.5\n', "ends in RTX 2070"),
+        (" CUDA Device Query (Runtime API) version (CUDART static linking)\n", "first device"),
+        (
+            "Number of platforms  2\nNumber of devices  1\nDevice Name  A\nDevice Extensions  cl_khr_icd\n",
+            "announces 2 platforms",
+        ),
+        ("Device 1" + TEXTS[2].read_text().rpartition("Device 1")[2], "announces 2 CUDA devices"),
+        (TEXTS[0].read_text().partition("Device Vendor ID")[2], "begins below the name"),
+    ],
+    ids=lambda value: value[:24],
+)
+def test_each_sign_of_a_cut(text, sign):
+    (note,) = read_devices(text, "cut")[0].notes
+    assert sign in note
+
+
+def test_a_list_of_names_is_not_cut_short():
+    assert read_devices("Platform #0: A\n `-- Device #0: gfx1030\n", "list")[0].notes == []
+
+
+def test_a_device_whose_name_was_cut_off_does_not_take_the_next_one_s():
+    text = "Device Type  GPU\nMax compute units  20\nAddress bits  64\nDevice Extensions  cl_khr_icd\n"
+    found = devices_in(text + "Device Name  Xeon\nDevice Type  CPU\nMax compute units  4\n")
+    assert [(one.name, one.compute_units) for one in found] == [("Unnamed device", 20), ("Xeon", 4)]
+
+
 def test_no_public_dump_looks_cut_short(shared):
     assert [name for name in PUBLIC if read_file(shared / "devices" / name)[0].notes] == []
 
@@ -265,6 +314,13 @@ def test_the_first_snapshot_format_still_opens():
         ("opencl:0", "sm_90", 132, "imported", None),
         ("opencl:1", None, 16, "imported", None),
     ]
+
+
+def test_a_snapshot_of_several_machines_keeps_each_with_its_own_notes():
+    whole, bare = read_file(SNAPSHOT)[0], Snapshot(machine="bare", devices=[])
+    cut = read_devices(TEXTS[2].read_text()[:600], "cut")[0]
+    again = read_devices(to_json(merged([whole, bare, cut])), "lab.json")
+    assert [(one.machine, one.notes) for one in again] == [("lab-07", []), ("bare", []), ("cut", cut.notes)]
 
 
 def test_our_other_documents_that_hold_devices():
