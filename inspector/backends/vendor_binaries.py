@@ -9,6 +9,10 @@ from inspector.model.compile import KernelAttributes
 from inspector.model.elf import MAGIC, Elf
 
 _AMD_METADATA = (b"AMDGPU", 32)
+_SYMBOL = struct.Struct("<I4xQ8x")
+#: Of an AMD kernel descriptor: the local memory, and COMPUTE_PGM_RSRC1.
+_DESCRIPTOR = struct.Struct("<I44xI")
+_RELOCATABLE = b"\x01\x00"
 
 
 class _AmdKernel(msgspec.Struct, rename=lambda name: f".{name}"):
@@ -25,34 +29,65 @@ class _AmdKernel(msgspec.Struct, rename=lambda name: f".{name}"):
 
 class _AmdMetadata(msgspec.Struct):
     kernels: list[_AmdKernel] = msgspec.field(name="amdhsa.kernels", default_factory=list)
+    target: str = msgspec.field(name="amdhsa.target", default="")
 
 
 def figures(binary: bytes, log: str = "") -> dict[str, KernelAttributes]:
     """By kernel name. Empty for a binary of any other kind."""
     try:
-        elf = Elf(binary[max(binary.find(MAGIC), 0) :])
-        return _amd(elf.data(".note")) or _intel(elf.data(".ze_info").decode(errors="replace"), log)
+        image = binary[max(binary.find(MAGIC), 0) :]
+        elf = Elf(image)
+        return _amd(elf, image) or _intel(elf.data(".ze_info").decode(errors="replace"), log)
     except (ValueError, struct.error, msgspec.DecodeError, RecursionError):
         return {}
 
 
-def _amd(notes: bytes) -> dict[str, KernelAttributes]:
-    offset = 0
+def _amd(elf: Elf, image: bytes) -> dict[str, KernelAttributes]:
+    notes, offset = elf.data(".note"), 0
     while offset < len(notes):
         owner_size, size, kind = struct.unpack_from("<III", notes, offset)
         owner = notes[offset + 12 : offset + 12 + owner_size].rstrip(b"\0")
         start = offset + 12 + (owner_size + 3) // 4 * 4
         if (owner, kind) == _AMD_METADATA:
             metadata = msgspec.msgpack.decode(notes[start : start + size], type=_AmdMetadata)
-            return {kernel.name: _from_amd(kernel) for kernel in metadata.kernels}
+            descriptors = _descriptors(elf, image)
+            return {
+                kernel.name: _from_amd(kernel, descriptors.get(kernel.name, b""), metadata.target)
+                for kernel in metadata.kernels
+            }
         offset = start + (size + 3) // 4 * 4
     return {}
 
 
-def _from_amd(kernel: _AmdKernel) -> KernelAttributes:
+def _descriptors(elf: Elf, image: bytes) -> dict[str, bytes]:
+    """By kernel name. They are in `.rodata`, which a linked file maps at its own offset."""
+    table, names = elf.data(".symtab"), elf.data(".strtab")
+    base = elf.data(".rodata") if image[16:18] == _RELOCATABLE else image
+    found = {}
+    for start, address in _SYMBOL.iter_unpack(table[: len(table) - len(table) % _SYMBOL.size]):
+        name = names[start : names.find(b"\0", start)].decode(errors="replace")
+        if name.endswith(".kd"):
+            found[name.removesuffix(".kd")] = base[address : address + _DESCRIPTOR.size]
+    return found
+
+
+def _vector_registers(kernel: _AmdKernel, descriptor: bytes, target: str) -> int | None:
+    """Those that it uses, unless the descriptor claims more, which is how `amdgpu_waves_per_eu` is enforced.
+
+    Where a card has accumulation registers, both counts already include them.
+    """
+    if kernel.vgpr_count is None or len(descriptor) < _DESCRIPTOR.size:
+        return kernel.vgpr_count
+    local, resources = _DESCRIPTOR.unpack(descriptor)
+    granule = 8 if kernel.wavefront_size == 32 or re.search(r"gfx9(?:0a|[45]\d)", target) else 4
+    claimed = ((resources & 0x3F) + 1) * granule
+    is_padded = local == kernel.group_segment_fixed_size and claimed - granule >= max(kernel.vgpr_count, 1)
+    return int(claimed) if is_padded else kernel.vgpr_count
+
+
+def _from_amd(kernel: _AmdKernel, descriptor: bytes, target: str) -> KernelAttributes:
     return KernelAttributes(
-        # Where a card has accumulation registers, this count already includes them.
-        registers=kernel.vgpr_count,
+        registers=_vector_registers(kernel, descriptor, target),
         scalar_registers=kernel.sgpr_count,
         spilled_registers=kernel.vgpr_spill_count,
         stack=kernel.private_segment_fixed_size,
@@ -94,7 +129,10 @@ def _from_intel(text: str, spilled_registers: int | None) -> KernelAttributes:
         spilled = 0  # a single space mixes spills with private arrays, and then neither is known alone
     return KernelAttributes(
         registers=number("grf_count"),
+        barriers=number("barrier_count") or 0,
         warp_size=number("simd_size"),
+        # Intel's runtime halves the largest work-group in the large register mode, but for SIMD32.
+        max_block_threads=512 if number("grf_count") == 256 and lanes != 32 else None,
         # Older releases put large private arrays in global memory, and leave their size out.
         stack=None if "private_base_stateless" in text and "private_space" not in text else private,
         spilled_registers=spilled_registers,

@@ -21,6 +21,7 @@ class KernelAttributes(Struct, frozen=True, kw_only=True):
     scalar_registers: int | None = None
     spill_stores: int | None = None
     spilled_registers: int | None = None
+    barriers: int | None = None
     warp_size: int | None = None
     required_block: Dimensions | None = None
 
