@@ -62,7 +62,7 @@ def command(
     counts only when it is named.
 
     \b
-    'cc>=7.0'   'shared_per_block>=48KiB'   'global_memory>=8GiB'   'opencl_c>=2.0'
+    'cc>=7.0'   'shared_per_block>=48KiB'   'global_memory>=8GB'   'opencl_c>=2.0'
     'type==gpu'   'driver>=535'   'cuda>=12.0'   'devices>=2'   'name~RTX'   fp64
     cl_khr_fp64   'not cl_khr_fp16'   'CL_DEVICE_MAX_SAMPLERS>=16'
     'atomicAdd(double)'   'atomic(cas, uint64, shared)'

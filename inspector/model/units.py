@@ -47,7 +47,7 @@ def counted(count: int, noun: str, plural: str = "") -> str:
 
 
 def parse_size(text: str) -> int:
-    """Bytes from "4096", "49,152", "48K" or "1.5GiB". KB and MB are binary too, as GPU makers use them."""
+    """Bytes from "4096", "49,152", "48K" or "1.5GiB". For a kernel's memories, KB and MB are binary too."""
     match = re.fullmatch(
         r"(\d{1,3}(?:,\d{3}){1,5}|\d{1,18}(?:\.\d{1,9})?) *(?:([kmgt])i?)?b?", text.strip().lower()
     )

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
-from inspector.devices.requirements import values
+from inspector.devices.requirements import sizes, values
 from inspector.devices.requirements.named_atomics import atomic_names, cells_named
 from inspector.devices.requirements.quantities import (
     ALIASES,
@@ -31,6 +31,7 @@ _FORM = re.compile(
 _LOOKALIKES = str.maketrans(
     {"≥": ">=", "≤": "<=", "≠": "!=", "\u00a0": " ", "\u202f": " "} | dict.fromkeys("“”‘’", '"')
 )
+_WITH_UNIT = re.compile(r"[0-9]{1,6}(?:\.[0-9]{1,9})? *[kmgt]i?b?", re.IGNORECASE)
 _BARE = {"gpu": "type", "cpu": "type", "cuda": "api", "opencl": "api"}
 _EXTENSION_PREFIXES = ("cl_", "cles_", "__opencl_c_")
 _PROPERTY_PREFIXES = ("CL_", "CU_", "CUDA_", "NVIDIA_")
@@ -116,9 +117,19 @@ def _test(quantity: Quantity, op: str | None, text: str) -> values.Test:
 def _reader(quantity: Quantity, op: str | None, text: str) -> Callable[[Device], Reading]:
     test = _test(quantity, op, text)
 
+    wanted = values.ungrouped(text)
+    has_unit = quantity.in_bytes and _WITH_UNIT.fullmatch(wanted)
+
     def read(device: Device) -> Reading:
         value = quantity.of(device)
-        return SILENT if value is None else Reading(test(value), quantity.show(value))
+        if value is None:
+            return SILENT
+        met = test(value)
+        if not (op and has_unit and isinstance(value, int)):
+            return Reading(met, quantity.show(value))
+        missed = not met and value == device.global_memory
+        hint = sizes.near_miss(device, value, op, wanted) if missed else ""
+        return Reading(met, sizes.describe_size(value, wanted) + hint)
 
     return read
 
@@ -129,7 +140,9 @@ def _property(name: str, op: str | None) -> Quantity:
     if row and row.family and op in ("==", "!="):
         kind = values.one_of([constant.name for constant in constants()[row.family]])
     show: Callable[[Any], str] = (lambda value: format_value(row, value)) if row else str
-    return Quantity(lambda device: device.properties.get(name), kind, name, show)
+    return Quantity(
+        lambda device: device.properties.get(name), kind, name, show, bool(row and row.kind == "bytes")
+    )
 
 
 def _extension(device: Device, name: str) -> Reading:

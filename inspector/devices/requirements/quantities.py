@@ -18,6 +18,7 @@ class Quantity(NamedTuple):
     #: A requirement that uses it.
     example: str
     show: Callable[[Any], str] = str
+    in_bytes: bool = False
 
 
 def cuda_version(device: Device) -> str | None:
@@ -76,7 +77,13 @@ def _vendor(op: str, text: str) -> values.Test:
 
 
 def _size(field: str, example: str) -> Quantity:
-    return Quantity(lambda device: getattr(device, field), values.number, f"{field}>={example}", format_bytes)
+    return Quantity(
+        lambda device: getattr(device, field),
+        values.number,
+        f"{field}>={example}",
+        format_bytes,
+        in_bytes=True,
+    )
 
 
 def _count(field: str, example: int) -> Quantity:
@@ -102,7 +109,7 @@ QUANTITIES = {
     "max_block_threads": _count("max_block_threads", 1024),
     "shared_per_block": _size("shared_per_block", "48KiB"),
     "constant_memory": _size("constant_memory", "64KiB"),
-    "global_memory": _size("global_memory", "8GiB"),
+    "global_memory": _size("global_memory", "8GB"),
     "fp64": Quantity(_precision("cl_khr_fp64", 13), values.truth, "fp64", yes_or_no),
     "fp16": Quantity(_precision("cl_khr_fp16", 53), values.truth, "fp16", yes_or_no),
 }
@@ -116,6 +123,7 @@ ALIASES = {
     "opencl_version": "opencl",
     "max_threads_per_block": "max_block_threads",
     "max_work_group_size": "max_block_threads",
+    "shared": "shared_per_block",
     "shared_memory": "shared_per_block",
     "local_memory": "shared_per_block",
     "num_devices": "devices",

@@ -6,8 +6,8 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from inspector.devices.requirements.requirement import suggestion
+from inspector.devices.requirements.sizes import parse_bytes
 from inspector.model.errors import InspectorError
-from inspector.model.units import parse_size
 
 Test = Callable[[Any], bool | None]
 Kind = Callable[[str, str], Test]
@@ -116,6 +116,11 @@ def parts_of(text: str) -> tuple[int, ...]:
     return tuple(map(int, found[0].split("."))) if found else ()
 
 
+def ungrouped(text: str) -> str:
+    """49152 from 49,152."""
+    return re.sub(r"(?<=[0-9])[,_](?=[0-9]{3})", "", text)
+
+
 def _ordering(op: str) -> Callable[[Any, Any], bool]:
     if op not in _ORDERINGS:
         raise InspectorError(f"A number cannot be compared with {op}.")
@@ -123,5 +128,5 @@ def _ordering(op: str) -> Callable[[Any, Any], bool]:
 
 
 def _amount(text: str) -> int:
-    plain = re.sub(r"(?<=[0-9])[,_](?=[0-9]{3})", "", text)
-    return int(plain) if re.fullmatch(r"-?[0-9]{1,20}", plain) else parse_size(plain)
+    plain = ungrouped(text)
+    return int(plain) if re.fullmatch(r"-?[0-9]{1,20}", plain) else parse_bytes(plain)

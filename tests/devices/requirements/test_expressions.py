@@ -125,3 +125,40 @@ PIECES += [">=", "==", "~", "!", "(", ")", ",", " ", "7", ".", "0x", "KiB", "-",
 def test_any_text_is_judged_or_refused(text):
     with contextlib.suppress(InspectorError):
         assert met(text, h200()) in (True, False)
+
+
+def found(expression, device):
+    (outcome,) = judge_device(device, [parse_requirement(expression)]).requirements
+    return outcome.met, outcome.found
+
+
+@pytest.mark.parametrize(
+    ("memory", "expression", "is_met", "said"),
+    [
+        (8_360_296_448, "global_memory>=8GB", True, "8.36 GB (7.79 GiB)"),
+        (8_360_296_448, "memory>=8,000 mb", True, "8,360.3 MB (7.79 GiB)"),
+        (8_360_296_448, "global_memory>=0.01TB", False, "0.01 TB (7.79 GiB), exactly 8,360,296,448 B"),
+        (
+            8_360_296_448,
+            "global_memory>=8GiB",
+            False,
+            "7.79 GiB: the card is sold as 8 GB, and reports less. It meets >=8GB",
+        ),
+        (8_360_296_448, "global_memory>=12GiB", False, "7.79 GiB"),
+        (
+            15_835_660_288,
+            "global_memory>=16GB",
+            False,
+            "15.84 GB (14.75 GiB): the card is sold as 16 GB, and reports less. It meets >=15.8GB",
+        ),
+        (11_554_717_696, "global_memory>=12GB", False, "11.55 GB (10.76 GiB)"),
+    ],
+)
+def test_memory_as_it_is_sold_and_as_it_is_reported(memory, expression, is_met, said):
+    assert found(expression, replace(h200("cuda"), global_memory=memory)) == (is_met, said)
+
+
+def test_kb_is_what_gpu_makers_mean_by_it():
+    assert met("shared==48KB", h200())
+    assert not met("shared_per_block>48kb", h200())
+    assert found("CL_DEVICE_LOCAL_MEM_SIZE==48kB", h200()) == (False, "49.15 kB (48 KiB)")
