@@ -1,34 +1,141 @@
-"""How to spell a missing fence, for the rules that ask for one."""
+"""How to spell a missing fence and where to put it, for the rules that ask for one."""
 
 import re
+from typing import NamedTuple
 
 from tree_sitter import Node
 
-from inspector.checks.facts.trace import Access, Order, Sync
+from inspector.checks.facts.ordering import Gap
+from inspector.checks.facts.trace import Access, Loop
+from inspector.checks.listing import Site, contains, side_by_side, site_of, statement_of, statement_without
 from inspector.checks.subject import Subject
 from inspector.model.finding import Edit
 from inspector.syntax import walk
 
+# No one spelling will do before OpenCL C 2.0. Intel's mem_fence is wide enough, and its compiler drops
+# __sync_synchronize without a word. PoCL's mem_fence is an empty function.
+_DEVICE_FENCE = """\
+// A fence for the whole device. On NVIDIA's and AMD's GPUs, mem_fence reaches only one work-group.
+#if defined(__NV_CL_C_VERSION) || defined(__NVPTX__)
+#define {name}() __asm__ volatile("membar.gl;" ::: "memory")
+#elif defined(__AMDGCN__) || (defined(POCL_DEVICE_ADDRESS_BITS) && !defined(__SPIR__))
+#define {name}() __sync_synchronize()
+#elif __OPENCL_C_VERSION__ == 200 || \\
+    (defined(__opencl_c_atomic_order_acq_rel) && defined(__opencl_c_atomic_scope_device))
+#define {name}() atomic_work_item_fence(CLK_GLOBAL_MEM_FENCE | CLK_LOCAL_MEM_FENCE, \\
+                                              memory_order_acq_rel, memory_scope_device)
+#else
+#define {name}() mem_fence(CLK_GLOBAL_MEM_FENCE | CLK_LOCAL_MEM_FENCE)
+#endif
+"""
+_SPELLINGS = (
+    " From OpenCL C 2.0 on, that is `atomic_work_item_fence` with `memory_scope_device`. Before that, NVIDIA "
+    "needs `membar.gl` in inline assembly, and AMD `__sync_synchronize()`."
+)
+_NARROW_FENCE = re.compile(
+    r"\s*(?:(?:read_|write_)?mem_fence|__threadfence_block)\s*\((?![^;]*IMAGE)[^;]*\)\s*;"
+)
+_FLAGS = {"global": "CLK_GLOBAL_MEM_FENCE", "shared": "CLK_LOCAL_MEM_FENCE"}
 
-def fence_for(subject: Subject, atomic: Access, data: Access | None, order: Order) -> str:
-    in_shared = data is not None and data.place.memory.space == "shared"
-    if subject.target.is_cuda:
+
+class Fence(NamedTuple):
+    statement: str
+    #: It covers every memory and the whole device, so it may take the place of a narrower one.
+    is_full: bool = False
+    #: The edit that defines it, if it is a macro that the file does not have yet.
+    definition: tuple[Edit, ...] = ()
+    is_macro: bool = False
+
+
+class Repair(NamedTuple):
+    advice: str
+    edits: list[Edit]
+
+
+def why_unordered(subject: Subject, gap: Gap) -> str:
+    handover, quote = gap.handover, subject.listing.quote
+    if gap.lacks_barrier:
         return (
-            "__threadfence_block();"
-            if in_shared or atomic.place.memory.space == "shared"
-            else "__threadfence();"
+            f"Only one thread runs {subject.line(handover)}, and the rest of its block does not keep in step."
         )
-    flags = "CLK_LOCAL_MEM_FENCE" if in_shared else "CLK_GLOBAL_MEM_FENCE"
-    if atomic.place.type.atomic:
-        scope = "work_group" if in_shared or atomic.scope == "block" else "device"
-        return f"atomic_work_item_fence({flags}, memory_order_{order}, memory_scope_{scope});"
-    # NVIDIA's compiler makes mem_fence a fence for one work-group only.
-    is_too_narrow = subject.target.architecture is not None and not in_shared
-    return '__asm__ volatile("membar.gl;" ::: "memory");' if is_too_narrow else f"mem_fence({flags});"
+    if narrow := gap.narrow_fence:
+        return (
+            f"On NVIDIA's and AMD's GPUs, {quote(narrow.node)} on {subject.line(narrow)} reaches only its "
+            "own block, and the other threads may be in other blocks."
+        )
+    if handover.order != "relaxed" and handover.scope == "block":
+        return "The atomic's scope is one block, and the other threads are in other blocks."
+    if weak := next((fence for fence in gap.weak if fence.kind == "fence"), None):
+        return f"{quote(weak.node)} has too narrow a scope, order or flag for this data."
+    if not handover.atomic:
+        return f"On {subject.target.name}, a plain or volatile access orders no other read or write."
+    return f"On {subject.target.name} this atomic is relaxed: it orders no other read or write."
 
 
-def relaxed_order(subject: Subject, access: Access) -> Node | None:
+def repair(subject: Subject, gap: Gap, where: str, loop: Loop | None = None) -> Repair:
+    """`where` says in words where the fence belongs, and `loop` is the one that waits for the handover."""
+    listing, order = subject.listing, gap.needed.order
+    if (relaxed := _relaxed_order(subject, gap)) and not gap.lacks_barrier:
+        return Repair(
+            f"Use `memory_order_{order}` on {subject.line(gap.handover)}.",
+            listing.replace(relaxed, listing.text(relaxed).replace("relaxed", order)),
+        )
+    fence = _fence_for(subject, gap)
+    what, spellings = (
+        ("a fence for the whole device", _SPELLINGS) if fence.is_macro else (f"`{fence.statement}`", "")
+    )
+    if gap.lacks_barrier:
+        barrier = "__syncthreads();" if subject.target.is_cuda else "barrier(CLK_GLOBAL_MEM_FENCE);"
+        side = "after" if order == "acquire" else "before"
+        return Repair(f"Have {what} {where}, and `{barrier}` for the whole block {side} that.{spellings}", [])
+    if gap.data and listing.in_one_macro(gap.handover.node, gap.data.node):
+        edits = []
+    elif order == "release":
+        edits = _add(subject, fence, statement_of(gap.handover.node), after=False)
+    else:
+        edits = _add_after_handover(subject, fence, gap, loop)
+    return Repair(f"Put {what} {where}.{spellings}", [*fence.definition, *edits] if edits else [])
+
+
+def together(*repairs: Repair) -> list[Edit]:
+    """The edits of several repairs, or none if one of them has none."""
+    is_complete = all(each.edits for each in repairs)
+    return list(dict.fromkeys(edit for each in repairs for edit in each.edits)) if is_complete else []
+
+
+def _fence_for(subject: Subject, gap: Gap) -> Fence:
+    handover, listing = gap.handover, subject.listing
+    spaces = {handover.place.memory.space, gap.needed.space}
+    is_in_block = handover.place.memory.space == "shared"
+    if subject.target.is_cuda:
+        if re.search(r"_system\b", listing.text(handover.node)):
+            return Fence("__threadfence_system();", is_full=True)
+        # A helper may be handed a lock in global memory by another caller.
+        is_narrow = is_in_block and handover.frame.caller is None
+        return Fence("__threadfence_block();") if is_narrow else Fence("__threadfence();", is_full=True)
+    # OpenCL orders a lock in one memory with data in the other only by a fence that names both.
+    flags = " | ".join(flag for space, flag in _FLAGS.items() if space in spaces or "unknown" in spaces)
+    if handover.place.type.atomic:
+        scope = "work_group" if is_in_block else "device"
+        return Fence(
+            f"atomic_work_item_fence({flags}, memory_order_{gap.needed.order}, memory_scope_{scope});"
+        )
+    return Fence(f"mem_fence({flags});") if is_in_block else _device_fence(subject)
+
+
+def _device_fence(subject: Subject) -> Fence:
+    """Every finding of a file gets the same edit for the definition, so that it is made once."""
+    listing = subject.listing
+    name = "device_fence"
+    while not (is_defined := listing.has_text(_DEVICE_FENCE.format(name=name))) and listing.has_text(name):
+        name = f"inspector_{name}"
+    definition = () if is_defined else (listing.prepend(_DEVICE_FENCE.format(name=name)),)
+    return Fence(f"{name}();", is_full=True, definition=definition, is_macro=True)
+
+
+def _relaxed_order(subject: Subject, gap: Gap) -> Node | None:
     """The first `memory_order_relaxed` of a call, if a stronger order is all that it lacks."""
+    access = gap.handover
     if access.node.type != "call_expression" or access.order != "relaxed":
         return None
     orders = (
@@ -37,14 +144,43 @@ def relaxed_order(subject: Subject, access: Access) -> Node | None:
     return next(orders, None)
 
 
-def strengthen(subject: Subject, relaxed: Node, order: Order) -> list[Edit]:
-    return subject.listing.replace(relaxed, subject.listing.text(relaxed).replace("relaxed", order))
+def _add_after_handover(subject: Subject, fence: Fence, gap: Gap, loop: Loop | None) -> list[Edit]:
+    data = gap.data
+    is_after_loop = loop and (data is None or data not in loop) and _is_left_at_its_end(loop)
+    if loop and is_after_loop and (edits := _add(subject, fence, loop.node, after=True)):
+        return edits
+    if data is None:
+        return []
+    handover, use = side_by_side(site_of(gap.handover), site_of(data))
+    if _is_for_others(subject, gap.handover, data):
+        # The thread that saw the handover needs the fence, before it lets the rest of its block go on.
+        return _add_after(subject, fence, handover, use.node)
+    statement = statement_without(use.node, handover.node)
+    if statement.type == "compound_statement":
+        statement = next(iter(walk.operands(statement)), statement)
+    return [] if contains(statement, handover.node) else _add(subject, fence, statement, after=False)
 
 
-def why_unordered(subject: Subject, atomic: Access, fences: list[Sync]) -> str:
-    """`fences` are those that are there, and are not enough."""
-    if atomic.order != "relaxed" and atomic.scope == "block":
-        return "The atomic's scope is one block, and the other threads are in other blocks."
-    if weak := next((fence for fence in fences if fence.kind == "fence"), None):
-        return f"{subject.listing.quote(weak.node)} has too narrow a scope, order or flag for this data."
-    return f"On {subject.target.name} this atomic is relaxed: it orders no other read or write."
+def _is_left_at_its_end(loop: Loop) -> bool:
+    leaps = ("return_statement", "goto_statement")
+    return loop.node.type != "labeled_statement" and not any(way.node.type in leaps for way in loop.exits)
+
+
+def _is_for_others(subject: Subject, handover: Access, data: Access) -> bool:
+    return subject.threads.crowd(handover).is_leader and bool(subject.trace.barriers_between(handover, data))
+
+
+def _add_after(subject: Subject, fence: Fence, handover: Site, use: Node) -> list[Edit]:
+    statement = statement_of(handover.node)
+    return [] if contains(statement, use) else _add(subject, fence, statement, after=True)
+
+
+def _add(subject: Subject, fence: Fence, statement: Node, after: bool) -> list[Edit]:
+    """Beside a statement, and in place of a narrower fence if one stands there."""
+    listing = subject.listing
+    if fence.is_full and statement.parent and statement.parent.type == "compound_statement":
+        for other in filter(None, (statement, walk.neighbour(statement, after))):
+            is_narrow = _NARROW_FENCE.fullmatch(listing.expanded.text, other.start_byte, other.end_byte)
+            if is_narrow and (edits := listing.replace(other, fence.statement)):
+                return edits
+    return listing.insert(statement, fence.statement, after=after)

@@ -1,5 +1,6 @@
 """Leads from the preprocessed tree back to what the user wrote: places, quotations and edits."""
 
+import re
 from typing import NamedTuple
 
 from tree_sitter import Node
@@ -7,9 +8,12 @@ from tree_sitter import Node
 from inspector.checks.facts.trace import Event, Frame
 from inspector.model.finding import Edit
 from inspector.model.source import Source
+from inspector.syntax.parse import COMMENT
 from inspector.syntax.preprocess import Expanded, Origin
 
 _LONGEST_QUOTATION = 60
+#: The comments that open a file, up to the first empty line.
+_HEADING = re.compile(rf"(?:[ \t]*(?>{COMMENT})[ \t]*\n)+[ \t]*\n")
 
 
 class Site(NamedTuple):
@@ -68,11 +72,25 @@ class Listing:
         self.source = source
         self.expanded = expanded
         self._mentioned: dict[tuple[str, ...], bool] = {}
+        self._written: dict[str, bool] = {}
 
     def mentions(self, *words: str) -> bool:
         if words not in self._mentioned:
             self._mentioned[words] = any(word in self.expanded.text for word in words)
         return self._mentioned[words]
+
+    def has_text(self, text: str) -> bool:
+        """Whether any of the files holds it as they were written, with their macros and dead branches."""
+        if text not in self._written:
+            self._written[text] = any(text in written for written in self.source.files.values())
+        return self._written[text]
+
+    def unused_name(self, name: str, within: Node) -> str:
+        """A name for a new variable that hides none which is used in a node, and that no macro has."""
+        used = set(re.findall(r"\w+", self.expanded.text[within.start_byte : within.end_byte]))
+        while name in used or self.has_text(f"define {name}"):
+            name = f"my_{name}"
+        return name
 
     def origin(self, node: Node) -> Origin:
         return self.expanded.origin(node.start_byte, node.end_byte)
@@ -114,7 +132,7 @@ class Listing:
         """If so, nothing can be put between them."""
         return self.origin(one).inside_macro and self.origin(one)[:2] == self.origin(other)[:2]
 
-    def _span(self, node: Node) -> tuple[int, int] | None:
+    def span(self, node: Node) -> tuple[int, int] | None:
         origin = self.origin(node)
         return None if origin.inside_macro or origin.file != self.source.name else (origin.start, origin.end)
 
@@ -124,16 +142,28 @@ class Listing:
 
     def replace(self, node: Node, text: str, last: Node | None = None) -> list[Edit]:
         """Replaces a node, or everything from it to `last`."""
-        first, final = self._span(node), self._span(last or node)
+        first, final = self.span(node), self.span(last or node)
         return [self._edit(first[0], final[1], text)] if first and final else []
 
+    def delete(self, start: int, end: int) -> Edit:
+        """Removes a range of the user's file."""
+        return self._edit(start, end, "")
+
     def remove(self, statement: Node) -> list[Edit]:
-        if not (span := self._span(statement)):
+        if not (span := self.span(statement)):
             return []
         text, (start, end) = self.source.text, span
         if text.startswith("\n", end):
-            start = len(text[:start].rstrip(" \t").removesuffix("\n"))
-        return [self._edit(start, end, "")]
+            line = text.rfind("\n", 0, start) + 1
+            kept = text[line:start].rstrip(" \t")
+            start = line + len(kept) if kept else max(line - 1, 0)
+        return [self.delete(start, end)]
+
+    def prepend(self, lines: str) -> Edit:
+        """Adds lines before all the code of the user's file."""
+        heading = _HEADING.match(self.source.text)
+        start = heading.end() if heading else 0
+        return self._edit(start, start, f"{lines}\n")
 
     def insert(self, statement: Node, *lines: str, after: bool = False) -> list[Edit]:
         """Adds statements beside another, with braces if that stands alone under an `if` or a loop."""
@@ -141,7 +171,7 @@ class Listing:
             statement = statement.parent
             if statement.type == "function_definition":
                 return []
-        if not (span := self._span(statement)) or not statement.type.endswith(("_statement", "declaration")):
+        if not (span := self.span(statement)) or not statement.type.endswith(("_statement", "declaration")):
             return []
         start, end = span
         text = self.source.text

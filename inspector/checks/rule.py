@@ -34,6 +34,8 @@ class Rule:
     #: A kernel with the mistake, on a line marked `// <-`, and the same kernel repaired.
     wrong: str
     right: str
+    #: The CUDA device on which `wrong` is wrong.
+    example_device: str = "sm_61"
     check: Callable[[Subject], Iterable[Report]]
     #: What its edits do, in the simple cases that get them.
     mechanical_fix: str | None = None
@@ -42,3 +44,5 @@ class Rule:
     yields_to: tuple[str, ...] = ()
     #: Its findings can be why a launch never ends.
     hangs: bool = False
+    #: It judges fences, so it also runs on the `#if` branches of OpenCL that other vendors compile.
+    judges_fences: bool = False

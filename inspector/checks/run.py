@@ -3,10 +3,12 @@
 import gc
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import lru_cache
 from itertools import islice
 from math import prod
 
+from inspector.checks.facts.locks import HelperLocks
 from inspector.checks.facts.threads import Threads
 from inspector.checks.facts.trace import Trace
 from inspector.checks.listing import Listing, Site
@@ -16,7 +18,7 @@ from inspector.checks.rule import Report, Rule
 from inspector.checks.rules import RULES
 from inspector.checks.silence import without_silenced
 from inspector.checks.subject import Subject
-from inspector.checks.target import Target
+from inspector.checks.target import VENDOR_MACROS, Target
 from inspector.model.build import Kernel
 from inspector.model.device import Api, Device
 from inspector.model.finding import Finding
@@ -62,7 +64,8 @@ def check_source(
     """The source need not compile. As a `fragment` it may also hold statements outside any function."""
     target = Target(source.api, device, options)
     try:
-        listing, traces = _traces(source, target, fragment)
+        listing, traces = read_source(source, target, fragment)
+        is_narrow, others = _other_compilers(listing, traces, target)
     except TooComplex as error:
         return without_silenced([_not_checked("This file", str(error), source.name, None, None)], source)
     findings = [
@@ -70,14 +73,44 @@ def check_source(
         for t in traces
         if isinstance(t, Unread)
     ][:10]
-    for subject in _subjects(listing, traces, target, shape, kernels):
-        try:
-            findings += _check(subject)
-        except Exception as error:
-            findings.append(
-                _not_checked(f"`{subject.trace.name}`", blame(error), *listing.position(subject.trace.node))
-            )
+    findings += _check_all(_subjects(listing, traces, target, shape, kernels, is_narrow), RULES)
+    for other, branches in others:
+        subjects = _subjects(branches, _traces(branches, fragment), other, shape, kernels, True)
+        findings += _check_all(subjects, [rule for rule in RULES if rule.judges_fences])
     return without_silenced(_distinct(findings), source)
+
+
+def _other_compilers(
+    listing: Listing, traces: list[Trace | Unread], target: Target
+) -> tuple[bool, list[tuple[Target, Listing]]]:
+    """Whether NVIDIA or AMD would compile this same OpenCL, and what they compile where it is not the same.
+
+    Kernels travel, so a fence must be wide enough for them whichever device is selected.
+    """
+    accesses = (access for trace in traces if isinstance(trace, Trace) for access in trace.accesses)
+    if target.is_cuda or not any(a.atomic or a.place.type.volatile for a in accesses):
+        return True, []
+    source, is_same, others = listing.source, target.vendor in VENDOR_MACROS, []
+    for other in (replace(target, compiled_by=name) for name in VENDOR_MACROS if name != target.vendor):
+        expanded = preprocess(source, other.macros(), other.options)
+        if expanded.text == listing.expanded.text:
+            is_same = True
+        else:
+            others.append((other, Listing(source, expanded)))
+    return is_same, others
+
+
+def _check_all(subjects: Iterator[Subject], rules: Sequence[Rule]) -> list[Finding]:
+    findings: list[Finding] = []
+    for subject in subjects:
+        try:
+            findings += _check(subject, rules)
+        except Exception as error:
+            trace = subject.trace
+            findings.append(
+                _not_checked(f"`{trace.name}`", blame(error), *subject.listing.position(trace.node))
+            )
+    return findings
 
 
 def suspect_loops(source: Source, device: Device | None = None, options: Sequence[str] = ()) -> list[Finding]:
@@ -86,11 +119,11 @@ def suspect_loops(source: Source, device: Device | None = None, options: Sequenc
     findings = [f for f in check_source(source, device, options=options) if f.code in hanging]
     target = Target(source.api, device, options)
     try:
-        listing, traces = _traces(source, target, False)
+        listing, traces = read_source(source, target, False)
     except TooComplex:
         return []
     lines = {(finding.file, finding.line) for finding in findings}
-    for subject in _subjects(listing, traces, target, LaunchShape(), ()):
+    for subject in _subjects(listing, traces, target, LaunchShape(), (), False):
         for site, message in _open_ended_loops(subject) if subject.trace.kind == "kernel" else ():
             file, line, column = listing.position(listing.nearest(site))
             if (file, line) not in lines:
@@ -122,7 +155,8 @@ def _open_ended_loops(subject: Subject) -> Iterator[tuple[Site, str]]:
     )
 
 
-def _traces(source: Source, target: Target, fragment: bool) -> tuple[Listing, list[Trace | Unread]]:
+def read_source(source: Source, target: Target, fragment: bool) -> tuple[Listing, list[Trace | Unread]]:
+    """The last answer is remembered. Raises TooComplex."""
     headers, macros = tuple(source.headers.items()), tuple(target.macros().items())
     return _read(source.name, source.text, source.api, headers, macros, tuple(target.options), fragment)
 
@@ -133,8 +167,12 @@ def _read(
 ) -> tuple[Listing, list[Trace | Unread]]:
     source = Source(name=name, text=text, api=api, headers=dict(headers))
     listing = Listing(source, preprocess(source, dict(macros), options))
-    program = Program(Parsed(listing.expanded.text, api))
-    return listing, list(read_traces(program, fragment, listing.is_users))
+    return listing, _traces(listing, fragment)
+
+
+def _traces(listing: Listing, fragment: bool) -> list[Trace | Unread]:
+    program = Program(Parsed(listing.expanded.text, listing.source.api))
+    return list(read_traces(program, fragment, listing.is_users))
 
 
 def _subjects(
@@ -143,6 +181,7 @@ def _subjects(
     target: Target,
     shape: LaunchShape,
     kernels: Sequence[Kernel],
+    narrow_mem_fence: bool,
 ) -> Iterator[Subject]:
     traces = [trace for trace in read if isinstance(trace, Trace)]
     by_name = {
@@ -150,19 +189,19 @@ def _subjects(
         for kernel in kernels
     }
     is_only = sum(trace.kind == "kernel" for trace in traces) == 1
+    helper_locks = HelperLocks(traces)
     for trace in traces:
         # The launch given for a file yields to the source's, and skips a kernel that may be for one thread.
         given = shape if is_only or trace.positions else LaunchShape()
         block = trace.block or given.block
         blocks = prod(given.grid) if given.grid and trace.blocks != 1 else trace.blocks
-        yield Subject(
-            trace, Threads(trace, block, blocks), listing, target, shape, by_name.get(trace.name), traces
-        )
+        threads, kernel = Threads(trace, block, blocks), by_name.get(trace.name)
+        yield Subject(trace, threads, listing, target, shape, kernel, helper_locks, narrow_mem_fence)
 
 
-def _check(subject: Subject) -> Iterator[Finding]:
+def _check(subject: Subject, rules: Sequence[Rule]) -> Iterator[Finding]:
     explained = set()
-    for rule in RULES:
+    for rule in rules:
         for report in islice(rule.check(subject), MAX_PER_KERNEL):
             if not (report.about and any((code, report.about) in explained for code in rule.yields_to)):
                 explained.add((rule.code, report.about))

@@ -1,16 +1,16 @@
 """Everything that a rule may ask about one kernel. Each fact is worked out when it is first needed."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 from tree_sitter import Node
 
 from inspector.checks.facts.exchanges import Exchange, Exchanges
-from inspector.checks.facts.locks import Lock, find_locks
+from inspector.checks.facts.guarded import Section
+from inspector.checks.facts.locks import HelperLocks, Lock, find_locks
 from inspector.checks.facts.threads import Threads
 from inspector.checks.facts.trace import Access, Event, Loop, Trace
-from inspector.checks.facts.values import DATA, UNKNOWN, ingredients
+from inspector.checks.facts.values import DATA, THREAD, UNKNOWN, ingredients
 from inspector.checks.facts.waits import GridBarrier, Wait, find_block_waits, find_grid_barriers, find_waits
 from inspector.checks.listing import Listing
 from inspector.checks.target import Target
@@ -29,8 +29,9 @@ class Subject:
     shape: LaunchShape
     #: What the compiler reported of it.
     kernel: Kernel | None
-    #: All the traces of the file.
-    neighbours: Sequence[Trace]
+    helper_locks: HelperLocks
+    #: Whether this code is what NVIDIA or AMD would compile, whose `mem_fence` reaches only one work-group.
+    narrow_mem_fence: bool
 
     @cached_property
     def polling_loops(self) -> list[Wait]:
@@ -43,6 +44,10 @@ class Subject:
     @cached_property
     def locks(self) -> list[Lock]:
         return find_locks(self.trace, self.waits)
+
+    @cached_property
+    def sections(self) -> list[Section]:
+        return [Section(lock, self.trace, self.threads, self.narrow_mem_fence) for lock in self.locks]
 
     @cached_property
     def signals(self) -> list[Wait]:
@@ -123,6 +128,12 @@ class Subject:
         starts = (wait.loop.start for wait in self.signals if wait not in in_barriers)
         return min([*self._turns[:1], *starts], default=len(self.trace.events))
 
+    def is_set_by_all(self, access: Access) -> bool:
+        """Whether all the threads of a block overwrite one cell, whatever it held."""
+        if access.kind != "write" or access.stored is None or access.place.varies & (THREAD | UNKNOWN):
+            return False
+        return not self.threads.is_alone_in_block(access) and not self.trace.read_back(access.stored, access)
+
     def is_after_broken_code(self, event: Event) -> bool:
         earlier = (self.trace.events[index] for index in self._turns if index < event.index)
         return any(other.node.is_error for other in earlier)
@@ -139,7 +150,7 @@ class Subject:
 
     @cached_property
     def exchanges(self) -> list[Exchange]:
-        finder = Exchanges(self.trace, self.threads, self.ordered)
+        finder = Exchanges(self.trace, self.threads, self.ordered, self.target.runs_in_lockstep)
         found = [*finder.within("shared"), *finder.through_swapped_pointers()]
         if any("global" not in barrier.spaces for barrier in self.trace.barriers):
             found += finder.within("global")
@@ -164,17 +175,20 @@ class Subject:
         return node
 
     def atomic_call(self, operation: str, access: Access, operand: str) -> str | None:
-        """The atomic that does an operation to the place of an access, if the device has one."""
+        """The atomic that does an operation to an access's place, if the device and the flags allow one."""
         api, device, place = self.target.api, self.target.device, access.place
         type = capabilities.operand_type(place.type.name, api)
-        legacy = "atom_" if type and "64" in type else "atomic_"
-        name = f"atomic{operation.title()}" if self.target.is_cuda else legacy + operation
+        if type and "64" in type and not self.target.is_cuda:
+            return None  # It takes an extension that many devices lack.
+        name = f"atomic{operation.title()}" if self.target.is_cuda else f"atomic_{operation}"
         need = (
             type
             and not place.type.atomic
             and capabilities.need_of(name, api, type=type, memory=place.memory.space)
         )
         if not need or (device and capabilities.meets(need, device) is False):
+            return None
+        if (need.architecture or 0) > min(self.target.asked_architectures, default=need.architecture or 0):
             return None
         node = self.operand(access)
         text = self.listing.text(node)

@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Literal
 
-from inspector.hardware import capabilities
+from inspector.hardware import architectures, capabilities
 from inspector.model.device import Api, Device
 
 #: What code is taken to be for when no device is selected.
@@ -33,6 +34,14 @@ _CUDA_MACROS = {
     "CUDART_VERSION": "12090",
     "CUDA_VERSION": "12090",
 }
+Vendor = Literal["nvidia", "amd"]
+#: The vendors whose `mem_fence` reaches only one work-group, and what sources tell their compilers by.
+VENDOR_MACROS: dict[Vendor, tuple[str, ...]] = {
+    "nvidia": ("__NVPTX__", "__NV_CL_C_VERSION", "cl_nv_compiler_options", "cl_nv_pragma_unroll"),
+    "amd": ("__AMDGCN__", "__AMDGPU__", "__AMD__", "cl_amd_media_ops"),
+}
+_DEVICE_SCOPE = ("__opencl_c_atomic_order_acq_rel", "__opencl_c_atomic_scope_device")
+_INDEPENDENT_SCHEDULING = 70
 
 
 @dataclass(frozen=True)
@@ -40,25 +49,43 @@ class Target:
     api: Api
     device: Device | None
     options: Sequence[str] = ()
+    #: Reads OpenCL as this vendor's compiler would, whatever the device.
+    compiled_by: Vendor | None = field(default=None, kw_only=True)
 
     @property
     def is_cuda(self) -> bool:
         return self.api == "cuda"
 
     @property
+    def asked_architectures(self) -> list[int]:
+        """Those that the options name."""
+        flags = re.findall(r"(?:arch|architecture)[= ](?:sm|compute)_(\d{2,3})\b", " ".join(self.options))
+        return [int(flag) for flag in flags]
+
+    @property
     def architecture(self) -> int | None:
         """86 for sm_86. Code that is built for an older architecture behaves as it does there."""
-        flags = re.findall(r"(?:arch|architecture)[= ](?:sm|compute)_(\d{2,3})\b", " ".join(self.options))
         own = capabilities.sm_of(self.device) if self.device else None
-        usable = [int(flag) for flag in flags if own is None or int(flag) <= own]
-        return max(usable, default=own)
+        return max((asked for asked in self.asked_architectures if own is None or asked <= own), default=own)
 
     def has(self, architecture: int) -> bool:
         """Whether advice that needs CUDA and this architecture can be followed."""
         return self.is_cuda and (self.architecture or _USUAL_ARCHITECTURE) >= architecture
 
     @property
+    def runs_in_lockstep(self) -> bool:
+        """Whether a warp is promised to. OpenCL promises it nowhere."""
+        return self.is_cuda and not self.has(_INDEPENDENT_SCHEDULING)
+
+    @property
+    def vendor(self) -> str | None:
+        architecture = architectures.of(self.device) if self.device else None
+        return self.compiled_by or (architecture.vendor if architecture else None)
+
+    @property
     def name(self) -> str:
+        if self.compiled_by:
+            return "an NVIDIA GPU" if self.compiled_by == "nvidia" else "an AMD GPU"
         if self.device is None:
             return "the device"
         architecture = self.device.architecture
@@ -90,4 +117,12 @@ class Target:
         if self.device:
             features = self.device.names("CL_DEVICE_OPENCL_C_FEATURES") or []
             macros.update(dict.fromkeys(filter(str.isidentifier, [*self.device.extensions, *features]), "1"))
+        if self.compiled_by:
+            others = ("cl_nv_", "cl_amd_", "cl_intel_", *_DEVICE_SCOPE)
+            macros = {name: body for name, body in macros.items() if not name.startswith(others)}
+        for vendor, names in VENDOR_MACROS.items():
+            if vendor == self.vendor:
+                macros.update(dict.fromkeys(names, "1"))
+        if self.vendor == "amd" and int(macros["__OPENCL_C_VERSION__"]) >= 200:
+            macros.update(dict.fromkeys(_DEVICE_SCOPE, "1"))
         return macros

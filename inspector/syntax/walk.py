@@ -48,9 +48,21 @@ def enclosing(node: Node, *types: str) -> Node | None:
     return current
 
 
+def is_in_template(node: Node) -> bool:
+    return enclosing(node, "template_declaration") is not None
+
+
 def operands(node: Node | None) -> list[Node]:
     """Named children without comments: the items of an argument list, a parameter list or a block."""
     return [child for child in node.named_children if not child.is_extra or child.is_error] if node else []
+
+
+def neighbour(node: Node, after: bool) -> Node | None:
+    """The next or the previous named sibling that is not a comment."""
+    other: Node | None = node
+    while other and (other is node or other.type == "comment"):
+        other = other.next_named_sibling if after else other.prev_named_sibling
+    return other
 
 
 def declarators(node: Node) -> Iterator[Node]:
@@ -74,6 +86,19 @@ def declared_name(node: Node) -> Node | None:
     """The name that a function, declaration, parameter or declarator introduces."""
     *_, last = declarators(node)
     return last if last.type in _NAMES else None
+
+
+def declaration_of(name: Node, text: str) -> Node | None:
+    """The declaration of the local variable that an identifier names. `text` is what was parsed."""
+    wanted, scope = text[name.start_byte : name.end_byte], name.parent
+    while scope and scope.type != "function_definition":
+        for node in reversed(scope.named_children):
+            if node.type == "declaration" and node.end_byte <= name.start_byte:
+                names = map(declared_name, node.children_by_field_name("declarator"))
+                if any(each and text[each.start_byte : each.end_byte] == wanted for each in names):
+                    return node
+        scope = scope.parent
+    return None
 
 
 def parameters(function: Node) -> list[Node]:

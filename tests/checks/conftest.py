@@ -1,6 +1,7 @@
 import pytest
 
 from inspector.checks.run import check_source
+from inspector.explain.fixes import patched
 from inspector.hardware import catalogue
 from inspector.model.source import Source, language_of
 
@@ -11,7 +12,7 @@ def check():
 
     def run(text, device="sm_80", *, name="kernel", headers=None, **settings):
         source = Source(name=name, text=text, api=language_of(name, text), headers=headers or {})
-        target = catalogue.find(device) if device and source.api == "cuda" else None
+        target = catalogue.find(device) if device and (source.api == "cuda" or device[:3] != "sm_") else None
         return check_source(source, target, **settings)
 
     return run
@@ -23,5 +24,23 @@ def warnings(check):
 
     def run(*arguments, **settings):
         return [(f.line, f.code) for f in check(*arguments, **settings) if f.severity != "note"]
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def fixed(check):
+    """The text once no edit is left. Each pass makes all the edits that do not overlap."""
+
+    def run(text, *arguments, passes=4, **settings):
+        for _ in range(passes):
+            edits = []
+            for finding in check(text, *arguments, **settings):
+                together = list(dict.fromkeys([*edits, *finding.edits]))
+                edits = edits if patched(text, together) is None else together
+            if not edits:
+                break
+            text = patched(text, edits)
+        return text
 
     return run

@@ -9,7 +9,6 @@ import pytest
 from inspector.checks.manual import manual
 from inspector.checks.rules import RULES
 from inspector.contention.demos import all_demos
-from inspector.explain.fixes import patched
 from inspector.hardware import catalogue
 from inspector.kernels.build import build
 from inspector.model.build import BuildSettings
@@ -85,13 +84,11 @@ def test_names_do_not_matter(warnings, path):
 
 
 @pytest.mark.parametrize("path", VARIANTS, ids=lambda path: path.name)
-def test_every_edit_removes_its_finding_and_the_result_compiles(check, machine, opencl_device, path):
+def test_every_edit_removes_its_finding_and_the_result_compiles(check, fixed, machine, opencl_device, path):
     text, target = path.read_text(), device_of(path.read_text())
     findings = check(text, target, name=path.name)
-    fixable = [finding for finding in findings if finding.edits]
-    assert fixable
-    for finding in reversed(fixable):
-        text = patched(text, finding.edits)
+    assert any(finding.edits for finding in findings)
+    text = fixed(text, target, name=path.name)
     remaining = check(text, target, name=path.name)
     assert sorted(f.code for f in remaining) == sorted(f.code for f in findings if not f.edits)
 
@@ -104,12 +101,12 @@ def test_every_edit_removes_its_finding_and_the_result_compiles(check, machine, 
 @pytest.mark.parametrize("rule", RULES, ids=lambda rule: rule.code)
 def test_the_manuals_example_is_true(check, rule):
     line = next(number for number, text in enumerate(rule.wrong.split("\n"), 1) if "// <-" in text)
-    (finding,) = check(rule.wrong, "sm_61")
+    (finding,) = check(rule.wrong, rule.example_device)
     assert (finding.line, finding.code, finding.severity) == (line, rule.code, "warning")
     assert finding.explanation
     assert finding.fix
     assert bool(finding.edits) == bool(rule.mechanical_fix)
-    assert check(rule.right, "sm_61") == []
+    assert check(rule.right, rule.example_device) == []
 
 
 def test_rules_name_demos_that_exist():

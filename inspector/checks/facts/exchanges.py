@@ -25,25 +25,29 @@ class Exchange(NamedTuple):
     barriers: list[Sync]
     #: Two threads that meet, where they could be worked out.
     threads: Pair | None
+    #: They are in one warp, and the code counts on lockstep to order them.
+    in_warp: bool = False
 
 
 class Exchanges:
-    """`ordered` are the events that a lock or a wait orders."""
+    """`ordered` are the events that a lock or a wait orders. With `lockstep`, a warp keeps in step."""
 
-    def __init__(self, trace: Trace, threads: Threads, ordered: set[Event]) -> None:
+    def __init__(self, trace: Trace, threads: Threads, ordered: set[Event], lockstep: bool) -> None:
         self.trace = trace
         self.threads = threads
         self.ordered = ordered
+        self.lockstep = lockstep
         self._meetings = Meetings(trace, threads)
 
     def within(self, space: Space) -> Iterator[Exchange]:
-        """The first for each array."""
+        """The first for each array, and before that perhaps one within a warp."""
         settled: set[Memory] = set()
+        settled_in_warp: set[Memory] = set()
         for first, second, around in self._pairs(space):
-            if first.place.memory not in settled and (
-                exchange := self._exchange(first, second, around, space)
-            ):
-                settled.add(first.place.memory)
+            memory = first.place.memory
+            trusts_warps = self.lockstep or space != "shared" or memory in settled_in_warp
+            if memory not in settled and (exchange := self._exchange(first, second, around, trusts_warps)):
+                (settled_in_warp if exchange.in_warp else settled).add(memory)
                 yield exchange
 
     def through_swapped_pointers(self) -> Iterator[Exchange]:
@@ -97,12 +101,14 @@ class Exchanges:
             if isinstance(event, Access) and event not in self.ordered:
                 yield event
 
-    def _exchange(self, first: Access, second: Access, around: Loop | None, space: Space) -> Exchange | None:
+    def _exchange(
+        self, first: Access, second: Access, around: Loop | None, trusts_warps: bool
+    ) -> Exchange | None:
         is_same = first.place.same(second.place)
         if not _conflict(first, second) or (is_same and first.place.varies & THREAD):
             return None
         barriers = self.trace.barriers_between(first, second, around)
-        if space == "global" and not any(sync.scope == "block" for sync in barriers):
+        if first.place.memory.space == "global" and not any(sync.scope == "block" for sync in barriers):
             return None
         if self._is_handed_over(second, since=around.start if around else first.index):
             return None
@@ -113,8 +119,15 @@ class Exchanges:
             moves = around is not None and moves_with(first.place, around)
             is_shared = not moves and self._is_broadcast(first, second)
             return Exchange(first, second, around, barriers, None) if is_shared else None
-        pair = self._meetings.find(first, second, around, between_warps=in_step)
-        return Exchange(first, second, around, barriers, pair) if pair else None
+        meeting = self._meetings.find(first, second, around, "different" if in_step else "any")
+        in_warp = in_step and not (meeting or trusts_warps or any(sync.scope == "warp" for sync in barriers))
+        if in_warp:
+            meeting = self._meetings.find(first, second, around, "same")
+        if meeting is None:
+            return None
+        if meeting.is_reversed:
+            first, second = second, first
+        return Exchange(first, second, meeting.across or around, barriers, meeting.threads, in_warp)
 
     def _is_handed_over(self, access: Access, since: int) -> bool:
         """Whether an atomic after the event `since` picked the thread, as it does the last one to finish."""

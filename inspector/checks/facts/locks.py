@@ -6,7 +6,7 @@ from functools import cached_property
 from inspector.checks.facts.paths import Known, Reach, follow
 from inspector.checks.facts.trace import Access, Event, Loop, Trace
 from inspector.checks.facts.values import COMPARISONS, DATA, TICKET, Value, depends_on, ingredients
-from inspector.checks.facts.waits import Wait, moves_with
+from inspector.checks.facts.waits import Wait, find_waits, moves_with
 from inspector.syntax.limits import MAX_PER_KERNEL
 
 
@@ -38,6 +38,32 @@ class Lock:
     @property
     def has_unseen_code(self) -> bool:
         return not self.held.complete or any(event.kind == "opaque" for event in self.held.before)
+
+
+@dataclass
+class HelperLocks:
+    """The locks that a file's uncalled functions take, and leave for another function to release."""
+
+    traces: list[Trace]
+
+    @cached_property
+    def _names(self) -> dict[tuple[str, ...], set[str]]:
+        """The names of their memory, by the members that lead to the lock."""
+        names: dict[tuple[str, ...], set[str]] = {}
+        for trace in (trace for trace in self.traces if trace.kind == "helper"):
+            for lock in find_locks(trace, [wait for wait in find_waits(trace) if wait.idle]):
+                if not lock.releases:
+                    names.setdefault(_members(lock.attempt), set()).add(lock.attempt.place.memory.name)
+        return names
+
+    def is_released_by(self, write: Access) -> bool:
+        names = self._names.get(_members(write), set())
+        frees = write.stored is not None and write.stored.op == "const" and write.stored.number == 0
+        return frees and bool(names) and (write.atomic or write.place.memory.name in names)
+
+
+def _members(access: Access) -> tuple[str, ...]:
+    return tuple(step for step in access.place.path if isinstance(step, str))
 
 
 def find_locks(trace: Trace, waits: list[Wait]) -> list[Lock]:

@@ -1,6 +1,7 @@
 """Looks for two threads of a block that two accesses send to one cell."""
 
 from collections.abc import Iterator
+from typing import Literal, NamedTuple
 
 from inspector.checks.facts.memory import VIEW, Memory
 from inspector.checks.facts.samples import Cell, Rounds, Samples
@@ -24,6 +25,18 @@ from inspector.model.launch import Dimensions
 Pair = tuple[Dimensions, Dimensions]
 #: The sampled threads that reach each cell.
 Reached = dict[Cell, list[Dimensions]]
+#: Which pairs of threads count.
+Warps = Literal["any", "different", "same"]
+#: How many rounds of a loop with no barrier are sampled.
+_ROUNDS = 3
+
+
+class Meeting(NamedTuple):
+    threads: Pair
+    #: A loop with no barrier, if the threads meet only in different rounds of it.
+    across: Loop | None = None
+    #: The second access then comes in the earlier round, and its thread is the first of the two.
+    is_reversed: bool = False
 
 
 class Meetings:
@@ -35,7 +48,7 @@ class Meetings:
         self._samples: dict[tuple[Memory, Dimensions], Samples] = {}
         self._reached: dict[tuple[Access, Samples, Rounds], Reached | None] = {}
 
-    def find(self, first: Access, second: Access, around: Loop | None, between_warps: bool) -> Pair | None:
+    def find(self, first: Access, second: Access, around: Loop | None, warps: Warps) -> Meeting | None:
         """`second` comes in the next round of the loop `around`, if one is given."""
         if _in_other_units(first, second) or _is_steered(first) or _is_steered(second):
             return None
@@ -43,15 +56,43 @@ class Meetings:
         if _share_data(first, second) or (not is_known and self._may_be_own(first, second)):
             return None
         # A block that is only a guess says nothing of how many warps there are.
-        if between_warps and not (is_known or any(memory.type.layers[:1])):
+        if warps == "different" and not (is_known or any(memory.type.layers[:1])):
             return None
-        depth = min(len(first.place.path), len(second.place.path))
         for block in self._likely_blocks(first, second):
             sides = list(self._sides(first, second, around, block))
             if is_known or all(_fits(first, mine) and _fits(second, theirs) for mine, theirs in sides):
-                pairs = (pair for mine, theirs in sides for pair in _in_common(mine, theirs, depth))
-                return next((p for p in pairs if not between_warps or _in_other_warps(p, block)), None)
+                if not (pair := _first_pair(first, second, sides, block, warps)):
+                    return None
+                return (None if around else self._across_rounds(first, second, block, warps)) or Meeting(pair)
         return None
+
+    def _across_rounds(
+        self, first: Access, second: Access, block: Dimensions, warps: Warps
+    ) -> Meeting | None:
+        """The meeting in the outermost loop whose rounds, once kept apart, would keep the two apart."""
+        common = [loop for loop in first.loops() if second in loop and loop not in self.paced][::-1]
+        samples = self._samples_of(first, block)
+
+        def meet(one: Access, other: Access, loops: list[Loop], ahead: int) -> Pair | None:
+            sides = []
+            for number in range(_ROUNDS):
+                mine = self._reach(one, samples, tuple((loop, number) for loop in loops))
+                later = (*((loop, number) for loop in loops[:-1]), (loops[-1], number + ahead))
+                sides.append((mine or {}, self._reach(other, samples, later) or {}))
+            return _first_pair(one, other, sides, block, warps)
+
+        for count, loop in enumerate(common, 1):
+            if not meet(first, second, common[:count], 0):
+                for one, other in sorted(
+                    [(first, second), (second, first)], key=lambda two: two[0].only_reads
+                ):
+                    if pair := meet(one, other, common[:count], 1) or meet(one, other, common[:count], 2):
+                        return Meeting(pair, loop, is_reversed=one is second)
+        return None
+
+    def _samples_of(self, access: Access, block: Dimensions) -> Samples:
+        key = (access.place.memory, block)
+        return self._samples.get(key) or self._samples.setdefault(key, Samples(block))
 
     def _may_be_own(self, first: Access, second: Access) -> bool:
         """Whether the threads would only meet in a larger block than the code was written for."""
@@ -98,8 +139,7 @@ class Meetings:
         self, first: Access, second: Access, around: Loop | None, block: Dimensions
     ) -> Iterator[tuple[Reached, Reached]]:
         """Where the two go, in rounds in which they can run at the same time."""
-        key = (first.place.memory, block)
-        samples = self._samples.get(key) or self._samples.setdefault(key, Samples(block))
+        samples = self._samples_of(first, block)
         paced = [loop for loop in first.loops() if loop in self.paced]
         common = around or next((loop for loop in paced if second in loop), None)
         finished = paced[: paced.index(common)] if common in paced else paced
@@ -114,9 +154,9 @@ class Meetings:
     def _reach(self, access: Access, samples: Samples, rounds: Rounds) -> Reached | None:
         key = (access, samples, rounds)
         if key not in self._reached:
-            free = [loop for loop in access.loops() if loop not in self.paced]
+            free = [loop for loop in access.loops() if loop not in self.paced and loop not in dict(rounds)]
             reached: Reached = {}
-            for number in range(3 if free else 1):
+            for number in range(_ROUNDS if free else 1):
                 cells = samples.cells(access, (*rounds, *((loop, number) for loop in free)))
                 self._reached.setdefault(key, None if cells is None else reached)
                 for thread, cell in cells or ():
@@ -178,6 +218,16 @@ def _climbs_a_tree(access: Access) -> bool:
     """With a stride that doubles or halves, a cell passes from one thread to another between rounds."""
     strides = (part for index in access.place.indices for part in ingredients(index) if part.op == "loop")
     return any(not s.varies and s.args[-1].op in ("*", "/", "<<", ">>") for s in strides)
+
+
+def _first_pair(
+    first: Access, second: Access, sides: list[tuple[Reached, Reached]], block: Dimensions, warps: Warps
+) -> Pair | None:
+    depth = min(len(first.place.path), len(second.place.path))
+    pairs = (pair for mine, theirs in sides for pair in _in_common(mine, theirs, depth))
+    return next(
+        (p for p in pairs if warps == "any" or _in_other_warps(p, block) == (warps == "different")), None
+    )
 
 
 def _in_common(mine: Reached, theirs: Reached, depth: int) -> Iterator[Pair]:

@@ -80,12 +80,12 @@ class Memory(Struct, eq=False):
 
     @property
     def is_simple(self) -> bool:
-        """A thread's own number or pointer."""
+        """A thread's own number or pointer, which can be read without an event."""
         layers = self.type.layers
         return (
             self.space == "private"
             and not self.fields
-            and (layers[0] == POINTER if layers else not self.type.atomic)
+            and (layers[0] == POINTER if layers else not (self.type.atomic or self.type.volatile))
         )
 
 

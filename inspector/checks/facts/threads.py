@@ -288,6 +288,9 @@ def _narrow(crowd: Crowd, condition: Value, truth: bool) -> Crowd:
             return _narrow_by_part(crowd, factor)
     if any(factor.op == "load" and factor.varies & THREAD for factor in factors):
         return crowd
+    # A flag that starts alike for all, and that an atomic sets in a loop, tells no threads apart.
+    if any(f.op == "loop" and f.varies & TICKET and f.args[0].op == "const" for f in factors):
+        return crowd
     fixed = variation(factor for factor in factors if factor.op in ("thread", "block", "loop"))
     if fixed & THREAD:
         return crowd._replace(fixed=crowd.fixed | fixed & (AXES | BLOCK))

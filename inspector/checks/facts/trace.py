@@ -12,6 +12,7 @@ from tree_sitter import Node
 
 from inspector.checks.facts.memory import Memory, Place, Scope, Space
 from inspector.checks.facts.values import Value, Values, depends_on, ingredients, simple_conditions
+from inspector.syntax.walk import JUMPS
 
 Order = Literal["relaxed", "acquire", "release", "both"]
 BOTH_SPACES: frozenset[Space] = frozenset(("shared", "global"))
@@ -85,12 +86,14 @@ class Loop(Struct, eq=False):
 class Event(Struct, eq=False):
     """A step that is no access to memory. `kind` is one of:
 
-    assume  the path on which `condition` has the given truth
-    join    paths meet; `bindings` give the variables their values
-    repeat  a loop goes round again
-    jump    return, break, continue or goto
-    opaque  code that cannot be seen, and may do anything
-    end     the kernel ends
+    assume    the path on which `condition` has the given truth
+    join      paths meet; `bindings` give the variables their values
+    repeat    a loop goes round again
+    jump      return, break, continue or goto
+    opaque    code that cannot be seen, and may do anything
+    volatile  a volatile variable of the thread's own is read, whose value the compiler may not assume
+    unmasked  a warp's vote or shuffle that names no lanes
+    end       the kernel ends
     """
 
     kind: str
@@ -154,6 +157,8 @@ class Sync(Event, kw_only=True):
     scope: Scope
     spaces: frozenset[Space] = BOTH_SPACES
     order: Order = "both"
+    #: OpenCL's `mem_fence` and `barrier` name no scope, and drivers differ on how far they order memory.
+    unscoped: bool = False
 
 
 @dataclass(eq=False)
@@ -198,6 +203,11 @@ class Trace:
         }
 
     @cached_property
+    def jumps(self) -> list[Event]:
+        """Those that are written out, and not the ends of loops."""
+        return [event for event in self.events if event.kind == "jump" and event.node.type in JUMPS]
+
+    @cached_property
     def barriers(self) -> list[Sync]:
         return [event for event in self.events if isinstance(event, Sync) and event.kind == "barrier"]
 
@@ -222,6 +232,11 @@ class Trace:
                 if reads and reads[-1].only_reads and not self.barriers_between(reads[-1], write):
                     return reads[-1]
         return None
+
+    def accesses_after(self, memory: Memory, index: int, most: int) -> list[Access]:
+        accesses = self.by_memory[memory]
+        start = bisect_left(accesses, index, key=lambda access: access.index)
+        return accesses[start : start + most]
 
     def around(self, event: Event, reach: int) -> Iterator[Access]:
         """The accesses that are at most `reach` events away."""

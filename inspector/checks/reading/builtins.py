@@ -6,7 +6,7 @@ from msgspec.structs import replace
 from tree_sitter import Node
 
 from inspector.checks.facts.memory import Place, Scope, Space
-from inspector.checks.facts.trace import BOTH_SPACES, Access, Order, Sync
+from inspector.checks.facts.trace import BOTH_SPACES, Access, Event, Order, Sync
 from inspector.checks.facts.values import BLOCK, DATA, UNKNOWN, Value, ingredients
 from inspector.checks.reading.expressions import Expressions
 from inspector.checks.reading.program import scope_in
@@ -41,7 +41,13 @@ _FENCES: dict[str, Scope] = {
     "__threadfence": "grid",
     "__threadfence_system": "grid",
     "__threadfence_block": "block",
+    "__sync_synchronize": "grid",
 }
+_AMD_NARROW_SCOPES = re.compile(r'"(?:workgroup|wavefront|singlethread)')
+_UNMASKED = re.compile(r"__(?:shfl(?:_up|_down|_xor)?|ballot|any|all)")
+#: How many arguments the forms with a mask need.
+_MASKED = {"__any_sync": 2, "__all_sync": 2, "__ballot_sync": 2, "__match_any_sync": 2, "__match_all_sync": 3}
+_MASKED |= {f"__shfl{kind}_sync": 3 for kind in ("", "_up", "_down", "_xor")}
 _FLAGGED_FENCES = ("mem_fence", "read_mem_fence", "write_mem_fence", "atomic_work_item_fence")
 _GROUPS: dict[str, Scope] = {
     **dict.fromkeys(("this_thread_block", "thread_block"), "block"),
@@ -92,6 +98,8 @@ class Builtins(Expressions):
             return self.group(_GROUPS[name], self.value(size[0]) if size else None)
         if name == "sync" and arguments:
             return self.group_method(self.value(arguments[0]), name, node)
+        if _UNMASKED.fullmatch(name) or len(arguments) < _MASKED.get(name, 0):
+            self.emit(Event("unmasked", node))
         return (
             self._position(name, arguments)
             or self._synchronise(name, arguments, node)
@@ -120,7 +128,10 @@ class Builtins(Expressions):
 
     def _synchronise(self, name: str, arguments: list[Node], node: Node) -> Value | None:
         if name in ("barrier", "work_group_barrier") and arguments:
-            self.barrier(node, "block", self._flagged_spaces(arguments[0]))
+            spaces = self._flagged_spaces(arguments[0])
+            self.barrier(node, "block", spaces).unscoped = len(arguments) == 1
+            if len(arguments) > 1 and scope_in(self.text_of(arguments[1])) == "grid":
+                self.emit(Sync("fence", node, scope="grid", spaces=spaces))
         elif name.startswith(("__syncthreads", "work_group_")) or name == "__barrier_sync":
             votes = tuple(self.value(argument) for argument in arguments)
             self.barrier(node, "block")
@@ -129,19 +140,24 @@ class Builtins(Expressions):
             self.barrier(node, "warp")
         elif name in _FENCES:
             self.emit(Sync("fence", node, scope=_FENCES[name]))
+        elif name == "__builtin_amdgcn_fence":
+            scope: Scope = "block" if _AMD_NARROW_SCOPES.search(self.text_of(node)) else "grid"
+            self.emit(Sync("fence", node, scope=scope, order=self._order(arguments) or "both"))
         elif name in _FLAGGED_FENCES or name.endswith("atomic_thread_fence"):
             spaces = (
                 self._flagged_spaces(arguments[0]) if name in _FLAGGED_FENCES and arguments else BOTH_SPACES
             )
             fence = self.emit(Sync("fence", node, scope=scope_in(self.text_of(node)), spaces=spaces))
             fence.order = self._order(arguments) or _ORDER_OF_FENCE.get(name, "both")
+            if name.endswith("mem_fence"):
+                fence.scope, fence.unscoped = "block", True
         else:
             return None
         return self.values.zero
 
-    def barrier(self, node: Node, scope: Scope, spaces: frozenset[Space] = BOTH_SPACES) -> None:
+    def barrier(self, node: Node, scope: Scope, spaces: frozenset[Space] = BOTH_SPACES) -> Sync:
         self.epoch += 1
-        self.emit(Sync("barrier", node, scope=scope, spaces=spaces))
+        return self.emit(Sync("barrier", node, scope=scope, spaces=spaces))
 
     def _flagged_spaces(self, flags: Node) -> frozenset[Space]:
         parts = list(ingredients(self.value(flags)))

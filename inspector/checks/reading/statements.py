@@ -235,7 +235,9 @@ class Statements(Loops):
         code = self.text_of(node.child_by_field_name("assembly_code"))
         result = self.values.unknown()
         if re.search(r"\b(?:membar|fence)\b", code):
-            self.emit(Sync("fence", node, scope="block" if ".cta" in code else "grid"))
+            fence = self.emit(Sync("fence", node, scope="block" if ".cta" in code else "grid"))
+            if (".acquire" in code) != (".release" in code):
+                fence.order = "acquire" if ".acquire" in code else "release"
         elif re.fullmatch(r'"\s*bar(?:rier)?\.sync\s+0\s*;(?:\\[nt]|\s)*"', code):
             self.barrier(node, "block")
         elif "%laneid" in code:

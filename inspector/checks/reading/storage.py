@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from tree_sitter import Node
 
 from inspector.checks.facts.memory import POINTER, VIEW, Memory, Place, Space, Type
-from inspector.checks.facts.trace import Access
+from inspector.checks.facts.trace import Access, Event
 from inspector.checks.facts.values import BLOCK, DATA, THREAD, TICKET, UNKNOWN, Value, ingredients
 from inspector.checks.reading.flow import Flow, last_index, with_last_index
 from inspector.checks.reading.program import Program
@@ -143,6 +143,8 @@ class Storage(Flow, ABC):
         if type.atomic and not type.layers:
             return self.atomic(node, place, "load", order_is_implied=True).result or self.values.zero
         if memory.space == "private":
+            if type.volatile and not type.layers:
+                self.emit(Event("volatile", node))
             return self._read_own(place)
         varies = _loaded_varies(memory) | (UNKNOWN if memory.undeclared else 0)
         if type.volatile and not type.layers:

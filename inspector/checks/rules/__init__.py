@@ -2,6 +2,7 @@
 
 from inspector.checks.rules import (
     atomic_on_private,
+    atomic_scope,
     barrier_across_blocks,
     barrier_fence_flag,
     barrier_while_locked,
@@ -18,17 +19,20 @@ from inspector.checks.rules import (
     plain_poll,
     plain_update,
     read_before_lock,
+    should_be_private,
     signal_without_fence,
     slot_from_plain_read,
     swap_not_retried,
     torn_pair,
     uninitialised_shared,
     unlock_without_fence,
+    warp_synchronous,
 )
 
 RULES = (
     barrier_while_locked.RULE,
     lockstep_deadlock.RULE,
+    atomic_scope.RULE,
     lock_without_fence.RULE,
     unlock_without_fence.RULE,
     lock_not_released.RULE,
@@ -36,6 +40,7 @@ RULES = (
     atomic_on_private.RULE,
     plain_poll.RULE,
     signal_without_fence.RULE,
+    should_be_private.RULE,
     check_then_act.RULE,
     swap_not_retried.RULE,
     torn_pair.RULE,
@@ -46,6 +51,7 @@ RULES = (
     counter_reset_in_launch.RULE,
     divergent_barrier.RULE,
     missing_barrier.RULE,
+    warp_synchronous.RULE,
     barrier_across_blocks.RULE,
     barrier_fence_flag.RULE,
     grid_barrier.RULE,

@@ -67,7 +67,8 @@ def _lone_fences(subject: Subject, write: Access, read: Access) -> list[Sync]:
     between = subject.trace.events[write.index + 1 : read.index][:50]
     if any(isinstance(e, Access) and (e.atomic or e.place.type.volatile) for e in between):
         return []
-    return [e for e in between if isinstance(e, Sync) and e.kind == "fence" and e.scope == "grid"]
+    fences = (event for event in between if isinstance(event, Sync) and event.kind == "fence")
+    return [fence for fence in fences if fence.scope == "grid" or fence.unscoped]
 
 
 def _is_last_block(access: Access) -> bool:

@@ -11,14 +11,15 @@ _FLAGS = {"shared": "CLK_LOCAL_MEM_FENCE", "global": "CLK_GLOBAL_MEM_FENCE"}
 
 
 def check(subject: Subject) -> Iterator[Report]:
-    for first, second, _, barriers, _ in subject.exchanges:
+    for first, second, _, barriers, *_ in subject.exchanges:
         barrier = next((barrier for barrier in barriers if barrier.scope == "block"), None)
         # A value that has been read is in a register, so a later write needs no fence.
         if barrier is None or first.only_reads:
             continue
         space = first.place.memory.space
         flags, listing = walk.arguments(barrier.node)[0], subject.listing
-        both = f"{listing.text(flags)} | {_FLAGS[space]}" if barrier.spaces else _FLAGS[space]
+        given = f"({listing.text(flags)})" if flags.type == "conditional_expression" else listing.text(flags)
+        both = _FLAGS[space] if given == "0" else f"{given} | {_FLAGS[space]}"
         yield Report(
             site_of(barrier),
             f"This barrier does not order {space} memory, where the threads exchange "

@@ -28,7 +28,8 @@ def check(subject: Subject) -> Iterator[Report]:
                 "for its neighbours, which are still spinning for that lock and can never arrive. This "
                 f"deadlocks on {subject.target.name} as on every other device.",
                 "Let one thread take and release the lock for its whole block, with a barrier after taking "
-                "it and another before releasing it. Or move this barrier past the release.",
+                "it and another before releasing it. Moving this barrier past the release is enough only "
+                "from sm_70 on: in lockstep, threads that spin for one lock deadlock anyway.",
                 about=attempt.place.memory,
             )
             break

@@ -203,7 +203,7 @@ def _as_min_or_max(subject: Subject, act: Access, guard: Guard, read: Access) ->
     body = branch.child_by_field_name("consequence")
     if body is None or branch.child_by_field_name("alternative") or test.op not in ORDERINGS:
         return []
-    if not act.overwrites:
+    if not act.overwrites or act.node.parent != statement_of(act.node):
         return []
     statements = walk.operands(body) if body.type == "compound_statement" else [body]
     if statements != [statement_of(act.node)] or {*test.args} != {read.result, act.stored}:
@@ -236,4 +236,5 @@ RULE = Rule(
     check=check,
     mechanical_fix="Uses an atomic minimum or maximum",
     demo="struct-update",
+    yields_to=("should-be-private",),
 )

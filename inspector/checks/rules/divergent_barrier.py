@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from inspector.checks import barriers
 from inspector.checks.facts.trace import Guard, Loop, Sync
 from inspector.checks.listing import Site, side_by_side, site_of, statement_of
 from inspector.checks.rule import Report, Rule
@@ -55,7 +56,7 @@ def _report(subject: Subject, barrier: Sync, cause: Site, kind: str) -> Report:
         message,
         f"{why} Every thread of the block must reach the same barrier. {_outcome(subject, cause)}",
         fix,
-        _move_out(subject, site, cause) if kind == "branch" and site.node == barrier.node else [],
+        _move_out(subject, barrier, cause) if kind == "branch" and site.node == barrier.node else [],
     )
 
 
@@ -69,7 +70,7 @@ def _outcome(subject: Subject, cause: Site) -> str:
     return f"Otherwise {target.name} may hang, or let threads through before the data is ready."
 
 
-def _move_out(subject: Subject, barrier: Site, cause: Site) -> list[Edit]:
+def _move_out(subject: Subject, barrier: Sync, cause: Site) -> list[Edit]:
     """For a barrier that ends the only branch of an `if`."""
     branch, statement, listing = cause.node, statement_of(barrier.node), subject.listing
     body = branch.child_by_field_name("consequence")
@@ -78,6 +79,8 @@ def _move_out(subject: Subject, barrier: Site, cause: Site) -> list[Edit]:
     if walk.operands(body)[-1:] != [statement] or walk.operands(statement) != [barrier.node]:
         return []
     if branch.parent is None or branch.parent.type != "compound_statement":
+        return []
+    if not (barriers.is_reached_by_all(subject, cause, barrier) and barriers.is_left_by_all(subject, cause)):
         return []
     removed, added = listing.remove(statement), listing.insert(branch, listing.text(statement), after=True)
     return [*removed, *added] if removed and added else []

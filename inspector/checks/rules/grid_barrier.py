@@ -42,8 +42,9 @@ def check(subject: Subject) -> Iterator[Report]:
             "This hand-made grid barrier hangs unless all blocks are resident at once",
             "Blocks that wait here keep their multiprocessors, so a block that has not started never "
             f"arrives. {residency.sentence}{verdict}",
-            f"Split the kernel in two here. If it must be one, {safe}launch no more blocks than fit. Reset "
-            f"{subject.name(barrier.arrival)} before every launch, or a second one runs straight through.",
+            f"Split the kernel in two here. If it must be one, {safe}launch no more blocks than fit, which "
+            f"the host must ask each device at run time. Reset {subject.name(barrier.arrival)} before every "
+            "launch, or a second one runs straight through.",
             severity=severity,
             about=barrier.arrival.place.memory,
         )

@@ -53,7 +53,8 @@ def _report(subject: Subject, barrier: GridBarrier, site: Site) -> Report:
         f"This grid barrier is used again, but {subject.name(barrier.arrival)} is never reset",
         "After the first use the counter already stands at its goal. From then on a test for reaching the "
         "goal lets every block straight through, and a test for being equal to it never ends.",
-        "Raise the goal by the number of blocks at every use, or give each use a counter of its own.",
+        "Raise the goal by the number of blocks at every use, and wait while the counter is below it: a fast "
+        "block may take it past the goal. Or give each use a counter of its own.",
         about=barrier.arrival.place.memory,
     )
 

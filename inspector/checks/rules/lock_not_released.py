@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from inspector.checks.facts.locks import Lock
-from inspector.checks.facts.trace import Event
-from inspector.checks.facts.values import depends_on, ingredients
-from inspector.checks.listing import side_by_side, site_of, statement_of
+from inspector.checks.facts.trace import Access, Event
+from inspector.checks.facts.values import DATA, depends_on, ingredients
+from inspector.checks.listing import contains, side_by_side, site_of, statement_of
 from inspector.checks.rule import Report, Rule
 from inspector.checks.subject import Subject
 from inspector.model.finding import Edit
@@ -32,6 +32,8 @@ def check(subject: Subject) -> Iterator[Report]:
                 about=attempt.place.memory,
             )
             continue
+        may_be_claim = lock.spin is None and all(_is_conditional(lock, release) for release in lock.releases)
+        unless = " That is right if the winner is meant to keep it, and gives it back only on failure."
         for way_out in _ways_out(lock):
             is_jump = way_out.kind == "jump"
             path = subject.listing.quote(way_out.node) if is_jump else "One outcome of this condition"
@@ -39,12 +41,24 @@ def check(subject: Subject) -> Iterator[Report]:
                 site_of(way_out),
                 f"The lock {name} is not released on this path",
                 f"{path} skips the release on {subject.line(lock.releases[-1])}, with the lock from "
-                f"{subject.line(attempt)} still held. {why}",
+                f"{subject.line(attempt)} still held. {why}{unless if may_be_claim else ''}",
                 "Release the lock, with its fence, on this path too, or let every path reach the one "
                 "release.",
                 _release_before(subject, lock, way_out) if is_jump else [],
+                "note" if may_be_claim else "warning",
                 about=attempt.place.memory,
             )
+
+
+def _is_conditional(lock: Lock, release: Access) -> bool:
+    """Whether a release is in a branch of its own, which something other than winning decides."""
+    guards = (guard for guard in release.guards(16) if not lock.attempt.is_under(guard))
+    return any(
+        guard.kind == "branch"
+        and guard.condition.varies & DATA
+        and not depends_on(guard.condition, lock.attempt.result)
+        for guard in guards
+    )
 
 
 def _may_be_released_elsewhere(subject: Subject, lock: Lock) -> bool:
@@ -90,6 +104,8 @@ def _release_before(subject: Subject, lock: Lock, jump: Event) -> list[Edit]:
     here, there = side_by_side(site_of(jump), site_of(release))
     if here.node != jump.node or (jump.node.type == "return_statement" and jump.node.named_child_count):
         return []
+    if not _can_be_repeated(subject, lock, release, jump):
+        return []
     statements = [statement_of(there.node)]
     for fence in lock.held.before[release]:
         if fence.kind == "fence" and fence.frame is jump.frame:
@@ -97,11 +113,29 @@ def _release_before(subject: Subject, lock: Lock, jump: Event) -> list[Edit]:
     return subject.listing.insert(jump.node, *map(subject.listing.text, statements))
 
 
+def _can_be_repeated(subject: Subject, lock: Lock, release: Access, jump: Event) -> bool:
+    """Whether a copy of the release before the jump would do just what the release does, and safely."""
+    trace, threads = subject.trace, subject.threads
+    # Without a spin it may be a claim that this path is meant to keep. In one, a way out may deadlock a warp.
+    if lock.spin is None or (jump in lock.spin and threads.neighbours_compete(lock.attempt)):
+        return False
+    if threads.crowd(jump).is_leader != threads.crowd(release).is_leader or trace.barriers_between(
+        jump, release
+    ):
+        return False
+    if not release.place.same(lock.attempt.place):
+        return False
+    statement = statement_of(side_by_side(site_of(jump), site_of(release))[1].node)
+    others = (site_of(a).seen_from(jump.frame) for a in trace.around(release, 40) if not a.only_reads)
+    return not any(other and contains(statement, other.node) for other in others)
+
+
 RULE = Rule(
     code="lock-not-released",
     title="A lock that is not released on some path",
     reason="A `return`, `break`, `continue` or branch skips the release, so the next thread that wants the "
-    "lock waits for ever. Locks that a destructor releases are followed too.",
+    "lock waits for ever. Locks that a destructor releases are followed too. It is only a note for a flag "
+    "that is tried once and given back under a condition, which may be a claim that is meant to be kept.",
     wrong="""
         __global__ void book(int *lock, int *seats) {
             if (threadIdx.x != 0) return;

@@ -1,12 +1,15 @@
 """Threads of one warp spin for a lock that one of them has won."""
 
+import re
 from collections.abc import Iterator
 
+from tree_sitter import Node
+
 from inspector.checks.facts.locks import Lock
-from inspector.checks.facts.paths import exclusive
-from inspector.checks.facts.threads import own_index
-from inspector.checks.facts.trace import Access
-from inspector.checks.facts.values import THREAD, THREAD_X
+from inspector.checks.facts.paths import Reach, exclusive, follow
+from inspector.checks.facts.threads import AXES, own_index
+from inspector.checks.facts.trace import Access, Event, Loop
+from inspector.checks.facts.values import THREAD, THREAD_X, ingredients
 from inspector.checks.facts.waits import Wait
 from inspector.checks.listing import Site, side_by_side, site_of, statement_of
 from inspector.checks.rule import Report, Rule
@@ -15,11 +18,16 @@ from inspector.model.finding import Edit, Severity
 from inspector.syntax import walk
 
 _INDEPENDENT_SCHEDULING = 70
+#: The lanes of the widest warp that OpenCL meets, which is AMD's.
+_WAVEFRONT = 64
+_ALTERNATIVES = (
+    "Or let one thread of each block take the lock. A single atomic is better still, where one does the job."
+)
 
 
 def check(subject: Subject) -> Iterator[Report]:
-    target, threads = subject.target, subject.threads
-    if target.is_cuda and (target.architecture or 0) >= _INDEPENDENT_SCHEDULING:
+    target = subject.target
+    if target.is_cuda and (_oldest_architecture(subject) or 0) >= _INDEPENDENT_SCHEDULING:
         return
     severity: Severity = "warning" if target.architecture or not target.is_cuda else "note"
     for wait in subject.signals:
@@ -35,26 +43,118 @@ def check(subject: Subject) -> Iterator[Report]:
                 severity=severity,
             )
     for lock in subject.locks:
-        attempt, spin = lock.attempt, lock.spin
-        # People paste the loop that hangs, and leave out the release.
-        is_cut_short = subject.trace.kind == "statements" and not lock.unlocks and not lock.has_unseen_code
-        if spin is None or not lock.endless or (all(r in spin for r in lock.releases) and not is_cut_short):
-            continue
-        if threads.crowd(attempt).one_lane or not threads.neighbours_compete(attempt):
-            continue
-        where = f"on {subject.line(lock.releases[0])}" if lock.releases else "(assumed to be after the loop)"
-        yield Report(
-            site_of(attempt).seen_from(spin.frame) or site_of(attempt),
-            f"Threads of one warp spin for the lock {subject.name(attempt)}, which deadlocks in lockstep",
-            f"{_why(subject)} The winner cannot leave this loop until its neighbours do, and they cannot "
-            f"leave until it releases the lock {where}.",
-            "Let one thread of each block take the lock, or do the work and release the lock inside the loop "
-            "that tries for it. A single atomic is better still, where one does the job.",
-            _work_inside_loop(subject, lock),
-            severity,
-            attempt.place.memory,
-            "local-lock" if attempt.place.memory.space == "shared" else None,
+        if lock.spin and lock.endless and (report := _of_lock(subject, lock, lock.spin, severity)):
+            yield report
+
+
+def _oldest_architecture(subject: Subject) -> int | None:
+    """Of those that this very code is built for, as with several `-gencode` flags."""
+    target = subject.target
+    if target.architecture is None or subject.listing.has_text("__CUDA_ARCH__"):
+        return target.architecture
+    return min([target.architecture, *target.asked_architectures])
+
+
+def _of_lock(subject: Subject, lock: Lock, spin: Loop, severity: Severity) -> Report | None:
+    attempt, threads = lock.attempt, subject.threads
+    # People paste the loop that hangs, and leave out the release.
+    is_cut_short = subject.trace.kind == "statements" and not lock.unlocks and not lock.has_unseen_code
+    outside = [release for release in lock.releases if release not in spin]
+    movable = [
+        release for release in lock.releases if release in spin and _is_on_way_out(lock, spin, release)
+    ]
+    if not (outside or movable or is_cut_short) or _is_one_lane(subject, attempt):
+        return None
+    unless = ""
+    if not threads.neighbours_compete(attempt):
+        if threads.block or threads.axes & AXES or threads.is_alone_in_block(attempt):
+            return None
+        severity = "note"
+        unless = " This kernel never asks for a thread's index, and is safe with one thread in each block."
+    if outside or is_cut_short:
+        where = f"on {subject.line(outside[0])}" if outside else "(assumed to be after the loop)"
+        how = (
+            "The winner cannot leave this loop until its neighbours do, and they cannot leave until it "
+            f"releases the lock {where}."
         )
+        advice = (
+            "Do the work and release the lock inside the loop that tries for it, and end that loop only by a "
+            "`volatile` flag, or the compiler moves them out again."
+        )
+        edits = _work_inside_loop(subject, lock)
+    else:
+        how = (
+            f"The release on {subject.line(movable[0])} is written inside this loop, but the compiler can "
+            "see that the winner always leaves, and may move it after the loop. The winner then waits there "
+            "for its neighbours, which spin for its lock."
+        )
+        advice = "End the loop only by testing a `volatile` flag, with no `break` or `return` after the work."
+        edits = _with_volatile_flag(subject, spin)
+    return Report(
+        site_of(attempt).seen_from(spin.frame) or site_of(attempt),
+        f"Threads of one warp spin for the lock {subject.name(attempt)}, which deadlocks in lockstep",
+        f"{_why(subject)} {how}{unless}",
+        f"{advice} {_ALTERNATIVES}",
+        [] if unless else edits,
+        severity,
+        attempt.place.memory,
+        "local-lock" if attempt.place.memory.space == "shared" else None,
+    )
+
+
+def _is_one_lane(subject: Subject, attempt: Access) -> bool:
+    if not subject.threads.crowd(attempt).one_lane:
+        return False
+    if subject.target.is_cuda or subject.listing.mentions("get_sub_group"):
+        return True
+    # Every 32nd work-item is two lanes of a wavefront.
+    parts = (part for test in attempt.tests() for part in ingredients(test, through_loads=False))
+    periods = [p.args[1] for p in parts if p.op in ("%", "&") and p.varies & THREAD]
+    return not periods or any(period.op != "const" or period.number >= _WAVEFRONT - 1 for period in periods)
+
+
+def _after_release(lock: Lock, spin: Loop, release: Access) -> Reach:
+    """Where a compiler can tell that the winner goes next, which is as far as its next volatile read."""
+
+    def hides(event: Event) -> bool:
+        is_volatile = isinstance(event, Access) and event.only_reads and event.place.type.volatile
+        return (
+            event.kind in ("volatile", "opaque") or is_volatile or event is lock.attempt or event not in spin
+        )
+
+    return follow(release, lock.won, hides)
+
+
+def _is_on_way_out(lock: Lock, spin: Loop, release: Access) -> bool:
+    """Whether the winner is sure to leave. In the machine code its work is then no part of the loop."""
+    reach = _after_release(lock, spin, release)
+    if lock.attempt in reach or all(event in spin for event in reach.before):
+        return False
+    # A loop that goes on until a vote finds every lane done takes the winner round again.
+    repeats = (event for event in reach.before if event.kind == "repeat" and event.loop is spin)
+    return not any(
+        again in reach.before[earlier]
+        for again in repeats
+        for earlier in reach.leading_to(again, lambda event: False)
+        if earlier in reach
+    )
+
+
+def _with_volatile_flag(subject: Subject, spin: Loop) -> list[Edit]:
+    """For a loop that tests nothing but one local variable, and that the winner leaves by that test."""
+    condition = spin.node.child_by_field_name("condition")
+    names = list(walk.descendants(condition, "identifier")) if condition else []
+    if len(names) != 1 or any(way.node != spin.node for way in spin.exits):
+        return []
+    declaration = walk.declaration_of(names[0], subject.listing.expanded.text)
+    declarators = declaration.children_by_field_name("declarator") if declaration else []
+    type = declaration.child_by_field_name("type") if declaration else None
+    if type is None or len(declarators) != 1:
+        return []
+    is_number = all(
+        layer.type in ("init_declarator", "identifier") for layer in walk.declarators(declarators[0])
+    )
+    return subject.listing.replace(type, f"volatile {subject.listing.text(type)}") if is_number else []
 
 
 def _neighbours_signal(subject: Subject, wait: Wait) -> Access | None:
@@ -77,6 +177,8 @@ def _neighbours_signal(subject: Subject, wait: Wait) -> Access | None:
 def _why(subject: Subject) -> str:
     target = subject.target
     name, architecture = target.name, target.architecture
+    if target.is_cuda and architecture != (oldest := _oldest_architecture(subject)):
+        return f"The options build this for sm_{oldest} too, where a warp's threads run in lockstep."
     if target.is_cuda and architecture is None:
         return "Before sm_70, the threads of a warp run in lockstep."
     if target.is_cuda:
@@ -109,11 +211,17 @@ def _work_inside_loop(subject: Subject, lock: Lock) -> list[Edit]:
     jumps = (event for event in lock.held.before if event.kind == "jump" and event.frame is spin.frame)
     if any(jump.node.type in walk.JUMPS for jump in jumps):
         return []
-    indent, origin = listing.indent(loop), listing.origin(loop)
-    work = listing.source.text[origin.end : listing.origin(last).end].rstrip().split("\n")
-    done = "lock_done" if listing.mentions("done") else "done"
+    first, final = listing.span(loop), listing.span(last)
+    if not (first and final and loop.parent) or _declares_for_later(subject, loop, last):
+        return []
+    indent, work = listing.indent(loop), listing.source.text[first[1] : final[1]].rstrip().split("\n")
+    if any(line.lstrip().startswith("#") for line in work) or any(
+        e.kind == "barrier" for e in lock.held.before
+    ):
+        return []
+    done = listing.unused_name("done", loop.parent)
     lines = [
-        f"for (bool {done} = false; !{done};) {{",
+        f"for (volatile bool {done} = false; !{done};) {{",
         f"{indent}    if (!{listing.text(condition)}) {{{work[0]}",
         *(f"        {line}".rstrip() for line in work[1:]),
         f"{indent}        {done} = true;",
@@ -123,14 +231,27 @@ def _work_inside_loop(subject: Subject, lock: Lock) -> list[Edit]:
     return listing.replace(loop, "\n".join(lines), last)
 
 
+def _declares_for_later(subject: Subject, loop: Node, last: Node) -> bool:
+    """Whether the section declares a name that the code after it uses, and would lose to the new braces."""
+    text = subject.listing.expanded.text
+    section = (s for s in walk.operands(loop.parent) if loop.end_byte <= s.start_byte < last.start_byte)
+    declarators = (
+        d for s in section if s.type == "declaration" for d in s.children_by_field_name("declarator")
+    )
+    names = {text[name.start_byte : name.end_byte] for name in map(walk.declared_name, declarators) if name}
+    rest = text[last.end_byte : (loop.parent or last).end_byte]
+    return bool(names) and not names.isdisjoint(re.findall(r"\w+", rest))
+
+
 RULE = Rule(
     code="lockstep-deadlock",
     title="A spin lock that deadlocks in lockstep",
     reason="Before sm_70, and on most OpenCL GPUs, the threads of a warp share one program counter. The "
     "thread that wins the lock waits at the end of the loop for the others, which spin until it "
-    "releases the lock. OpenCL code is warned on every device, since kernels travel. A lock that "
-    "one thread of each block or warp takes is left alone, and so is one that is released inside "
-    "the loop.",
+    "releases the lock. OpenCL code is warned on every device, since kernels travel. Releasing the lock "
+    "inside the loop helps only if a `volatile` flag ends the loop: with a plain flag or a `break`, "
+    "compilers may turn it back into the same machine code. A lock that one thread of each block or warp "
+    "takes is left alone.",
     wrong="""
         __global__ void add(int *lock, float *sum, const float *part) {
             while (atomicCAS(lock, 0, 1) != 0) {}  // <-
@@ -141,7 +262,7 @@ RULE = Rule(
         }""",
     right="""
         __global__ void add(int *lock, float *sum, const float *part) {
-            for (bool done = false; !done;) {
+            for (volatile bool done = false; !done;) {
                 if (atomicCAS(lock, 0, 1) == 0) {
                     __threadfence();
                     *sum += part[threadIdx.x];
@@ -152,7 +273,7 @@ RULE = Rule(
             }
         }""",
     check=check,
-    mechanical_fix="Moves the work into the loop",
+    mechanical_fix="Moves the work into the loop, or makes its flag volatile",
     demo="spin-lock",
     yields_to=("barrier-while-locked",),
     hangs=True,

@@ -17,6 +17,10 @@ _AS_BITS = {
     ("opencl", "float"): "as_int",
     ("opencl", "double"): "as_long",
 }
+_WIDTHS = {
+    **dict.fromkeys(("int", "unsigned", "uint", "int32_t", "uint32_t", "float"), "float"),
+    **dict.fromkeys(("long long", "long", "ulong", "int64_t", "uint64_t", "double"), "double"),
+}
 
 
 def check(subject: Subject) -> Iterator[Report]:
@@ -63,8 +67,8 @@ def _compare_bits(subject: Subject, swap: Access, condition: Site) -> list[Edit]
         for node in walk.descendants(condition.node, "binary_expression")
         if (operator := node.child_by_field_name("operator")) and listing.text(operator) in ("==", "!=")
     ]
-    width = "double" if "long" in swap.place.type.name or "64" in swap.place.type.name else "float"
-    if len(tests) != 1 or "short" in swap.place.type.name:
+    width = _WIDTHS.get(swap.place.type.name.removeprefix("unsigned ").removesuffix(" int"))
+    if len(tests) != 1 or width is None or walk.is_in_template(condition.node):
         return []
     bits = _AS_BITS[subject.target.api, width]
     return [

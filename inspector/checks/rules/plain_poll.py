@@ -2,11 +2,16 @@
 
 from collections.abc import Iterator
 
+from inspector.checks import fences
+from inspector.checks.facts.messages import readers_gap
+from inspector.checks.facts.ordering import Ordering
 from inspector.checks.facts.trace import Access
+from inspector.checks.facts.waits import Wait
 from inspector.checks.listing import Site, site_of
 from inspector.checks.rule import Report, Rule
 from inspector.checks.subject import Subject
 from inspector.model.finding import Edit
+from inspector.syntax import walk
 
 
 def check(subject: Subject) -> Iterator[Report]:
@@ -20,7 +25,8 @@ def check(subject: Subject) -> Iterator[Report]:
                     f"This loop waits on a copy of {name} that is never read again",
                     f"{name} is read once, on {subject.line(poll)}. Nothing in the loop changes that copy, "
                     "so a thread that enters the loop never leaves it.",
-                    "Read it inside the loop, with an atomic load or through a volatile pointer.",
+                    "Read it inside the loop, with an atomic load or through a volatile pointer, and put a "
+                    "fence after the loop before reading what the flag announces.",
                     about=place.memory,
                 )
         elif not (poll.atomic or place.type.volatile) and _is_changed_by_others(subject, poll):
@@ -33,7 +39,7 @@ def check(subject: Subject) -> Iterator[Report]:
                 "altogether.",
                 f"Read it through a volatile pointer or with an atomic such as {load}, and put a fence "
                 "after the loop before reading what the flag announces.",
-                _read_as_volatile(subject, poll),
+                _repair(subject, wait),
                 about=place.memory,
             )
 
@@ -48,6 +54,23 @@ def _is_changed_by_others(subject: Subject, poll: Access) -> bool:
     return True
 
 
+def _repair(subject: Subject, wait: Wait) -> list[Edit]:
+    """Whatever is read after the wait may be what the flag announces, and then needs the fence too."""
+    trace, poll = subject.trace, wait.polls[0]
+    plain = [each for each in wait.polls if not (each.atomic or each.place.type.volatile)]
+    repairs = [fences.Repair("", _read_as_volatile(subject, each)) for each in plain]
+    space = poll.place.memory.space
+    later = (
+        event for event in trace.events[wait.loop.end : wait.loop.end + 200] if isinstance(event, Access)
+    )
+    reads = [read for read in later if read.kind == "read" and not read.place.same(poll.place)]
+    is_wide = space != "shared" and subject.threads.blocks != 1
+    needed = Ordering("acquire", space, is_wide, is_wide and subject.narrow_mem_fence)
+    if gap := readers_gap(trace, subject.threads, poll, reads, needed):
+        repairs.append(fences.repair(subject, gap, "after the loop", wait.loop))
+    return fences.together(*repairs)
+
+
 def _read_as_volatile(subject: Subject, poll: Access) -> list[Edit]:
     type, node = poll.place.type, poll.node
     space = (
@@ -57,6 +80,8 @@ def _read_as_volatile(subject: Subject, poll: Access) -> list[Edit]:
     )
     if not type.name or type.layers or space is None or node.type == "call_expression":
         return []
+    if walk.is_in_template(node):
+        return []  # The cast would name the type of this one instance.
     text = subject.listing.text(node)
     address = text[1:] if node.type == "pointer_expression" else f"&{text}"
     return subject.listing.replace(node, f"*(volatile {space}{type.name} *){address}")
@@ -80,7 +105,7 @@ RULE = Rule(
             out[threadIdx.x] = *value;
         }""",
     check=check,
-    mechanical_fix="Reads through a volatile pointer",
+    mechanical_fix="Reads through a volatile pointer, with a fence after the loop",
     demo="message-passing",
     hangs=True,
 )

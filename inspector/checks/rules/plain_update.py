@@ -11,6 +11,7 @@ from inspector.checks.facts.values import (
     UNKNOWN,
     Value,
     combine,
+    depends_on,
     ingredients,
     polynomial,
     simple_conditions,
@@ -23,6 +24,11 @@ from inspector.checks.subject import Subject
 from inspector.model.finding import Edit, Severity
 
 _ATOMICS = {"+": "add", "-": "sub", "&": "and", "|": "or", "^": "xor"}
+_NO_ATOMICS = ("*", "/", "%", "<<", ">>")
+_RETRY = (
+    "No single atomic does this update. Repeat it in a compare-and-swap loop, do it under a lock, or gather "
+    "sums with atomics and work out the result afterwards."
+)
 _SMALL_TYPES = ("char", "unsigned char", "uchar", "uint8_t")
 _OR_ELSE = (
     "or reduce within the block first. An update of several members together needs a lock, or a "
@@ -112,18 +118,13 @@ def _report(
     subject: Subject, read: Access, write: Access, collision: Collision | None, severity: Severity
 ) -> Report:
     target, floating = subject.target, write.place.type.floating
+    fix, is_mechanical = _advice(subject, read, write)
     how = (
         "read and written back in two steps" if write.atomic else "updated by many threads without an atomic"
     )
     if collision == "data" and not write.atomic:
         how = "updated without an atomic, which loses updates wherever an index is repeated"
     who = _WHO[collision] if collision else "Unless only one thread is launched, many do this at once"
-    atomic = "atomicAdd" if target.is_cuda else "atomic_add"
-    fix = (
-        _NO_FLOAT_ATOMICS
-        if floating and not target.is_cuda
-        else f"Use one atomic, such as `{atomic}`, {_OR_ELSE}"
-    )
     is_one_operator = read.node.start_byte == write.node.start_byte or write.node.type == "update_expression"
     return Report(
         site_of(write),
@@ -131,11 +132,47 @@ def _report(
         f"{who}. Each reads the old value, changes it and writes it back, so on {target.name} they overwrite "
         "each other and updates are lost.",
         fix,
-        _as_atomic(subject, write) if is_one_operator and severity != "note" else [],
+        _as_atomic(subject, write) if is_mechanical and is_one_operator and severity != "note" else [],
         severity,
         write.place.memory,
         "float-sum" if floating else None,
     )
+
+
+def _advice(subject: Subject, read: Access, write: Access) -> tuple[str, bool]:
+    """What to do, and whether one atomic in place of the update is known to be all that it takes."""
+    trace, is_cuda, place = subject.trace, subject.target.is_cuda, write.place
+    stored = uncast(write.stored or trace.values.zero)
+    if sum(depends_on(operand, read.result) for operand in stored.args) > 1 or stored.op in _NO_ATOMICS:
+        return _RETRY, False
+    atomic = "atomicAdd" if is_cuda else "atomic_add"
+    fix = (
+        _NO_FLOAT_ATOMICS
+        if place.type.floating and not is_cuda
+        else f"Use one atomic, such as `{atomic}`, {_OR_ELSE}"
+    )
+    first = trace.by_memory[place.memory][0]
+    if place.memory.space == "shared" and not place.varies and subject.is_set_by_all(first):
+        keyword = "__shared__" if is_cuda else "__local"
+        private = f"But if each thread is to have its own, make it private: declare it without `{keyword}`."
+        return f"{fix} {private}", False
+    if other := _plain_use(subject, write):
+        also = "must then be the one that the atomic returns, or be read once all the updates are done"
+        return f"{fix} The value on {subject.line(other)} {also}.", False
+    # An atomic would round the operand, where the update rounds the result.
+    return fix, place.type.floating or not stored.floating
+
+
+def _plain_use(subject: Subject, write: Access) -> Access | None:
+    """A read of the same place that is part of no update, and would still race with an atomic one."""
+    trace = subject.trace
+    nearby = [access for access in trace.around(write, 40) if access.place.same(write.place)]
+    updating = {_updated(subject, access) for access in (write, *nearby)}
+    for read in nearby:
+        earlier, later = sorted((read, write), key=lambda access: access.index)
+        if read.kind == "read" and read not in updating and not trace.barriers_between(earlier, later):
+            return read
+    return None
 
 
 def _may_be_permutation(subject: Subject, write: Access) -> bool:
@@ -192,5 +229,5 @@ RULE = Rule(
     check=check,
     mechanical_fix="Uses an atomic",
     demo="counter",
-    yields_to=("check-then-act",),
+    yields_to=("should-be-private", "check-then-act"),
 )

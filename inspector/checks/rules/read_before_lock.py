@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 
-from inspector.checks.facts.guarded import guarded_data
 from inspector.checks.facts.locks import Lock
 from inspector.checks.facts.trace import Access
 from inspector.checks.facts.values import BLOCK, ORDERINGS, THREAD, Value, ingredients
@@ -12,8 +11,9 @@ from inspector.checks.subject import Subject
 
 
 def check(subject: Subject) -> Iterator[Report]:
-    for lock in subject.locks:
-        for write in guarded_data(lock, subject.trace, subject.threads):
+    for section in subject.sections:
+        lock = section.lock
+        for write in section.data:
             if (
                 write.kind == "write"
                 and write.stored

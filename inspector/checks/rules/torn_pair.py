@@ -29,7 +29,8 @@ def check(subject: Subject) -> Iterator[Report]:
                 f"The atomic on {subject.line(extreme)} and this write are two steps. On "
                 f"{subject.target.name} two threads can each improve the value and then write here in the "
                 "other order, which leaves the loser's data beside the winner's value.",
-                "Pack both into one 64-bit word, with the value in the high half, and use one atomic. Or "
+                "Pack both into one 64-bit word, with the value in the high half, and use one atomic. A "
+                "value that may be negative must first be mapped to unsigned bits that sort as it does. Or "
                 "use a lock.",
                 about=write.place.memory,
             )

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+from tree_sitter import Node
+
 from inspector.checks.facts.memory import Memory
 from inspector.checks.facts.trace import Access
 from inspector.checks.facts.values import BLOCK, DATA, THREAD_X, combine, ingredients, polynomial
@@ -9,6 +11,7 @@ from inspector.checks.listing import site_of
 from inspector.checks.rule import Report, Rule
 from inspector.checks.subject import Subject
 from inspector.model.finding import Edit
+from inspector.syntax import walk
 
 
 def check(subject: Subject) -> Iterator[Report]:
@@ -35,7 +38,7 @@ def check(subject: Subject) -> Iterator[Report]:
                     "last block left there. It often is zero in a first test, and not later.",
                     f"Let one thread set it (to zero, for a counter), then call `{subject.target.barrier}` "
                     "before any thread updates it.",
-                    _clear(subject, memory) if _starts_at_zero(access) else [],
+                    _clear(subject, memory, access) if _starts_at_zero(access) else [],
                     about=memory,
                 )
                 break
@@ -95,7 +98,7 @@ def _starts_at_zero(update: Access) -> bool:
     return is_sum or update.operation in ("add", "inc", "or", "xor")
 
 
-def _clear(subject: Subject, memory: Memory) -> list[Edit]:
+def _clear(subject: Subject, memory: Memory, update: Access) -> list[Edit]:
     declaration, type = memory.declaration, memory.type
     function = declaration and declaration.parent and declaration.parent.parent
     if (
@@ -105,7 +108,18 @@ def _clear(subject: Subject, memory: Memory) -> list[Edit]:
         or subject.threads.axes & ~(THREAD_X | BLOCK)
     ):
         return []
-    if any(access.place.path and not type.layers for access in subject.trace.by_memory[memory]):
+    accesses = subject.trace.by_memory[memory]
+    if any(access.place.path and not type.layers for access in accesses):
+        return []
+    # Code that sets it in part may mean another value than zero.
+    earlier = (access for access in accesses if access.overwrites and access.index < update.index)
+    if any(access.stored is not subject.trace.values.zero for access in earlier):
+        return []
+    departures = (jump for jump in subject.trace.jumps if jump.frame.caller is None)
+    if any(
+        jump.node.start_byte < declaration.start_byte and subject.threads.divergent_guard(jump)
+        for jump in departures
+    ):
         return []
     index, size = (
         ("threadIdx.x", "blockDim.x") if subject.target.is_cuda else ("get_local_id(0)", "get_local_size(0)")
@@ -113,10 +127,25 @@ def _clear(subject: Subject, memory: Memory) -> list[Edit]:
     if not type.layers:
         clear = f"if ({index} == 0) {memory.name} = 0;"
     elif len(type.layers) == 1 and type.layers[0] > 0:
-        clear = f"for (int cell = {index}; cell < {type.layers[0]}; cell += {size}) {memory.name}[cell] = 0;"
+        cell, length = (
+            subject.listing.unused_name("cell", declaration),
+            _written_length(subject, declaration, memory),
+        )
+        clear = f"for (int {cell} = {index}; {cell} < {length}; {cell} += {size}) {memory.name}[{cell}] = 0;"
     else:
         return []
     return subject.listing.insert(declaration, clear, subject.target.barrier, after=True)
+
+
+def _written_length(subject: Subject, declaration: Node, memory: Memory) -> str:
+    """As it is spelt, since a macro may have another value in another build."""
+    arrays = walk.descendants(declaration, "array_declarator")
+    named = (a for a in arrays if subject.listing.text(walk.declared_name(a) or a) == memory.name)
+    length = next((array.child_by_field_name("size") for array in named), None)
+    if length is None:
+        return f"sizeof({memory.name}) / sizeof({memory.name}[0])"
+    text = subject.listing.text(length)
+    return text if text.isidentifier() or text.isdigit() else f"({text})"
 
 
 RULE = Rule(

@@ -1,11 +1,27 @@
 """The warp votes and shuffles that take no mask of lanes."""
 
 import re
+from weakref import WeakKeyDictionary
 
+from inspector.checks.warps import Position, reached_by_whole_warps
 from inspector.explain.causes.cause import Cause, Why
 from inspector.explain.code import Code
 from inspector.explain.uses import Use, is_built_in, uses_in
 from inspector.model.finding import Finding
+
+_WHICH_MASK = (
+    ". It is 0xffffffff only if the whole warp gets there. Otherwise take it from a __ballot_sync of the "
+    "branch's condition, before the branch, or move the call out of the branch. A shuffle may read only from "
+    "lanes that are in its mask."
+)
+_whole_warp_calls: WeakKeyDictionary[Code, set[Position]] = WeakKeyDictionary()
+
+
+def takes_full_mask(use: Use, code: Code) -> bool:
+    """Whether every lane of a warp is known to reach a vote or shuffle that has no mask yet."""
+    if code not in _whole_warp_calls:
+        _whole_warp_calls[code] = reached_by_whole_warps(code.source, code.target, code.fragment)
+    return use.place is not None and use.place[:3] in _whole_warp_calls[code]
 
 
 def _of_use(use: Use, code: Code) -> Why | None:
@@ -17,7 +33,8 @@ def _of_use(use: Use, code: Code) -> Why | None:
         return None  # the _sync forms are newer than this device
     first = use.arguments[0] if use.arguments else None
     edits = []
-    if use.node and first:
+    is_whole = takes_full_mask(use, code) if use.node else False
+    if use.node and first and is_whole:
         edits = code.edits((use.node, f"{need.replacement}"), (first, f"0xffffffffu, {code.written(first)}"))
     return Why(
         f"{use.name} was removed for sm_{need.removed} and later",
@@ -25,9 +42,8 @@ def _of_use(use: Use, code: Code) -> Why | None:
         + f"From sm_{need.removed} on, the threads of a warp no longer run in lockstep, "
         "so each vote and shuffle "
         "must name the lanes that take part.",
-        f"Call {need.replacement}, with a mask as its first argument: "
-        "0xffffffff if the whole warp gets there, and "
-        "otherwise the result of a __ballot_sync from before the branch.",
+        f"Call {need.replacement}, with a mask as its first argument"
+        + (": 0xffffffff, since the whole warp gets here." if is_whole else _WHICH_MASK),
         edits,
         severity="error" if gone else "warning",
     )

@@ -279,7 +279,7 @@ __global__ void libcu_fences(int *latch, int *total) {
 
 __global__ void libcu_narrow_scope(int *latch, int *total) {
     cuda::atomic_ref<int, cuda::thread_scope_block> word(*latch);
-    while (word.exchange(1, cuda::memory_order_acquire)) {}  // <- lock-without-fence
+    while (word.exchange(1, cuda::memory_order_acquire)) {}  // <- lock-without-fence atomic-scope
     *total += blockIdx.x;
     word.store(0, cuda::memory_order_release);  // <- unlock-without-fence
 }

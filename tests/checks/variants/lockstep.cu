@@ -73,13 +73,63 @@ __global__ void lock_of_each_lane(Gate *gates, int *totals) {
 __global__ void work_inside(Gate *gate, int *total) {
     int waiting = 1;
     while (waiting)
+        if (gate->attempt()) { __threadfence(); *total += threadIdx.x; gate->leave(); waiting = 0; }  // <- lockstep-deadlock
+}
+
+__global__ void work_inside_by_volatile_flag(Gate *gate, int *total) {
+    volatile int waiting = 1;
+    while (waiting)
         if (gate->attempt()) { __threadfence(); *total += threadIdx.x; gate->leave(); waiting = 0; }
+}
+
+__global__ void work_inside_for_each_bucket(int *locks, int *counts, const int *keys) {
+    int key = keys[threadIdx.x];
+    bool done = false;
+    while (!done)
+        if (!atomicCAS(locks + key, 0, 1)) { ONCE(locks + key, counts[key]++) done = true; }  // <- lockstep-deadlock
+}
+
+__global__ void work_inside_then_break(int *p, int *total) {
+    while (true)
+        if (!atomicCAS(p, 0, 1)) { ONCE(p, *total += threadIdx.x) break; }  // <- lockstep-deadlock
+}
+
+__global__ void volatile_flag_but_break(int *p, int *total) {
+    for (volatile bool done = false; !done;)
+        if (!atomicCAS(p, 0, 1)) { ONCE(p, *total += threadIdx.x) break; }  // <- lockstep-deadlock
+}
+
+__device__ void add_and_return(int *p, int *total) {
+    for (;;)
+        if (!atomicCAS(p, 0, 1)) { ONCE(p, *total += threadIdx.x) return; }  // <- lockstep-deadlock
+}
+__global__ void work_inside_then_return(int *p, int *total) { add_and_return(p, total); }
+
+__global__ void break_by_volatile_flag(int *p, int *total) {
+    volatile bool done = false;
+    for (;;) {
+        if (!atomicCAS(p, 0, 1)) { ONCE(p, *total += threadIdx.x) done = true; }
+        if (done) break;
+    }
+}
+
+__global__ void until_the_warp_is_done(int *p, int *total) {
+    bool done = false;
+    while (__any_sync(~0u, !done))
+        if (!done && !atomicCAS(p, 0, 1)) { ONCE(p, *total += threadIdx.x) done = true; }
+}
+
+__global__ void until_the_block_is_done(int *p, int *total) {
+    bool done = false;
+    do {
+        if (!done && !atomicCAS(p, 0, 1)) { ONCE(p, *total += threadIdx.x) done = true; }
+    } while (__syncthreads_or(!done));
 }
 
 __global__ void work_inside_do(int *p, int *total) {
     bool mine;
     do {
-        if ((mine = atomicCAS(p, 0, 1) == 0)) { __threadfence(); *total += threadIdx.x; __threadfence(); }
+        if ((mine = atomicCAS(p, 0, 1) == 0)) { __threadfence(); *total += threadIdx.x; __threadfence(); }  // <- lockstep-deadlock
         if (mine) atomicExch(p, 0);
     } while (!mine);
 }

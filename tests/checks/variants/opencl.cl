@@ -4,7 +4,7 @@
 typedef struct { volatile int latch; int count; } Bucket;
 typedef volatile global int *FlagPointer;
 
-inline void enter(global Bucket *b) { while (atomic_xchg(&b->latch, 1)) {} mem_fence(CLK_GLOBAL_MEM_FENCE); }  // <- lockstep-deadlock
+inline void enter(global Bucket *b) { while (atomic_xchg(&b->latch, 1)) {} mem_fence(CLK_GLOBAL_MEM_FENCE); }  // <- lockstep-deadlock lock-without-fence
 inline void leave(global Bucket *b) { mem_fence(CLK_GLOBAL_MEM_FENCE); atomic_xchg(&b->latch, 0); }
 
 kernel void everyone_locks(global Bucket *buckets, global const int *keys) {
@@ -15,7 +15,7 @@ kernel void everyone_locks(global Bucket *buckets, global const int *keys) {
 kernel void in_local_memory(global int *out, local int *latch, local int *total) {
     if (get_local_id(0) == 0) *latch = *total = 0;
     LOCAL_SYNC;
-    for (int done = 0; !done;)
+    for (volatile int done = 0; !done;)
         if (atomic_cmpxchg(latch, 0, 1) == 0) {
             mem_fence(CLK_LOCAL_MEM_FENCE);
             *total += ME;
@@ -38,7 +38,7 @@ kernel void fences_other_memory(global Bucket *b) {
 
 kernel void read_and_write_fences(global Bucket *b) {
     if (get_local_id(0)) return;
-    while (atomic_cmpxchg(&b->latch, 0, 1)) {}
+    while (atomic_cmpxchg(&b->latch, 0, 1)) {}  // <- lock-without-fence
     read_mem_fence(CLK_GLOBAL_MEM_FENCE);
     b->count += ME;
     write_mem_fence(CLK_GLOBAL_MEM_FENCE);

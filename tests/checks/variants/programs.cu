@@ -92,7 +92,7 @@ void host(int *count, float *sum) {
 
 template <unsigned N> __device__ void last_warp(volatile int *s, unsigned t) {
     if (N >= 64) s[t] += s[t + 32];
-    s[t] += s[t + 16]; s[t] += s[t + 8]; s[t] += s[t + 4]; s[t] += s[t + 2]; s[t] += s[t + 1];
+    s[t] += s[t + 16]; s[t] += s[t + 8]; s[t] += s[t + 4]; s[t] += s[t + 2]; s[t] += s[t + 1];  // <- warp-synchronous
 }
 template <unsigned N> __global__ void unrolled(const int *in, int *out) {
     extern __shared__ int s[];

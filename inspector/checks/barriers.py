@@ -1,0 +1,68 @@
+"""Where an edit may put a barrier, for the rules that add or move one."""
+
+from tree_sitter import Node
+
+from inspector.checks.facts.trace import Event, Frame, Loop
+from inspector.checks.facts.values import UNKNOWN, Value
+from inspector.checks.listing import Site, contains
+from inspector.checks.subject import Subject
+from inspector.model.finding import Edit
+from inspector.syntax import walk
+
+
+def is_reached_by_all(subject: Subject, statement: Site, event: Event) -> bool:
+    """Whether a whole block is known to start a statement together. `event` is one that happens in it."""
+
+    def is_outside(node: Node, frame: Frame) -> bool:
+        seen = Site(node, frame).seen_from(statement.frame)
+        return seen is None or not contains(statement.node, seen.node)
+
+    conditions = [guard.condition for guard in event.guards() if is_outside(guard.node, guard.frame)]
+    for loop in event.loops():
+        conditions += [way.condition for way in loop.exits] if is_outside(loop.node, loop.frame) else []
+    return all(_is_uniform(subject, condition) for condition in conditions)
+
+
+def is_left_by_all(subject: Subject, statement: Site) -> bool:
+    """Whether no jump takes some of the threads past the end of a statement that they all started."""
+    jumps = (
+        jump
+        for jump in subject.trace.jumps
+        if jump.frame is statement.frame and contains(statement.node, jump.node)
+    )
+    return all(
+        _stays_inside(jump.node, statement.node)
+        or all(_is_uniform(subject, g.condition) for g in jump.guards())
+        for jump in jumps
+    )
+
+
+def add_before(subject: Subject, statement: Site, event: Event) -> list[Edit]:
+    node = statement.node
+    is_in_block = node.parent is not None and node.parent.type == "compound_statement"
+    if not is_in_block or node.type in ("case_statement", "labeled_statement"):
+        return []
+    is_safe = is_reached_by_all(subject, statement, event)
+    return subject.listing.insert(node, subject.target.barrier) if is_safe else []
+
+
+def add_to_end(subject: Subject, loop: Loop, event: Event) -> list[Edit]:
+    """Ends each round of a loop with a barrier. `event` is one that happens in the loop's body."""
+    if (body := loop.node.child_by_field_name("body")) is None:
+        return []
+    site = Site(body, loop.frame)
+    last = walk.operands(body)[-1:] if body.type == "compound_statement" else [body]
+    if not (last and is_reached_by_all(subject, site, event) and is_left_by_all(subject, site)):
+        return []
+    return subject.listing.insert(last[0], subject.target.barrier, after=True)
+
+
+def _is_uniform(subject: Subject, condition: Value) -> bool:
+    return not condition.varies & UNKNOWN and not subject.threads.differs(condition)
+
+
+def _stays_inside(jump: Node, statement: Node) -> bool:
+    loops = ("for_statement", "for_range_loop", "while_statement", "do_statement")
+    targets = {"break_statement": (*loops, "switch_statement"), "continue_statement": loops}
+    target = walk.enclosing(jump, *targets.get(jump.type, ()))
+    return target is not None and contains(statement, target)

@@ -1,0 +1,119 @@
+"""Finds data that one thread writes and announces, and that another reads once it has seen the signal."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from inspector.checks.facts.ordering import Gap, Ordering, lacks_barrier, spans_blocks, syncs_among
+from inspector.checks.facts.paths import Reach, exclusive, follow
+from inspector.checks.facts.threads import Threads
+from inspector.checks.facts.trace import Access, Trace
+from inspector.checks.facts.values import BLOCK
+from inspector.checks.facts.waits import Wait, counts_arrivals
+from inspector.syntax.limits import MAX_PER_KERNEL
+
+#: How many events before a signal are searched for the data that it announces.
+_LOOK_BACK = 200
+_MOST_READS = 16
+
+
+class Message(NamedTuple):
+    """What each side lacks."""
+
+    writer: Gap | None
+    reader: Gap | None
+    #: None where the signal is a count, and the last to arrive is the reader.
+    wait: Wait | None
+
+
+def find_messages(
+    trace: Trace, threads: Threads, waits: list[Wait], narrow_mem_fence: bool
+) -> Iterator[Message]:
+    signals: list[tuple[Access, Wait | None]] = [
+        (write, wait)
+        for wait in waits
+        for write in trace.writes[wait.polls[0].place.memory]
+        if write.place.may_overlap(wait.polls[0].place)
+    ]
+    signals += [(access, None) for access in trace.accesses if _is_last_to_arrive(trace, threads, access)]
+    for signal, wait in signals[:MAX_PER_KERNEL]:
+        if signal.place.memory.space != "global":
+            continue
+        poll = wait.polls[0] if wait else signal
+        is_blocks_own = signal.place.same(poll.place) and threads.is_per_block(poll.place)
+        may_span = threads.blocks != 1 and not is_blocks_own
+        release = Ordering(
+            "release", "global", may_span and bool(threads.axes & BLOCK), may_span and narrow_mem_fence
+        )
+        announced = list(_announced(trace, threads, signal, wait))
+        reads = sorted({read for _, reads in announced for read in reads}, key=lambda read: read.index)
+        writer = _writers_gap(trace, threads, signal, [write for write, _ in announced], release)
+        reader = readers_gap(trace, threads, poll, reads, release._replace(order="acquire"))
+        yield Message(writer, None if wait and _compares_two_places(wait) else reader, wait)
+
+
+def _compares_two_places(wait: Wait) -> bool:
+    """As a wait for room in a ring buffer does, after which the thread need not read what others wrote."""
+    return len(wait.conditions) == 1 and len({poll.place for poll in wait.polls}) > 1
+
+
+def _is_last_to_arrive(trace: Trace, threads: Threads, count: Access) -> bool:
+    is_step = count.operation == "inc" or (count.operation == "add" and count.stored is trace.values.one)
+    return (
+        is_step and spans_blocks(count, threads) and not count.place.varies and counts_arrivals(trace, count)
+    )
+
+
+def _announced(
+    trace: Trace, threads: Threads, signal: Access, wait: Wait | None
+) -> Iterator[tuple[Access, list[Access]]]:
+    """The writes before a signal, nearest first, each with the reads of it after the signal is seen."""
+    received = wait.loop.end if wait else signal.index
+    for write in reversed(trace.events[max(signal.index - _LOOK_BACK, 0) : signal.index]):
+        if not isinstance(write, Access) or write.kind != "write" or write.place.memory.space != "global":
+            continue
+        if write.place.may_overlap(signal.place) or exclusive(write, signal):
+            continue
+        # What the last block collects is each block's own result.
+        if wait is None and not threads.is_per_block(write.place):
+            continue
+        reads = [
+            read
+            for read in trace.accesses_after(write.place.memory, received, _LOOK_BACK)
+            if read.kind == "read" and read.place.may_overlap(write.place) and not _is_own_cell(write, read)
+        ]
+        if reads:
+            yield write, reads[:_MOST_READS]
+
+
+def _is_own_cell(write: Access, read: Access) -> bool:
+    return read.place.same(write.place) and bool(read.place.varies) and not exclusive(write, read)
+
+
+def _writers_gap(
+    trace: Trace, threads: Threads, signal: Access, writes: list[Access], needed: Ordering
+) -> Gap | None:
+    if apart := next((write for write in writes if lacks_barrier(trace, threads, signal, write)), None):
+        return Gap(signal, apart, needed, [], lacks_barrier=True)
+    if not writes:
+        return None
+    between = trace.events[writes[0].index : signal.index + 1]
+    return (
+        None
+        if any(map(needed.is_given_by, between))
+        else Gap(signal, writes[0], needed, syncs_among(between))
+    )
+
+
+def readers_gap(
+    trace: Trace, threads: Threads, poll: Access, reads: list[Access], needed: Ordering
+) -> Gap | None:
+    """The first of the reads that is not ordered after the poll."""
+    reach = follow(poll, {}, needed.is_given_by) if reads and not needed.is_given_by(poll) else Reach()
+    for read in reads:
+        is_apart = lacks_barrier(trace, threads, poll, read) and not exclusive(poll, read)
+        if is_apart or read in reach:
+            weak = syncs_among(
+                reach.leading_to(read, lambda event: event is poll or needed.is_given_by(event))
+            )
+            return Gap(poll, read, needed, weak, is_apart)
+    return None

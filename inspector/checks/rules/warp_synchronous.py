@@ -1,0 +1,85 @@
+"""Threads of one warp exchange data with no barrier, on a device that does not promise lockstep."""
+
+from collections.abc import Iterator
+
+from inspector.checks.listing import side_by_side, site_of
+from inspector.checks.rule import Report, Rule
+from inspector.checks.rules.missing_barrier import story_of
+from inspector.checks.subject import Subject
+
+_IN_CUDA = (
+    "Split each step in two: read into a variable, call `__syncwarp()`, write, and call `__syncwarp()` "
+    "again, with every lane of the warp reaching both. Or exchange the values by `__shfl_down_sync` and its "
+    "kin."
+)
+_IN_OPENCL = (
+    "End each step with `barrier(CLK_LOCAL_MEM_FENCE);`, outside the condition, where every thread of the "
+    "block reaches it. In each step, let only the threads write whose cells no other reads: in a sum, those "
+    "below the step's distance."
+)
+
+
+def check(subject: Subject) -> Iterator[Report]:
+    target = subject.target
+    for exchange in subject.exchanges:
+        if not exchange.in_warp or exchange.barriers or not subject.shared_memory_matters:
+            continue
+        why = (
+            f"From sm_70 on, as on {target.name}, the threads of a warp need not run in lockstep"
+            if target.is_cuda
+            else "OpenCL promises no lockstep: a CPU runs the threads one after another, and GPUs differ in "
+            "how many run together"
+        )
+        yield Report(
+            side_by_side(site_of(exchange.first), site_of(exchange.second))[1],
+            f"{subject.name(exchange.second)} is exchanged within a warp with no barrier, which relies on "
+            "lockstep",
+            f"In shared memory, {story_of(subject, exchange)}. {why}. `volatile` does not keep them in step.",
+            _IN_CUDA if target.is_cuda else _IN_OPENCL,
+            about=exchange.second.place.memory,
+        )
+
+
+RULE = Rule(
+    code="warp-synchronous",
+    title="Code that relies on a warp's lockstep",
+    reason="Before sm_70 the threads of a warp could exchange data through volatile shared memory with no "
+    "barrier. Later GPUs schedule them apart, and OpenCL never promised lockstep. A `__syncwarp()` after "
+    "each step is not enough where one thread reads what another writes in the same step. CUDA for devices "
+    "before sm_70 is left alone.",
+    wrong="""
+        __global__ void finish(const float *in, float *out) {
+            __shared__ volatile float part[64];
+            int t = threadIdx.x;
+            part[t] = in[t];
+            __syncthreads();
+            if (t < 32)
+                for (int step = 32; step > 0; step /= 2)
+                    part[t] += part[t + step];  // <-
+            if (t == 0) *out = part[0];
+        }""",
+    right="""
+        __global__ void finish(const float *in, float *out) {
+            __shared__ float part[64];
+            int t = threadIdx.x;
+            part[t] = in[t];
+            __syncthreads();
+            if (t < 32)
+                for (int step = 32; step > 0; step /= 2) {
+                    float other = part[t + step];
+                    __syncwarp();
+                    part[t] += other;
+                    __syncwarp();
+                }
+            if (t == 0) *out = part[0];
+        }""",
+    check=check,
+    example_device="sm_80",
+    yields_to=(
+        "should-be-private",
+        "plain-update",
+        "check-then-act",
+        "uninitialised-shared",
+        "missing-barrier",
+    ),
+)
