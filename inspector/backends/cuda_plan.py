@@ -1,15 +1,14 @@
 """Runs launch plans through pycuda where it is installed, and cuda-bindings otherwise."""
 
 import ctypes
+import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 
-from msgspec.structs import replace
-
 from inspector.backends.bindings_layer import BindingsLayer, Handle, Timing
 from inspector.backends.compilers import compile_job
-from inspector.backends.plan import DriverRefused, Programs, execute, unlaunched
+from inspector.backends.plan import Executor, Programs, unlaunched
 from inspector.model.compile import Compiled, KernelAttributes
 from inspector.model.errors import InspectorError
 from inspector.model.plan import Argument, Buffer, CountResident, LaunchPlan, Local, PlanResult, Start, Value
@@ -28,11 +27,15 @@ def run(plan: LaunchPlan, watch: Watch) -> PlanResult:
     result = unlaunched(compiled, _layer_type(plan.layer).name)
     if not compiled.ok:
         return result
-    try:
-        queue = _queue_for(opening.result(), compiled, plan.reuse)
-    except DriverRefused as refusal:
-        return replace(result, error=refusal.error)
-    return execute(plan, queue, result, watch)
+    return _executor(plan.ordinal).run(
+        plan, lambda: _queue_for(opening.result(), compiled, plan.reuse), result, watch
+    )
+
+
+@cache
+def _executor(_ordinal: int) -> Executor:
+    """CUDA has one maker, whose driver converts its ticks itself. Each launch's time is still tested."""
+    return Executor(counts_nanoseconds=lambda: True)
 
 
 def _queue_for(layer: BindingsLayer, compiled: Compiled, reuse: bool) -> "_Queue":
@@ -106,12 +109,14 @@ class _Queue:
     def host_memory(self, buffer: Buffer) -> memoryview:
         return memoryview((ctypes.c_ubyte * buffer.size).from_address(self._mapped[buffer.name])).cast("B")
 
-    def start(self, step: Start, on_built: Callable[[], None]) -> None:
+    def start(self, step: Start, on_built: Callable[[], None]) -> int:
         self._limit_shared(step.kernel, step.dynamic_shared if step.shared_opt_in else 0)
         arguments = [self._bytes_of(argument) for argument in step.arguments]
         if not self._timings:
             on_built()
+        queued = time.perf_counter_ns()
         self._timings.append(self._layer.launch(self._function(step.kernel), step, arguments))
+        return queued
 
     def finish(self) -> list[float]:
         timings, self._timings = self._timings, []

@@ -1,17 +1,19 @@
 """Runs launch plans through pyopencl."""
 
 import contextlib
+import math
 import time
 from collections.abc import Callable, Iterator
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
 import pyopencl as cl
 
-from inspector.backends import opencl
+from inspector.backends import clock, opencl
 from inspector.backends.opencl_build import build_program
-from inspector.backends.plan import DriverRefused, Programs, execute, unlaunched
-from inspector.model.compile import Compiled, KernelAttributes
+from inspector.backends.plan import DriverRefused, Executor, Programs, unlaunched
+from inspector.model.compile import Compiled, CompileJob, KernelAttributes
 from inspector.model.errors import InspectorError
 from inspector.model.plan import (
     Argument,
@@ -28,11 +30,55 @@ from inspector.model.progress import Watch
 
 _programs = Programs(build_program)
 
+# The loop is short, because llvmpipe ends a long one early.
+_BUSY = """
+__kernel void busy(__global uint *result) {
+    uint noise = get_global_id(0);
+    for (uint step = 0; step < 16384; ++step) noise = noise * noise + step;
+    *result = noise;
+}
+"""
+
 
 def run(plan: LaunchPlan, watch: Watch) -> PlanResult:
     program, compiled = _programs.get(plan.program)
     result = unlaunched(compiled, "pyopencl")
-    return execute(plan, _Queue(program, compiled, plan.ordinal), result, watch) if program else result
+    if not program:
+        return result
+    return _executor(plan.ordinal).run(plan, partial(_Queue, program, compiled, plan.ordinal), result, watch)
+
+
+@cache
+def _executor(ordinal: int) -> Executor:
+    return Executor(partial(_counts_nanoseconds, ordinal))
+
+
+def _counts_nanoseconds(ordinal: int) -> bool:
+    program, compiled = build_program(
+        CompileJob(compiler="opencl", name="busy.cl", text=_BUSY, ordinal=ordinal)
+    )
+    if not program:
+        return False
+    queue = _Queue(program, compiled, ordinal)
+
+    def time_launch(groups: int) -> tuple[float, float]:
+        queued = queue.start(Start("busy", (groups, 1, 1), (1, 1, 1), [Pointer("result")]), lambda: None)
+        return queue.finish()[0], time.perf_counter_ns() - queued
+
+    try:
+        queue.allocate(Buffer("result", 4))
+        return clock.counts_nanoseconds(time_launch)
+    except DriverRefused:
+        return False  # If the device can run nothing, the plan itself will say so.
+    finally:
+        queue.release()
+
+
+def _event_time(launch: cl.Event) -> float:
+    try:
+        return float(launch.profile.end - launch.profile.start)
+    except cl.Error:
+        return math.nan
 
 
 @contextlib.contextmanager
@@ -94,7 +140,7 @@ class _Queue:
         return memoryview(self._memory[buffer.name])
 
     @_refusals(fatal=False)
-    def start(self, step: Start, on_built: Callable[[], None]) -> None:
+    def start(self, step: Start, on_built: Callable[[], None]) -> int:
         kernel = self._kernel(step.kernel)
         if len(step.arguments) != kernel.num_args:
             raise InspectorError(
@@ -105,6 +151,7 @@ class _Queue:
         # No more dimensions than the launch uses, because kernels can ask get_work_dim().
         used = max((axis for axis in (1, 2) if step.grid[axis] * step.block[axis] > 1), default=0) + 1
         items = tuple(groups * size for groups, size in zip(step.grid, step.block, strict=True))
+        queued = time.perf_counter_ns()
         launch = cl.enqueue_nd_range_kernel(self._queue, kernel, items[:used], step.block[:used])
         self._queue.flush()
         first = not self._launches
@@ -114,6 +161,7 @@ class _Queue:
             while self._is_pocl and launch.command_execution_status > cl.command_execution_status.RUNNING:
                 time.sleep(0.0005)
             on_built()
+        return queued
 
     @_refusals(fatal=True)
     def finish(self) -> list[float]:
@@ -121,7 +169,7 @@ class _Queue:
         if launches:
             cl.wait_for_events(launches)
             self._queue.finish()
-        return [float(launch.profile.end - launch.profile.start) for launch in launches]
+        return [_event_time(launch) for launch in launches]
 
     def resident_blocks(self, step: CountResident) -> None:
         return None

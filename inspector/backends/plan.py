@@ -1,18 +1,21 @@
 """Walks a launch plan. Each API supplies the few operations that its steps need."""
 
+import os
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from typing import Generic, Protocol, TypeVar
 
 from msgspec.structs import replace
 
-from inspector.backends.printf import printed_text
+from inspector.backends.clock import are_possible
+from inspector.backends.printf import standard_output
 from inspector.model.compile import Compiled, CompileJob, KernelAttributes
 from inspector.model.errors import InspectorError
 from inspector.model.plan import (
     BUILT,
     FINISHED,
     Buffer,
+    Clock,
     CountResident,
     DriverError,
     LaunchPlan,
@@ -28,6 +31,8 @@ from inspector.model.plan import (
 from inspector.model.progress import Watch
 
 _KEPT_PROGRAMS = 16
+#: Nanoseconds. Beside a launch that is longer than this, the driver's compiling hardly shows.
+_WORTH_REPEATING = 2e9
 
 ProgramT = TypeVar("ProgramT")
 
@@ -50,34 +55,50 @@ class Queue(Protocol):
     def host_memory(self, buffer: Buffer) -> memoryview:
         """The bytes of a host buffer, which the device may be using."""
 
-    def start(self, step: Start, on_built: Callable[[], None]) -> None:
-        """Returns once the kernel is on its way. Calls `on_built` when no more compiling is to come."""
+    def start(self, step: Start, on_built: Callable[[], None]) -> int:
+        """Returns once the kernel is on its way. Calls `on_built` when no more compiling is to come.
+
+        Gives `time.perf_counter_ns()` as it was just before the driver was asked.
+        """
 
     def finish(self) -> list[float]:
-        """Waits for the device. Gives the nanoseconds of each launch since the last call."""
+        """Waits for the device. Gives the event time of each launch since the last call."""
 
     def resident_blocks(self, step: CountResident) -> int | None: ...
     def attributes(self, kernel: str) -> KernelAttributes: ...
     def release(self) -> None: ...
 
 
-def execute(plan: LaunchPlan, queue: Queue, built: PlanResult, watch: Watch) -> PlanResult:
-    """`built` is the result so far, from `unlaunched`."""
-    buffers = _checked_buffers(plan)
-    error = None
-    with printed_text() as printed:
-        try:
-            for buffer in plan.buffers:
-                queue.allocate(buffer)
-            for step in plan.steps:
-                _take(step, queue, buffers, built, watch)
-            _finish(queue, built, watch)
-        except DriverRefused as refusal:
-            error = refusal.error
-        finally:
-            if not (error and error.fatal):
-                error = _release(queue) or error
-    return replace(built, printed=printed.decode(errors="replace"), error=error)
+class Executor:
+    """Runs plans on one device, by the clock that can be trusted there."""
+
+    def __init__(self, counts_nanoseconds: Callable[[], bool]) -> None:
+        self._counts_nanoseconds = counts_nanoseconds
+        self._clock: Clock | None = None
+        self._launched: set[Hashable] = set()
+
+    def run(
+        self, plan: LaunchPlan, open_queue: Callable[[], Queue], built: PlanResult, watch: Watch
+    ) -> PlanResult:
+        """`built` is the result so far, from `unlaunched`. A plan starts afresh, so it can be run again."""
+        starts = [step for step in plan.steps if isinstance(step, Start) and step.timed]
+        if not starts:
+            return _Walk(plan, built, watch, "host").run(open_queue)
+        self._clock = self._clock or ("device" if self._counts_nanoseconds() else "host")
+        if self._clock == "device":
+            walk = _Walk(plan, built, watch, "device")
+            result = walk.run(open_queue)
+            if walk.times_are_possible or result.error:
+                return result if walk.times_are_possible else replace(result, times=[])
+            self._clock = "host"
+        result = _Walk(plan, built, watch, "host").run(open_queue)
+        # The host's clock also counts the compiling that drivers leave to a kernel's first launch.
+        program = hash((plan.program.text, *plan.program.options, *plan.program.headers.values()))
+        launches = {(program, step.kernel, step.block) for step in starts}
+        if not (result.error or launches <= self._launched or sum(result.times) > _WORTH_REPEATING):
+            result = _Walk(plan, built, watch, "host").run(open_queue)
+        self._launched |= launches
+        return result
 
 
 def unlaunched(compiled: Compiled, layer: str) -> PlanResult:
@@ -97,31 +118,71 @@ class Programs(Generic[ProgramT]):
         return entry[1]
 
 
-def _take(step: Step, queue: Queue, buffers: dict[str, Buffer], result: PlanResult, watch: Watch) -> None:
-    if isinstance(step, Start | CountResident) and step.kernel not in result.attributes:
-        result.attributes[step.kernel] = queue.attributes(step.kernel)
-    if isinstance(step, Reset | Read):
-        _finish(queue, result, watch)
-    match step:
-        case Start():
-            queue.start(step, on_built=lambda: watch.report(BUILT))
-        case Reset():
-            queue.reset(buffers[step.buffer])
-        case Read():
-            result.reads.append(queue.read(buffers[step.buffer]))
-        case Peek():
-            time.sleep(step.delay)
-            result.reads.append(bytes(queue.host_memory(buffers[step.buffer])))
-        case Poke():
-            queue.host_memory(buffers[step.buffer])[step.offset : step.offset + len(step.data)] = step.data
-        case CountResident():
-            result.resident.append(queue.resident_blocks(step))
+class _Walk:
+    """One pass through a plan's steps."""
 
+    def __init__(self, plan: LaunchPlan, built: PlanResult, watch: Watch, clock: Clock) -> None:
+        self._plan = plan
+        self._buffers = _checked_buffers(plan)
+        self._watch = watch
+        self._result = replace(built, clock=clock, times=[], reads=[], resident=[], attributes={})
+        #: When the first of the launches that have not been waited for was queued.
+        self._queued: int | None = None
+        self.times_are_possible = True
 
-def _finish(queue: Queue, result: PlanResult, watch: Watch) -> None:
-    if times := queue.finish():
-        result.times.extend(times)
-        watch.report(FINISHED)
+    def run(self, open_queue: Callable[[], Queue]) -> PlanResult:
+        try:
+            queue = open_queue()
+        except DriverRefused as refusal:
+            return replace(self._result, error=refusal.error)
+        error = None
+        with standard_output().collect() as printed:
+            try:
+                for buffer in self._plan.buffers:
+                    queue.allocate(buffer)
+                for step in self._plan.steps:
+                    self._take(step, queue)
+                self._finish(queue)
+            except DriverRefused as refusal:
+                error = refusal.error
+            finally:
+                if not (error and error.fatal):
+                    error = _release(queue) or error
+        text = printed.decode(errors="replace").replace(os.linesep, "\n")
+        return replace(self._result, printed=text, error=error)
+
+    def _take(self, step: Step, queue: Queue) -> None:
+        result, buffers = self._result, self._buffers
+        if isinstance(step, Start | CountResident) and step.kernel not in result.attributes:
+            result.attributes[step.kernel] = queue.attributes(step.kernel)
+        # The host can tell launches apart only by waiting for each.
+        if isinstance(step, Reset | Read) or (isinstance(step, Start) and result.clock == "host"):
+            self._finish(queue)
+        match step:
+            case Start():
+                queued = queue.start(step, on_built=lambda: self._watch.report(BUILT))
+                self._queued = self._queued or queued
+            case Reset():
+                queue.reset(buffers[step.buffer])
+            case Read():
+                result.reads.append(queue.read(buffers[step.buffer]))
+            case Peek():
+                time.sleep(step.delay)
+                result.reads.append(bytes(queue.host_memory(buffers[step.buffer])))
+            case Poke():
+                memory = queue.host_memory(buffers[step.buffer])
+                memory[step.offset : step.offset + len(step.data)] = step.data
+            case CountResident():
+                result.resident.append(queue.resident_blocks(step))
+
+    def _finish(self, queue: Queue) -> None:
+        event_times = queue.finish()
+        if self._queued is None:
+            return
+        host_time, self._queued = float(time.perf_counter_ns() - self._queued), None
+        self.times_are_possible &= are_possible(event_times, host_time)
+        self._result.times.extend(event_times if self._result.clock == "device" else [host_time])
+        self._watch.report(FINISHED)
 
 
 def _release(queue: Queue) -> DriverError | None:

@@ -6,33 +6,78 @@ import os
 import sys
 import threading
 from collections.abc import Iterator
+from functools import cache
 
 MAX_PRINTED_BYTES = 1 << 20
 
 
-@contextlib.contextmanager
-def printed_text() -> Iterator[bytearray]:
-    """The bytes are complete once the block has ended. A pipe, since endless output would fill a disk."""
-    printed = bytearray()
-    reading, writing = os.pipe()
-    collector = threading.Thread(target=_collect, args=(reading, printed), daemon=True)
-    collector.start()
-    saved = os.dup(1)
-    os.dup2(writing, 1)
-    os.close(writing)
-    try:
-        yield printed
-    finally:
-        ctypes.CDLL("ucrtbase" if sys.platform == "win32" else None).fflush(None)
-        os.dup2(saved, 1)
-        os.close(saved)
-        collector.join(1.0)  # A helper process that the driver started may still hold the pipe.
-        if len(printed) > MAX_PRINTED_BYTES:
-            printed[MAX_PRINTED_BYTES:] = "\n… (cut short)\n".encode()
+class StandardOutput:
+    """A pipe in the place of standard output, since endless output would fill a disk.
+
+    What arrives while nothing is being collected goes on to standard error.
+    """
+
+    def __init__(self) -> None:
+        self._collected: bytearray | None = None
+        #: Written after the drivers' text, to learn when the reader has had all of it.
+        self._marker = b"\0" + os.urandom(16).hex().encode()
+        self._caught_up = threading.Semaphore(0)
+        reading, writing = os.pipe()
+        os.dup2(writing, 1)
+        os.close(writing)
+        threading.Thread(target=self._read, args=(reading,), daemon=True).start()
+
+    @contextlib.contextmanager
+    def collect(self) -> Iterator[bytearray]:
+        """The bytes are complete once the block has ended."""
+        self._drain()
+        self._collected = printed = bytearray()
+        try:
+            yield printed
+        finally:
+            self._drain()
+            self._collected = None
+            if len(printed) > MAX_PRINTED_BYTES:
+                printed[MAX_PRINTED_BYTES:] = "\n… (cut short)\n".encode()
+
+    def _drain(self) -> None:
+        # Windows has two shared C runtimes, each with a buffer of its own.
+        for runtime in ("ucrtbase", "msvcrt") if sys.platform == "win32" else (None,):
+            _library(runtime).fflush(None)
+        os.write(1, self._marker)
+        self._caught_up.acquire()
+
+    def _read(self, descriptor: int) -> None:
+        pending = b""
+        while piece := os.read(descriptor, 65536):
+            *complete, pending = (pending + piece).split(self._marker)
+            for text in complete:
+                self._deliver(text)
+                self._caught_up.release()
+            # A read may end within the marker, whose first byte is its only NUL.
+            start = pending.rfind(b"\0")
+            end = start if start >= 0 and self._marker.startswith(pending[start:]) else len(pending)
+            self._deliver(pending[:end])
+            pending = pending[end:]
+
+    def _deliver(self, text: bytes) -> None:
+        if (collected := self._collected) is None:
+            with contextlib.suppress(OSError):
+                os.write(2, text)
+        elif len(collected) <= MAX_PRINTED_BYTES:
+            collected += text
 
 
-def _collect(descriptor: int, printed: bytearray) -> None:
-    with os.fdopen(descriptor, "rb", buffering=0) as stream:
-        while piece := stream.read(65536):
-            if len(printed) <= MAX_PRINTED_BYTES:
-                printed += piece
+@cache
+def standard_output() -> StandardOutput:
+    """A worker calls this before it loads a driver.
+
+    On Windows a driver with a C runtime of its own takes the output handle once, as it is loaded, and does
+    not follow a later redirection.
+    """
+    return StandardOutput()
+
+
+@cache
+def _library(name: str | None) -> ctypes.CDLL:
+    return ctypes.CDLL(name)

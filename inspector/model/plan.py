@@ -8,6 +8,14 @@ from inspector.model.compile import CompileJob, KernelAttributes
 from inspector.model.launch import Dimensions
 from inspector.model.request import Request
 
+#: What timed the launches: the device's events, or the host's clock where the driver's times are nonsense.
+Clock = Literal["device", "host"]
+#: To stand beside any time that the host's clock gave.
+HOST_CLOCK_NOTE = (
+    "This driver's event times disagree with the host's clock, so the host timed the launches. "
+    "Each time includes the driver's own work to start and end a launch."
+)
+
 
 class Buffer(Struct, frozen=True):
     name: str
@@ -38,7 +46,7 @@ Argument = Pointer | Value | Local
 
 
 class Start(Struct, frozen=True, tag=True):
-    """Launches a kernel and times it with device events."""
+    """Launches a kernel and times it."""
 
     #: A symbol, or one of the program's `instantiate` names.
     kernel: str
@@ -49,6 +57,8 @@ class Start(Struct, frozen=True, tag=True):
     dynamic_shared: int = 0
     shared_opt_in: bool = False
     cooperative: bool = False
+    #: False where its time will not be used. A plan with no timed launch is spared the test of the clock.
+    timed: bool = True
 
 
 class Reset(Struct, frozen=True, tag=True):
@@ -105,6 +115,7 @@ class PlanResult(Struct, frozen=True, kw_only=True):
     layer: str = ""
     #: Nanoseconds, one for each `Start`.
     times: list[float] = []
+    clock: Clock = "device"
     #: One for each `Read` and `Peek`.
     reads: list[bytes] = []
     #: One for each `CountResident`.

@@ -91,7 +91,7 @@ def test_arguments_reads_resets_and_times(run):
     result = run(ADD, ADD, Read("out"), Reset("out"), ADD, Read("out"))
     assert result.error is None
     assert list(map(integers, result.reads)) == [[114, 14, 14, 14], [107, 7, 7, 7]]
-    assert len(result.times) == 3
+    assert (len(result.times), result.clock) == (3, "device")
     assert all(time > 0 for time in result.times)
 
 

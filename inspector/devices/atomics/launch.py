@@ -91,7 +91,7 @@ class Probes:
         arguments += [
             Value(struct.pack("<I", n)) for n in (self._places[cell], rounds, _word_per_block(cell))
         ]
-        return Start("contend", (_BLOCKS, 1, 1), (self._threads, 1, 1), arguments)
+        return Start("contend", (_BLOCKS, 1, 1), (self._threads, 1, 1), arguments, timed=False)
 
 
 def _word_per_block(cell: Cell) -> bool:

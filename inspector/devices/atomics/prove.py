@@ -111,7 +111,8 @@ class _Trial:
                 if failure.ending.kind == "timed-out" and not probes.reached and timeout < _SLOW_SECONDS:
                     timeout = _SLOW_SECONDS
                 else:
-                    self._stopped(probes.reached, rest, lane, f"The kernel {failure.ending.description}.")
+                    culprit = "kernel" if probes.reached else "driver"
+                    self._stopped(probes.reached, rest, lane, f"The {culprit} {failure.ending.description}.")
                 continue
             if result.error:
                 self._stopped(probes.reached, rest, lane, f"The launch failed with {result.error.name}.")
