@@ -63,6 +63,33 @@ def opencl_device(live_devices):
     return found[0]
 
 
+@pytest.fixture(scope="session")
+def rusticl_environment():
+    """The variables with which Mesa's CPU device is the only OpenCL device."""
+    icd = Path("/etc/OpenCL/vendors/rusticl.icd")
+    if not icd.is_file():
+        skip = pytest.fail if os.environ.get("INSPECTOR_REQUIRE_RUSTICL") else pytest.skip
+        skip("needs Mesa's Rusticl: apt install mesa-opencl-icd")
+    return RUSTICL_SWITCHES | {"OCL_ICD_VENDORS": str(icd)}
+
+
+@pytest.fixture(scope="session")
+def _rusticl_machine():
+    with LocalMachine() as local:
+        yield local
+
+
+@pytest.fixture
+def rusticl(_rusticl_machine, rusticl_environment, monkeypatch):
+    """A machine whose workers have Rusticl switched on, and its device."""
+    from inspector.devices.listing import list_devices
+
+    for name, value in rusticl_environment.items():
+        monkeypatch.setenv(name, value)
+    devices = list_devices(_rusticl_machine, api="opencl").devices
+    return _rusticl_machine, next(device for device in devices if "llvmpipe" in device.name)
+
+
 def _nvidia(devices, api):
     found = [device for device in devices if device.api == api and device.compute_capability]
     if not found:

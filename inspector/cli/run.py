@@ -10,7 +10,7 @@ from inspector.cli.plot import OUTPUT, check_output, write_output
 from inspector.cli.run_text import print_run
 from inspector.contention.chart import View
 from inspector.contention.demos import LOCK_DEMO, Demo, all_demos, closest_name, find_demo
-from inspector.contention.results import results_of
+from inspector.contention.results import MAX_RUNS, results_of
 from inspector.contention.runner import run_demo
 from inspector.devices.resolve import resolve_device
 from inspector.model.errors import DriverFailure
@@ -56,6 +56,11 @@ def command(
     chosen = _variants_by_demo(demos, variants)
     for output in outputs:
         check_output(output)
+    if len(demos) * len(devices) > MAX_RUNS and any(output.suffix.lower() == ".json" for output in outputs):
+        raise click.UsageError(
+            f"{len(demos)} demos on {len(devices)} devices make {len(demos) * len(devices)} runs, "
+            f"and a result file holds {MAX_RUNS}. Name fewer devices at a time."
+        )
     lock = _read_lock(lock_path) if lock_path is not None else None
     runs: list[Run] = []
 

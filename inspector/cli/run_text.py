@@ -1,6 +1,7 @@
 """A run as text: one table for each sweep, and the sentence that states the result."""
 
 from inspector.cli.output import console, table
+from inspector.cli.verdict_text import print_finding
 from inspector.contention import readings
 from inspector.model.device import API_NAMES
 from inspector.model.measurement import Point, Run, Series, Sweep
@@ -19,6 +20,9 @@ def print_run(run: Run) -> None:
         last = placed[-1][1] if placed else None
         if last and (metrics := readings.metrics_text(last, own_only=True)):
             out.print(f"{series.variant}, {readings.load_text(run, last)}: {metrics}")
+    for series in run.series:
+        for finding in series.findings:
+            print_finding(finding)
     out.print(f"\n{readings.sentence(run)}", style="bold")
     for caution in readings.cautions(run):
         if caution != run.error:
@@ -42,7 +46,7 @@ def _print_sweep(run: Run, sweep: Sweep) -> None:
     for series, points in placed:
         is_unsupported = all(point.outcome == "unsupported" for point in points.values())
         if points and not (is_unsupported and sweep is not run.sweeps[0]):
-            result = Text(readings.verdict(run, series, list(points.values())), _style(series))
+            result = Text(readings.verdict(run, list(points.values())), _style(series))
             name = series.variant + " (broken)" * series.broken_on_purpose
             grid.add_row(name, *(_cell(points.get(position)) for position in positions), result)
     console().print(grid)
@@ -56,4 +60,6 @@ def _cell(point: Point | None) -> str:
 
 
 def _style(series: Series) -> str:
-    return "bold red" if series.falls_short else "yellow" if series.broken_on_purpose else ""
+    return (
+        "bold red" if series.falls_short else "yellow" if series.broken_on_purpose or series.findings else ""
+    )

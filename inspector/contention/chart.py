@@ -108,7 +108,10 @@ def chart_of(layers: Sequence[Layer], view: View) -> Chart:
         cautions=[
             caution if len(layers) == 1 else f"{name}: {caution}"
             for name, (run, _) in zip(names, layers, strict=True)
-            for caution in readings.cautions(run)
+            for caution in (
+                *(readings.finding_text(finding) for series in run.series for finding in series.findings),
+                *readings.cautions(run),
+            )
         ],
     )
 
@@ -148,5 +151,5 @@ def _mark(run: Run, series: Series, position: int, point: Point, view: View, lay
             f"{readings.duration(time)} per {run.operation}, {readings.rate(time)}",
             f"{readings.duration(fastest)} to {readings.duration(slowest)} over {point.repeats} launches",
         ]
-    lines += [readings.metrics_text(point), readings.verdict(run, series, [point])]
+    lines += [readings.metrics_text(point), readings.verdict(run, [point])]
     return Mark(position, y, low, high, point.outcome, "\n".join(filter(None, lines)))

@@ -31,6 +31,8 @@ class Variant(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     broken: Literal["never", "always", "in-lockstep"] = "never"
     role: Role = "contender"
     apis: tuple[Api, ...] = ("cuda", "opencl")
+    #: In OpenCL it is right only where `device_fence()` reaches the whole device.
+    device_fence: bool = False
     #: What a device lacks, where the source leaves this kernel out.
     needs: dict[Api, str] = {}
     #: Parameters that it cannot follow, and is not swept over.
@@ -90,6 +92,10 @@ class Demo(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     def folders(self) -> list[Path]:
         """Where its headers are."""
         return [resource("demos", self.name), resource("demos"), resource("include")]
+
+    @property
+    def has_opencl_fences(self) -> bool:
+        return "_fence(" in self._path("opencl").read_text(encoding="utf-8")
 
     @property
     def lesson(self) -> str:

@@ -15,6 +15,8 @@ DEADLINE = 250e6
 #: The tally counts in 32 bits.
 _MOST_OPERATIONS = 1 << 30
 _MOST_LAUNCHES_AS_ROUNDS = 24
+#: Where the host times launches, each should last this many times as long as an empty one.
+_OVERHEADS = 30
 
 
 class Effort(NamedTuple):
@@ -34,9 +36,13 @@ def measure(
     bench: Bench, variant: Variant, setting: Setting, effort: Effort, share: float, *, has_stalled: bool
 ) -> Point:
     """`share` is the point's nanoseconds. A variant that `has_stalled` before is not waited for again."""
+    effort = effort._replace(launch=max(effort.launch, min(_OVERHEADS * bench.overhead, DEADLINE / 8)))
     deadline = min(DEADLINE, max(share / 5, 3 * effort.launch))
     rounds, warm_up = _size(bench, variant, setting, effort)
     last = warm_up[-1]
+    if bench.loop_limit and all(sample.stopped for sample in warm_up):
+        # Waits are too short there to tell a slow lock from a deadlock, so one launch must come to its end.
+        return summarise(bench.demo, setting, warm_up[:-1], [last._replace(stalled=True)])
     if last.stopped and last.nanoseconds > 6 * effort.launch and bench.device.type != "cpu":
         # Where ticks are looks at memory, contention has stretched them.
         deadline *= 2 * effort.launch / last.nanoseconds
@@ -80,7 +86,7 @@ def summarise(demo: Demo, setting: Setting, untimed: list[Sample], timed: list[S
 
 def _size(bench: Bench, variant: Variant, setting: Setting, effort: Effort) -> tuple[int, list[Sample]]:
     """The rounds that fill a launch, and the warm-up launches that found them."""
-    most = min(bench.demo.most_rounds, max(1, _MOST_OPERATIONS // (setting.blocks * setting.threads)))
+    most = min(bench.most_rounds, max(1, _MOST_OPERATIONS // (setting.blocks * setting.threads)))
     if variant.launch == "each-round":
         most = min(most, _MOST_LAUNCHES_AS_ROUNDS)
     rounds, samples = 1, []
@@ -90,19 +96,32 @@ def _size(bench: Bench, variant: Variant, setting: Setting, effort: Effort) -> t
         latest = bench.sample(variant, setting, Launches(rounds, 2 * effort.launch, tries))
         samples += latest
         if all(sample.stopped for sample in latest):
+            if bench.loop_limit and rounds == 1 and sum(sample.nanoseconds for sample in samples) < DEADLINE:
+                continue
             return (rounds + 1) // 2, samples
         growth = min(effort.launch / max(min(sample.nanoseconds for sample in latest), 1.0), 256)
         rounds, former = max(1, min(most, round(rounds * growth))), rounds
-        if growth < 8 or rounds == former:
+        # A short launch says little of its rounds when most of its time is the driver's.
+        if growth < (2 if bench.overhead else 8) or rounds == former:
             return rounds, samples
 
 
 def _wait_in_full(
     bench: Bench, variant: Variant, setting: Setting, launches: Launches, stalled: Sample
 ) -> list[Sample]:
-    """One more launch, with the whole deadline by the device's timer, whatever a tick turned out to be."""
-    stretch = 1.0 if bench.device.type == "cpu" else max(stalled.nanoseconds, 1.0) / launches.deadline
-    return bench.sample(variant, setting, launches._replace(deadline=DEADLINE / stretch))
+    """One more launch, with the whole deadline, whatever a tick turned out to be.
+
+    Where the driver limits loops no launch can wait that long, so launches are repeated for that long.
+    """
+    # NVIDIA's ticks are a clock's. A launch that outlasts them was only interrupted by another process.
+    is_steady = bench.device.type == "cpu" or bench.device.compute_capability
+    stretch = 1.0 if is_steady else max(stalled.nanoseconds, 1.0) / launches.deadline
+    waited = 0.0
+    while True:
+        (sample,) = bench.sample(variant, setting, launches._replace(deadline=DEADLINE / stretch))
+        waited += sample.nanoseconds
+        if not (bench.loop_limit and sample.stalled and waited < DEADLINE):
+            return [sample]
 
 
 def _metrics(demo: Demo, samples: list[Sample]) -> dict[str, float]:

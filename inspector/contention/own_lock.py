@@ -21,6 +21,7 @@ from inspector.kernels.sources import load_source, source_from_text
 from inspector.model.compile import CompileJob
 from inspector.model.device import API_NAMES, Device
 from inspector.model.errors import InspectorError
+from inspector.model.finding import Finding
 from inspector.model.progress import Watch
 from inspector.model.source import Source
 from inspector.syntax.limits import MAX_NESTING
@@ -33,6 +34,8 @@ VARIANT = "your-lock"
 
 _CALLS_FILE = "<the calls to your lock>"
 _OUR_WORDS = re.compile(r" `[^`]*inspector_words[^`]*`")
+_OUR_DATA = re.compile(r"`\*?guarded_data`")
+_LINE = re.compile(r" on line (\d+)")
 _DEFINITIONS = {
     "cuda": (
         "__device__ __forceinline__ void inspector_init(char *inspector_words) {{ {prepare} }}\n"
@@ -59,6 +62,7 @@ class OwnLock(NamedTuple):
     variant: Variant
     bench: Bench
     notes: list[str]
+    findings: list[Finding]
 
 
 def load_lock(path: Path | str) -> Source:
@@ -77,7 +81,8 @@ def prepare_lock(source: Source, demo: Demo, device: Device, machine: Machine, w
             f"{API_NAMES[device.api]}. Choose a device of the lock's own kind."
         )
     parsed, routines, calls = read_lock(source)
-    notes = _warnings(source, parsed, calls, device)
+    findings = _findings(source, parsed, routines, calls, device)
+    notes = []
     for bounded in (True, False):
         bench = Bench(demo, lock_program(source, demo, device, bounded=bounded), device, machine, watch)
         try:
@@ -96,7 +101,7 @@ def prepare_lock(source: Source, demo: Demo, device: Device, machine: Machine, w
         prepare="inspector_prepare" if calls.prepare else "",
         ignores=() if calls.uses_words else ("locks",),
     )
-    return OwnLock(variant, bench, [f"Your lock is {variant.summary}", *notes])
+    return OwnLock(variant, bench, [f"Your lock is {variant.summary}", *notes], findings)
 
 
 def read_lock(source: Source) -> tuple[Parsed, LockRoutines, LockCalls]:
@@ -138,20 +143,43 @@ def lock_program(source: Source, demo: Demo, device: Device, *, bounded: bool) -
     return program_for(device, source.name, text, options=options, headers=files)
 
 
-def _warnings(source: Source, parsed: Parsed, calls: LockCalls, device: Device) -> list[str]:
+def _findings(
+    source: Source, parsed: Parsed, routines: LockRoutines, calls: LockCalls, device: Device
+) -> list[Finding]:
     """What the rules see in the lock, for a run may well miss it."""
     passage = calls.passage.replace("if (INSPECTOR_SECTION)", "*guarded_data += 1;").replace(
         "INSPECTOR_THREAD", "1"
     )
     text = edited(parsed.text, rewriting.without_kernels(parsed))
     tried = replace(source, text=f"{text}\n{_PLAIN_KERNELS[source.api]} {{ {passage} }}\n")
-    lines = source.text.count("\n") + 1
-    warnings = []
-    for found in check_source(tried, device, options=compiler_options(device)):
-        line = f":{found.line}" if found.line and (found.file != source.name or found.line <= lines) else ""
-        if found.severity != "note":
-            warnings.append(f"{found.file}{line}: {_OUR_WORDS.sub('', found.message)}.")
-    return warnings
+    acquire_line = routines.enter.node.start_point.row + 1
+    return [
+        _without_test_kernel(finding, source, acquire_line)
+        for finding in check_source(tried, device, options=compiler_options(device))
+    ]
+
+
+def _without_test_kernel(finding: Finding, source: Source, acquire_line: int) -> Finding:
+    """The rules read the lock with a kernel of ours after it, whose names and lines the user cannot see."""
+    last_line = source.text.count("\n") + 1
+
+    def reworded(text: str) -> str:
+        if finding.file == source.name:
+            text = _LINE.sub(lambda place: place[0] if int(place[1]) <= last_line else "", text)
+        text = _OUR_WORDS.sub("", text)
+        return _OUR_DATA.sub(lambda name: "the guarded data" if name.start() else "The guarded data", text)
+
+    if finding.file == source.name:
+        if (finding.line or 0) > last_line:
+            finding = replace(finding, line=acquire_line, column=None)
+        if any(edit.end_line > last_line for edit in finding.edits):
+            finding = replace(finding, edits=[])
+    return replace(
+        finding,
+        message=reworded(finding.message),
+        explanation=finding.explanation and reworded(finding.explanation),
+        fix=finding.fix and reworded(finding.fix),
+    )
 
 
 def _build_message(source: Source, device: Device, log: str) -> str:

@@ -1,8 +1,10 @@
 """A run in words: what each point reads as, and the sentence that states the result."""
 
 from collections.abc import Sequence
+from pathlib import PurePath
 from typing import NamedTuple
 
+from inspector.model.finding import Finding
 from inspector.model.measurement import STOPPED, Point, Run, Series, Sweep
 from inspector.model.units import WORDS, counted
 
@@ -40,14 +42,14 @@ def rate(nanoseconds: float) -> str:
     return f"{figure(per_second)}/s"
 
 
-def verdict(run: Run, series: Series, points: Sequence[Point]) -> str:
+def verdict(run: Run, points: Sequence[Point]) -> str:
     """What some points of a series showed. Passing proves nothing of a lock that is not known to be right."""
     if wrong := [point for point in points if point.outcome == "wrong"]:
         return f"wrong: {_failures(run, wrong)}"
     if any(point.outcome == "gave-up" for point in points):
         return "gave up: no progress"
-    if passed := [point for point in points if point.outcome == "correct"]:
-        if series.broken_on_purpose or series.role == "own":
+    if passed := [point for point in points if point.passed]:
+        if any(point.outcome == "no-failure-seen" for point in passed):
             return f"no failure seen in {counted(sum(one.launches or one.repeats for one in passed), 'run')}"
         return "correct"
     return f"{points[0].outcome}: {points[0].reason or 'no reason was recorded'}" if points else "not run"
@@ -77,6 +79,12 @@ def cautions(run: Run) -> list[str]:
     return [*filter(None, [run.shared_with, run.error]), *run.notes]
 
 
+def finding_text(finding: Finding) -> str:
+    name = PurePath(finding.file).name
+    place = f"{name}:{finding.line}" if finding.line else name
+    return f"{place}: {finding.severity}: {finding.message} [{finding.code}]"
+
+
 def sentence(run: Run, sweep: Sweep | None = None) -> str:
     sweep = sweep or run.sweeps[0]
     shown = [(series, [point for _, point in sweep.points(series)]) for series in run.series]
@@ -97,9 +105,15 @@ def _own(run: Run, sweep: Sweep) -> list[str]:
             position, last = placed[-1]
             if what := _failure(run, series.points):
                 clauses.append(f"your lock {what}")
+            elif not any(point.passed for point in series.points):
+                clauses.append("your lock could not be tested")
             elif last.ns_per_op:
                 time = f"{duration(last.ns_per_op)} per {run.operation} {_place(run, sweep, position)}"
-                clauses.append(f"your lock takes {time}, with {verdict(run, series, series.points)}")
+                clauses.append(f"your lock takes {time}, with {verdict(run, series.points)}")
+            else:
+                clauses.append(f"your lock ran, with {verdict(run, series.points)}")
+            if faults := sum(finding.severity != "note" for finding in series.findings):
+                clauses.append(f"the rules found {counted(faults, 'fault')} in its source")
     return clauses
 
 
@@ -117,6 +131,8 @@ def _fastest(run: Run, sweep: Sweep) -> list[str]:
     end = max(one.position for one in timed)
     best, *rest = sorted((one for one in timed if one.position == end), key=lambda one: one.time)
     text = f"{_place(run, sweep, end)}, {best.series.variant} takes {duration(best.time)} per {run.operation}"
+    if best.series.narrow_fence:
+        text += f" ({verdict(run, [point for point in best.series.points if point.passed])})"
     if not rest:
         return [text]
     other = next((one for one in rest if one.series.role == "peer"), rest[-1])
@@ -139,8 +155,8 @@ def _failed(run: Run, shown: list[tuple[Series, list[Point]]]) -> list[str]:
             groups.setdefault(what, []).append(series.variant)
     # Otherwise a broken variant that passed would be taken for a good one.
     for series, points in shown:
-        if not groups and series.broken_on_purpose and any(point.outcome == "correct" for point in points):
-            return [f"{series.variant} is broken on purpose, with {verdict(run, series, points)}"]
+        if not groups and series.broken_on_purpose and any(point.passed for point in points):
+            return [f"{series.variant} is broken on purpose, with {verdict(run, points)}"]
     return [f"{' and '.join(names)} {what}" for what, names in groups.items()]
 
 

@@ -4,7 +4,7 @@ import platform
 from collections.abc import Sequence
 from pathlib import Path
 
-from inspector.contention.readings import cautions, verdict
+from inspector.contention.readings import cautions, finding_text, verdict
 from inspector.model.document import from_json, kind_of, to_json
 from inspector.model.errors import InspectorError
 from inspector.model.measurement import Point, Results, Run, Series
@@ -16,6 +16,7 @@ SUFFIXES = (*PICTURE_SUFFIXES, ".csv", ".json")
 MAX_RUNS = 64
 MAX_SERIES = 64
 MAX_POINTS = 20_000
+_LIMITS = f"{MAX_RUNS} runs, {MAX_SERIES} series or sweeps in a run, or {MAX_POINTS:,} points"
 
 
 def results_of(runs: Sequence[Run]) -> Results:
@@ -33,17 +34,17 @@ def parse_results(text: str, name: str) -> Results:
     results = from_json(text, Results, name)
     if not results.runs:
         raise InspectorError(f"{name} holds no runs.")
-    series = [one for run in results.runs for one in run.series]
-    if (
-        len(results.runs) > MAX_RUNS
-        or any(max(len(run.series), len(run.sweeps)) > MAX_SERIES for run in results.runs)
-        or sum(len(one.points) for one in series) > MAX_POINTS
-    ):
-        raise InspectorError(
-            f"{name} is over the limit of {MAX_RUNS} runs, {MAX_SERIES} series or sweeps in a run, "
-            f"or {MAX_POINTS:,} points."
-        )
+    if _is_too_large(results.runs):
+        raise InspectorError(f"{name} is over the limit of {_LIMITS}.")
     return results
+
+
+def _is_too_large(runs: Sequence[Run]) -> bool:
+    return (
+        len(runs) > MAX_RUNS
+        or any(max(len(run.series), len(run.sweeps)) > MAX_SERIES for run in runs)
+        or sum(len(series.points) for run in runs for series in run.series) > MAX_POINTS
+    )
 
 
 def check_destination(path: Path, suffixes: Sequence[str] = SUFFIXES) -> None:
@@ -70,6 +71,11 @@ def merged(saved: Sequence[Results]) -> Results:
 
 def write_data(saved: Sequence[Results], path: Path) -> None:
     """CSV or JSON, by the suffix."""
+    if path.suffix.lower() != ".csv" and _is_too_large([run for results in saved for run in results.runs]):
+        raise InspectorError(
+            f"{path} would be over the limit of {_LIMITS}, and could not be opened again. "
+            "Save fewer runs in one file, or save them as .csv."
+        )
     text = as_csv(saved) if path.suffix.lower() == ".csv" else to_json(merged(saved))
     write_atomically(path, text.encode())
 
@@ -87,21 +93,22 @@ def as_csv(saved: Sequence[Results]) -> str:
     metrics = list(dict.fromkeys(name for *_, point in placed for name in point.metrics))
 
     def row(results: Results, run: Run, series: Series, point: Point) -> list[object]:
-        unproven = point.outcome == "correct" and (series.broken_on_purpose or series.role == "own")
         return [
             *(run.demo, run.device.name, run.device.api, series.variant, series.broken_on_purpose),
             *(point.blocks, point.threads, *map(point.parameters.get, parameters)),
             *(point.ns_per_op, *(point.spread or (None, None)), point.repeats, point.lost),
-            verdict(run, series, [point]) if unproven else point.outcome,
+            verdict(run, [point]) if point.outcome == "no-failure-seen" else point.outcome,
             *map(point.metrics.get, metrics),
             " ".join(filter(None, [point.reason, *cautions(run)])),
             *(run.device.driver_version, run.settings.compiler, run.device.machine or results.machine),
             *(results.date, results.version),
+            run.settings.clock,
+            "; ".join(map(finding_text, series.findings)),
         ]
 
     header = [
         *("demo", "device", "api", "variant", "broken_on_purpose", "blocks", "threads", *parameters),
         *("ns_per_op", "spread_low", "spread_high", "repeats", "lost", "outcome", *metrics),
-        *("note", "driver", "compiler", "machine", "date", "version"),
+        *("note", "driver", "compiler", "machine", "date", "version", "clock", "findings"),
     ]
     return to_csv([header, *(row(*entry) for entry in placed)])

@@ -6,13 +6,15 @@ from collections.abc import Callable, Sequence
 from msgspec.structs import replace
 
 from inspector.contention import sweeps
-from inspector.contention.bench import TIME_LIMIT, Bench, LaunchFailed
+from inspector.contention.bench import TIME_LIMIT, Bench, LaunchFailed, TooManyPasses
 from inspector.contention.demos import Demo, Variant, closest_name
 from inspector.contention.measure import DEADLINE, QUICK, THOROUGH, Effort, measure
 from inspector.contention.sweeps import Setting
 from inspector.model.device import Device
 from inspector.model.errors import DriverFailure
+from inspector.model.finding import Finding
 from inspector.model.measurement import Outcome, Point, Run, RunSettings, Series
+from inspector.model.plan import HOST_CLOCK_NOTE
 from inspector.model.progress import Watch
 from inspector.model.source import Source
 from inspector.worker.ending import WorkerFailure
@@ -67,44 +69,64 @@ def run_demo(
         complete=False,
     )
     on_update(run)
+    findings: dict[str, list[Finding]] = {}
     if lock:
         from inspector.contention.own_lock import prepare_lock
 
         watch.report(f"Building {lock.name}")
         own = prepare_lock(lock, demo, device, machine, watch)
         entries.insert(0, (own.variant, own.bench))
+        findings[own.variant.name] = own.findings
         run = replace(run, notes=[*own.notes, *notes])
-    progress = _Progress(run, entries, ends, watch, on_update)
+    progress = _Progress(run, ends, watch, on_update)
     try:
         watch.report(f"Building {demo.name}")
         bench.wake()
+        fitted = replace(device, max_block_threads=bench.group_limit) if bench.group_limit else device
+        progress.settings = {
+            variant.name: sweeps.settings_of(demo, variant, fitted, quick) for variant, _ in entries
+        }
         progress.run = replace(
-            run, settings=replace(run.settings, compiler=bench.compiler, layer=bench.layer)
+            run,
+            sweeps=sweeps.sweeps_of(demo, fitted, quick),
+            settings=replace(run.settings, compiler=bench.compiler, layer=bench.layer, clock="device"),
+            notes=[*run.notes, *_driver_notes(bench, [variant for variant, _ in entries])],
         )
         for variant, its_bench in entries:
+            progress.begin(variant, its_bench, findings.get(variant.name, []))
             _sweep(its_bench, variant, effort, progress)
     except DriverFailure as failure:
         return replace(progress.run, error=str(failure))
     return replace(progress.run, complete=True)
 
 
+def _driver_notes(bench: Bench, variants: list[Variant]) -> list[str]:
+    notes = []
+    if bench.narrow_fence and (unproven := [variant.name for variant in variants if variant.device_fence]):
+        notes.append(
+            "This driver has no fence that reaches beyond the work-group, so nothing promises that these are "
+            f"right here: {', '.join(unproven)}."
+        )
+    if bench.loop_limit:
+        notes.append(
+            f"This driver ends a work-item's loops after {bench.loop_limit:,} passes in all. "
+            "Launches are kept shorter than that, so a wait soon gives up."
+        )
+    if bench.group_limit:
+        notes.append(
+            f"This driver takes a fence for a barrier in work-groups of more than {bench.group_limit}, "
+            "so none is larger here."
+        )
+    return notes
+
+
 class _Progress:
     """The run so far, and the time that is left for the rest."""
 
-    def __init__(
-        self,
-        run: Run,
-        entries: list[tuple[Variant, Bench]],
-        ends: float,
-        watch: Watch,
-        on_update: Callable[[Run], object],
-    ) -> None:
+    def __init__(self, run: Run, ends: float, watch: Watch, on_update: Callable[[Run], object]) -> None:
         self.run = run
-        self.settings = {
-            variant.name: sweeps.settings_of(bench.demo, variant, run.device, run.settings.quick)
-            for variant, bench in entries
-        }
-        self._total = sum(map(len, self.settings.values()))
+        #: Where each variant is to be measured.
+        self.settings: dict[str, list[Setting]] = {}
         self._done = 0
         self._ends = ends
         self._watch = watch
@@ -114,13 +136,22 @@ class _Progress:
     def share(self) -> float:
         return max(0.0, self._ends - time.monotonic()) * 1e9 / (self._total - self._done)
 
-    def begin(self, variant: Variant) -> None:
-        broken = sweeps.is_broken(variant, self.run.device)
+    def begin(self, variant: Variant, bench: Bench, findings: list[Finding]) -> None:
         series = Series(
-            variant=variant.name, broken_on_purpose=broken, role=variant.role, summary=variant.summary
+            variant=variant.name,
+            broken_on_purpose=sweeps.is_broken(variant, self.run.device),
+            role=variant.role,
+            summary=variant.summary,
+            narrow_fence=variant.device_fence and bench.narrow_fence,
+            findings=findings,
         )
         self.run = replace(self.run, series=[*self.run.series, series])
         self._report()
+
+    def note_host_clock(self) -> None:
+        if self.run.settings.clock != "host":
+            settings = replace(self.run.settings, clock="host")
+            self.run = replace(self.run, settings=settings, notes=[*self.run.notes, HOST_CLOCK_NOTE])
 
     def add(self, point: Point) -> None:
         *former, last = self.run.series
@@ -129,13 +160,16 @@ class _Progress:
         self._report()
         self._on_update(self.run)
 
+    @property
+    def _total(self) -> int:
+        return sum(map(len, self.settings.values()))
+
     def _report(self) -> None:
         self._watch.raise_if_cancelled()
         self._watch.report(f"{self.run.demo}: {self.run.series[-1].variant}", self._done, self._total)
 
 
 def _sweep(bench: Bench, variant: Variant, effort: Effort, progress: _Progress) -> None:
-    progress.begin(variant)
     obstacle = sweeps.obstacle(bench.demo, variant, bench.device)
     #: What becomes of the remaining points, once there is no sense in trying them.
     rest: tuple[Outcome, str] | None = ("unsupported", obstacle) if obstacle else None
@@ -149,9 +183,13 @@ def _sweep(bench: Bench, variant: Variant, effort: Effort, progress: _Progress) 
                 setting = setting._replace(blocks=bench.too_many_blocks(variant, setting.threads))
             point = measure(bench, variant, setting, effort, progress.share, has_stalled=has_stalled)
             has_stalled |= point.ns_per_op is None and bench.device.type != "cpu"
+        except TooManyPasses as failure:
+            point = _unmeasured(setting, "unsupported", str(failure))
         except (LaunchFailed, WorkerFailure) as failure:
             outcome, reason, rest = _after_failure(failure, variant, bench.device)
             point = _unmeasured(setting, outcome, reason)
+        if bench.clock == "host":
+            progress.note_host_clock()
         progress.add(point)
 
 

@@ -75,6 +75,11 @@ def obstacle(demo: Demo, variant: Variant, device: Device) -> str | None:
 def contention_note(demo: Demo, device: Device) -> str | None:
     if device.type != "cpu":
         return None
+    if device.text("CL_PLATFORM_NAME") != "Portable Computing Language":
+        return (
+            "A CPU runs a work-group's work-items one after another, or a few at once in vector lanes, "
+            "so far fewer contend here than on a GPU."
+        )
     one_by_one = "A CPU runs a work-group's work-items one after another"
     at_once = max(_fitted(load, demo, device, quick=False)[0] for load in demo.loads)
     if min(at_once, _units(device)) == 1:

@@ -10,7 +10,7 @@ from inspector.model.plan import Buffer
 #: Ticks are counted in 32 bits, and a wait must be able to pass its deadline before they wrap around.
 MOST_TICKS = 1 << 31
 
-_LAYOUT = struct.Struct("<8I2f")
+_LAYOUT = struct.Struct("<8I2f3I")
 
 
 class Sample(NamedTuple):
@@ -21,23 +21,31 @@ class Sample(NamedTuple):
     lost: int
     #: It reached its deadline, and `done` counts what it had completed by then.
     stopped: bool
-    #: It reached its deadline, and no wait had ended well since the first quarter.
+    #: It reached its deadline, and no wait had ended in success in the middle half of that time.
     stalled: bool
     metrics: tuple[float, ...]
+    #: The passes that the driver left out of the trial loop. With any, the launch is void.
+    missed_passes: int = 0
+    #: Only the kernel `pace` reports it.
+    narrow_fence: bool = False
 
 
-def lab_buffer(name: str, deadline_ticks: float, rounds: int = 0, parameters: Iterable[int] = ()) -> Buffer:
+def lab_buffer(
+    name: str, deadline_ticks: float, rounds: int = 0, parameters: Iterable[int] = (), trial_passes: int = 0
+) -> Buffer:
     first, second, *_ = *parameters, 0, 0
     ticks = max(1, min(round(deadline_ticks), MOST_TICKS))
-    return Buffer(name, _LAYOUT.size, _LAYOUT.pack(ticks, rounds, first, second, *[0] * 6))
+    return Buffer(
+        name, _LAYOUT.size, _LAYOUT.pack(ticks, rounds, first, second, *[0] * 6, trial_passes, 0, 0)
+    )
 
 
 def read_sample(data: bytes, nanoseconds: float) -> Sample:
     if len(data) != _LAYOUT.size:
         raise DriverFailure(f"The worker sent {len(data)} bytes for a tally of {_LAYOUT.size}.")
-    deadline, _, _, _, done, lost, stopped, progress, *metrics = _LAYOUT.unpack(data)
+    deadline, _, _, _, done, lost, stopped, progress, *metrics, _, missed, narrow = _LAYOUT.unpack(data)
     stalled = bool(stopped) and (progress < deadline / 4 or not done)
-    return Sample(nanoseconds, done, lost, bool(stopped), stalled, tuple(metrics))
+    return Sample(nanoseconds, done, lost, bool(stopped), stalled, tuple(metrics), missed, bool(narrow))
 
 
 def with_host_view(sample: Sample, reads: str, first: bytes, second: bytes, final: bytes) -> Sample:

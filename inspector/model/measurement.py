@@ -3,11 +3,15 @@
 from typing import Annotated, Literal
 
 from msgspec import Meta, Struct, field
+from msgspec.structs import force_setattr, replace
 
 from inspector.model.device import Device
 from inspector.model.document import Record
+from inspector.model.finding import Finding
+from inspector.model.plan import Clock
 
-Outcome = Literal["correct", "wrong", "gave-up", "skipped", "unsupported"]
+#: A point that did not fail is "correct" only in a variant that is known to be right on the device.
+Outcome = Literal["correct", "no-failure-seen", "wrong", "gave-up", "skipped", "unsupported"]
 #: A peer is what the others are held against, and a limit is a bound and no contender.
 Role = Literal["contender", "peer", "limit", "own"]
 Count = Annotated[int, Meta(ge=0, lt=1 << 62)]
@@ -30,13 +34,16 @@ class Point(Struct, frozen=True, kw_only=True):
     #: Failures over all launches: lost updates, or what else the demo looks for.
     lost: Count | None = None
     metrics: dict[str, float] = {}
-    #: "correct" says only that no launch failed. In a broken variant that proves nothing.
     outcome: Outcome
     #: Launches that were verified, the warm-up included, and the operations in them.
     launches: Count = 0
     operations: Count = 0
     #: Why it gave up, was skipped or is unsupported.
     reason: str | None = None
+
+    @property
+    def passed(self) -> bool:
+        return self.outcome in ("correct", "no-failure-seen")
 
     def coordinate(self, name: str) -> int | None:
         """A parameter, "blocks", "threads" (per block) or "total_threads"."""
@@ -49,13 +56,34 @@ class Series(Struct, frozen=True, kw_only=True):
     broken_on_purpose: bool = False
     role: Role = "contender"
     summary: str = ""
+    #: It needs a fence that reaches the whole device, and the device's compiler had none.
+    narrow_fence: bool = False
     points: list[Point] = []
+    #: What the rules found in the source of the user's lock.
+    findings: list[Finding] = []
+
+    def __post_init__(self) -> None:
+        """Measured or read from a file, a series that is not known to be right has no correct point."""
+        if self.broken_on_purpose or self.narrow_fence or self.role == "own":
+            points = [
+                replace(point, outcome="no-failure-seen") if point.passed else point for point in self.points
+            ]
+            force_setattr(self, "points", points)
 
     @property
     def falls_short(self) -> bool:
-        """It should have worked, and did not. Our own variants give up only where a device starves them."""
-        failures = ("wrong", "gave-up") if self.role == "own" else ("wrong",)
-        return not self.broken_on_purpose and any(point.outcome in failures for point in self.points)
+        """It should have worked, and did not. Our own variants give up only where a device starves them.
+
+        The user's lock also falls short where it could not be tested at all, or a finding is an error.
+        """
+        outcomes = {point.outcome for point in self.points}
+        if self.role != "own":
+            return "wrong" in outcomes and not self.broken_on_purpose
+        return (
+            not outcomes.isdisjoint(("wrong", "gave-up"))
+            or "no-failure-seen" not in outcomes
+            or any(finding.severity == "error" for finding in self.findings)
+        )
 
 
 class Sweep(Struct, frozen=True):
@@ -85,6 +113,8 @@ class RunSettings(Struct, frozen=True, kw_only=True):
     options: list[str] = []
     #: What launched the kernels: "pycuda", "cuda-bindings" or "pyopencl".
     layer: str | None = None
+    #: "host" where the host's clock timed any of the launches.
+    clock: Clock | None = None
     #: The user's own lock.
     lock: str | None = None
 

@@ -1,7 +1,14 @@
 // What every CUDA demo shares: its settings, its deadline and its tally. See docs/demos.md.
 #pragma once
 
-// inspector/contention/tally.py packs and reads this.
+// Whether a kernel that needs this architecture is built. nvcc's pass over the host code must see them all.
+#ifdef __CUDA_ARCH__
+#define BUILT_FOR(architecture) (__CUDA_ARCH__ >= architecture)
+#else
+#define BUILT_FOR(architecture) 1
+#endif
+
+// inspector/contention/tally.py packs and reads this, and after it the fields that only OpenCL needs.
 struct Lab {
     unsigned deadline;       // in clock ticks from a thread's start
     unsigned rounds;         // operations for each thread
@@ -9,7 +16,7 @@ struct Lab {
     unsigned done;           // operations completed
     unsigned lost;           // failures seen
     unsigned stopped;        // some thread reached the deadline
-    unsigned progress;       // the latest time at which a wait ended in success
+    unsigned progress;       // the latest time at which a wait ended in success, before the last quarter
     float metrics[2];        // in the order of demo.toml
 };
 
@@ -33,10 +40,11 @@ struct Job {
         return !stopped;
     }
 
+    // Threads that give up at the deadline can free a deadlock, so a success near it is no sign of progress.
     __device__ void finish_round(unsigned operations = 1) {
         ++round;
         done += operations;
-        progress = waited;
+        if (waited < deadline - deadline / 4) progress = waited;
     }
 
     __device__ ~Job() {

@@ -1,5 +1,6 @@
 // inspector_lock.cl: a device-wide lock for OpenCL. From Kernel Inspector, under the MIT licence.
-// Build with -cl-std=CL3.0 or -cl-std=CL2.0, whichever the device has. NVIDIA's driver needs neither.
+// Build with -cl-std=CL3.0 or -cl-std=CL2.0, whichever the device has. The compilers of NVIDIA, AMD and
+// PoCL need neither, and take it as OpenCL C 1.1 too.
 //
 //     __kernel void add(__global inspector_lock *lock, __global float *total, __global const float *parts) {
 //         INSPECTOR_LOCKED(lock, { *total += parts[get_global_id(0)]; });
@@ -23,17 +24,25 @@
 #ifndef INSPECTOR_LOCK_CL
 #define INSPECTOR_LOCK_CL
 
-#if __OPENCL_C_VERSION__ == 200 || \
-    (defined(__opencl_c_atomic_order_acq_rel) && defined(__opencl_c_atomic_scope_device))
+#if __OPENCL_C_VERSION__ >= 120
+#define INSPECTOR_INLINE static inline
+#else
+#define INSPECTOR_INLINE  // OpenCL C 1.1 has no `static`
+#endif
+
+// PoCL accepts -cl-std=CL2.0, but has the C11 atomics only in 3.0.
+#if (__OPENCL_C_VERSION__ == 200 && !defined(POCL_DEVICE_ADDRESS_BITS)) || \
+    (__OPENCL_C_VERSION__ >= 300 && defined(__opencl_c_atomic_order_acq_rel) && \
+     defined(__opencl_c_atomic_scope_device))
 
 typedef atomic_uint inspector_lock;
 
-static inline bool inspector_try_acquire(volatile __global inspector_lock *lock) {
+INSPECTOR_INLINE bool inspector_try_acquire(volatile __global inspector_lock *lock) {
     return !atomic_load_explicit(lock, memory_order_relaxed, memory_scope_device) &&
            !atomic_exchange_explicit(lock, 1u, memory_order_acquire, memory_scope_device);
 }
 
-static inline void inspector_release(volatile __global inspector_lock *lock) {
+INSPECTOR_INLINE void inspector_release(volatile __global inspector_lock *lock) {
     atomic_store_explicit(lock, 0u, memory_order_release, memory_scope_device);
 }
 
@@ -43,19 +52,35 @@ static inline void inspector_release(volatile __global inspector_lock *lock) {
 // membar.gl is the fence that is needed: after the exchange it acquires, and before the store it releases.
 typedef uint inspector_lock;
 
-static inline bool inspector_try_acquire(volatile __global inspector_lock *lock) {
+INSPECTOR_INLINE bool inspector_try_acquire(volatile __global inspector_lock *lock) {
     if (*lock || atomic_xchg(lock, 1u)) return false;
     __asm__ volatile("membar.gl;" ::: "memory");
     return true;
 }
 
-static inline void inspector_release(volatile __global inspector_lock *lock) {
+INSPECTOR_INLINE void inspector_release(volatile __global inspector_lock *lock) {
     __asm__ volatile("membar.gl;" ::: "memory");
     atomic_xchg(lock, 0u);
 }
 
+#elif defined(__AMDGCN__) || (defined(POCL_DEVICE_ADDRESS_BITS) && !defined(__SPIR__))
+
+// These compilers turn clang's own fence into one that reaches the whole device, which mem_fence need not.
+typedef uint inspector_lock;
+
+INSPECTOR_INLINE bool inspector_try_acquire(volatile __global inspector_lock *lock) {
+    if (*lock || atomic_xchg(lock, 1u)) return false;
+    __sync_synchronize();
+    return true;
+}
+
+INSPECTOR_INLINE void inspector_release(volatile __global inspector_lock *lock) {
+    __sync_synchronize();
+    atomic_xchg(lock, 0u);
+}
+
 #else
-#error "A lock needs acquire and release atomics at device scope: build with -cl-std=CL3.0 or -cl-std=CL2.0."
+#error "A lock needs a fence at device scope: build with -cl-std=CL3.0 or -cl-std=CL2.0, if the device has one."
 #endif
 
 #define INSPECTOR_LOCKED(lock, section)                              \

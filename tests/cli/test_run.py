@@ -56,6 +56,26 @@ def test_the_users_lock_decides_the_exit_code(cli, opencl_device, name, code, te
     assert text in done.out
 
 
+def test_a_lock_with_no_fences_is_not_correct_and_its_faults_are_findings(cli, opencl_device, tmp_path):
+    chosen = ("--quick", "--variant", "no-fences", "--device", opencl_device.id)
+    outputs = ("--plot", "run.json", "--plot", "run.csv", "--plot", "run.svg")
+    done = cli(
+        "run", "spin-lock", "--lock", LOCKS / "no_fences.cl", *chosen, *outputs, "--json", cwd=tmp_path
+    )
+    own, broken = done.json["runs"][0]["series"]
+    assert {point["outcome"] for point in own["points"]} == {"no-failure-seen"}
+    assert "correct" not in {point["outcome"] for point in broken["points"]}
+    found = {(finding["code"], finding["line"]) for finding in own["findings"]}
+    assert found >= {("lockstep-deadlock", 1), ("lock-without-fence", 1), ("unlock-without-fence", 2)}
+    assert broken["findings"] == []
+    assert done.code == any(finding["severity"] == "error" for finding in own["findings"])
+    texts = [cli("plot", tmp_path / "run.json").out]
+    texts += [(tmp_path / name).read_text(encoding="utf-8") for name in ("run.csv", "run.svg")]
+    for text in texts:
+        assert "[lockstep-deadlock]" in text
+        assert "correct" not in text
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
@@ -67,6 +87,7 @@ def test_the_users_lock_decides_the_exit_code(cli, opencl_device, name, code, te
         (["run", "counter", "--plot", "plot.bmp"], "must end in"),
         (["run", "counter", "--plot", "absent/plot.png"], "no folder absent"),
         (["run", "counter", "--device", "sm_86"], "needs one that is present"),
+        (["run", "all", *["--device", "cpu"] * 9, "--plot", "all.json"], "result file holds 64"),
         (["plot", LOCKS / "fenced.cl"], "fenced.cl is not a"),
         (["plot", SAMPLE, "--output", SAMPLE], "one of the results to read"),
         (["plot", SAMPLE, "--sweep", "colour"], "no sweep called"),

@@ -19,7 +19,8 @@ FAILURES = {
     "local-lock": {"no-lock": "wrong"},
     "float-sum": {},
     "struct-update": {"field-by-field": "wrong"},
-    "grid-barrier": {"non-volatile-poll": "gave-up", "too-many-blocks": "gave-up"},
+    # Not non-volatile-poll: a switch to another process empties the cache that keeps its poll stale.
+    "grid-barrier": {"too-many-blocks": "gave-up"},
     "host-visibility": {"before-synchronising": "wrong"},
     "message-passing": {"no-fences": "wrong", "writer-fence-only": "wrong"},
 }
@@ -32,13 +33,16 @@ def outcomes(series):
 
 def check(run):
     assert run.complete, run.error
+    assert run.settings.clock == "device"
     for series in run.series:
         if series.variant in FAILURES[run.demo]:
             assert FAILURES[run.demo][series.variant] in outcomes(series), series
         elif outcomes(series) == {"unsupported"}:
             is_old = run.device.api == "cuda" and float(run.device.compute_capability) < 9
             assert is_old or (run.device.api == "opencl" and series.variant in NOT_IN_OPENCL), series
-        elif not series.broken_on_purpose:
+        elif series.broken_on_purpose:
+            assert outcomes(series) <= {"no-failure-seen", "wrong", "gave-up"}, series
+        else:
             assert outcomes(series) == {"correct"}, series
 
 
@@ -81,13 +85,13 @@ def test_opencl(machine, nvidia_opencl_device, name):
 @pytest.mark.parametrize(
     ("path", "expected"),
     [
-        (LOCKS / "fenced.cu", "correct"),
-        (LOCKS / "whole_program.cu", "correct"),
-        (LOCKS / "ticket_atomic_ref.cu", "correct"),
-        (resource("include", "inspector_lock.cuh"), "correct"),
+        (LOCKS / "fenced.cu", "no-failure-seen"),
+        (LOCKS / "whole_program.cu", "no-failure-seen"),
+        (LOCKS / "ticket_atomic_ref.cu", "no-failure-seen"),
+        (resource("include", "inspector_lock.cuh"), "no-failure-seen"),
         (LOCKS / "no_fences.cu", "wrong"),
         (LOCKS / "never_released.cu", "gave-up"),
-        (resource("include", "inspector_lock.cl"), "correct"),
+        (resource("include", "inspector_lock.cl"), "no-failure-seen"),
     ],
     ids=lambda value: getattr(value, "name", value),
 )
@@ -96,6 +100,6 @@ def test_own_lock(request, machine, path, expected):
     device = request.getfixturevalue("cuda_device" if lock.api == "cuda" else "nvidia_opencl_device")
     run = run_demo(find_demo("spin-lock"), device, machine, quick=True, variants=["serial-limit"], lock=lock)
     assert run.complete, run.error
-    assert outcomes(run.series[0]) - {"correct"} == {expected} - {"correct"}, run.series[0]
+    assert outcomes(run.series[0]) - {"no-failure-seen"} == {expected} - {"no-failure-seen"}, run.series[0]
     # It gave up by itself, at the deadline, and did not have to be killed.
     assert all(point.launches for point in run.series[0].points)

@@ -1,4 +1,5 @@
 import contextlib
+import re
 from pathlib import Path
 
 import pytest
@@ -7,10 +8,11 @@ from hypothesis import strategies as st
 
 from inspector.contention import bench
 from inspector.contention.demos import find_demo
-from inspector.contention.own_lock import LockDoesNotBuild, load_lock, lock_program, read_lock
+from inspector.contention.own_lock import LockDoesNotBuild, load_lock, lock_program, prepare_lock, read_lock
 from inspector.contention.runner import run_demo
 from inspector.hardware import catalogue
 from inspector.model.errors import InspectorError
+from inspector.model.progress import Watch
 from inspector.model.source import Source
 from inspector.paths import resource
 from inspector.worker.machine import COMPILERS
@@ -44,7 +46,7 @@ def outcomes(run):
 )
 def test_a_working_lock_passes_however_it_is_written(machine, opencl_device, path):
     run = tried(machine, opencl_device, load_lock(path))
-    assert outcomes(run) == {"correct"}
+    assert outcomes(run) == {"no-failure-seen"}
     assert not run.series[0].falls_short
     assert not any("deadline" in note for note in run.notes)
 
@@ -54,7 +56,7 @@ def test_a_working_lock_passes_however_it_is_written(machine, opencl_device, pat
 )
 def test_a_macro_that_tries_once_is_tried_until_it_succeeds(machine, opencl_device, attempt):
     lock = opencl(f"#define LOCK(a) {attempt}\n#define UNLOCK(a) atomic_xchg(a, 0)\n")
-    assert outcomes(tried(machine, opencl_device, lock)) == {"correct"}
+    assert outcomes(tried(machine, opencl_device, lock)) == {"no-failure-seen"}
 
 
 def test_a_lock_that_is_never_released_gives_up_without_being_killed(machine, opencl_device):
@@ -62,7 +64,20 @@ def test_a_lock_that_is_never_released_gives_up_without_being_killed(machine, op
     assert outcomes(run) == {"gave-up"}
     assert run.series[0].falls_short
     assert all(point.launches for point in run.series[0].points)
-    assert any("never_released.cl:2: The lock `mutex` is never released" in note for note in run.notes)
+    assert ("lock-not-released", 2) in [(found.code, found.line) for found in run.series[0].findings]
+
+
+@pytest.mark.parametrize("name", ["no_fences.cl", "macros.cl", "no_lock_at_all.cl"])
+def test_findings_speak_only_of_what_the_user_wrote(machine, opencl_device, name):
+    lock = load_lock(LOCKS / name)
+    findings = prepare_lock(lock, DEMO, opencl_device, machine, Watch()).findings
+    lines = range(1, len(lock.text.splitlines()) + 1)
+    assert findings
+    for finding in findings:
+        words = f"{finding.message} {finding.explanation} {finding.fix}"
+        assert "inspector_words" not in words
+        assert "guarded_data" not in words
+        assert all(int(line) in lines for line in [finding.line, *re.findall(r"line (\d+)", words)])
 
 
 def test_a_lock_that_tramples_the_data_is_wrong(machine, opencl_device):

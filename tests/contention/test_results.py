@@ -14,10 +14,11 @@ from msgspec.structs import replace
 from inspector.contention import readings
 from inspector.contention.chart import Layer, View, chart_of, charts_of, layer_names
 from inspector.contention.history import History
-from inspector.contention.results import as_csv, parse_results, read_results
+from inspector.contention.results import as_csv, parse_results, read_results, write_data
 from inspector.model.device import Device
 from inspector.model.document import to_json
 from inspector.model.errors import InspectorError
+from inspector.model.finding import Finding
 from inspector.model.measurement import Point, Results, Run, Series
 
 SAMPLE = Path(__file__).parents[1] / "formats" / "run-1.json"
@@ -46,6 +47,35 @@ def test_the_stored_sample_still_opens_and_survives_a_round_trip():
     assert "as fast as binary-semaphore; no-fences failed" in readings.sentence(run)
 
 
+def test_a_stored_correct_on_a_broken_variant_opens_as_no_failure_seen_and_nothing_else_changes():
+    stored = json.loads(SAMPLE.read_text())["runs"][0]["series"]
+    opened = json.loads(to_json(read_results(SAMPLE)))["runs"][0]["series"]
+    changed = 0
+    for before, after in zip(stored, opened, strict=True):
+        for point in before["points"]:
+            if before["broken_on_purpose"] and point["outcome"] == "correct":
+                point["outcome"], changed = "no-failure-seen", changed + 1
+        assert after.items() >= before.items()
+    assert changed
+
+
+def test_the_users_lock_falls_short_where_it_was_never_tested_or_has_an_error():
+    def own(outcome, *severities):
+        findings = [Finding(code="c", severity=one, file="a.cu", message="m") for one in severities]
+        return Series(variant="v", role="own", points=[point(None, outcome)], findings=findings)
+
+    assert not own("correct", "warning").falls_short
+    assert own("correct", "error").falls_short
+    assert own("unsupported").falls_short
+    assert readings.sentence(run_of(own("unsupported"))) == "Your lock could not be tested."
+
+
+def test_no_result_is_written_that_could_not_be_opened_again(tmp_path):
+    with pytest.raises(InspectorError, match="could not be opened again"):
+        write_data([Results(runs=[run_of()] * 40)] * 2, tmp_path / "all.json")
+    assert not list(tmp_path.iterdir())
+
+
 def test_the_least_fields_are_enough():
     least = {"blocks": 1, "threads": 8, "parameters": {}, "ns_per_op": 5, "spread": [4, 6], "repeats": 3}
     series = {
@@ -61,13 +91,15 @@ def test_the_least_fields_are_enough():
     assert "no failure seen in 3 runs" in chart.sentence
 
 
-@pytest.mark.parametrize("unproven", [{"broken_on_purpose": True}, {"role": "own"}])
+@pytest.mark.parametrize("unproven", [{"broken_on_purpose": True}, {"role": "own"}, {"narrow_fence": True}])
 def test_a_lock_that_is_not_known_to_be_right_never_reads_as_correct(unproven):
     run = run_of(Series(variant="v", points=[point(5)], **unproven))
     (chart,) = charts_of([Results(runs=[run])], View())
-    for text in (chart.sentence, chart.curves[0].marks[0].text, as_csv([Results(runs=[run])])):
+    assert run.series[0].points[0].outcome == "no-failure-seen"
+    for text in (chart.curves[0].marks[0].text, as_csv([Results(runs=[run])])):
         assert "no failure seen in 9 runs" in text
         assert "correct" not in text
+    assert "no failure seen in 9 runs" in chart.sentence
 
 
 def test_the_sentence_holds_the_fastest_sound_variant_against_the_peer():

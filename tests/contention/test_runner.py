@@ -31,6 +31,14 @@ __kernel void stuck(__global Lab *lab, __global Counter *counters) {
     for (begin(&job, lab); keep_waiting(&job);) {}
     end(&job);
 }
+__kernel void freed_by_the_deadline(__global Lab *lab, __global Counter *counters) {
+    Job job;
+    for (begin(&job, lab); keep_waiting(&job) && job.waited < job.deadline - job.deadline / 16;) {}
+    atomic_inc(&counters->value);
+    finish_round(&job, 1);
+    while (keep_waiting(&job)) {}
+    end(&job);
+}
 __kernel void slow(__global Lab *lab, __global Counter *counters) {
     Job job;
     for (begin(&job, lab); keep_waiting(&job); finish_round(&job, 1)) atomic_inc(&counters->value);
@@ -62,6 +70,7 @@ def test_every_demo_runs_and_its_correct_variants_lose_nothing(machine, opencl_d
     assert run.complete, run.error
     assert "CPU" in run.notes[0]
     assert run.settings.compiler.startswith("PoCL")
+    assert run.settings.clock == "device"
     points = [(series, point) for series in run.series for point in series.points]
     assert [sum(len(series.points) for series in one.series) for one in updates] == list(
         range(len(points) + 1)
@@ -71,7 +80,9 @@ def test_every_demo_runs_and_its_correct_variants_lose_nothing(machine, opencl_d
             assert point.reason.startswith("It needs")
         elif series.variant == "too-many-blocks":
             assert (point.outcome, point.ns_per_op) == ("gave-up", None)
-        elif not series.broken_on_purpose:
+        elif series.broken_on_purpose:
+            assert point.outcome != "correct"
+        else:
             assert (point.outcome, point.lost) == ("correct", 0), series
             assert 0 < point.spread[0] <= point.ns_per_op <= point.spread[1]
             assert point.launches > point.repeats >= 1
@@ -86,8 +97,9 @@ def test_lost_updates_are_counted_exactly(bench):
     assert point_of(bench, "drops-every-tenth").outcome == "wrong"
 
 
-def test_a_kernel_that_makes_no_progress_gives_up_by_itself(bench):
-    point = point_of(bench, "stuck")
+@pytest.mark.parametrize("kernel", ["stuck", "freed-by-the-deadline"])
+def test_a_kernel_that_makes_no_progress_gives_up_by_itself(bench, kernel):
+    point = point_of(bench, kernel)
     assert (point.outcome, point.ns_per_op, point.spread) == ("gave-up", None, None)
 
 

@@ -6,6 +6,7 @@ from PySide6.QtWidgets import QSplitter
 
 from inspector.contention import readings
 from inspector.contention.demos import Demo
+from inspector.model.finding import Finding
 from inspector.model.measurement import Point, Run, Series, Sweep
 from inspector.ui.widgets import Cell, Row, Table, TextView
 
@@ -26,7 +27,7 @@ class Details(QSplitter):
         self.lesson.setProperty("flat", True)
         self.lesson.document().setDocumentMargin(10)
         self._variants: list[str] = []
-        self._sections: dict[str, str] = {"In this run": "", "Lesson": "", "Variants": ""}
+        self._sections: dict[str, str] = {"Findings": "", "In this run": "", "Lesson": "", "Variants": ""}
         self.addWidget(self.table)
         self.addWidget(self.lesson)
         self.setSizes([320, 300])
@@ -40,12 +41,15 @@ class Details(QSplitter):
         for series in run.series if run else []:
             if run and sweep and (placed := sweep.points(series)):
                 rows.append(_series_row(run, series, placed))
-                remark = _remark(run, series, [point for _, point in placed])
+                remark = _remark(run, [point for _, point in placed])
                 remarks += [f"{series.variant} – {remark}"] * (remark != "correct" and not is_live)
         variants = [row.texts[0] for row in rows]
         self.table.set_rows(rows, fit=variants != self._variants)
         self._variants = variants
-        self._write({"In this run": "\n".join(remarks)})
+        findings = [
+            _explained(finding) for series in (run.series if run else []) for finding in series.findings
+        ]
+        self._write({"Findings": "\n\n".join(findings), "In this run": "\n".join(remarks)})
 
     def _write(self, sections: dict[str, str]) -> None:
         if self._sections | sections == self._sections:
@@ -59,6 +63,10 @@ class Details(QSplitter):
                 cursor.insertText("\n\n" * (not cursor.atStart()) + heading, bold)
                 cursor.insertText(f"\n{text}", QTextCharFormat())
         self.lesson.moveCursor(QTextCursor.MoveOperation.Start)
+
+
+def _explained(finding: Finding) -> str:
+    return "\n".join(filter(None, [readings.finding_text(finding), finding.explanation, finding.fix]))
 
 
 def _series_row(run: Run, series: Series, placed: list[tuple[int, Point]]) -> Row:
@@ -91,18 +99,20 @@ def _time(run: Run, point: Point) -> Cell:
 
 
 def _result(run: Run, series: Series, points: list[Point]) -> Cell:
-    verdict = readings.verdict(run, series, points)
-    word, tip = verdict.partition(":")[0], _remark(run, series, points)
+    verdict = readings.verdict(run, points)
+    word, tip = verdict.partition(":")[0], _remark(run, points)
     if word in ("wrong", "gave up"):
         return Cell(word, tip=tip, icon="error" if word == "wrong" else "warning")
     if word == "correct":
         return Cell(word, tip=tip, icon="success")
     # The column has room for one word. The whole verdict stands under the table.
     if word.startswith("no failure"):
+        if faults := [finding.message for finding in series.findings if finding.severity != "note"]:
+            return Cell("unsafe", tip="\n".join([tip, *faults]), icon="warning")
         return Cell("unproven", tip=tip, icon="unknown", tone="muted")
     return Cell("not run", tip=tip, icon="minus", tone="muted")
 
 
-def _remark(run: Run, series: Series, points: list[Point]) -> str:
-    verdict = readings.verdict(run, series, points)
+def _remark(run: Run, points: list[Point]) -> str:
+    verdict = readings.verdict(run, points)
     return "; ".join(filter(None, [verdict, readings.metrics_text(points[-1], own_only=True)]))

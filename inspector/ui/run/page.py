@@ -17,7 +17,7 @@ from inspector.contention.results import read_results
 from inspector.contention.runner import run_demo
 from inspector.contention.sweeps import compiler_options
 from inspector.model.build import BuildSettings
-from inspector.model.device import API_NAMES, Device
+from inspector.model.device import API_NAMES, Api, Device
 from inspector.model.errors import InspectorError
 from inspector.model.measurement import Results, Run
 from inspector.model.progress import Progress, Watch
@@ -37,6 +37,7 @@ _REDRAW_EVERY = 120
 
 class _Lock(NamedTuple):
     name: str
+    api: Api
     #: A file is read again for each run, so that it can be edited in between.
     read: Callable[[], Source]
 
@@ -102,10 +103,10 @@ class RunPage(QWidget):
         task.running_changed.connect(task.deleteLater)
 
     def test_lock(self, source: Source) -> None:
-        self._try_lock(_Lock(PurePath(source.name).name, lambda: source), source)
+        self._try_lock(_Lock(PurePath(source.name).name, source.api, lambda: source))
 
     def start(self, quick: bool = False) -> None:
-        self._start(self._workbench.device, quick=quick or self.controls.quick.isChecked())
+        self._start(self._device, quick=quick or self.controls.quick.isChecked())
 
     def stop(self) -> None:
         if self._running.running:
@@ -114,6 +115,18 @@ class RunPage(QWidget):
                 history, key = self._live
                 history.mark_stopped(key)
             self._end()
+
+    @property
+    def _device(self) -> Device | None:
+        """The selected device, unless the user's lock needs one of another kind. The selection stays."""
+        selected, lock = self._workbench.device, self._lock
+        if lock is None or self.demo_name != LOCK_DEMO:
+            return selected
+        from inspector.ui.editor.building import target_for
+
+        live = [one for one in self._workbench.devices if one.origin == "live" and one.api == lock.api]
+        target = target_for(lock.api, selected, live)
+        return target if target and target.origin == "live" else next(iter(live), None)
 
     @property
     def _is_live(self) -> bool:
@@ -231,7 +244,7 @@ class RunPage(QWidget):
 
     def _show_plot(self) -> None:
         self._redraw.stop()
-        demo, device, shown = self.demo, self._workbench.device, self.history.shown
+        demo, device, shown = self.demo, self._device, self.history.shown
         can_run = bool(demo and device and device.origin == "live")
         self.controls.start.setEnabled(can_run and not self._running.running)
         self.controls.open_source.setEnabled(demo is not None)
@@ -254,6 +267,8 @@ class RunPage(QWidget):
     def _why_not(self, device: Device | None) -> str:
         if self.demo is None:
             return f"This version has no demo called {self.demo_name}."
+        if device is None and self._lock and self.demo_name == LOCK_DEMO:
+            return f"{self._lock.name} needs a live {API_NAMES[self._lock.api]} device, and there is none."
         if device is None:
             return "A demo needs a live device. The Device page says what to install."
         return f"{device.title} is not present, and a demo needs a device that is. Select one in the list."
@@ -301,7 +316,9 @@ class RunPage(QWidget):
                 return load_lock(path)
 
             self._reading.start(
-                lambda _: read(), partial(self._try_lock, _Lock(path.name, read)), self._show_error
+                lambda _: read(),
+                lambda source: self._try_lock(_Lock(path.name, source.api, read)),
+                self._show_error,
             )
 
         filters = "Locks (*.cu *.cuh *.cl *.h);;All files (*)"
@@ -309,21 +326,10 @@ class RunPage(QWidget):
             self, self._workbench.settings, "Choose a File With acquire and release", filters, chosen
         )
 
-    def _try_lock(self, lock: _Lock, source: Source) -> None:
+    def _try_lock(self, lock: _Lock) -> None:
         self._lock = lock
         self.show_demo(LOCK_DEMO)
-        candidates = [self._workbench.device, *self._workbench.devices]
-        device = next(
-            (one for one in candidates if one and one.origin == "live" and one.api == source.api), None
-        )
-        if device is None:
-            self.stop()
-            self._fail(
-                InspectorError(f"{lock.name} needs a live {API_NAMES[source.api]} device, and there is none.")
-            )
-        else:
-            self._workbench.select(device)
-            self.start()
+        self.start()
 
     def _drop_lock(self) -> None:
         self._lock = None

@@ -46,13 +46,14 @@ __kernel void shared_then_global(__global Lab *lab, __global Counter *counters) 
     barrier(CLK_LOCAL_MEM_FENCE);
     for (uint i = get_local_id(0); i < addresses; i += get_local_size(0))
         if (subtotals[i]) atomic_add(&counters[i].value, subtotals[i]);
+    check_loops(lab);
 }
 
 #if defined(__NVPTX__)
 #define HAS_WARPS
 INLINE uint lane(void) { return get_local_id(0) % 32; }
 INLINE uint lanes(void) { return min(32u, (uint)(get_local_size(0) - get_local_id(0) / 32 * 32)); }
-#elif defined(cl_khr_subgroups) || defined(__opencl_c_subgroups)
+#elif __OPENCL_C_VERSION__ >= 200 && (defined(cl_khr_subgroups) || defined(__opencl_c_subgroups))
 #ifdef cl_khr_subgroups
 #pragma OPENCL EXTENSION cl_khr_subgroups : enable
 #endif

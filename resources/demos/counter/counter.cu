@@ -42,7 +42,7 @@ extern "C" __global__ void shared_then_global(Lab *lab, Memory *memory) {
         if (subtotals[i]) atomicAdd(&memory->counters[i].value, subtotals[i]);
 }
 
-#if __CUDA_ARCH__ >= 700
+#if BUILT_FOR(700)
 extern "C" __global__ void warp_aggregated(Lab *lab, Memory *memory) {
     const unsigned mine = my_address(lab);
     for (Job job(lab); job.more(); job.finish_round()) {

@@ -53,7 +53,7 @@ __kernel void lock(__global Lab *lab, __global Memory *memory) {
     end(&job);
 }
 
-#if defined(__NVPTX__) || defined(__opencl_c_ext_fp32_global_atomic_add)
+#if defined(__NVPTX__) || (defined(HAS_ACQUIRE_RELEASE) && defined(__opencl_c_ext_fp32_global_atomic_add))
 __kernel void float_atomic(__global Lab *lab, __global Memory *memory) {
     __local float values[THREADS];
     const float result = group_result(values);

@@ -86,7 +86,7 @@ extern "C" __global__ void second_launch(Lab *lab, Memory *memory) {
     job.finish_round(blockIdx.x == 0);
 }
 
-#if __CUDA_ARCH__ >= 600 && __has_include(<cooperative_groups.h>)
+#if BUILT_FOR(600) && __has_include(<cooperative_groups.h>)
 #include <cooperative_groups.h>
 
 extern "C" __global__ void cooperative(Lab *lab, Memory *memory) {

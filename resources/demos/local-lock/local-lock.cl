@@ -78,6 +78,7 @@ __kernel void reduction(__global Lab *lab, __global uint *result) {
         }
         if (me == 0) total += values[0];
     }
+    check_loops(lab);
     atomic_add(&lab->done, rounds);
     if (me == 0) atomic_add(result, total);
 }

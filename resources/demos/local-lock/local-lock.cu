@@ -64,7 +64,7 @@ extern "C" __global__ void reduction(Lab *lab, unsigned *result) {
     __shared__ Block block;
     __shared__ unsigned values[256];
     clear(block);
-    for (Job job(lab); job.round < job.rounds; job.finish_round()) {
+    for (Job job(lab); job.round != job.rounds; job.finish_round()) {
         values[threadIdx.x] = 1;
         __syncthreads();
         for (unsigned half = blockDim.x / 2; half > 0; half /= 2) {

@@ -61,7 +61,7 @@ extern "C" __global__ void both_fences(Lab *lab, Channel *channels) {
     exchange(lab, channels, raise_after_fence, peek, true);
 }
 
-#if __CUDA_ARCH__ >= 700
+#if BUILT_FOR(700)
 // With <cuda/atomic>, these are atomic_ref's store(memory_order_release) and load(memory_order_acquire).
 __device__ void store_release(unsigned *flag, unsigned number) {
     asm volatile("st.release.gpu.u32 [%0], %1;" :: "l"(flag), "r"(number) : "memory");

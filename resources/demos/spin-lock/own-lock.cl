@@ -10,6 +10,7 @@
 #define more inspector_more
 #define keep_waiting inspector_keep_waiting
 #define finish_round inspector_finish_round
+#define check_loops inspector_check_loops
 #define end inspector_end
 #define section inspector_section
 #define mine inspector_mine
@@ -55,11 +56,13 @@ __kernel void inspector_own_lock(__global Lab *lab, __global Guarded *all) {
 #undef more
 #undef keep_waiting
 #undef finish_round
+#undef check_loops
 #undef end
 #undef section
 #undef mine
 #undef INLINE
 #undef GUARDED
+#undef NARROW_FENCE
 #undef device_fence
 
 #define INSPECTOR_IN_TIME inspector_keep_waiting(inspector_job)

@@ -128,7 +128,7 @@ __kernel void block_wide(__global Lab *lab, __global Guarded *all) {
     end(&job);
 }
 
-#if defined(HAS_ACQUIRE_RELEASE) || defined(__NVPTX__)
+#ifndef NARROW_FENCE
 #include "inspector_lock.cl"
 
 // INSPECTOR_LOCKED, written out so that its spin has a bound.
@@ -154,5 +154,6 @@ __kernel void serial_limit(__global Lab *lab, __global Guarded *all) {
     if (get_global_id(0) != 0) return;
     const uint length = lab->parameters[0], sections = lab->rounds * get_global_size(0);
     for (uint i = 0; i < sections; ++i) section(&all->data, length);
+    check_loops(lab);
     lab->done = sections;
 }

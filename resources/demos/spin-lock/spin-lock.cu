@@ -99,7 +99,7 @@ extern "C" __global__ void ticket(Lab *lab, Guarded *all) {
     }
 }
 
-#if __CUDA_ARCH__ >= 700
+#if BUILT_FOR(700)
 #include <cuda/semaphore>
 
 typedef cuda::binary_semaphore<cuda::thread_scope_device> Semaphore;

@@ -46,7 +46,7 @@ extern "C" __global__ void packed_64(Lab *lab, Memory *memory) {
     }
 }
 
-#if __CUDA_ARCH__ >= 900
+#if BUILT_FOR(900)
 extern "C" __global__ void packed_128(Lab *lab, Memory *memory) {
     WidePair guess = {0, 0};
     for (Job job(lab); job.more();) {

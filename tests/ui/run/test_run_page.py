@@ -1,7 +1,9 @@
+import gc
 import json
 from pathlib import Path
 
 import pytest
+from msgspec.structs import replace
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QImage
 
@@ -17,7 +19,15 @@ LOCKS = TESTS / "contention" / "locks"
 
 
 @pytest.fixture
-def page(qtbot, workbench, opencl_device):
+def _no_collection_on_other_threads():
+    """As in the real window. Otherwise a task's thread may destroy earlier tests' Qt objects."""
+    gc.disable()
+    yield
+    gc.enable()
+
+
+@pytest.fixture
+def page(_no_collection_on_other_threads, qtbot, workbench, opencl_device):
     workbench.select(opencl_device)
     page = RunPage(workbench)
     qtbot.addWidget(page)
@@ -84,6 +94,35 @@ def test_the_users_lock_joins_the_plot(qtbot, page):
         page.test_lock(load_lock(LOCKS / "fenced.cl"))
     assert {"your-lock", "fenced"} <= set(drawn(page))
     assert "no failure seen in" in page.plot.sentence.text()
+    assert "the rules found" in page.plot.sentence.text()
+    assert page.details.table.rows[0].texts[2] == "unsafe"
+    assert "fenced.cl:2: warning: " in page.details.lesson.toPlainText()
+    assert "[lockstep-deadlock]" in page.plot.cautions.text()
+
+
+def test_a_lock_runs_on_a_device_of_its_kind_and_the_selection_stays(qtbot, page, workbench, opencl_device):
+    selected = replace(catalogue.find("sm_86"), origin="live")
+    workbench.hosts[0].snapshot = replace(workbench.hosts[0].snapshot, devices=[selected, opencl_device])
+    workbench.select(selected)
+    page.test_lock(load_lock(LOCKS / "fenced.cl"))
+    for _ in ("Test Lock", "Run"):
+        qtbot.waitUntil(lambda: page._is_live)
+        assert (page.history.shown[0].run.device, workbench.device) == (opencl_device, selected)
+        page.start()
+
+
+def test_a_lock_with_no_device_of_its_kind_is_explained(qtbot, page, workbench, opencl_device):
+    workbench.hosts[0].snapshot = replace(workbench.hosts[0].snapshot, devices=[opencl_device])
+    with qtbot.waitSignal(page.finished):
+        page.test_lock(load_lock(LOCKS / "fenced.cu"))
+    assert "fenced.cu needs a live CUDA device" in page.banner.text
+    assert workbench.device == opencl_device
+    assert page.controls.start.isEnabled()
+
+
+def test_a_stored_correct_on_a_broken_variant_is_not_shown_as_correct(opened):
+    broken = next(row for row in opened.details.table.rows if row.texts[0] == "no-fences")
+    assert {row.texts[2] for row in broken.children} == {"unproven", "wrong"}
 
 
 def test_a_file_with_no_lock_is_explained_and_does_not_spoil_the_next_run(qtbot, page):
