@@ -2,8 +2,8 @@
 
     python benchmarks/checks.py
 
-"programs" are ordinary files. The other two texts are the worst case: all device code, dense with locks,
-atomics and barriers, and for "many kernels" with a mistake in every other kernel.
+"programs" are ordinary files. The other texts are the worst cases: all device code, dense with locks, atomics
+and barriers, with a mistake in every other kernel, or with a branch or an early exit on every line.
 Every run is cold: the text is new, so nothing comes from a cache. Times are the best of 15, in CPU time.
 """
 
@@ -64,6 +64,18 @@ def one_kernel(lines: int) -> str:
     return head + "".join(step.format(n=n) for n in range(lines // 9)) + "}\n"
 
 
+def branches(lines: int) -> str:
+    steps = "".join(f"    if (in[i] == {n}) out[i] = {n};\n" for n in range(lines))
+    return f"__global__ void all(const int *in, int *out) {{\n    int i = threadIdx.x;\n{steps}}}\n"
+
+
+def early_exits(lines: int) -> str:
+    steps = "".join(f"        if (in[i] == {n}) break;\n" for n in range(lines))
+    return (
+        f"__global__ void all(const int *in) {{\n    for (int i = threadIdx.x;; ++i) {{\n{steps}    }}\n}}\n"
+    )
+
+
 def milliseconds(work: Callable[[str], object], text: str) -> float:
     times = []
     for _ in range(15):
@@ -84,7 +96,7 @@ def main() -> None:
         return list(descendants(Parsed(text, "cuda").root))
 
     print(f"{'text':14}{'lines':>7}{'checks, ms':>12}{'per 500 lines':>15}{'× parse and walk':>18}")
-    for make in (programs, many_kernels, one_kernel):
+    for make in (programs, many_kernels, one_kernel, branches, early_exits):
         for lines in (500, 1000, 2000, 5000):
             text = make(lines)
             actual, ours, peer = (

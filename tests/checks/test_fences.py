@@ -70,6 +70,16 @@ def test_mem_fence_is_enough_within_one_work_group(warnings):
     )
 
 
+def test_mem_fence_after_a_wait_for_another_kernel_is_warned_of(warnings, fixed):
+    text = f"""kernel void k(global int *data, volatile global int *flag, global int *out) {{
+        while (*flag == 0) {{}}
+        {NARROW}
+        out[get_global_id(0)] = *data;
+    }}"""
+    assert warnings(text) == [(2, "signal-without-fence")]
+    assert warnings(fixed(text)) == []
+
+
 def test_a_barrier_is_a_fence_for_its_own_scope(warnings):
     text = """kernel void k(volatile global int *lock, global int *table) {
         int t = get_local_id(0);

@@ -11,8 +11,8 @@ from inspector.checks.facts.values import BLOCK
 from inspector.checks.facts.waits import Wait, counts_arrivals
 from inspector.syntax.limits import MAX_PER_KERNEL
 
-#: How many events before a signal are searched for the data that it announces.
-_LOOK_BACK = 200
+#: How many events before a signal, or after a wait, are searched for the data.
+_NEARBY = 200
 _MOST_READS = 16
 
 
@@ -49,6 +49,31 @@ def find_messages(
         writer = _writers_gap(trace, threads, signal, [write for write, _ in announced], release)
         reader = readers_gap(trace, threads, poll, reads, release._replace(order="acquire"))
         yield Message(writer, None if wait and _compares_two_places(wait) else reader, wait)
+    if narrow_mem_fence:
+        signalled = {wait for _, wait in signals}
+        yield from filter(
+            None, (_from_elsewhere(trace, threads, wait) for wait in waits if wait not in signalled)
+        )
+
+
+def _from_elsewhere(trace: Trace, threads: Threads, wait: Wait) -> Message | None:
+    """Another kernel sends it, so its data is not known. A `mem_fence` after the wait shows that there is "
+    "some."""
+    poll = wait.polls[0]
+    if poll.place.memory.space != "global":
+        return None
+    gap = readers_gap(
+        trace, threads, poll, reads_after(trace, wait), Ordering("acquire", "global", True, True)
+    )
+    return Message(None, gap, wait) if gap and gap.narrow_fence else None
+
+
+def reads_after(trace: Trace, wait: Wait) -> list[Access]:
+    """The plain reads that follow a wait, of anything but what it waits for."""
+    later = (
+        event for event in trace.events[wait.loop.end : wait.loop.end + _NEARBY] if isinstance(event, Access)
+    )
+    return [read for read in later if read.kind == "read" and not read.place.same(wait.polls[0].place)]
 
 
 def _compares_two_places(wait: Wait) -> bool:
@@ -68,7 +93,7 @@ def _announced(
 ) -> Iterator[tuple[Access, list[Access]]]:
     """The writes before a signal, nearest first, each with the reads of it after the signal is seen."""
     received = wait.loop.end if wait else signal.index
-    for write in reversed(trace.events[max(signal.index - _LOOK_BACK, 0) : signal.index]):
+    for write in reversed(trace.events[max(signal.index - _NEARBY, 0) : signal.index]):
         if not isinstance(write, Access) or write.kind != "write" or write.place.memory.space != "global":
             continue
         if write.place.may_overlap(signal.place) or exclusive(write, signal):
@@ -78,7 +103,7 @@ def _announced(
             continue
         reads = [
             read
-            for read in trace.accesses_after(write.place.memory, received, _LOOK_BACK)
+            for read in trace.accesses_after(write.place.memory, received, _NEARBY)
             if read.kind == "read" and read.place.may_overlap(write.place) and not _is_own_cell(write, read)
         ]
         if reads:

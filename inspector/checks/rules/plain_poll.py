@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from inspector.checks import fences
-from inspector.checks.facts.messages import readers_gap
+from inspector.checks.facts.messages import readers_gap, reads_after
 from inspector.checks.facts.ordering import Ordering
 from inspector.checks.facts.trace import Access
 from inspector.checks.facts.waits import Wait
@@ -60,13 +60,9 @@ def _repair(subject: Subject, wait: Wait) -> list[Edit]:
     plain = [each for each in wait.polls if not (each.atomic or each.place.type.volatile)]
     repairs = [fences.Repair("", _read_as_volatile(subject, each)) for each in plain]
     space = poll.place.memory.space
-    later = (
-        event for event in trace.events[wait.loop.end : wait.loop.end + 200] if isinstance(event, Access)
-    )
-    reads = [read for read in later if read.kind == "read" and not read.place.same(poll.place)]
     is_wide = space != "shared" and subject.threads.blocks != 1
     needed = Ordering("acquire", space, is_wide, is_wide and subject.narrow_mem_fence)
-    if gap := readers_gap(trace, subject.threads, poll, reads, needed):
+    if gap := readers_gap(trace, subject.threads, poll, reads_after(trace, wait), needed):
         repairs.append(fences.repair(subject, gap, "after the loop", wait.loop))
     return fences.together(*repairs)
 
