@@ -92,6 +92,7 @@ def run_demo(
             settings=replace(run.settings, compiler=bench.compiler, layer=bench.layer, clock="device"),
             notes=[*run.notes, *_driver_notes(bench, [variant for variant, _ in entries])],
         )
+        progress.note_clock(bench)
         for variant, its_bench in entries:
             progress.begin(variant, its_bench, findings.get(variant.name, []))
             _sweep(its_bench, variant, effort, progress)
@@ -148,8 +149,8 @@ class _Progress:
         self.run = replace(self.run, series=[*self.run.series, series])
         self._report()
 
-    def note_host_clock(self) -> None:
-        if self.run.settings.clock != "host":
+    def note_clock(self, bench: Bench) -> None:
+        if bench.clock == "host" and self.run.settings.clock != "host":
             settings = replace(self.run.settings, clock="host")
             self.run = replace(self.run, settings=settings, notes=[*self.run.notes, HOST_CLOCK_NOTE])
 
@@ -188,8 +189,7 @@ def _sweep(bench: Bench, variant: Variant, effort: Effort, progress: _Progress) 
         except (LaunchFailed, WorkerFailure) as failure:
             outcome, reason, rest = _after_failure(failure, variant, bench.device)
             point = _unmeasured(setting, outcome, reason)
-        if bench.clock == "host":
-            progress.note_host_clock()
+        progress.note_clock(bench)
         progress.add(point)
 
 

@@ -65,7 +65,7 @@ def test_no_sound_variant_is_called_wrong_and_no_time_is_nonsense(rusticl, demo)
         elif demo.name == "counter" and series.variant in ("atomic-add", "shared-then-global"):
             assert outcomes == {"correct"}
     assert (run.settings.clock == "host") == (HOST_CLOCK_NOTE in run.notes)
-    if demo.name == "counter" and device.driver_version.startswith("22."):
+    if device.driver_version.startswith("22."):
         assert run.settings.clock == "host"
 
 

@@ -62,8 +62,9 @@ def test_the_block_wide_form_refuses_a_section_that_captures(machine):
     assert "captures nothing" in machine.ask(COMPILERS, job).log
 
 
-def opencl_totals(machine, device, groups, locks, rounds):
-    program = program_for(device, "a.cl", OPENCL_USER, options=compiler_options(device), headers=HEADERS)
+def opencl_totals(machine, device, groups, locks, rounds, options=None):
+    options = options or compiler_options(device)
+    program = program_for(device, "a.cl", OPENCL_USER, options=options, headers=HEADERS)
     arguments = [Pointer("locks"), Pointer("totals"), *(Value(struct.pack("<I", n)) for n in (locks, rounds))]
     steps = [Start("add", (groups, 1, 1), (48, 1, 1), arguments), Read("totals")]
     result = run_plan(
@@ -73,8 +74,9 @@ def opencl_totals(machine, device, groups, locks, rounds):
     return int(np.frombuffer(result.reads[0], "<u4").sum())
 
 
-def test_the_opencl_lock_loses_nothing(machine, opencl_device):
-    assert opencl_totals(machine, opencl_device, 8, 2, 2000) == 8 * 48 * 1000
+@pytest.mark.parametrize("options", [None, ["-cl-std=CL1.1"]], ids=["newest", "1.1"])
+def test_the_opencl_lock_loses_nothing(machine, opencl_device, options):
+    assert opencl_totals(machine, opencl_device, 8, 2, 2000, options) == 8 * 48 * 1000
 
 
 @pytest.mark.gpu
