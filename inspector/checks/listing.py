@@ -1,6 +1,7 @@
 """Leads from the preprocessed tree back to what the user wrote: places, quotations and edits."""
 
 import re
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from tree_sitter import Node
@@ -139,6 +140,24 @@ class Listing:
     def _edit(self, start: int, end: int, text: str) -> Edit:
         lines = self.expanded.lines(self.source.name)
         return Edit(*lines.position(start), *lines.position(end), text)
+
+    def combined(self, edits: Sequence[Edit]) -> list[Edit]:
+        """Folds an edit that lies inside a statement into the one that puts that statement in braces."""
+        lines = self.expanded.lines(self.source.name)
+        spans = {
+            edit: (lines.offset(edit.line, edit.column), lines.offset(edit.end_line, edit.end_column))
+            for edit in edits
+        }
+        result = []
+        for edit, (start, end) in spans.items():
+            if any(first < start and end < last for first, last in spans.values()):
+                continue
+            old = new = lines.text[start:end]
+            inside = (other for other, (first, last) in spans.items() if start < first and last < end)
+            for other in sorted(inside, key=spans.__getitem__, reverse=True):
+                new = new[: spans[other][0] - start] + other.text + new[spans[other][1] - start :]
+            result.append(self._edit(start, end, edit.text.replace(old, new, 1)))
+        return result
 
     def replace(self, node: Node, text: str, last: Node | None = None) -> list[Edit]:
         """Replaces a node, or everything from it to `last`."""

@@ -222,7 +222,7 @@ def _finding(rule: Rule, report: Report, subject: Subject) -> Finding:
         message=say(report.message),
         explanation=say(" ".join([report.explanation, *where, *_assumptions(report, subject.trace)])),
         fix=say(report.fix),
-        edits=list(report.edits) if file == listing.source.name else [],
+        edits=listing.combined(report.edits) if file == listing.source.name else [],
         demo=report.demo or rule.demo,
     )
 

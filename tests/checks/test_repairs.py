@@ -176,6 +176,11 @@ def test_a_plain_poll_gets_its_fence_too(fixed):
     assert "while (!*(volatile int *)lock) {} __threadfence();" in " ".join(text.split())
 
 
+def test_a_poll_that_needs_braces_gets_both_edits(fixed):
+    text = fixed(kernel("if (!t) while (!*lock) {} __syncthreads(); f[g] = a[g];"), passes=1)
+    assert "if (!t) { while (!*(volatile int *)lock) {} __threadfence(); }" in text
+
+
 def test_a_barriers_other_flags_are_kept(fixed):
     text = "kernel void k(global int *a, local int *s) { int t = get_local_id(0);"
     text += "s[t] = a[t]; barrier(FLAGS); a[t] = s[63 - t]; }"
