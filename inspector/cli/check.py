@@ -14,7 +14,7 @@ from inspector.devices.check import check_many, check_one, matrix_report
 from inspector.devices.folder import read_lab
 from inspector.devices.importers import read_file
 from inspector.devices.listing import list_devices
-from inspector.devices.report import check_suffix, export
+from inspector.devices.report import check_destination, export
 from inspector.devices.requirements.expressions import parse_requirement
 from inspector.devices.requirements.files import read_requirements
 from inspector.devices.requirements.requirement import Requirement
@@ -72,7 +72,7 @@ def command(
     if len(specs) + bool(places) + (hosts is not None) > 1 or (places and machine.remote):
         raise click.UsageError("Give one DEVICE, or --from, or --hosts; and no --host or --via with --from.")
     if output:
-        check_suffix(output)
+        check_destination(output, "check")
     requirements = [one for file in files for one in read_requirements(file)]
     requirements += map(parse_requirement, expressions)
     silent = False

@@ -10,7 +10,7 @@ from inspector.cli.output import console, print_json, progress, table, warn
 from inspector.devices.compare import compare, differences
 from inspector.devices.folder import Lab, read_lab
 from inspector.devices.listing import describe_remark
-from inspector.devices.report import check_suffix, export
+from inspector.devices.report import check_destination, export
 from inspector.devices.resolve import resolve_device
 from inspector.model.comparison import Comparison, Line
 from inspector.model.errors import InspectorError
@@ -45,7 +45,7 @@ def command(
 ) -> None:
     """Show the differences between devices, side by side."""
     if output:
-        check_suffix(output)
+        check_destination(output, "compare")
     with progress() as watch:
         devices = [resolve_device(spec, machine, watch=watch) for spec in specs]
         saved = read_lab(places, watch) if places else Lab([], {}, [])

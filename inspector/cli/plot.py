@@ -12,7 +12,6 @@ from inspector.cli.run_text import print_run
 from inspector.contention.chart import View
 from inspector.contention.demos import closest_name
 from inspector.contention.results import PICTURE_SUFFIXES, check_destination, merged, read_results, write_data
-from inspector.model.errors import InspectorError
 from inspector.model.measurement import Results
 
 OUTPUT = click.Path(path_type=Path, readable=False)
@@ -42,11 +41,7 @@ def command(
     Runs of one demo are overlaid, and each demo has a plot of its own. With no --output, prints the tables.
     """
     for output in outputs:
-        check_output(output)
-        if output.exists() and any(path.exists() and output.samefile(path) for path in paths):
-            raise InspectorError(
-                f"{output} is one of the results to read. Choose another name for the output."
-            )
+        check_output(output, paths)
     saved = _narrowed([read_results(path) for path in paths], demo, variants)
     runs = [run for results in saved for run in results.runs]
     if sweep:
@@ -60,8 +55,8 @@ def command(
             print_run(run)
 
 
-def check_output(path: Path) -> None:
-    check_destination(path)
+def check_output(path: Path, inputs: Sequence[Path] = ()) -> None:
+    check_destination(path, inputs)
     if path.suffix.lower() in PICTURE_SUFFIXES:
         try:
             import inspector.ui.app  # noqa: F401

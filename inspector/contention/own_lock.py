@@ -17,6 +17,7 @@ from inspector.kernels.diagnostics import diagnostics_in
 from inspector.kernels.extraction import as_written, extract
 from inspector.kernels.host_library import PRELUDE
 from inspector.kernels.plain_cpp import edited
+from inspector.kernels.sending import to_send
 from inspector.kernels.sources import load_source, source_from_text
 from inspector.model.compile import CompileJob
 from inspector.model.device import API_NAMES, Device
@@ -80,6 +81,7 @@ def prepare_lock(source: Source, demo: Demo, device: Device, machine: Machine, w
             f"{source.name} is {API_NAMES[source.api]}, and {device.id} ({device.title}) runs "
             f"{API_NAMES[device.api]}. Choose a device of the lock's own kind."
         )
+    source = to_send(source, device, machine, ())
     parsed, routines, calls = read_lock(source)
     findings = _findings(source, parsed, routines, calls, device)
     notes = []

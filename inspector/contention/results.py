@@ -8,8 +8,9 @@ from inspector.contention.readings import cautions, finding_text, verdict
 from inspector.model.document import from_json, kind_of, to_json
 from inspector.model.errors import InspectorError
 from inspector.model.measurement import Point, Results, Run, Series
+from inspector.model.output import check_output, kind_by_suffix, write_output
 from inspector.model.spreadsheet import to_csv
-from inspector.model.text import read_text, write_atomically
+from inspector.model.text import read_text
 
 PICTURE_SUFFIXES = (".png", ".svg")
 SUFFIXES = (*PICTURE_SUFFIXES, ".csv", ".json")
@@ -47,17 +48,11 @@ def _is_too_large(runs: Sequence[Run]) -> bool:
     )
 
 
-def check_destination(path: Path, suffixes: Sequence[str] = SUFFIXES) -> None:
+def check_destination(path: Path, inputs: Sequence[Path] = ()) -> None:
     """Called before a run, so that a slip in a file's name does not cost the measurements."""
-    if path.suffix.lower() not in suffixes:
-        raise InspectorError(f"{path} must end in {', '.join(suffixes[:-1])} or {suffixes[-1]}.")
-    try:
-        if not path.parent.is_dir():
-            raise InspectorError(f"Cannot write {path}: there is no folder {path.parent}.")
-        if path.is_dir():
-            raise InspectorError(f"Cannot write {path}: it is a folder.")
-    except OSError as error:
-        raise InspectorError(f"Cannot write {path}: {error.strerror}.") from error
+    if path.suffix.lower() not in SUFFIXES:
+        raise InspectorError(f"{path} must end in {', '.join(SUFFIXES[:-1])} or {SUFFIXES[-1]}.")
+    check_output(path, kind_by_suffix(path, "run"), inputs)
 
 
 def merged(saved: Sequence[Results]) -> Results:
@@ -77,7 +72,7 @@ def write_data(saved: Sequence[Results], path: Path) -> None:
             "Save fewer runs in one file, or save them as .csv."
         )
     text = as_csv(saved) if path.suffix.lower() == ".csv" else to_json(merged(saved))
-    write_atomically(path, text.encode())
+    write_output(path, text.encode(), kind_by_suffix(path, "run"))
 
 
 def as_csv(saved: Sequence[Results]) -> str:

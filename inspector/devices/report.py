@@ -12,6 +12,7 @@ from inspector.model.comparison import Comparison
 from inspector.model.device import Api
 from inspector.model.document import to_json
 from inspector.model.errors import InspectorError
+from inspector.model.output import check_output, kind_by_suffix
 from inspector.model.spreadsheet import to_csv
 from inspector.model.text import write_atomically
 from inspector.model.units import counted
@@ -60,15 +61,17 @@ class Sheet(NamedTuple):
     rows: list[list[Entry]]
 
 
-def check_suffix(path: Path) -> None:
+def check_destination(path: Path, command: str) -> None:
     if path.suffix.lower() not in _SUFFIXES:
         raise InspectorError(
             f"Cannot tell the format from {path.name}: end its name with .html, .csv or .json."
         )
+    check_output(path, kind_by_suffix(path, command))
 
 
 def export(report: Report, path: Path) -> None:
-    check_suffix(path)
+    command = "compare" if isinstance(report, Comparison) else "check"
+    check_destination(path, command)
     if path.suffix.lower() == ".csv":
         # Excel reads a CSV file as UTF-8 only when it has the mark.
         write_atomically(path, to_csv(_csv_rows(report)).encode("utf-8-sig", errors="replace"))

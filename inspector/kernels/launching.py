@@ -152,6 +152,7 @@ def launch(
         shared_with=shared_with,
         time_ns=median(runner.times) if runner.times else None,
         times_ns=runner.times,
+        clock=runner.clock,
         buffers=buffers,
         printed=runner.printed,
         runs_differ=differ if len(runner.times) > 1 else None,

@@ -17,7 +17,7 @@ from inspector.model.errors import InspectorError
 from inspector.model.finding import Finding
 from inspector.model.launch import LaunchShape
 from inspector.model.launch_run import Outcome
-from inspector.model.plan import Argument, Buffer, Read, Reset, Start, Step
+from inspector.model.plan import Argument, Buffer, Clock, Read, Reset, Start, Step
 from inspector.model.progress import Watch
 from inspector.model.source import Source
 from inspector.worker.ending import WorkerFailure
@@ -72,6 +72,7 @@ class Runner:
     times: list[float] = field(default_factory=list)
     outputs: list[Output] = field(default_factory=list)
     printed: str = ""
+    clock: Clock = "device"
     findings: list[Finding] = field(default_factory=list)
 
     def run(self, passed: list[Argument], shape: LaunchShape, runs: int | None) -> Outcome:
@@ -117,6 +118,7 @@ class Runner:
             if result.error:
                 self.findings.append(launching_failures.refused(kernel, source, device, result.error))
                 return "failed"
+            self.clock = result.clock
             self._keep(result.times[-1], result.reads)
             deadline = deadline or time.monotonic() + _PATIENCE - result.times[0] / 1e9
             if runs is None and run and time.monotonic() > deadline:

@@ -13,6 +13,7 @@ from inspector.model.errors import InspectorError
 from inspector.model.launch import format_dimensions
 from inspector.model.launch_run import BufferReport, LaunchRun
 from inspector.model.output import ARRAY, check_output, write_output
+from inspector.model.plan import HOST_CLOCK_NOTE
 from inspector.model.units import WORDS, counted
 
 
@@ -30,7 +31,7 @@ def timing(run: LaunchRun, device: Device) -> str:
     spread = f" (the median of {len(times)} runs, from {_duration(min(times))} to {_duration(max(times))})"
     return (
         f"{run.kernel.name} took {_duration(run.time_ns)} on {device.name}, in {blocks} of {threads}"
-        f"{spread if len(times) > 1 else ''}."
+        f"{spread if len(times) > 1 else ''}." + (f" {HOST_CLOCK_NOTE}" if run.clock == "host" else "")
     )
 
 

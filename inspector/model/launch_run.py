@@ -8,6 +8,7 @@ from inspector.model.build import Kernel
 from inspector.model.document import Record
 from inspector.model.finding import Finding
 from inspector.model.launch import LaunchShape
+from inspector.model.plan import Clock
 
 #: "not-launched" is a file that did not build, or a launch that does not fit.
 Outcome = Literal["finished", "not-launched", "failed", "crashed", "timed-out"]
@@ -45,9 +46,10 @@ class LaunchRun(Record, frozen=True, kw_only=True, tag="launch"):
     outcome: Outcome
     kernel: Kernel | None = None
     shape: LaunchShape = LaunchShape()
-    #: The median of `times_ns`, which has one figure for each run, from the device's own events.
+    #: The median of `times_ns`, which has one figure for each run.
     time_ns: float | None = None
     times_ns: list[float] = []
+    clock: Clock = "device"
     buffers: list[BufferReport] = []
     #: What `printf` wrote in the first run.
     printed: str = ""

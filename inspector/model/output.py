@@ -19,15 +19,16 @@ class OutputKind(NamedTuple):
 
 
 ARRAY = OutputKind("a NumPy array", rb"\A\x93NUMPY")
+REQUIREMENTS = OutputKind("a file of requirements", rb"(?m)^\s*require\s*=")
+PNG = OutputKind("a PNG picture", rb"\A\x89PNG")
 _BY_SUFFIX = {
-    ".png": OutputKind("a PNG picture", rb"\A\x89PNG"),
+    ".png": PNG,
     ".svg": OutputKind("one of Kernel Inspector's plots", rb"<title>Kernel Inspector"),
     ".html": OutputKind("one of Kernel Inspector's reports", rb'class="quiet">Kernel Inspector '),
     ".csv": OutputKind(
         "one of Kernel Inspector's tables",
         rb"\A\W*(?:demo,device,|Machine,Result,|Group,Property,|operation,type,)",
     ),
-    ".toml": OutputKind("a file of requirements", rb"(?m)^\s*require\w*\s*="),
 }
 
 

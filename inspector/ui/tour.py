@@ -13,6 +13,7 @@ from PySide6.QtWidgets import QLabel
 from inspector.explain.examples import examples
 from inspector.model.device import Api, Device
 from inspector.model.errors import InspectorError
+from inspector.model.output import PNG, check_output
 from inspector.model.self_test import Step, attempt, expect
 from inspector.model.units import counted
 from inspector.ui import tasks, theme
@@ -175,6 +176,7 @@ def _photograph(window: Window, folder: Path | None, pictures: list[Path], name:
         theme.choose(choice)
         settle(0.2)
         path = folder / f"{name}{suffix}.png"
+        check_output(path, PNG)
         expect(window.grab().save(str(path)), f"{path} cannot be written")
         pictures += [] if path in pictures else [path]
     theme.choose(former)

@@ -33,6 +33,16 @@ def test_a_baseline_replaces_no_source_and_no_other_document(cli, tmp_path):
     assert {file: file.read_bytes() for file in tmp_path.iterdir()} == before
 
 
+@pytest.mark.parametrize("name", ["a.json", "notes.csv", "page.html"])
+def test_a_report_replaces_only_an_earlier_report(cli, tmp_path, name):
+    shutil.copy(FAULTS.parent / "formats" / "snapshot-1.json", tmp_path / name)
+    before = (tmp_path / name).read_bytes()
+    assert cli("compare", "sm_75", "sm_86", "--output", name, cwd=tmp_path).code == 2
+    assert (tmp_path / name).read_bytes() == before
+    (tmp_path / name).unlink()
+    assert [cli("compare", "sm_75", "sm_86", "--output", name, cwd=tmp_path).code for _ in "12"] == [0, 0]
+
+
 def test_a_failed_gate_saves_no_baseline(cli, tmp_path):
     (tmp_path / "k.cu").write_text(KERNEL)
     assert cli("build", "k.cu", "--save-baseline", "b.json", cwd=tmp_path).code == 0

@@ -3,6 +3,7 @@
 import re
 
 from inspector.explain.causes.cause import Cause, Why
+from inspector.explain.causes.removed_intrinsic import takes_full_mask
 from inspector.explain.code import Code
 from inspector.explain.uses import Use
 from inspector.model.units import listed
@@ -19,8 +20,10 @@ def _of_use(use: Use, code: Code) -> Why | None:
         return Why(
             f"{use.name} lacks its mask",
             "Its first argument names the lanes that take part.",
-            "Pass 0xffffffff first, if the whole warp gets there.",
-            code.edits((first, f"0xffffffffu, {code.written(first)}")) if first else [],
+            "Pass the mask of the lanes that get here first: 0xffffffff only if the whole warp does.",
+            code.edits((first, f"0xffffffffu, {code.written(first)}"))
+            if first and takes_full_mask(use, code)
+            else [],
         )
     if function is None or count is None or count in function.arguments:
         return None

@@ -12,8 +12,8 @@ from inspector.devices.requirements.files import read_requirements, to_toml
 from inspector.devices.requirements.requirement import Requirement
 from inspector.model.check import Verdict
 from inspector.model.errors import InspectorError
+from inspector.model.output import REQUIREMENTS, write_output
 from inspector.model.progress import Watch
-from inspector.model.text import write_atomically
 from inspector.ui import theme
 from inspector.ui.tasks import Task
 from inspector.ui.widgets import Banner, Cell, Row, Table, button, column, row
@@ -81,7 +81,7 @@ class RequirementsPage(QWidget):
     def save(self, path: Path) -> None:
         text = to_toml(self._lines())
         self._filing.start(
-            lambda _: write_atomically(path, text.encode()),
+            lambda _: write_output(path, text.encode(), REQUIREMENTS),
             lambda _: self.banner.show_message(
                 f"Saved {path}, for `inspector check --requirements`.", "success"
             ),

@@ -110,7 +110,6 @@ class FollowUps(QObject):
         _open(dialog)
 
     def _test_lock(self, outcome: Outcome) -> None:
-        self._workbench.select(outcome.device)
         self.lock_test_requested.emit(outcome.source)
 
 

@@ -11,7 +11,7 @@ from PySide6.QtWidgets import QApplication
 
 from inspector.contention.chart import Chart
 from inspector.model.errors import InspectorError
-from inspector.model.text import write_atomically
+from inspector.model.output import PNG, kind_by_suffix, write_output
 from inspector.ui import theme
 from inspector.ui.run.chart_view import ChartView
 from inspector.ui.run.styles import Entry, draw_sample, key_of
@@ -44,7 +44,7 @@ def draw_picture(
         generator.setDescription("What locks and atomics cost")
         with QPainter(generator) as painter:
             _paint(painter, panels, size)
-        return partial(write_atomically, path, bytes(buffer.data().data()))
+        return partial(write_output, path, bytes(buffer.data().data()), kind_by_suffix(path, "run"))
     image = QImage(size * _PNG_SCALE, QImage.Format.Format_RGB32)
     image.setDevicePixelRatio(_PNG_SCALE)
     with QPainter(image) as painter:
@@ -55,7 +55,7 @@ def draw_picture(
 def _write_png(image: QImage, path: Path) -> None:
     buffer = QBuffer()
     image.save(buffer, "PNG")  # type: ignore[call-overload]
-    write_atomically(path, bytes(buffer.data().data()))
+    write_output(path, bytes(buffer.data().data()), PNG)
 
 
 def _paint(painter: QPainter, panels: list["_Panel"], size: QSize) -> None:

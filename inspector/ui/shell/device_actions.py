@@ -9,8 +9,8 @@ from PySide6.QtWidgets import QMenu, QWidget
 
 from inspector.model.device import Device, Snapshot
 from inspector.model.document import to_json
+from inspector.model.output import document_kind, write_output
 from inspector.model.progress import Watch
-from inspector.model.text import write_atomically
 from inspector.model.units import counted
 from inspector.ui import theme
 from inspector.ui.shell.opener import Opener
@@ -74,7 +74,7 @@ class DeviceActions(QObject):
                 from inspector.devices.listing import probe_all
 
                 whole = probe_all(snapshot, host.machine, watch, nvidia=False)
-                write_atomically(path, to_json(whole).encode())
+                write_output(path, to_json(whole).encode(), document_kind("devices"))
 
             self._opener.later(write, lambda _: self._workbench.notify(f"Saved {path}."))
 

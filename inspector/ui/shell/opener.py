@@ -228,9 +228,10 @@ def _import(text: str, name: str, _: Watch) -> tuple[list[Device], list[Device],
     """The new devices, all imported devices, why the new ones could not be stored, and the dump's notes."""
     from inspector.devices import library
     from inspector.devices.importers import devices_of, read_devices
+    from inspector.devices.listing import describe_remark, remarks_on
 
     snapshots = read_devices(text, name, "Pasted" if name == _PASTED else None)
-    devices, notes = devices_of(snapshots, name), [note for one in snapshots for note in one.notes]
+    devices, notes = devices_of(snapshots, name), [describe_remark(each) for each in remarks_on(snapshots)]
     try:
         return library.add(devices), library.load(), "", notes
     except InspectorError as error:

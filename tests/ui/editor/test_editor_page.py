@@ -121,6 +121,16 @@ def test_the_buttons_lead_to_the_demo_the_lock_test_and_the_launch(qtbot, launch
     assert editor.tabs.current.edit.line == finding.line
 
 
+def test_testing_a_cuda_lock_leaves_the_cpu_selected(launch, opencl_device):
+    window = launch(CASES.parent / "contention" / "locks" / "fenced.cu")
+    built(window)
+    window.workbench.select(opencl_device)
+    built(window)
+    window.editor.bar.test_lock.click()
+    window.pages.made["run"].stop()
+    assert (window.pages.name, window.workbench.device) == ("run", opencl_device)
+
+
 def test_an_example_selects_its_device_and_brings_its_options(window):
     example = next(
         each for each in examples() if each.device and each.settings.options and each.source.api == "cuda"
