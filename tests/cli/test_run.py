@@ -89,7 +89,7 @@ def test_a_lock_with_no_fences_is_not_correct_and_its_faults_are_findings(cli, o
         (["run", "counter", "--device", "sm_86"], "needs one that is present"),
         (["run", "all", *["--device", "cpu"] * 9, "--plot", "all.json"], "result file holds 64"),
         (["plot", LOCKS / "fenced.cl"], "fenced.cl is not a"),
-        (["plot", SAMPLE, "--output", SAMPLE], "one of the results to read"),
+        (["plot", SAMPLE, "--output", SAMPLE], "one of the inputs"),
         (["plot", SAMPLE, "--sweep", "colour"], "no sweep called"),
     ],
 )

@@ -20,7 +20,7 @@ def _of_use(use: Use, code: Code) -> Why | None:
         return Why(
             f"{use.name} lacks its mask",
             "Its first argument names the lanes that take part.",
-            "Pass the mask of the lanes that get here first: 0xffffffff only if the whole warp does.",
+            "Pass first the mask of the lanes that get here: 0xffffffff only if the whole warp does.",
             code.edits((first, f"0xffffffffu, {code.written(first)}"))
             if first and takes_full_mask(use, code)
             else [],
