@@ -14,10 +14,10 @@ from itertools import count, cycle
 from pathlib import Path
 
 from inspector.checks.run import check_source
+from inspector.frontend.parse import Parsed
+from inspector.frontend.walk import descendants
 from inspector.hardware import catalogue
 from inspector.model.source import Source
-from inspector.syntax.parse import Parsed
-from inspector.syntax.walk import descendants
 
 CASES = Path(__file__).parent.parent / "tests" / "cases"
 _runs = count()

@@ -13,11 +13,11 @@ import subprocess
 import tempfile
 from pathlib import Path
 
+from inspector.binaries import ptxas_log
+from inspector.binaries.demangle import demangle
+from inspector.building.build import build
 from inspector.devices.resolve import resolve_device
-from inspector.kernels import ptxas_log
-from inspector.kernels.build import build
-from inspector.kernels.demangle import demangle
-from inspector.kernels.sources import load_source
+from inspector.frontend.sources import load_source
 from inspector.model.build import BuildSettings, Kernel
 from inspector.worker.local import LocalMachine
 

@@ -12,8 +12,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from inspector.checks.run import check_source
+from inspector.frontend.sources import load_source
 from inspector.hardware import catalogue
-from inspector.kernels.sources import load_source
 from inspector.model.launch import LaunchShape
 from inspector.model.source import Source
 from inspector.model.units import parse_dimensions

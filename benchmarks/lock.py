@@ -14,10 +14,10 @@ from statistics import mean
 from typing import NamedTuple
 
 from inspector.devices.resolve import resolve_device
+from inspector.files.paths import resource
 from inspector.model.device import Device
 from inspector.model.errors import InspectorError
 from inspector.model.plan import Buffer, Pointer, Read, Reset, Start, Step, Value
-from inspector.paths import resource
 from inspector.worker.local import LocalMachine
 from inspector.worker.machine import Machine
 from inspector.worker.neighbours import other_users

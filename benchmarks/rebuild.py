@@ -14,9 +14,9 @@ import tempfile
 import time
 from pathlib import Path
 
+from inspector.api.inspection import inspect
 from inspector.devices.resolve import resolve_device
-from inspector.explain.inspect import inspect
-from inspector.kernels.sources import source_from_text
+from inspector.frontend.sources import source_from_text
 from inspector.model.build import BuildSettings
 from inspector.model.launch import LaunchShape
 from inspector.worker.local import LocalMachine

@@ -16,7 +16,7 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 
 from inspector import LocalMachine, RemoteMachine, inspect, resolve_device
-from inspector.kernels.sources import source_from_text
+from inspector.frontend.sources import source_from_text
 from tests.ssh_server import ssh_server
 
 KERNELS = {

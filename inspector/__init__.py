@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any
 from inspector.version import VERSION as __version__
 
 if TYPE_CHECKING:
+    from inspector.api.inspection import inspect
     from inspector.devices.listing import list_devices
     from inspector.devices.resolve import resolve_device
-    from inspector.explain.inspect import inspect
-    from inspector.kernels.sources import load_source
+    from inspector.frontend.sources import load_source
     from inspector.model.build import BuildSettings
     from inspector.model.errors import InspectorError
     from inspector.model.launch import LaunchShape
@@ -36,9 +36,9 @@ _HOMES = {
     "LaunchShape": "model.launch",
     "LocalMachine": "worker.local",
     "RemoteMachine": "worker.remote",
-    "inspect": "explain.inspect",
+    "inspect": "api.inspection",
     "list_devices": "devices.listing",
-    "load_source": "kernels.sources",
+    "load_source": "frontend.sources",
     "resolve_device": "devices.resolve",
 }
 

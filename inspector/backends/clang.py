@@ -5,8 +5,8 @@ import re
 from functools import cache
 from pathlib import Path
 
-from inspector.backends import vendor_binaries
 from inspector.backends.compiler_files import find_program, run_program, staged
+from inspector.binaries import vendor_metadata
 from inspector.model.compile import Compiled, CompileJob, KernelAttributes
 
 _NAMES = ["amdclang", "clang", *(f"clang-{version}" for version in range(30, 12, -1))]
@@ -39,7 +39,7 @@ def compile_job(job: CompileJob) -> Compiled:
         ok, log = run_program(command, files.folder)
         binary = source.with_suffix(".o").read_bytes() if ok and source.with_suffix(".o").is_file() else b""
         attributes = (
-            vendor_binaries.figures(binary) if for_amd or not ok else _local_memory(program, job, source)
+            vendor_metadata.figures(binary) if for_amd or not ok else _local_memory(program, job, source)
         )
     if not ok and re.search(
         r"invalid target ID|cannot find ROCm device library|unknown target (?:CPU|triple)", log

@@ -10,9 +10,9 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from inspector.files.paths import outside_environment
 from inspector.model.compile import CompileJob
 from inspector.model.errors import DriverFailure
-from inspector.paths import outside_environment
 
 _INCLUDE = re.compile(r'^([ \t]*#[ \t]*include[ \t]*)["<]([^">\n]+)[">]', re.MULTILINE)
 

@@ -12,9 +12,9 @@ from typing import Any
 
 from inspector.backends import nvidia_targets
 from inspector.backends.nvrtc_headers import include_folders
+from inspector.files.paths import bundled
 from inspector.model.compile import Compiled, CompileJob
 from inspector.model.errors import DriverFailure
-from inspector.paths import bundled
 
 _PRECOMPILED_KEPT = 4
 _CHATTER = re.compile(

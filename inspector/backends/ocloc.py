@@ -3,8 +3,8 @@
 import re
 from functools import cache
 
-from inspector.backends import vendor_binaries
 from inspector.backends.compiler_files import find_program, joined, run_program, staged
+from inspector.binaries import vendor_metadata
 from inspector.model.compile import Compiled, CompileJob
 
 _MISSING = "It needs Intel's ocloc: on Debian and Ubuntu, `apt install intel-opencl-icd` or `intel-ocloc`."
@@ -34,7 +34,7 @@ def compile_job(job: CompileJob) -> Compiled:
         log=re.sub(r"^Command was: .*\n?", "", log, flags=re.MULTILINE),
         binary=binary,
         target=job.target,
-        attributes=vendor_binaries.figures(binary, log),
+        attributes=vendor_metadata.figures(binary, log),
     )
 
 

@@ -8,8 +8,9 @@ from typing import Any
 import msgspec
 import pyopencl as cl
 
-from inspector.backends import opencl, vendor_binaries
+from inspector.backends import opencl
 from inspector.backends.compiler_files import Staged, joined, staged
+from inspector.binaries import vendor_metadata
 from inspector.model.compile import Compiled, CompileJob, KernelAttributes
 
 _LOCAL_ARRAY = re.compile(r"\b(?:__)?local\s[\w ]{1,80}\[")
@@ -44,7 +45,7 @@ def build_program(job: CompileJob) -> tuple["cl.Program | None", Compiled]:
     # PoCL generates code for every kernel when asked for its binary, which takes seconds and tells nothing.
     binary = b"" if _is_pocl(device) or not device.type & cl.device_type.GPU else _binary(bare)
     log = _log(bare, device, files, job.name)
-    recorded = vendor_binaries.figures(binary, log)
+    recorded = vendor_metadata.figures(binary, log)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         kernels = bare.all_kernels()

@@ -6,8 +6,8 @@ from inspector.checks.facts.trace import Event, Frame, Loop
 from inspector.checks.facts.values import UNKNOWN, Value
 from inspector.checks.listing import Site, contains
 from inspector.checks.subject import Subject
+from inspector.frontend import walk
 from inspector.model.finding import Edit
-from inspector.syntax import walk
 
 
 def is_reached_by_all(subject: Subject, statement: Site, event: Event) -> bool:

@@ -9,8 +9,8 @@ from inspector.checks.facts.ordering import Gap
 from inspector.checks.facts.trace import Access, Loop
 from inspector.checks.listing import Site, contains, side_by_side, site_of, statement_of, statement_without
 from inspector.checks.subject import Subject
+from inspector.frontend import walk
 from inspector.model.finding import Edit
-from inspector.syntax import walk
 
 # No one spelling will do before OpenCL C 2.0. Intel's mem_fence is wide enough, and its compiler drops
 # __sync_synchronize without a word. PoCL's mem_fence is an empty function.

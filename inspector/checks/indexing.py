@@ -18,8 +18,8 @@ from inspector.checks.facts.values import (
     ingredients,
     uncast,
 )
+from inspector.frontend.arithmetic import BINARY
 from inspector.model.launch import Dimensions
-from inspector.syntax.arithmetic import BINARY
 
 AXES = (0, 1, 2)
 _MOST_BLOCKS = 1 << 40

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 from inspector.checks.facts.trace import Trace
 from inspector.checks.run import read_source
-from inspector.checks.target import Target
+from inspector.frontend.limits import TooComplex
+from inspector.frontend.target import Target
 from inspector.model.build import Kernel
 from inspector.model.device import Device
 from inspector.model.source import Source
-from inspector.syntax.limits import TooComplex
 
 
 def trace_of(kernel: Kernel, source: Source, device: Device, options: Sequence[str]) -> Trace | None:

@@ -7,10 +7,10 @@ from typing import NamedTuple
 from tree_sitter import Node
 
 from inspector.checks.facts.trace import Event, Frame
+from inspector.frontend.parse import COMMENT
+from inspector.frontend.preprocess import Expanded, Origin
 from inspector.model.finding import Edit
 from inspector.model.source import Source
-from inspector.syntax.parse import COMMENT
-from inspector.syntax.preprocess import Expanded, Origin
 
 _LONGEST_QUOTATION = 60
 #: The comments that open a file, up to the first empty line.

@@ -5,7 +5,7 @@ from textwrap import dedent, fill
 from inspector.checks.rule import Rule
 from inspector.checks.rules import RULES
 from inspector.checks.run import WHAT_IS_NOT_CHECKED
-from inspector.syntax import limits
+from inspector.frontend import limits
 
 _WIDTH = 110
 

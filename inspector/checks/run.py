@@ -11,22 +11,22 @@ from math import prod
 from inspector.checks.facts.locks import HelperLocks
 from inspector.checks.facts.threads import Threads
 from inspector.checks.facts.trace import Trace
+from inspector.checks.interpreter.program import Program
+from inspector.checks.interpreter.reader import Unread, blame, read_traces
 from inspector.checks.listing import Listing, Site
-from inspector.checks.reading.program import Program
-from inspector.checks.reading.reader import Unread, blame, read_traces
 from inspector.checks.rule import Report, Rule
 from inspector.checks.rules import RULES
 from inspector.checks.silence import without_silenced
 from inspector.checks.subject import Subject
-from inspector.checks.target import VENDOR_MACROS, Target
+from inspector.frontend.limits import MAX_PER_KERNEL, TooComplex
+from inspector.frontend.parse import Parsed
+from inspector.frontend.preprocess import preprocess
+from inspector.frontend.target import VENDOR_MACROS, Target
 from inspector.model.build import Kernel
 from inspector.model.device import Api, Device
 from inspector.model.finding import Finding
 from inspector.model.launch import LaunchShape
 from inspector.model.source import Source
-from inspector.syntax.limits import MAX_PER_KERNEL, TooComplex
-from inspector.syntax.parse import Parsed
-from inspector.syntax.preprocess import preprocess
 
 NOT_CHECKED = "not-checked"
 #: For a clean result, so that it is not taken for a proof.

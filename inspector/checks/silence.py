@@ -7,9 +7,9 @@ the file. Either may list codes, as `ignore[lockstep-deadlock, plain-update]`. E
 import re
 from collections.abc import Iterable
 
+from inspector.frontend.parse import COMMENT, LITERAL, Lines
 from inspector.model.finding import Finding
 from inspector.model.source import Source
-from inspector.syntax.parse import COMMENT, LITERAL, Lines
 
 _COMMENTS = re.compile(rf"(?P<comment>{COMMENT})|{LITERAL}")
 _REQUEST = re.compile(r"inspector:\s*ignore(?P<file>-file)?\b(?:\s*[\[(](?P<codes>[^\])]*)[\])])?")

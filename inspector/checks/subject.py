@@ -13,11 +13,11 @@ from inspector.checks.facts.trace import Access, Event, Loop, Trace
 from inspector.checks.facts.values import DATA, THREAD, UNKNOWN, ingredients
 from inspector.checks.facts.waits import GridBarrier, Wait, find_block_waits, find_grid_barriers, find_waits
 from inspector.checks.listing import Listing
-from inspector.checks.target import Target
+from inspector.frontend import walk
+from inspector.frontend.target import Target
 from inspector.hardware import capabilities
 from inspector.model.build import Kernel
 from inspector.model.launch import LaunchShape
-from inspector.syntax import walk
 
 
 @dataclass

@@ -4,7 +4,7 @@ from inspector.checks.facts.threads import WARP, Threads
 from inspector.checks.facts.trace import Event, Trace
 from inspector.checks.facts.values import MIRRORED, THREAD, THREAD_X, UNKNOWN, Value, simple_conditions
 from inspector.checks.run import read_source
-from inspector.checks.target import Target
+from inspector.frontend.target import Target
 from inspector.model.source import Source
 
 #: A file, a line and a column.

@@ -6,6 +6,11 @@ from typing import Literal
 import click
 from msgspec.structs import replace
 
+from inspector.api import batch, gate
+from inspector.api.batch import Item
+from inspector.api.inspection import inspect
+from inspector.api.project import Project, read_project
+from inspector.binaries.demangle import base_name
 from inspector.cli.options import (
     Parsed,
     PassThrough,
@@ -17,24 +22,19 @@ from inspector.cli.options import (
     machine_options,
 )
 from inspector.cli.output import print_json, progress, warn
-from inspector.explain.inspect import inspect
-from inspector.kernels import batch, gate
-from inspector.kernels.batch import Item
-from inspector.kernels.demangle import base_name
-from inspector.kernels.flags import read_flags
-from inspector.kernels.plain_cpp import words_in
-from inspector.kernels.project import Project, read_project
-from inspector.kernels.sources import load_source
+from inspector.files.encoding import decode, encode_edited
+from inspector.files.output import check_output, document_kind, write_output
+from inspector.files.text import read_bytes, write_atomically
+from inspector.frontend.flags import read_flags
+from inspector.frontend.plain_cpp import words_in
+from inspector.frontend.sources import load_source
 from inspector.model.build import Build, BuildReport, BuildSettings
 from inspector.model.device import Device
 from inspector.model.document import to_json
-from inspector.model.encoding import decode, encode_edited
 from inspector.model.errors import DriverFailure, InspectorError
 from inspector.model.finding import Finding
 from inspector.model.launch import LaunchShape
-from inspector.model.output import check_output, document_kind, write_output
 from inspector.model.progress import Watch
-from inspector.model.text import read_bytes, write_atomically
 from inspector.worker.machine import Machine
 
 _PATH = click.Path(path_type=Path)
@@ -213,7 +213,7 @@ def _fix_files(
     planned: list[Item | Build], machine: Machine, watch: Watch, encoding: str | None
 ) -> tuple[list[Finding], str]:
     """Rewrites the files and updates the plan to their new text. Gives what was fixed, and the diff."""
-    from inspector.explain.fixes import fix_all, unified_diff
+    from inspector.api.fixes import fix_all, unified_diff
 
     applied: list[Finding] = []
     diffs = []
@@ -254,8 +254,8 @@ def _with_extras(
     machine: Machine,
     watch: Watch,
 ) -> BuildReport:
-    from inspector.kernels.assembly import assemble
-    from inspector.kernels.register_sweep import sweep_registers
+    from inspector.api.register_sweep import sweep_registers
+    from inspector.building.assembly import assemble
 
     return replace(
         report,

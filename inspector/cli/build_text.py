@@ -14,11 +14,11 @@ from inspector.cli.verdict_text import (
     print_side_by_side,
     print_sweeps,
 )
-from inspector.kernels.figures import reported_columns, short_names, summary_of, verdict_of
 from inspector.model.build import Build, BuildReport
 from inspector.model.device import Device
 from inspector.model.finding import Finding
 from inspector.model.launch import LaunchShape
+from inspector.report.kernel_table import reported_columns, short_names, summary_of, verdict_of
 
 
 def print_report(

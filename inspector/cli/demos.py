@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from inspector.cli.options import json_option
 from inspector.cli.output import console, print_json, table
-from inspector.contention.demos import Demo, all_demos, find_demo
+from inspector.demos.definitions import Demo, all_demos, find_demo
 from inspector.model.device import API_NAMES, Api
 from inspector.model.document import Document
 
@@ -54,7 +54,7 @@ def command(names: tuple[str, ...], api: Api | None, destination: Path | None, a
         return
     exported = []
     if destination:
-        from inspector.contention.take_home import export_lock
+        from inspector.demos.take_home import export_lock
 
         exported = [str(path) for path in export_lock(destination)]
     if as_json:

@@ -119,7 +119,7 @@ def _import(names: list[str], as_json: bool, keep: bool) -> None:
 def _read(name: str) -> list[Snapshot]:
     from inspector.devices import importers
     from inspector.devices.folder import read_lab
-    from inspector.model.text import read_standard_input
+    from inspector.files.text import read_standard_input
 
     if name == "-":
         return importers.read_devices(read_standard_input(), "standard input")

@@ -11,11 +11,11 @@ from inspector.cli.output import console, print_json, progress
 from inspector.devices.resolve import resolve_device
 from inspector.explain.paste.hints import api_of
 from inspector.explain.paste.reading import MAX_PASTE_CHARACTERS, explain
+from inspector.files.text import read_standard_input, read_text
 from inspector.hardware.runtime_errors import describe
 from inspector.model.build import Build, BuildSettings
 from inspector.model.document import Document
 from inspector.model.launch import LaunchShape
-from inspector.model.text import read_standard_input, read_text
 from inspector.worker.machine import Machine
 
 _NUMBER = re.compile(r"-?\d{1,5}")

@@ -14,13 +14,14 @@ from inspector.cli.options import (
 )
 from inspector.cli.output import console, print_json, printable, progress, warn
 from inspector.devices.resolve import resolve_device
-from inspector.kernels import arguments, launching, launching_summary
-from inspector.kernels.launching_outputs import format_item
-from inspector.kernels.sources import load_source
+from inspector.frontend.sources import load_source
+from inspector.launching import arguments, launcher
+from inspector.launching.outputs import format_item
 from inspector.model.build import BuildSettings
 from inspector.model.device import Device
 from inspector.model.launch import LaunchShape
 from inspector.model.launch_run import LaunchRun
+from inspector.report import launch_summary
 from inspector.worker.machine import Machine
 
 _SHOWN_ITEMS = 16
@@ -37,7 +38,7 @@ _SHOWN_ITEMS = 16
 @click.option(
     "--timeout",
     type=Seconds(86400),
-    default=launching.DEFAULT_TIMEOUT,
+    default=launcher.DEFAULT_TIMEOUT,
     show_default=True,
     metavar="SECONDS",
     help="Stop a run that takes longer.",
@@ -80,13 +81,13 @@ def command(
     settings = BuildSettings(options=options, instantiate=instantiate, once=True, device_code_only=True)
     with progress() as watch:
         device = resolve_device(spec, machine, source.api, live=True, watch=watch)
-        prepared = launching.prepare(source, device, machine, settings, watch)
+        prepared = launcher.prepare(source, device, machine, settings, watch)
         if prepared.compilation.build.ok:
-            kernel = launching.choose_kernel(prepared, name)
+            kernel = launcher.choose_kernel(prepared, name)
             if save:
                 buffers = [each.name for each in prepared.parameters(kernel) if each.kind == "buffer"]
-                launching_summary.check_folder(save, buffers, arguments.input_files(given.values()))
-            launched = launching.launch(
+                launch_summary.check_folder(save, buffers, arguments.input_files(given.values()))
+            launched = launcher.launch(
                 prepared,
                 kernel,
                 shape,
@@ -98,16 +99,16 @@ def command(
                 on_shared=warn,
             )
         else:
-            from inspector.explain.inspect import inspect
+            from inspector.api.inspection import inspect
 
             explained = inspect(source, device, machine, settings, watch)
-            launched = launching.Launched(launching.not_built(prepared, explained.findings))
+            launched = launcher.Launched(launcher.not_built(prepared, explained.findings))
     if as_json:
         print_json(launched.report)
     else:
         _print(launched.report, device)
     if save and launched.outputs:
-        launching_summary.save_buffers(launched.outputs, save, launched.inputs)
+        launch_summary.save_buffers(launched.outputs, save, launched.inputs)
     raise SystemExit(launched.report.exit_code)
 
 
@@ -128,11 +129,11 @@ def _print(run: LaunchRun, device: Device) -> None:
 
     say = console().print
     if run.time_ns is not None:
-        say(launching_summary.timing(run, device), style="bold", soft_wrap=True)
-    if sentence := launching_summary.repeatability(run):
+        say(launch_summary.timing(run, device), style="bold", soft_wrap=True)
+    if sentence := launch_summary.repeatability(run):
         say(sentence, style="yellow" if run.runs_differ else "", soft_wrap=True)
     for buffer in run.buffers:
-        say(f"\n{buffer.name} ({buffer.type}): {launching_summary.describe_buffer(buffer)}", soft_wrap=True)
+        say(f"\n{buffer.name} ({buffer.type}): {launch_summary.describe_buffer(buffer)}", soft_wrap=True)
         shown = [*map(format_item, buffer.values[:_SHOWN_ITEMS]), *["…"] * (buffer.length > _SHOWN_ITEMS)]
         say(f"  {', '.join(shown)}", style="" if buffer.changed else "dim", soft_wrap=True)
     if run.printed:

@@ -6,8 +6,8 @@ from msgspec.structs import replace
 from inspector.cli.options import SIZE, json_option, launch_options, machine_options
 from inspector.cli.output import console, print_json
 from inspector.devices.resolve import resolve_device
-from inspector.kernels.verdict import judge
-from inspector.kernels.verdict_subject import Subject
+from inspector.fit.subject import Subject
+from inspector.fit.verdict import judge
 from inspector.model.build import Kernel
 from inspector.model.launch import LaunchShape, OccupancyReport
 from inspector.worker.machine import Machine

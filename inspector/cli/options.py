@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from inspector.model.encoding import parse_encoding
+from inspector.files.encoding import parse_encoding
 from inspector.model.errors import InspectorError, NeedsConsent
 from inspector.model.launch import LaunchShape
 from inspector.model.units import parse_dimensions, parse_size
@@ -137,7 +137,7 @@ def remote_command() -> str | None:
 def _site_command() -> str | None:
     """The one site default that commands take. The others would make a script's results differ by machine."""
     from inspector.cli.output import warn
-    from inspector.model.site import read_site, site_files
+    from inspector.files.site import read_site, site_files
 
     values, problems = read_site(site_files())
     for problem in problems:

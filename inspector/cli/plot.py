@@ -9,9 +9,9 @@ from msgspec.structs import replace
 from inspector.cli.options import json_option
 from inspector.cli.output import print_json
 from inspector.cli.run_text import print_run
-from inspector.contention.chart import View
-from inspector.contention.demos import closest_name
-from inspector.contention.results import PICTURE_SUFFIXES, check_destination, merged, read_results, write_data
+from inspector.demos.chart import View
+from inspector.demos.definitions import closest_name
+from inspector.demos.results import PICTURE_SUFFIXES, check_destination, merged, read_results, write_data
 from inspector.model.measurement import Results
 
 OUTPUT = click.Path(path_type=Path, readable=False)
@@ -70,7 +70,7 @@ def write_output(saved: Sequence[Results], path: Path, view: View) -> None:
     if path.suffix.lower() not in PICTURE_SUFFIXES:
         write_data(saved, path)
         return
-    from inspector.contention.chart import charts_of
+    from inspector.demos.chart import charts_of
     from inspector.ui.app import application
     from inspector.ui.run.picture import draw_picture
 

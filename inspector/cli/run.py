@@ -8,10 +8,10 @@ from inspector.cli.options import json_option, machine_options
 from inspector.cli.output import fail, print_json, progress, warn
 from inspector.cli.plot import OUTPUT, check_output, write_output
 from inspector.cli.run_text import print_run
-from inspector.contention.chart import View
-from inspector.contention.demos import LOCK_DEMO, Demo, all_demos, closest_name, find_demo
-from inspector.contention.results import MAX_RUNS, results_of
-from inspector.contention.runner import run_demo
+from inspector.demos.chart import View
+from inspector.demos.definitions import LOCK_DEMO, Demo, all_demos, closest_name, find_demo
+from inspector.demos.results import MAX_RUNS, results_of
+from inspector.demos.runner import run_demo
 from inspector.devices.resolve import resolve_device
 from inspector.model.errors import DriverFailure
 from inspector.model.measurement import Run
@@ -120,7 +120,7 @@ def _variants_by_demo(demos: list[Demo], typed: tuple[str, ...]) -> dict[str, li
 
 
 def _read_lock(path: str) -> Source:
-    from inspector.contention.own_lock import load_lock, read_lock
+    from inspector.demos.own_lock import load_lock, read_lock
 
     source = load_lock(path)
     read_lock(source)  # What is wrong with the file matters more than which devices there are.

@@ -2,7 +2,7 @@
 
 from inspector.cli.output import console, table
 from inspector.cli.verdict_text import print_finding
-from inspector.contention import readings
+from inspector.demos import readings
 from inspector.model.device import API_NAMES
 from inspector.model.measurement import Point, Run, Series, Sweep
 

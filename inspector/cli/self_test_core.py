@@ -5,9 +5,9 @@ import sys
 from collections.abc import Iterator
 from functools import partial
 
+from inspector.api.inspection import inspect
 from inspector.devices.listing import describe_problem, list_devices
 from inspector.devices.resolve import resolve_device
-from inspector.explain.inspect import inspect
 from inspector.model.device import API_NAMES, Api, Device
 from inspector.model.plan import Buffer, Pointer, Read, Start
 from inspector.model.self_test import Step, attempt, expect

@@ -4,8 +4,7 @@ from rich.padding import Padding
 from rich.text import Text
 
 from inspector.cli.output import console, printable, table
-from inspector.hardware.occupancy import occupancy
-from inspector.kernels.verdict_gauges import (
+from inspector.fit.gauges import (
     SWEEP_COLUMNS,
     Gauge,
     advice,
@@ -14,8 +13,9 @@ from inspector.kernels.verdict_gauges import (
     resource_names,
     sweep_row,
 )
-from inspector.kernels.verdict_subject import Subject
-from inspector.kernels.verdict_table import side_by_side
+from inspector.fit.subject import Subject
+from inspector.fit.table import side_by_side
+from inspector.hardware.occupancy import occupancy
 from inspector.model.assembly import Assembly
 from inspector.model.build import Build, Kernel
 from inspector.model.device import Device

@@ -9,11 +9,11 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from inspector.devices.importers import looks_like_dump, read_devices
+from inspector.files.text import read_text
 from inspector.model.device import Snapshot
 from inspector.model.document import kind_of
 from inspector.model.errors import InspectorError
 from inspector.model.progress import Watch
-from inspector.model.text import read_text
 
 MAX_FILES = 5000
 

@@ -6,16 +6,16 @@ from pathlib import Path
 from typing import NamedTuple
 
 from inspector.devices.atomics import wording
+from inspector.files.output import check_output, kind_by_suffix
+from inspector.files.text import write_atomically
 from inspector.model.atomics import Cell
 from inspector.model.check import CheckReport, Verdict
 from inspector.model.comparison import Comparison
 from inspector.model.device import Api
 from inspector.model.document import to_json
 from inspector.model.errors import InspectorError
-from inspector.model.output import check_output, kind_by_suffix
-from inspector.model.spreadsheet import to_csv
-from inspector.model.text import write_atomically
 from inspector.model.units import counted
+from inspector.report.csv_text import to_csv
 
 Report = CheckReport | Comparison
 

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import regex
 
 from inspector.explain.code import Code, Place
+from inspector.frontend.parse import COMMENT, LITERAL
 from inspector.model.finding import Finding
 from inspector.model.units import counted
-from inspector.syntax.parse import COMMENT, LITERAL
 
 CODE = "unbalanced-bracket"
 

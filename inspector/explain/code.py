@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 from tree_sitter import Node
 
-from inspector.checks.reading.program import Program
+from inspector.checks.interpreter.program import Program
 from inspector.explain.target import Target
+from inspector.frontend import walk
+from inspector.frontend.parse import COMMENT, Lines, Parsed, parse
+from inspector.frontend.preprocess import Expanded, preprocess
 from inspector.model.finding import Edit
 from inspector.model.source import Source
-from inspector.syntax import walk
-from inspector.syntax.parse import COMMENT, Lines, Parsed, parse
-from inspector.syntax.preprocess import Expanded, preprocess
 
 _DEEPEST = 2000
 _OUTERMOST = ("translation_unit", "declaration_list")

@@ -6,11 +6,11 @@ from functools import cache
 import msgspec
 from msgspec import Struct
 
+from inspector.files.paths import resource
+from inspector.files.text import read_text
 from inspector.model.build import BuildSettings
 from inspector.model.launch import Dimensions, LaunchShape
 from inspector.model.source import Source, language_of
-from inspector.model.text import read_text
-from inspector.paths import resource
 
 
 class Example(Struct, frozen=True, kw_only=True):

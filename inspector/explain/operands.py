@@ -7,9 +7,9 @@ from typing import NamedTuple
 from tree_sitter import Node
 
 from inspector.checks.facts.memory import POINTER, Space, Type
-from inspector.checks.reading.program import Declared
+from inspector.checks.interpreter.program import Declared
 from inspector.explain.code import Code
-from inspector.syntax import walk
+from inspector.frontend import walk
 
 _DEPTH = 24
 _CASTS = {"reinterpret_cast", "static_cast", "const_cast"}

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from inspector.checks import target as checked
+from inspector.frontend import target as checked
 from inspector.hardware import capabilities
 from inspector.hardware.capabilities import Language
 

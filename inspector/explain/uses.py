@@ -8,10 +8,10 @@ from tree_sitter import Node
 
 from inspector.explain.code import Code, Place
 from inspector.explain.operands import Operand, operands_of
+from inspector.frontend import walk
 from inspector.hardware import capabilities
 from inspector.hardware.capabilities import Function, Need
 from inspector.model.device import Api
-from inspector.syntax import walk
 
 _NAMING = ("identifier", "type_identifier", "primitive_type", "namespace_identifier")
 _SCOPES = {"work_item": "thread", "sub_group": "warp", "work_group": "block", "device": "device"}

@@ -7,8 +7,8 @@ from functools import cache
 import msgspec
 from msgspec import Struct
 
+from inspector.files.paths import resource
 from inspector.model.device import API_NAMES, Api
-from inspector.paths import resource
 
 
 class KnownError(Struct, frozen=True, kw_only=True):

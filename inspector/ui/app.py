@@ -12,9 +12,9 @@ from typing import TYPE_CHECKING
 from PySide6.QtCore import QEvent, QTimer, QtMsgType, qInstallMessageHandler
 from PySide6.QtWidgets import QApplication
 
+from inspector.files.paths import user_folder
+from inspector.files.site import site_files
 from inspector.model.errors import InspectorError
-from inspector.model.site import site_files
-from inspector.paths import user_folder
 from inspector.ui import tasks, theme
 from inspector.ui.collector import Collector
 from inspector.ui.settings import Settings

@@ -14,7 +14,7 @@ from PySide6.QtGui import QColor, QFont, QFontDatabase, QIcon, QIconEngine, QPai
 from PySide6.QtSvg import QSvgRenderer
 from PySide6.QtWidgets import QApplication
 
-from inspector.paths import resource
+from inspector.files.paths import resource
 from inspector.ui.colours import DARK, LIGHT, Colours
 
 Choice = Literal["system", "light", "dark"]

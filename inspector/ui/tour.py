@@ -10,15 +10,15 @@ from typing import Any
 from PySide6.QtCore import QEventLoop, QObject, QTimer, qInstallMessageHandler
 from PySide6.QtWidgets import QLabel
 
+from inspector.api.workspace import Outcome
 from inspector.explain.examples import examples
+from inspector.files.output import PNG, check_output
 from inspector.model.device import Api, Device
 from inspector.model.errors import InspectorError
-from inspector.model.output import PNG, check_output
 from inspector.model.self_test import Step, attempt, expect
 from inspector.model.units import counted
 from inspector.ui import tasks, theme
 from inspector.ui.app import application, open_window
-from inspector.ui.editor.building import Outcome
 from inspector.ui.settings import Settings
 from inspector.ui.shell.window import Window
 

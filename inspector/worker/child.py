@@ -10,7 +10,7 @@ import threading
 from collections.abc import Callable, Mapping, Sequence
 from typing import IO
 
-from inspector.model.text import without_terminal_codes
+from inspector.files.text import without_terminal_codes
 from inspector.worker import protocol
 
 _KEPT_BYTES = 4096

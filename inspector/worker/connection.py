@@ -8,10 +8,10 @@ import time
 from collections.abc import Callable
 from typing import IO
 
+from inspector.files.paths import outside_environment
 from inspector.model.errors import Cancelled, DriverFailure
 from inspector.model.progress import Watch
 from inspector.model.request import AnswerT, Request
-from inspector.paths import outside_environment
 from inspector.version import VERSION
 from inspector.worker import protocol
 from inspector.worker.child import Child

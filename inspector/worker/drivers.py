@@ -5,8 +5,8 @@ import os
 import sys
 from pathlib import Path
 
+from inspector.files.paths import bundled
 from inspector.model.driver import Driver
-from inspector.paths import bundled
 
 
 def installed_drivers() -> list[Driver]:

@@ -4,7 +4,7 @@ import os
 import sys
 from pathlib import Path
 
-from inspector.paths import bundled, outside_environment
+from inspector.files.paths import bundled, outside_environment
 
 _ROOT = Path(__file__).resolve().parents[2]
 

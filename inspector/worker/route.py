@@ -7,8 +7,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+from inspector.files.paths import outside_environment
 from inspector.model.errors import InspectorError
-from inspector.paths import outside_environment
 
 #: BatchMode makes ssh fail where it would ask for a password or about a new host key.
 _SSH_OPTIONS = ("-T", "-oBatchMode=yes", "-oConnectTimeout=15", "-oClearAllForwardings=yes")

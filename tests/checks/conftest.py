@@ -1,7 +1,7 @@
 import pytest
 
+from inspector.api.fixes import patched
 from inspector.checks.run import check_source
-from inspector.explain.fixes import patched
 from inspector.hardware import catalogue
 from inspector.model.source import Source, language_of
 

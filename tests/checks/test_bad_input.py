@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from inspector.explain.fixes import patched
+from inspector.api.fixes import patched
 
 KERNELS = [
     (path.name, part)

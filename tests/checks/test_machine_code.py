@@ -8,8 +8,8 @@ from shutil import which
 
 import pytest
 
+from inspector.building.build import build
 from inspector.hardware import catalogue
-from inspector.kernels.build import build
 from inspector.model.build import BuildSettings
 from inspector.model.plan import Buffer, Pointer, Read, Start, Value
 from inspector.model.source import Source

@@ -6,15 +6,15 @@ from pathlib import Path
 
 import pytest
 
+from inspector.building.build import build
 from inspector.checks.manual import manual
 from inspector.checks.rules import RULES
-from inspector.contention.demos import all_demos
+from inspector.demos.definitions import all_demos
+from inspector.frontend.parse import parse
+from inspector.frontend.walk import declared_name, descendants
 from inspector.hardware import catalogue
-from inspector.kernels.build import build
 from inspector.model.build import BuildSettings
 from inspector.model.source import Source, language_of
-from inspector.syntax.parse import parse
-from inspector.syntax.walk import declared_name, descendants
 
 HERE = Path(__file__).parent
 CASES = {

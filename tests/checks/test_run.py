@@ -2,10 +2,10 @@
 
 import pytest
 
+from inspector.api.fixes import patched
 from inspector.checks.rules import grid_barrier, lockstep_deadlock, plain_update
 from inspector.checks.run import check_source, suspect_loops
 from inspector.checks.silence import comment_for, without_silenced
-from inspector.explain.fixes import patched
 from inspector.model.build import Kernel
 from inspector.model.finding import Finding
 from inspector.model.launch import LaunchShape

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.kernels.building import needs_nvcc
+from tests.building.builds import needs_nvcc
 
 CASES = Path(__file__).parents[1] / "cases"
 BASELINE = Path(__file__).parents[1] / "formats" / "baseline-1.json"

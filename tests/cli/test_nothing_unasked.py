@@ -12,9 +12,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from inspector.building.build import build
+from inspector.frontend.sources import load_source
 from inspector.hardware import catalogue
-from inspector.kernels.build import build
-from inspector.kernels.sources import load_source
 from inspector.model.errors import NeedsConsent
 from inspector.worker.machine import Machine
 

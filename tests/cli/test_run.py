@@ -9,7 +9,7 @@ import pytest
 
 TESTS = Path(__file__).parents[1]
 SAMPLE = TESTS / "formats" / "run-1.json"
-LOCKS = TESTS / "contention" / "locks"
+LOCKS = TESTS / "demos" / "locks"
 NO_DISPLAY = {"DISPLAY": "", "WAYLAND_DISPLAY": "", "QT_QPA_PLATFORM": ""}
 POINT_FIELDS = {
     "blocks",

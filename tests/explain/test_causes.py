@@ -6,17 +6,17 @@ from typing import NamedTuple
 
 import pytest
 
+from inspector.api.batch import Item
+from inspector.api.fixes import fix_all
+from inspector.api.inspection import inspect
 from inspector.devices.resolve import resolve_device
 from inspector.explain.causes import CAUSES
 from inspector.explain.code import Code
 from inspector.explain.diagnosis import judge
-from inspector.explain.fixes import fix_all
-from inspector.explain.inspect import inspect
 from inspector.explain.target import Target
 from inspector.explain.uses import Use
+from inspector.frontend.sources import load_source
 from inspector.hardware import capabilities
-from inspector.kernels.batch import Item
-from inspector.kernels.sources import load_source
 from inspector.model.build import BuildSettings
 from inspector.model.source import Source, language_of
 

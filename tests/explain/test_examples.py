@@ -3,9 +3,9 @@
 import pytest
 from msgspec.structs import replace
 
+from inspector.api.inspection import inspect
 from inspector.devices.resolve import resolve_device
 from inspector.explain.examples import examples
-from inspector.explain.inspect import inspect
 
 #: By code: words of the answer.
 ANSWERS = {

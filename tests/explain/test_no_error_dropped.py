@@ -2,12 +2,12 @@ from pathlib import Path
 
 import pytest
 
-from inspector.explain import fixes
-from inspector.explain.inspect import inspect
+from inspector.api import fixes
+from inspector.api.batch import Item
+from inspector.api.inspection import inspect
 from inspector.explain.paste.reading import explain
+from inspector.frontend.sources import source_from_text
 from inspector.hardware import catalogue
-from inspector.kernels.batch import Item
-from inspector.kernels.sources import source_from_text
 from inspector.model.build import BuildSettings
 
 FAULTS = Path(__file__).parent.parent / "faults"

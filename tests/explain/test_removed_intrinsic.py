@@ -2,7 +2,7 @@
 
 import pytest
 
-from inspector.explain.inspect import inspect
+from inspector.api.inspection import inspect
 from inspector.hardware import catalogue
 from inspector.model.source import Source
 

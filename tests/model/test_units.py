@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from inspector.model.errors import InspectorError
-from inspector.model.spreadsheet import to_csv
 from inspector.model.units import format_bytes, parse_dimensions, parse_size
+from inspector.report.csv_text import to_csv
 
 
 @pytest.mark.parametrize("text", ["49152", "49,152", "48K", "48 KiB", "48kb", "0.046875MiB"])

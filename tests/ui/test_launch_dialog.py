@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from inspector.kernels.sources import source_from_text
+from inspector.frontend.sources import source_from_text
 from inspector.model.build import BuildSettings
 from inspector.ui.launch.dialog import LaunchDialog
 
@@ -47,7 +47,7 @@ def test_the_next_run_works_after_an_endless_one(qtbot, dialog, tmp_path):
 
 
 def test_other_users_are_named_before_the_launch_and_recorded(qtbot, dialog, monkeypatch):
-    monkeypatch.setattr("inspector.kernels.launching.other_users", lambda *_: "It is in use.")
+    monkeypatch.setattr("inspector.launching.launcher.other_users", lambda *_: "It is in use.")
     dialog.form.fields["add"].setText("1")
     dialog.timeout.setValue(100)
     dialog.launch_button.click()

@@ -5,9 +5,9 @@ import pytest
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QPushButton
 
+from inspector.building.build import compile_source
 from inspector.devices.resolve import resolve_device
-from inspector.kernels.build import compile_source
-from inspector.kernels.sources import source_from_text
+from inspector.frontend.sources import source_from_text
 from inspector.ui.project.panel import ProjectPanel
 
 KERNELS = """__global__ void small(int *p) { *p = 1; }

@@ -5,9 +5,9 @@ from msgspec.structs import replace
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QApplication
 
+from inspector.building.build import build
+from inspector.frontend.sources import load_source, source_from_text
 from inspector.hardware import catalogue
-from inspector.kernels.build import build
-from inspector.kernels.sources import load_source, source_from_text
 from inspector.model.build import BuildSettings
 from inspector.model.launch import LaunchShape
 from inspector.ui.assembly.view import AssemblyView

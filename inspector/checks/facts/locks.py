@@ -7,7 +7,7 @@ from inspector.checks.facts.paths import Known, Reach, follow
 from inspector.checks.facts.trace import Access, Event, Loop, Trace
 from inspector.checks.facts.values import COMPARISONS, DATA, TICKET, Value, depends_on, ingredients
 from inspector.checks.facts.waits import Wait, find_waits, moves_with
-from inspector.syntax.limits import MAX_PER_KERNEL
+from inspector.frontend.limits import MAX_PER_KERNEL
 
 
 @dataclass(eq=False)

@@ -9,7 +9,7 @@ from inspector.checks.facts.threads import Threads
 from inspector.checks.facts.trace import Access, Trace
 from inspector.checks.facts.values import BLOCK
 from inspector.checks.facts.waits import Wait, counts_arrivals
-from inspector.syntax.limits import MAX_PER_KERNEL
+from inspector.frontend.limits import MAX_PER_KERNEL
 
 #: How many events before a signal, or after a wait, are searched for the data.
 _NEARBY = 200

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from inspector.checks.facts.memory import Place
 from inspector.checks.facts.trace import Access, Event
 from inspector.checks.facts.values import COMPARISONS, Value, conjuncts
-from inspector.syntax.arithmetic import BINARY
+from inspector.frontend.arithmetic import BINARY
 
 #: Values that are known on a path. A condition that holds is 1, and a number that passed for one is NOT_ZERO.
 Known = dict[Value | Place, int]

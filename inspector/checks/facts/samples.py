@@ -5,8 +5,8 @@ from itertools import product
 
 from inspector.checks.facts.trace import Access, Loop
 from inspector.checks.facts.values import DATA, THREAD, UNKNOWN, Value, ingredients
+from inspector.frontend.arithmetic import BINARY
 from inspector.model.launch import Dimensions
-from inspector.syntax.arithmetic import BINARY
 
 #: A number for each sampled thread.
 Column = list[int]

@@ -12,7 +12,7 @@ from tree_sitter import Node
 
 from inspector.checks.facts.memory import Memory, Place, Scope, Space
 from inspector.checks.facts.values import Value, Values, depends_on, ingredients, simple_conditions
-from inspector.syntax.walk import JUMPS
+from inspector.frontend.walk import JUMPS
 
 Order = Literal["relaxed", "acquire", "release", "both"]
 BOTH_SPACES: frozenset[Space] = frozenset(("shared", "global"))

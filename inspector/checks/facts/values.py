@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
-from inspector.syntax.arithmetic import BINARY
+from inspector.frontend.arithmetic import BINARY
 
 if TYPE_CHECKING:
     from inspector.checks.facts.memory import Place

@@ -16,7 +16,7 @@ from inspector.checks.facts.values import (
     ingredients,
     simple_conditions,
 )
-from inspector.syntax.limits import MAX_PER_KERNEL
+from inspector.frontend.limits import MAX_PER_KERNEL
 
 
 @dataclass(eq=False)

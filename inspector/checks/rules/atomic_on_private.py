@@ -8,7 +8,7 @@ from inspector.checks.facts.memory import Memory
 from inspector.checks.listing import Site, contains, site_of
 from inspector.checks.rule import Report, Rule
 from inspector.checks.subject import Subject
-from inspector.syntax import walk
+from inspector.frontend import walk
 
 _SHARE_IT = (
     "Put it in shared memory to share it within a block, or in global memory to share it with all. If it is "

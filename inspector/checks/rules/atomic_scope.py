@@ -9,8 +9,8 @@ from inspector.checks.facts.values import BLOCK, THREAD, UNKNOWN, ingredients
 from inspector.checks.listing import site_of
 from inspector.checks.rule import Report, Rule
 from inspector.checks.subject import Subject
+from inspector.frontend import walk
 from inspector.model.finding import Edit
-from inspector.syntax import walk
 
 _NARROW = re.compile(r"(?<=scope_)(?:block|thread|work_group|sub_group|work_item)$")
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from inspector.checks.listing import site_of
 from inspector.checks.rule import Report, Rule
 from inspector.checks.subject import Subject
-from inspector.syntax import walk
+from inspector.frontend import walk
 
 _FLAGS = {"shared": "CLK_LOCAL_MEM_FENCE", "global": "CLK_GLOBAL_MEM_FENCE"}
 

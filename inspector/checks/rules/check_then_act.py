@@ -17,12 +17,12 @@ from inspector.checks.facts.values import (
     uncast,
 )
 from inspector.checks.facts.waits import moves_with
+from inspector.checks.interpreter.flow import with_last_index
 from inspector.checks.listing import site_of, statement_of
-from inspector.checks.reading.flow import with_last_index
 from inspector.checks.rule import Report, Rule
 from inspector.checks.subject import Subject
+from inspector.frontend import walk
 from inspector.model.finding import Edit
-from inspector.syntax import walk
 
 _COUNTS = ("add", "sub", "inc", "dec")
 _ACTS = ("store", "exch", "or", *_COUNTS)

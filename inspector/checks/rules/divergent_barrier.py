@@ -7,8 +7,8 @@ from inspector.checks.facts.trace import Guard, Loop, Sync
 from inspector.checks.listing import Site, side_by_side, site_of, statement_of
 from inspector.checks.rule import Report, Rule
 from inspector.checks.subject import Subject
+from inspector.frontend import walk
 from inspector.model.finding import Edit
-from inspector.syntax import walk
 
 _MOVE_OUT = "Keep the condition around the work, and move the barrier out to where every thread reaches it."
 _SAME_ROUNDS = "Give every thread the same number of rounds, and test inside the loop whether it has work."

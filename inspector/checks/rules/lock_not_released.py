@@ -8,8 +8,8 @@ from inspector.checks.facts.values import DATA, depends_on, ingredients
 from inspector.checks.listing import contains, side_by_side, site_of, statement_of
 from inspector.checks.rule import Report, Rule
 from inspector.checks.subject import Subject
+from inspector.frontend import walk
 from inspector.model.finding import Edit
-from inspector.syntax import walk
 
 
 def check(subject: Subject) -> Iterator[Report]:

@@ -14,8 +14,8 @@ from inspector.checks.facts.waits import Wait
 from inspector.checks.listing import Site, side_by_side, site_of, statement_of
 from inspector.checks.rule import Report, Rule
 from inspector.checks.subject import Subject
+from inspector.frontend import walk
 from inspector.model.finding import Edit, Severity
-from inspector.syntax import walk
 
 _INDEPENDENT_SCHEDULING = 70
 #: The lanes of the widest warp that OpenCL meets, which is AMD's.

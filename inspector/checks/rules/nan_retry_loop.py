@@ -8,8 +8,8 @@ from inspector.checks.facts.values import COMPARISONS, Value, depends_on, ingred
 from inspector.checks.listing import Site, site_of
 from inspector.checks.rule import Report, Rule
 from inspector.checks.subject import Subject
+from inspector.frontend import walk
 from inspector.model.finding import Edit
-from inspector.syntax import walk
 
 _AS_BITS = {
     ("cuda", "float"): "__float_as_int",

@@ -10,8 +10,8 @@ from inspector.checks.facts.values import BLOCK, DATA, THREAD_X, combine, ingred
 from inspector.checks.listing import site_of
 from inspector.checks.rule import Report, Rule
 from inspector.checks.subject import Subject
+from inspector.frontend import walk
 from inspector.model.finding import Edit
-from inspector.syntax import walk
 
 
 def check(subject: Subject) -> Iterator[Report]:

@@ -8,10 +8,10 @@ from msgspec.structs import replace
 from inspector.devices.importers import clinfo, clinfo_json, completeness, device_query, snapshots
 from inspector.devices.importers.transcript import by_machine, clean_lines, plain
 from inspector.devices.listing import numbered
+from inspector.files.text import read_text
 from inspector.hardware.recognise import with_architecture
 from inspector.model.device import Device, Problem, Snapshot
 from inspector.model.errors import InspectorError
-from inspector.model.text import read_text
 
 __all__ = ["devices_of", "looks_like_dump", "read_devices", "read_file"]
 

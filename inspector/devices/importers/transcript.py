@@ -2,7 +2,7 @@
 
 import re
 
-from inspector.model.text import without_terminal_codes
+from inspector.files.text import without_terminal_codes
 
 _INVISIBLE = dict.fromkeys(map(ord, "\xa0\u2002\u2003\u2007\u2009\u202f"), " ") | {0x200B: "", 0xFEFF: ""}
 _TYPOGRAPHY = dict.fromkeys(map(ord, "“”„"), '"') | {ord("×"): "x"}

@@ -9,9 +9,9 @@ import msgspec
 
 from inspector.devices.requirements.expressions import parse_requirement
 from inspector.devices.requirements.requirement import Requirement
+from inspector.files.text import read_text
 from inspector.model.document import FORMAT
 from inspector.model.errors import InspectorError
-from inspector.model.text import read_text
 from inspector.version import VERSION
 
 MAX_BYTES = 1 << 20

@@ -6,8 +6,8 @@ from tree_sitter import Node
 
 from inspector.explain.causes.cause import Cause, Why
 from inspector.explain.code import Code
+from inspector.frontend import walk
 from inspector.model.finding import Edit, Finding
-from inspector.syntax import walk
 
 _TYPE = r"'([^'\n]{1,200})'(?: \(aka '[^'\n]{1,200}'\))?"
 _WORDING = (

@@ -3,7 +3,7 @@
 from inspector.explain.causes.cause import Cause, Why
 from inspector.explain.code import Code
 from inspector.explain.uses import Use
-from inspector.syntax import walk
+from inspector.frontend import walk
 
 _PLACES = ("identifier", "subscript_expression", "field_expression")
 

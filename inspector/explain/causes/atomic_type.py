@@ -8,11 +8,11 @@ from inspector.explain.causes.swap_loop import swap_loop_edits
 from inspector.explain.code import Code
 from inspector.explain.target import architecture_flag
 from inspector.explain.uses import Use
+from inspector.frontend import walk
 from inspector.hardware import capabilities
 from inspector.hardware.capabilities import Function
 from inspector.model.finding import Edit, Finding
 from inspector.model.units import listed
-from inspector.syntax import walk
 
 _LANGUAGE_TYPE = re.compile(
     r"(?:(?:un)?signed ?)?(?:u?(?:char|short|int|long(?: ?long)?)|float|double|bool|half)?(?: int)?"

@@ -9,9 +9,9 @@ from inspector.explain.causes.cause import Cause, Why
 from inspector.explain.code import Code
 from inspector.explain.operands import operands_of
 from inspector.explain.uses import Use
+from inspector.frontend import walk
 from inspector.hardware import capabilities
 from inspector.model.finding import Edit, Finding
-from inspector.syntax import walk
 
 _WORDING = (
     r"(?:loading directly from|assigning directly to) pointer to type '[\w ]*half'(?: \(aka '[\w ]+'\))?"

@@ -7,9 +7,9 @@ from tree_sitter import Node
 
 from inspector.explain.causes.cause import Cause, Why
 from inspector.explain.code import Code
+from inspector.frontend import walk
 from inspector.hardware import capabilities
 from inspector.model.finding import Edit, Finding
-from inspector.syntax import walk
 
 # A type before the name, and a pointer after it: a definition, or near enough to be worth a parse.
 _DEFINITION = r"atomic[A-Z]\w*\s*\(\s*[A-Za-z_][\w\s]*\*\s*(?:const\s+|__restrict__\s+)?\w+\s*,\s*\w+\s+\w"

@@ -2,12 +2,12 @@
 
 import re
 
+from inspector.binaries.demangle import base_name, demangle
 from inspector.explain.causes.cause import Cause, Why
 from inspector.explain.code import Code
+from inspector.frontend import walk
 from inspector.hardware import architectures
-from inspector.kernels.demangle import base_name, demangle
 from inspector.model.finding import Finding
-from inspector.syntax import walk
 
 
 def _of_message(match: re.Match[str], finding: Finding, code: Code) -> Why:

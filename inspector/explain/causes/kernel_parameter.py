@@ -7,8 +7,8 @@ from tree_sitter import Node
 
 from inspector.explain.causes.cause import Cause, Why
 from inspector.explain.code import Code
+from inspector.frontend import walk
 from inspector.model.finding import Finding
-from inspector.syntax import walk
 
 _WORDING = (
     r"(?P<space>pointer arguments to kernel functions must reside in[\w ',]*"

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 from inspector.explain.causes.cause import Cause, Why
 from inspector.explain.code import Code
+from inspector.frontend import walk
 from inspector.model.finding import Finding
-from inspector.syntax import walk
 
 _WORDING = (
     r"(?P<helper>non-kernel function variable cannot be declared in \w+ address space)"

@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from inspector.explain.causes.cause import Cause, Why
 from inspector.explain.code import Code
 from inspector.explain.lookalikes import LOOKALIKE, plain_form
+from inspector.frontend.parse import COMMENT, LITERAL
 from inspector.model.finding import Finding
 from inspector.model.units import listed
-from inspector.syntax.parse import COMMENT, LITERAL
 
 # Between curly quotes lies a string, which stays as it is but for its quotes.
 _SCAN = re.compile(

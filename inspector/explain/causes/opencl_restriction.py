@@ -6,8 +6,8 @@ from graphlib import CycleError, TopologicalSorter
 
 from inspector.explain.causes.cause import Cause, Why
 from inspector.explain.code import Code
+from inspector.frontend import walk
 from inspector.model.finding import Finding
-from inspector.syntax import walk
 
 _MATHS = r"(?:sqrt|rsqrt|sin|cos|tan|exp2?|log(?:2|10)?|pow|fabs|floor|ceil|fmin|fmax|fmod|atan2?|round|fma)"
 #: A compiler's wording, what is wrong, why, and what to do.

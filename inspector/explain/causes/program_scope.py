@@ -8,9 +8,9 @@ from tree_sitter import Node
 from inspector.explain.causes.cause import Cause, Why
 from inspector.explain.code import Code
 from inspector.explain.target import DEFAULT_LANGUAGE
+from inspector.frontend import walk
 from inspector.hardware import capabilities
 from inspector.model.finding import Finding
-from inspector.syntax import walk
 
 _WORDING = (
     r"(?:program scope|extern|static local) variable must reside in (?:global or )?constant address space"

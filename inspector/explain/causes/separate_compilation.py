@@ -2,11 +2,11 @@
 
 import re
 
+from inspector.binaries.demangle import base_name, demangle
 from inspector.explain.causes.cause import Cause, Why
 from inspector.explain.code import Code
-from inspector.kernels.demangle import base_name, demangle
+from inspector.frontend import walk
 from inspector.model.finding import Finding
-from inspector.syntax import walk
 
 _WORDING = (
     r"(?:Unresolved extern function|Undefined reference to) '(?P<symbol>_Z\w+)'"

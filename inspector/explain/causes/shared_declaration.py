@@ -4,8 +4,8 @@ import re
 
 from inspector.explain.causes.cause import Cause, Why
 from inspector.explain.code import Code
+from inspector.frontend import walk
 from inspector.model.finding import Finding
-from inspector.syntax import walk
 
 _WORDING = (
     r"(?P<initialised>initializer not allowed for __shared__ variable)|expression must have a constant value"

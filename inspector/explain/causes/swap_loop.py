@@ -4,8 +4,8 @@ from string import Template
 
 from inspector.explain.code import Code
 from inspector.explain.uses import Use
+from inspector.frontend import walk
 from inspector.model.finding import Edit
-from inspector.syntax import walk
 
 # It compares bits, not values, so that a NaN cannot keep it going.
 _LOOP = Template("""$head$type $name($space$type *address, $type value)

@@ -6,13 +6,13 @@ from typing import NamedTuple
 
 from tree_sitter import Node
 
+from inspector.binaries.demangle import base_name, demangle
 from inspector.explain.causes.cause import Cause, Why
 from inspector.explain.code import Code, Place
+from inspector.frontend import walk
 from inspector.hardware import architectures
-from inspector.kernels.demangle import base_name, demangle
 from inspector.model.finding import Finding
 from inspector.model.units import WORDS, format_bytes
-from inspector.syntax import walk
 
 _NUMBER = r"(?:0x[0-9a-fA-F]{1,16}|\d{1,19})"
 _FIGURES = (
@@ -44,7 +44,7 @@ def _number(digits: str | None) -> int:
 
 def _arrays(code: Code, space: str) -> list[_Array]:
     """The largest first."""
-    from inspector.kernels.signature_types import Types, UnknownType  # it imports NumPy
+    from inspector.frontend.signature_types import Types, UnknownType  # it imports NumPy
 
     types = Types(code.parsed)
     found = []

@@ -2,9 +2,9 @@
 
 from msgspec.structs import replace
 
+from inspector.api.inspection import OWN_VARIABLE
 from inspector.checks.rules import RULES
 from inspector.explain.causes import CODES
-from inspector.explain.inspect import OWN_VARIABLE
 from inspector.hardware.runtime_errors import KnownError
 from inspector.model.finding import Finding
 

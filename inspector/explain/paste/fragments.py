@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from inspector.explain.paste.lines import Kind, Line
 from inspector.explain.paste.markup import with_cuda_keywords
+from inspector.frontend.parse import COMMENT, LITERAL, parse
+from inspector.frontend.walk import declared_name, operands
 from inspector.model.device import Api
-from inspector.syntax.parse import COMMENT, LITERAL, parse
-from inspector.syntax.walk import declared_name, operands
 
 MAX_PIECES = 200
 #: Remarks in the middle of a function do not end it, up to this many lines in a row.

@@ -4,7 +4,7 @@ import re
 from enum import Enum, auto
 from typing import NamedTuple
 
-from inspector.syntax.parse import LITERAL
+from inspector.frontend.parse import LITERAL
 
 
 class Kind(Enum):

@@ -2,11 +2,11 @@
 
 from msgspec.structs import replace
 
+from inspector.binaries import ptxas_log
+from inspector.binaries.ptxas_log import LoggedKernel
+from inspector.building.build import with_verdicts
 from inspector.hardware import architectures, catalogue
 from inspector.hardware.occupancy import register_limit
-from inspector.kernels import ptxas_log
-from inspector.kernels.build import with_verdicts
-from inspector.kernels.ptxas_log import LoggedKernel
 from inspector.model.build import Build, Kernel
 from inspector.model.device import Device
 from inspector.model.finding import Finding

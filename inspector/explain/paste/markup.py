@@ -4,7 +4,7 @@ import html
 import re
 
 from inspector.explain.lookalikes import straightened
-from inspector.model.text import without_terminal_codes
+from inspector.files.text import without_terminal_codes
 
 _TAG = re.compile(
     r"\[/?(?:code(?:box)?|quote|font|b|color|size|indent)(?:=[^\]\n]{0,80})?\](?!\s*(?:[-+*/]?=|[;,)\[.]))"

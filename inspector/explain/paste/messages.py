@@ -5,16 +5,16 @@ from bisect import bisect_right
 
 from msgspec.structs import replace
 
+from inspector.building.diagnostics import diagnostics_in, gravest
 from inspector.explain.causes import CAUSES
 from inspector.explain.code import Code
 from inspector.explain.complaints import MISMATCHED, UNDECLARED
 from inspector.explain.diagnosis import diagnose
 from inspector.explain.paste.lines import Kind, Line, without_code
 from inspector.explain.target import Target
-from inspector.kernels.diagnostics import diagnostics_in, gravest
+from inspector.frontend.parse import Lines
 from inspector.model.finding import Finding, Severity
 from inspector.model.source import Source
-from inspector.syntax.parse import Lines
 
 _WORDINGS = [UNDECLARED, MISMATCHED, *(cause.wording for cause in CAUSES if cause.wording)]
 _PREFIX = re.compile(r"^\s*(?:\d+> *)?")

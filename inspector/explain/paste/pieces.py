@@ -6,21 +6,21 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from inspector.api.inspection import inspect, merged
 from inspector.checks.run import check_source
 from inspector.devices.resolve import resolve_device
 from inspector.explain.causes import CAUSES, CODES
 from inspector.explain.code import Code
 from inspector.explain.complaints import UNDECLARED
 from inspector.explain.diagnosis import diagnose
-from inspector.explain.inspect import inspect, merged
 from inspector.explain.target import Target
+from inspector.frontend.limits import TooComplex
 from inspector.model.build import Build, BuildSettings
 from inspector.model.device import Device
 from inspector.model.errors import InspectorError
 from inspector.model.finding import Finding
 from inspector.model.progress import Watch
 from inspector.model.source import Source
-from inspector.syntax.limits import TooComplex
 from inspector.worker.machine import Machine
 
 FRAGMENT = "fragment"

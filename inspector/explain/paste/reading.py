@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from inspector.api.inspection import in_order
 from inspector.checks.rules import RULES
 from inspector.checks.run import NOT_CHECKED, WHAT_IS_NOT_CHECKED
 from inspector.explain.causes import lookalike_character
 from inspector.explain.code import Code
 from inspector.explain.diagnosis import finding_of
-from inspector.explain.inspect import in_order
 from inspector.explain.lookalikes import straightened
 from inspector.explain.paste import hints, logs, looks_like_paste, pieces, runtime, strings
 from inspector.explain.paste.culprits import with_culprit
@@ -21,8 +21,8 @@ from inspector.explain.paste.messages import compiler_messages, with_messages
 from inspector.explain.paste.sanitizer import sanitizer_findings
 from inspector.explain.paste.topics import topics_in
 from inspector.explain.target import Target
-from inspector.kernels.sources import source_from_text
-from inspector.kernels.verdict import judge
+from inspector.fit.verdict import judge
+from inspector.frontend.sources import source_from_text
 from inspector.model.build import Build, BuildSettings, Kernel
 from inspector.model.device import Api, Device
 from inspector.model.errors import InspectorError

@@ -4,8 +4,8 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 
+from inspector.building.diagnostics import gravest
 from inspector.explain.paste.runtime import CODE
-from inspector.kernels.diagnostics import gravest
 from inspector.model.finding import Finding
 from inspector.model.units import counted
 

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from functools import cache
 from typing import NamedTuple
 
+from inspector.files.paths import resource
 from inspector.model.device import Api
-from inspector.paths import resource
 
 
 class Property(NamedTuple):

@@ -4,7 +4,7 @@ from msgspec.structs import replace
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QApplication, QStackedLayout, QWidget
 
-from inspector.kernels.assembly import assemble, describe_line
+from inspector.building.assembly import assemble, describe_line
 from inspector.model.assembly import Assembly, AssemblyKind
 from inspector.model.build import BuildSettings
 from inspector.model.device import Device

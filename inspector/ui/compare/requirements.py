@@ -10,9 +10,9 @@ from inspector.devices.report import Entry, machines_sheet
 from inspector.devices.requirements.expressions import parse_requirement
 from inspector.devices.requirements.files import read_requirements, to_toml
 from inspector.devices.requirements.requirement import Requirement
+from inspector.files.output import REQUIREMENTS, write_output
 from inspector.model.check import Verdict
 from inspector.model.errors import InspectorError
-from inspector.model.output import REQUIREMENTS, write_output
 from inspector.model.progress import Watch
 from inspector.ui import theme
 from inspector.ui.tasks import Task

@@ -4,9 +4,9 @@ from msgspec import structs
 from PySide6.QtCore import Qt, QTimer, Signal
 from PySide6.QtWidgets import QComboBox, QFrame, QLineEdit
 
+from inspector.api.workspace import Choices
 from inspector.model.device import API_NAMES, Api, Device
 from inspector.ui import theme
-from inspector.ui.editor.building import Choices
 from inspector.ui.widgets import button, menu_text, row, tooltip
 
 #: After this long, Build turns into Stop.

@@ -6,10 +6,10 @@ from pathlib import Path
 
 from PySide6.QtCore import QObject, QTimer, Signal
 
+from inspector.api.workspace import Order, Outcome, awaits_nvcc, carry_out, rebuild_with_nvcc, target_for
 from inspector.model.errors import InspectorError, NeedsConsent
 from inspector.model.progress import Watch
 from inspector.ui import plots
-from inspector.ui.editor.building import Order, Outcome, awaits_nvcc, carry_out, rebuild_with_nvcc, target_for
 from inspector.ui.editor.open_file import OpenFile
 from inspector.ui.editor.tabs import Tabs
 from inspector.ui.tasks import Task

@@ -13,10 +13,10 @@ from pathlib import Path
 from msgspec import field
 from PySide6.QtCore import QLockFile
 
+from inspector.files.encoding import FileEncoding
+from inspector.files.text import read_text, write_atomically
 from inspector.model.document import Document, from_json, to_json
-from inspector.model.encoding import FileEncoding
 from inspector.model.errors import InspectorError
-from inspector.model.text import read_text, write_atomically
 
 _LARGEST_DRAFT = 256 << 20
 

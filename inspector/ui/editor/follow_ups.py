@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING
 from PySide6.QtCore import QObject, Qt, Signal
 from PySide6.QtWidgets import QDialog
 
+from inspector.api.workspace import Outcome
 from inspector.model.finding import Finding
 from inspector.ui.editor import editing
 from inspector.ui.editor.builder import Builder
-from inspector.ui.editor.building import Outcome
 from inspector.ui.editor.open_file import OpenFile
 from inspector.ui.editor.tabs import Tabs
 from inspector.ui.workbench import Workbench

@@ -7,10 +7,10 @@ from pathlib import Path
 import msgspec
 from PySide6.QtCore import QFileSystemWatcher, QObject, QTimer, Signal
 
+from inspector.api.workspace import Choices
 from inspector.model.errors import InspectorError
 from inspector.model.source import Source, language_of
 from inspector.model.units import counted
-from inspector.ui.editor.building import Choices
 from inspector.ui.editor.drafts import Drafts
 from inspector.ui.editor.open_file import OpenFile
 from inspector.ui.editor.tabs import Tabs

@@ -7,12 +7,12 @@ from msgspec import structs
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QInputDialog, QWidget
 
+from inspector.api.workspace import Choices, Outcome
+from inspector.files.encoding import FileEncoding, carry_edits, decode
 from inspector.model.device import Api
-from inspector.model.encoding import FileEncoding, carry_edits, decode
 from inspector.model.errors import InspectorError
 from inspector.model.source import SUFFIX_OF, language_of
 from inspector.ui.editor import editing, stored
-from inspector.ui.editor.building import Choices, Outcome
 from inspector.ui.editor.code_edit import CodeEdit
 from inspector.ui.editor.drafts import Draft
 from inspector.ui.widgets import Banner, column

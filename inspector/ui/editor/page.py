@@ -9,6 +9,7 @@ from msgspec import structs
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QSplitter, QStackedWidget, QWidget
 
+from inspector.api.workspace import Choices
 from inspector.model.assembly import LineUse
 from inspector.model.build import BuildSettings, Kernel
 from inspector.model.errors import InspectorError
@@ -16,7 +17,6 @@ from inspector.model.finding import Finding
 from inspector.model.source import Source
 from inspector.ui.editor.build_bar import BuildBar
 from inspector.ui.editor.builder import Builder
-from inspector.ui.editor.building import Choices
 from inspector.ui.editor.find_bar import FindBar
 from inspector.ui.editor.follow_ups import FollowUps
 from inspector.ui.editor.keeper import Keeper

@@ -3,8 +3,8 @@
 from PySide6.QtCore import QSize, QTimer
 from PySide6.QtWidgets import QTabWidget, QWidget
 
+from inspector.api.workspace import Outcome
 from inspector.ui.assembly.view import AssemblyView
-from inspector.ui.editor.building import Outcome
 from inspector.ui.editor.problems import Problems
 from inspector.ui.resources.panel import ResourcePanel
 from inspector.ui.widgets import TextView

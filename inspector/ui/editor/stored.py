@@ -4,10 +4,10 @@ import hashlib
 from pathlib import Path
 from typing import NamedTuple
 
-from inspector.model.encoding import FileEncoding, decode, encode_edited
+from inspector.files.encoding import FileEncoding, decode, encode_edited
+from inspector.files.text import read_bytes, write_atomically
 from inspector.model.errors import InspectorError
 from inspector.model.source import MAX_SOURCE_BYTES
-from inspector.model.text import read_bytes, write_atomically
 
 #: Qt lays a whole line out for each keystroke in it.
 LONGEST_LINE = 100_000

@@ -9,13 +9,13 @@ from PySide6.QtCore import QEvent, QObject, Qt, Signal
 from PySide6.QtGui import QIcon, QMouseEvent
 from PySide6.QtWidgets import QInputDialog, QTabWidget
 
+from inspector.api.workspace import Choices
+from inspector.files.encoding import ENCODINGS
 from inspector.model.device import Api
-from inspector.model.encoding import ENCODINGS
 from inspector.model.errors import InspectorError
 from inspector.model.source import Source, language_of
 from inspector.ui import theme
 from inspector.ui.editor import stored
-from inspector.ui.editor.building import Choices
 from inspector.ui.editor.code_edit import SEVERITIES
 from inspector.ui.editor.drafts import Draft
 from inspector.ui.editor.open_file import OpenFile

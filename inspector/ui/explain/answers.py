@@ -7,9 +7,9 @@ from PySide6.QtCore import QUrl, Signal
 from PySide6.QtWidgets import QTextBrowser
 
 from inspector.explain.paste import logs
-from inspector.kernels.figures import reported_columns, verdict_of
 from inspector.model.build import Build
 from inspector.model.finding import Finding
+from inspector.report.kernel_table import reported_columns, verdict_of
 from inspector.ui import theme
 
 _MOST_CARDS = 40

@@ -6,7 +6,7 @@ from pathlib import PurePath
 from PySide6.QtGui import QColor, QSyntaxHighlighter, QTextCharFormat
 from PySide6.QtWidgets import QDialog, QWidget
 
-from inspector.explain.fixes import diff, patched, text_of, verified_fix
+from inspector.api.fixes import diff, patched, text_of, verified_fix
 from inspector.model.build import BuildSettings
 from inspector.model.device import Device
 from inspector.model.errors import InspectorError

@@ -4,8 +4,8 @@ from functools import partial
 
 from PySide6.QtWidgets import QLineEdit, QMenu, QToolButton, QWidget
 
-from inspector.kernels.arguments import BUFFER_FORMS, example_for
-from inspector.kernels.signature import Parameter
+from inspector.frontend.signature import Parameter
+from inspector.launching.arguments import BUFFER_FORMS, example_for
 from inspector.ui.settings import Settings
 from inspector.ui.widgets import ElidedLabel, Label, column, row, tool_button, tooltip
 from inspector.ui.widgets.files import choose_to_open

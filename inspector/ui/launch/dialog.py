@@ -5,9 +5,9 @@ from functools import partial
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QComboBox, QDialog, QDoubleSpinBox, QFrame, QScrollArea, QWidget
 
-from inspector.kernels import launching
-from inspector.kernels.launching_runs import Prepared
-from inspector.kernels.signature import Parameter
+from inspector.frontend.signature import Parameter
+from inspector.launching import launcher
+from inspector.launching.runs import Prepared
 from inspector.model.build import BuildSettings, Kernel
 from inspector.model.device import API_NAMES
 from inspector.model.errors import InspectorError
@@ -66,7 +66,7 @@ class LaunchDialog(QDialog):
         self.timeout.setRange(0.1, 86400)
         self.timeout.setDecimals(1)
         self.timeout.setSuffix(" s")
-        self.timeout.setValue(launching.DEFAULT_TIMEOUT)
+        self.timeout.setValue(launcher.DEFAULT_TIMEOUT)
         self.launch_button = button("Launch", self.launch, icon="play", primary=True)
         self.launch_button.setDefault(True)
         self.stop_button = button("Stop", self.stop, icon="stop")
@@ -105,7 +105,7 @@ class LaunchDialog(QDialog):
             return
         texts = _typed[self._source.name, kernel.name] = self.form.texts
         run = partial(
-            launching.launch,
+            launcher.launch,
             prepared,
             kernel,
             self.fields.shape,
@@ -139,7 +139,7 @@ class LaunchDialog(QDialog):
         device = self._devices[self.device_chooser.currentIndex()]
         self.results.show_message(f"Building for {device.name}…", icon="build")
         work = partial(
-            launching.prepare, self._source, device, self._workbench.machine_for(device), self._settings
+            launcher.prepare, self._source, device, self._workbench.machine_for(device), self._settings
         )
         self.task.start(work, self._on_prepared, self._failed)
 
@@ -153,7 +153,7 @@ class LaunchDialog(QDialog):
         self.kernel_chooser.setCurrentIndex(titles.index(wanted) if wanted in titles else 0)
         if not built.ok:
             self.results.show_launched(
-                launching.Launched(launching.not_built(prepared, built.findings)), prepared.device
+                launcher.Launched(launcher.not_built(prepared, built.findings)), prepared.device
             )
         elif not kernels:
             self.results.show_message("No kernel to launch", "A template must be instantiated first.", "code")
@@ -167,7 +167,7 @@ class LaunchDialog(QDialog):
             self.task.start(
                 lambda _: (
                     prepared.parameters(kernel),
-                    launching.default_shape(prepared, kernel, LaunchShape()),
+                    launcher.default_shape(prepared, kernel, LaunchShape()),
                 ),
                 lambda read: self._show_parameters(kernel, *read),
                 self._failed,

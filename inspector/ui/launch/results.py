@@ -6,11 +6,11 @@ from pathlib import Path
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QLayout, QSpinBox, QStackedLayout, QTabWidget, QWidget
 
-from inspector.kernels import launching_summary
-from inspector.kernels.launching import Launched
-from inspector.kernels.launching_outputs import format_item, plain
+from inspector.launching.launcher import Launched
+from inspector.launching.outputs import format_item, plain
 from inspector.model.device import Device
 from inspector.model.finding import Finding
+from inspector.report import launch_summary
 from inspector.ui.settings import Settings
 from inspector.ui.tasks import Task
 from inspector.ui.widgets import (
@@ -82,15 +82,15 @@ class Results(QWidget):
             self.banner.show_message(errors[0].message if errors else "It was not launched.", "error")
         else:
             # That a run ended does not show it right, so it gets no tick.
-            self.banner.show_message(launching_summary.timing(run, device), "warning" if warned else "note")
-        said = " ".join(filter(None, [launching_summary.repeatability(run), run.shared_with]))
+            self.banner.show_message(launch_summary.timing(run, device), "warning" if warned else "note")
+        said = " ".join(filter(None, [launch_summary.repeatability(run), run.shared_with]))
         self.repeats.show_message(said, "warning" if run.runs_differ or run.shared_with else "note")
         self.repeats.setVisible(bool(self.repeats.text))
         rows = [
             Row(
                 [
                     Cell(each.name, bold=True),
-                    Cell(said := launching_summary.describe_buffer(each), tip=f"{each.type}\n{said}"),
+                    Cell(said := launch_summary.describe_buffer(each), tip=f"{each.type}\n{said}"),
                 ]
             )
             for each in run.buffers
@@ -150,7 +150,7 @@ class Results(QWidget):
     def save(self, folder: Path) -> None:
         outputs, inputs = (self.launched.outputs, self.launched.inputs) if self.launched else ([], [])
         self._saving.start(
-            lambda _: launching_summary.save_buffers(outputs, folder, inputs),
+            lambda _: launch_summary.save_buffers(outputs, folder, inputs),
             lambda _: self.repeats.show_message(f"Saved in {folder}.", "success"),
             partial(show_error, self, "Cannot Save the Buffers"),
         )

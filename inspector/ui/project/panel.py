@@ -6,15 +6,15 @@ from pathlib import Path
 from PySide6.QtCore import Qt, QTimer, Signal
 from PySide6.QtWidgets import QComboBox, QProgressBar, QSplitter, QWidget
 
-from inspector.explain.inspect import inspect
-from inspector.kernels import batch
-from inspector.kernels.figures import reported_columns, short_names, summary_of
-from inspector.kernels.project import read_project
+from inspector.api import batch
+from inspector.api.inspection import inspect
+from inspector.api.project import read_project
 from inspector.model.build import Build, BuildSettings
 from inspector.model.device import Api, Device
 from inspector.model.errors import InspectorError, NeedsConsent
 from inspector.model.launch import LaunchShape
 from inspector.model.progress import Progress, Watch
+from inspector.report.kernel_table import reported_columns, short_names, summary_of
 from inspector.ui.project.rows import Place, fit_columns, kernel_rows, problem_rows
 from inspector.ui.tasks import Task
 from inspector.ui.widgets import Banner, ElidedLabel, SearchField, Table, button, column, row

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 from PySide6.QtCore import Qt
 
-from inspector.kernels.figures import Column, verdict_of
 from inspector.model.build import Build, Kernel
 from inspector.model.finding import GRAVITY, Finding
+from inspector.report.kernel_table import Column, verdict_of
 from inspector.ui.widgets import Cell, Row, Table
 
 #: Pixels, for the kernel's name and for the other columns of text.

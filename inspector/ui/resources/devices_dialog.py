@@ -5,9 +5,9 @@ from functools import partial
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QDialog, QListWidget, QListWidgetItem, QSplitter, QWidget
 
+from inspector.building.build import build
+from inspector.fit.table import Entry, side_by_side
 from inspector.hardware import catalogue
-from inspector.kernels.build import build
-from inspector.kernels.verdict_table import Entry, side_by_side
 from inspector.model.build import Build, BuildSettings
 from inspector.model.device import Device
 from inspector.model.errors import InspectorError

@@ -4,7 +4,7 @@ from PySide6.QtCore import QRectF, QSize, Qt
 from PySide6.QtGui import QPainter, QPaintEvent
 from PySide6.QtWidgets import QSizePolicy, QWidget
 
-from inspector.kernels.verdict_gauges import Gauge
+from inspector.fit.gauges import Gauge
 from inspector.ui import theme
 from inspector.ui.widgets import column, tooltip
 

@@ -6,8 +6,8 @@ from PySide6.QtCore import QPointF
 from PySide6.QtGui import QPen
 from PySide6.QtWidgets import QSizePolicy, QTabBar, QWidget
 
-from inspector.kernels.verdict_curves import Curve
-from inspector.kernels.verdict_gauges import percent
+from inspector.fit.curves import Curve
+from inspector.fit.gauges import percent
 from inspector.ui import theme
 from inspector.ui.plots import new_plot, preload
 from inspector.ui.tasks import Task

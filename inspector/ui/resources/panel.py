@@ -6,11 +6,11 @@ from msgspec.structs import replace
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QComboBox, QFrame, QScrollArea, QStackedLayout, QWidget
 
-from inspector.kernels.register_sweep import can_sweep
-from inspector.kernels.verdict import judged
-from inspector.kernels.verdict_curves import curves
-from inspector.kernels.verdict_gauges import advice, caveat, gauges, headline
-from inspector.kernels.verdict_subject import Subject
+from inspector.api.register_sweep import can_sweep
+from inspector.fit.curves import curves
+from inspector.fit.gauges import advice, caveat, gauges, headline
+from inspector.fit.subject import Subject
+from inspector.fit.verdict import judged
 from inspector.model.build import Build, BuildSettings, Kernel
 from inspector.model.device import Device
 from inspector.model.launch import LaunchShape

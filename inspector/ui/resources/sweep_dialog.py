@@ -4,8 +4,8 @@ import pyqtgraph
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QDialog, QProgressBar, QWidget
 
-from inspector.kernels.register_sweep import sweep_registers, with_cap
-from inspector.kernels.verdict_gauges import SWEEP_COLUMNS, sweep_row
+from inspector.api.register_sweep import sweep_registers, with_cap
+from inspector.fit.gauges import SWEEP_COLUMNS, sweep_row
 from inspector.model.build import BuildSettings, Kernel
 from inspector.model.device import Device
 from inspector.model.errors import InspectorError

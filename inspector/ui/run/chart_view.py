@@ -10,7 +10,7 @@ from PySide6.QtCore import QPointF
 from PySide6.QtGui import QColor
 from PySide6.QtWidgets import QGraphicsPolygonItem, QToolTip, QWidget
 
-from inspector.contention.chart import Chart, Curve, Mark
+from inspector.demos.chart import Chart, Curve, Mark
 from inspector.ui import theme
 from inspector.ui.plots import new_plot, restyle
 from inspector.ui.run import styles

@@ -3,7 +3,7 @@
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QCheckBox, QProgressBar, QWidget
 
-from inspector.contention.demos import all_demos
+from inspector.demos.definitions import all_demos
 from inspector.model.progress import Progress
 from inspector.ui.settings import Settings
 from inspector.ui.widgets import (

@@ -4,8 +4,8 @@ from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QFont, QTextCharFormat, QTextCursor
 from PySide6.QtWidgets import QSplitter
 
-from inspector.contention import readings
-from inspector.contention.demos import Demo
+from inspector.demos import readings
+from inspector.demos.definitions import Demo
 from inspector.model.finding import Finding
 from inspector.model.measurement import Point, Run, Series, Sweep
 from inspector.ui.widgets import Cell, Row, Table, TextView

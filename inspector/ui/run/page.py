@@ -10,12 +10,12 @@ from PySide6.QtCore import QTimer, Signal
 from PySide6.QtGui import QKeySequence, QShortcut
 from PySide6.QtWidgets import QMenu, QSplitter, QWidget
 
-from inspector.contention.chart import layer_names, sweep_of
-from inspector.contention.demos import LOCK_DEMO, Demo, all_demos
-from inspector.contention.history import History
-from inspector.contention.results import read_results
-from inspector.contention.runner import run_demo
-from inspector.contention.sweeps import compiler_options
+from inspector.demos.chart import layer_names, sweep_of
+from inspector.demos.definitions import LOCK_DEMO, Demo, all_demos
+from inspector.demos.history import History
+from inspector.demos.results import read_results
+from inspector.demos.runner import run_demo
+from inspector.demos.sweeps import compiler_options
 from inspector.model.build import BuildSettings
 from inspector.model.device import API_NAMES, Api, Device
 from inspector.model.errors import InspectorError
@@ -122,7 +122,7 @@ class RunPage(QWidget):
         selected, lock = self._workbench.device, self._lock
         if lock is None or self.demo_name != LOCK_DEMO:
             return selected
-        from inspector.ui.editor.building import target_for
+        from inspector.api.workspace import target_for
 
         live = [one for one in self._workbench.devices if one.origin == "live" and one.api == lock.api]
         target = target_for(lock.api, selected, live)
@@ -311,7 +311,7 @@ class RunPage(QWidget):
     def _ask_for_lock(self) -> None:
         def chosen(path: Path) -> None:
             def read() -> Source:
-                from inspector.contention.own_lock import load_lock
+                from inspector.demos.own_lock import load_lock
 
                 return load_lock(path)
 

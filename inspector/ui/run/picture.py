@@ -9,9 +9,9 @@ from PySide6.QtGui import QColor, QFont, QFontMetrics, QImage, QPainter
 from PySide6.QtSvg import QSvgGenerator
 from PySide6.QtWidgets import QApplication
 
-from inspector.contention.chart import Chart
+from inspector.demos.chart import Chart
+from inspector.files.output import PNG, kind_by_suffix, write_output
 from inspector.model.errors import InspectorError
-from inspector.model.output import PNG, kind_by_suffix, write_output
 from inspector.ui import theme
 from inspector.ui.run.chart_view import ChartView
 from inspector.ui.run.styles import Entry, draw_sample, key_of

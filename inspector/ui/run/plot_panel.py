@@ -6,7 +6,7 @@ from functools import cached_property
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QCheckBox, QComboBox, QStackedWidget, QWidget
 
-from inspector.contention.chart import Chart, Layer, View, chart_of
+from inspector.demos.chart import Chart, Layer, View, chart_of
 from inspector.ui import theme
 from inspector.ui.run.chart_view import ChartView
 from inspector.ui.run.legend import Legend

@@ -7,7 +7,7 @@ from pyqtgraph.graphicsItems.ScatterPlotItem import drawSymbol
 from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QPainter, QPen
 
-from inspector.contention.chart import Chart, Curve
+from inspector.demos.chart import Chart, Curve
 from inspector.ui import theme
 from inspector.ui.plots import SYMBOLS
 

@@ -6,7 +6,7 @@ from PySide6.QtCore import qVersion
 from PySide6.QtGui import QKeySequence
 from PySide6.QtWidgets import QDialog, QMainWindow, QMenu
 
-from inspector.paths import user_folder
+from inspector.files.paths import user_folder
 from inspector.ui import theme
 from inspector.ui.widgets import Cell, Label, Row, SearchField, Table, button, column, row
 from inspector.version import VERSION

@@ -21,7 +21,10 @@ PageName = Literal["device", "editor", "run"]
 
 ICONS: dict[PageName, str] = {"device": "gpu", "editor": "code", "run": "chart"}
 NAMES = list(ICONS)
-_READ_AHEAD = {"editor": "inspector.explain.examples:examples", "run": "inspector.contention.demos:all_demos"}
+_READ_AHEAD = {
+    "editor": "inspector.explain.examples:examples",
+    "run": "inspector.demos.definitions:all_demos",
+}
 _SLICE_SECONDS = 0.012
 
 
@@ -77,7 +80,7 @@ class Pages(QStackedWidget):
         """The page that is shown goes first."""
         if not self._unloaded:
             self._importing.start(
-                lambda _: pkgutil.resolve_name("inspector.explain.inspect"), self._end, self._end
+                lambda _: pkgutil.resolve_name("inspector.api.inspection"), self._end, self._end
             )
             return
         name = self.name if self.name in self._unloaded else self._unloaded[0]

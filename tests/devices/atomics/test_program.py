@@ -1,8 +1,8 @@
 import pytest
 
+from inspector.api.inspection import inspect
 from inspector.devices.atomics.cells import advertised_matrix
 from inspector.devices.atomics.program import blamed_in, build_options, cell_source, program_text
-from inspector.explain.inspect import inspect
 from inspector.hardware import catalogue
 from inspector.model.build import BuildSettings
 from inspector.model.compile import CompileJob

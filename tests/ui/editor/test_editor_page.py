@@ -5,14 +5,14 @@ from pathlib import Path
 import pytest
 from PySide6.QtCore import Qt
 
+from inspector.api.workspace import Choices, split_templates, target_for
 from inspector.explain.examples import examples
 from inspector.hardware import catalogue
 from inspector.model.errors import InspectorError
-from inspector.ui.editor.building import Choices, split_templates, target_for
 from inspector.ui.explain.fix_dialog import FixDialog
 from inspector.ui.launch.dialog import LaunchDialog
 from inspector.ui.tour import built, settle
-from tests.kernels.building import needs_nvcc
+from tests.building.builds import needs_nvcc
 
 CONTROL = Qt.KeyboardModifier.ControlModifier
 KERNEL = "__global__ void fill(int *out) {\n    out[threadIdx.x] = VALUE;\n}\n"
@@ -122,7 +122,7 @@ def test_the_buttons_lead_to_the_demo_the_lock_test_and_the_launch(qtbot, launch
 
 
 def test_testing_a_cuda_lock_leaves_the_cpu_selected(launch, opencl_device):
-    window = launch(CASES.parent / "contention" / "locks" / "fenced.cu")
+    window = launch(CASES.parent / "demos" / "locks" / "fenced.cu")
     built(window)
     window.workbench.select(opencl_device)
     built(window)

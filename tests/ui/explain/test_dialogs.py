@@ -2,8 +2,8 @@ import pytest
 from msgspec.structs import replace
 from PySide6.QtCore import QUrl
 
+from inspector.api.inspection import inspect
 from inspector.devices.resolve import resolve_device
-from inspector.explain.inspect import inspect
 from inspector.model.build import BuildSettings
 from inspector.model.finding import Edit
 from inspector.model.source import Source

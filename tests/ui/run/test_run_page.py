@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QImage
 
-from inspector.contention.own_lock import load_lock
+from inspector.demos.own_lock import load_lock
 from inspector.hardware import catalogue
 from inspector.model.source import Source
 from inspector.ui import theme
@@ -15,7 +15,7 @@ from inspector.ui.run.page import RunPage
 
 TESTS = Path(__file__).parents[2]
 SAMPLE = TESTS / "formats" / "run-1.json"
-LOCKS = TESTS / "contention" / "locks"
+LOCKS = TESTS / "demos" / "locks"
 
 
 @pytest.fixture

@@ -1,0 +1,168 @@
+"""Many builds at once: files, cubins and projects, each for one device or several."""
+
+import os
+from collections.abc import Callable, Collection, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from pathlib import Path
+from queue import SimpleQueue
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from inspector.api.project import Project
+from inspector.binaries.cubin import read_cubin
+from inspector.building.build import with_verdicts
+from inspector.devices.resolve import resolve_device
+from inspector.files.text import read_bytes
+from inspector.frontend.sources import load_source
+from inspector.model.build import Build, BuildSettings
+from inspector.model.device import Api, Device
+from inspector.model.errors import InspectorError, NeedsConsent
+from inspector.model.finding import Finding
+from inspector.model.launch import LaunchShape
+from inspector.model.progress import Watch
+from inspector.model.source import Source
+from inspector.model.toolkit import FindNvcc
+from inspector.worker.machine import BUILD_LANE, COMPILERS, Machine
+
+MAX_CUBIN_BYTES = 256 << 20
+_MAX_LANES = 8
+
+Builder = Callable[[Source, Device, Machine, BuildSettings, Watch | None], Build]
+#: The devices to build a language for, given the architectures that the file itself names.
+Chooser = Callable[[Api, tuple[str, ...]], list[Device]]
+
+
+class Item(NamedTuple):
+    source: Source
+    device: Device
+    settings: BuildSettings
+
+
+def chooser(specs: Sequence[str], machine: Machine, watch: Watch | None = None) -> Chooser:
+    """The devices that the user named, or else the file's own architectures, or else the default device."""
+
+    @cache
+    def choose(api: Api, architectures: tuple[str, ...]) -> list[Device]:
+        named: Sequence[str | None] = list(dict.fromkeys(specs)) or architectures or [None]
+        return [resolve_device(spec, machine, api, watch=watch) for spec in named]
+
+    return choose
+
+
+def can_build(api: Api, device: Device) -> bool:
+    return api == "opencl" or (device.architecture or "").startswith("sm_")
+
+
+def own_programs(project: Project, machine: Machine, watch: Watch | None = None) -> list[str]:
+    """The compilers and options of a project that are used only if it is trusted."""
+    compilers = dict.fromkeys(unit.nvcc for unit in project.units if unit.nvcc)
+    own = [nvcc for nvcc in compilers if not _is_installed(nvcc, machine, watch)]
+    return [*own, *dict.fromkeys(option for unit in project.units for option in unit.withheld)]
+
+
+def _is_installed(nvcc: str, machine: Machine, watch: Watch | None) -> bool:
+    return any(found.is_installed for found in machine.ask(COMPILERS, FindNvcc(program=nvcc), watch=watch))
+
+
+def project_items(
+    project: Project, choose: Chooser, settings: BuildSettings, withheld: Collection[str] = ()
+) -> Iterator[Item | Build]:
+    """A file that cannot be read comes as a failed build, so that it does not stop the others.
+
+    `withheld` is what `own_programs` gave, unless the project is trusted.
+    """
+    for unit in project.units:
+        left_out = [each for each in (unit.nvcc, *unit.withheld) if each in withheld]
+        options = [*(unit.harmless_options if left_out else unit.options), *settings.options]
+        try:
+            if unit.problem:
+                raise InspectorError(unit.problem)
+            source = load_source(unit.path, options)
+            devices = choose(source.api, unit.architectures)
+        except InspectorError as error:
+            yield failed(unit.path, "", error)
+        else:
+            compiler = settings.compiler if source.api == "cuda" else None
+            nvcc = "" if unit.nvcc in left_out else unit.nvcc
+            own = replace(
+                settings, options=options, nvcc=nvcc, compiler=compiler, built_by_nvcc=bool(unit.nvcc)
+            )
+            yield from (Item(source, device, own) for device in devices)
+
+
+def failed(file: str, device: str, error: InspectorError) -> Build:
+    code = "compiler-stopped" if error.exit_code == 3 else "not-built"
+    finding = Finding(code=code, severity="error", file=file, message=str(error))
+    return Build(file=file, device=device, compiler=None, ok=None, findings=[finding])
+
+
+def build_all(
+    planned: Sequence[Item | Build],
+    builder: Builder,
+    machine: Machine,
+    watch: Watch,
+    *,
+    keep_going: bool = False,
+) -> Iterator[Build]:
+    """In the order given, on a worker for each core. `keep_going` turns a failure into a result."""
+    count = max(1, min(len(planned), os.cpu_count() or 1, _MAX_LANES))
+    lanes: SimpleQueue[str] = SimpleQueue()
+    for index in range(count):
+        # The first lane is warm already. A project leaves it to the editor.
+        lanes.put(f"batch-{index}" if index or keep_going else BUILD_LANE)
+
+    def run(item: Item | Build) -> Build:
+        if isinstance(item, Build):
+            return item
+        lane = lanes.get()
+        try:
+            watch.raise_if_cancelled()
+            return builder(
+                item.source, item.device, machine, replace(item.settings, lane=lane), watch.inner()
+            )
+        except InspectorError as error:
+            if not keep_going or isinstance(error, NeedsConsent):
+                raise
+            return failed(item.source.name, item.device.id, error)
+        finally:
+            lanes.put(lane)
+
+    pool = ThreadPoolExecutor(count)
+    try:
+        for done, (item, future) in enumerate([(item, pool.submit(run, item)) for item in planned]):
+            if len(planned) > 1 and isinstance(item, Item):
+                watch.report(
+                    f"Building {Path(item.source.name).name} for {item.device.id}", done, len(planned)
+                )
+            yield future.result()
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
+
+
+def cubin_builds(path: Path, choose: Chooser, shape: LaunchShape) -> list[tuple[Build, Device]]:
+    architecture, kernels = read_cubin(read_bytes(path, MAX_CUBIN_BYTES), str(path))
+    builds = []
+    for device in choose("cuda", (architecture,)):
+        own = device.architecture or ""
+        # Machine code runs on its own architecture, and on later ones of the same major version.
+        loads = own[:-1] == architecture[:-1] and own >= architecture
+        mismatch = Finding(
+            code="wrong-architecture",
+            severity="error",
+            file=str(path),
+            message=f"This cubin is for {architecture}, so {device.name} cannot load it",
+            fix=f"Build it with -arch={own}." if own.startswith("sm_") else None,
+        )
+        built = Build(
+            file=str(path),
+            device=device.id,
+            architecture=architecture,
+            compiler=None,
+            ok=None,
+            kernels=sorted(kernels, key=lambda kernel: kernel.name),
+            findings=[] if loads else [mismatch],
+        )
+        builds.append((with_verdicts(built, device, shape) if loads else built, device))
+    return builds

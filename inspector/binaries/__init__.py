@@ -1,0 +1,1 @@
+"""What compilers give out: PTX, SASS, cubins and their metadata."""

@@ -1,0 +1,1 @@
+"""Builds CUDA and OpenCL, and reads what the compilers say."""

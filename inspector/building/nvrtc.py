@@ -1,0 +1,189 @@
+"""Builds the device code of a whole program with NVRTC."""
+
+import re
+from difflib import get_close_matches
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from inspector.building.compilation import Order
+from inspector.building.diagnostics import diagnostics_in
+from inspector.building.extraction import dialect, probes
+from inspector.building.extraction.device_code import DeviceCode, as_written, extract
+from inspector.building.extraction.host_library import PRELUDE
+from inspector.frontend.flags import KNOWN_OPTIONS
+from inspector.frontend.includes import includes_in
+from inspector.model.compile import Compiled, CompileJob
+from inspector.model.finding import Finding
+
+_MAX_ROUNDS = 8
+_UNDEFINED = re.compile(r'identifier "(\w+)" is undefined|has no member "(\w+)"')
+_MISSING_HEADER = re.compile(r'cannot open source file "([^"]+)"')
+_CUDA_HEADER = re.compile(
+    r"cuda|cu[A-Z]|curand|cub/|cooperative_groups|mma\.h|crt/|nv/|vector_|math_constants|driver_"
+)
+_UNUSED = re.compile(r"(?:declared but never referenced|set but never used|referenced but not defined)$")
+
+
+class Attempt(NamedTuple):
+    job: CompileJob
+    compiled: Compiled
+    findings: list[Finding]
+    #: Something was left out, so nvcc might build what NVRTC does not.
+    is_program: bool = False
+
+
+def build_with_nvrtc(order: Order, target: str) -> Attempt:
+    if order.flags.unknown:
+        refused = Compiled(ok=False, compiler="NVRTC", log="")
+        job = CompileJob(compiler="nvrtc", name=order.source.name, text="", target=target)
+        return Attempt(job, refused, [_unknown(order, option) for option in order.flags.unknown])
+    wanted = lines = probes.probes(order.outline) if order.outline else []
+    absent: dict[str, Finding] = {}
+    for rounds_left in reversed(range(_MAX_ROUNDS)):
+        twins = probes.text_of(lines)
+        code = extract(order.files, order.flags.macros, twins, absent)
+        job = _job(order, target, code, twins)
+        compiled = order.ask(job)
+        if compiled.ok:
+            break
+        if rounds_left and (missing := _dispensable_header(order, compiled, code)):
+            absent |= missing
+            continue
+        errors = [error for error in diagnostics_in(compiled.log) if error.severity == "error"]
+        failed = {error.line or 0 for error in errors if error.file == probes.FILE}
+        # A host declaration that NVRTC cannot read spoils the launches that name it.
+        is_spoiled = any(e.file == PRELUDE or (e.file, e.line) in code.borrowed_lines for e in errors)
+        if not lines or not (failed or is_spoiled):
+            break
+        lines = probes.without(lines, failed) if failed and rounds_left > 1 else []
+    compiled = replace(compiled, log=_without_ours(as_written(compiled.log), code))
+    findings = [] if compiled.missing else [_reworded(f, code) for f in order.diagnostics(compiled)]
+    if compiled.ok:
+        lost = dict.fromkeys(line.place for line in wanted if line.place and line not in lines)
+        findings += [_not_followed(*place) for place in lost]
+        findings += [_done_without(header, finding) for header, finding in absent.items()]
+    return Attempt(job, compiled, findings if compiled.ok else [*absent.values(), *findings], code.is_program)
+
+
+def _dispensable_header(order: Order, compiled: Compiled, code: DeviceCode) -> dict[str, Finding]:
+    """A <header> that a whole program includes, and that is not here, is most often for its host code."""
+    for finding in order.diagnostics(compiled):
+        missing = _MISSING_HEADER.search(finding.message)
+        if missing and code.host_functions and not _CUDA_HEADER.match(missing[1]):
+            included = includes_in(order.files.get(finding.file, ""))
+            if any(include.written == missing[1] and not include.quoted for include in included):
+                return {missing[1]: _reworded(finding, code)}
+    return {}
+
+
+def _done_without(header: str, finding: Finding) -> Finding:
+    return replace(
+        finding,
+        severity="note",
+        message=f"<{header}> was not found, and the device code built without it",
+        explanation=None,
+        fix="If it holds macros that the kernels test, add its folder with -I.",
+    )
+
+
+def _job(order: Order, target: str, code: DeviceCode, twins: str) -> CompileJob:
+    headers = {**code.files, PRELUDE: code.prelude}
+    text = headers.pop(order.source.name)
+    if twins:
+        text += f'\n#line 1 "{probes.FILE}"\n{twins}'
+    forced = [f"--pre-include={name}" for name in (PRELUDE, *order.forced_includes)]
+    lenient = dialect.options_for(code.files.values(), has_standard=bool(order.flags.values("std")))
+    return CompileJob(
+        compiler="nvrtc",
+        name=order.source.name,
+        text=text,
+        headers=headers,
+        options=[*order.flags.for_nvrtc(), *lenient, *order.own_folder, *forced],
+        target=target,
+        ordinal=order.device.ordinal,
+        instantiate=order.settings.instantiate,
+        precompile=not order.settings.once,
+    )
+
+
+def _without_ours(log: str, code: DeviceCode) -> str:
+    """Drops what the compiler says of our twins, and of names that only the missing host code uses."""
+    kept = []
+    for message in re.split(r"(?m)^(?=\S)", log):
+        said = next(iter(diagnostics_in(message)), None)
+        is_ours = said and (
+            said.file in (probes.FILE, PRELUDE) or (said.file, said.line) in code.borrowed_lines
+        )
+        name = re.search(r'"(?:.*::)?(\w+)', said.message) if said and _UNUSED.search(said.message) else None
+        is_hosts = name and name[1] in code.outer_names
+        if not (said and said.severity == "warning" and (is_ours or is_hosts)) and (
+            said is None or said.file != probes.FILE
+        ):
+            kept.append(message)
+    return "".join(kept)
+
+
+def _reworded(finding: Finding, code: DeviceCode) -> Finding:
+    """In nvcc's words, where NVRTC's come of the host code being gone."""
+    if undefined := _UNDEFINED.search(finding.message):
+        name = undefined[1] or undefined[2]
+        if name in code.host_functions:
+            return replace(
+                finding,
+                message=f'calling a __host__ function("{name}") from device code is not allowed',
+                fix=f"Declare {name} `__device__`, or `__host__ __device__` if the host calls it too.",
+            )
+        if name in code.host_variables:
+            return replace(
+                finding,
+                message=f'identifier "{name}" is undefined in device code',
+                fix=f"Pass {name} as an argument, or declare it `constexpr`, `__constant__` or `__device__`.",
+            )
+    if "host functions are not allowed in JIT mode" in finding.message:
+        fix = "Declare it `__global__` if it is a kernel, or `__device__` if kernels call it."
+        return replace(finding, message="this function has no execution space, so it is the host's", fix=fix)
+    if "host variables are not allowed in JIT mode" in finding.message:
+        # Real host variables were left out before NVRTC saw them, so this is something that it misread.
+        why = "The compiler takes it for a variable. Look for a misplaced brace or a slip before it."
+        return replace(finding, message="this stands outside any function", explanation=why)
+    if finding.message.startswith("device-side kernel launch"):
+        return replace(finding, fix="A kernel that launches another needs the option -rdc=true.")
+    if missing := _MISSING_HEADER.search(finding.message):
+        return replace(finding, code="missing-header", **_header_advice(missing[1]))
+    return finding
+
+
+def _header_advice(header: str) -> dict[str, str]:
+    if header.startswith("curand"):
+        why, fix = "It is part of cuRAND.", "Install the CUDA toolkit, or `pip install nvidia-curand-cu12`."
+    elif _CUDA_HEADER.match(header):
+        why = "If it is one of CUDA's own, NVIDIA may not allow it to be shipped with other programs."
+        fix = "Install the CUDA toolkit, or set CUDA_HOME to a folder with a copy of its include/."
+    else:
+        why, fix = "It is neither beside the file nor in an include folder.", "Add its folder with -I."
+    return {"explanation": why, "fix": fix}
+
+
+def _unknown(order: Order, option: str) -> Finding:
+    if option in KNOWN_OPTIONS:
+        return order.finding("unknown-option", "error", f"The compiler option {option} needs a value")
+    if option.startswith(("-D", "--define-macro")):
+        why = "nvcc splits the option at each comma, and every part must be NAME or NAME=VALUE."
+        fix = "Write a comma that belongs to the macro as \\, with a backslash."
+        return order.finding("unknown-option", "error", f"{option} does not define a macro", why, fix)
+    near = get_close_matches(option.partition("=")[0], KNOWN_OPTIONS, n=1, cutoff=0.75)
+    fix = f"Did you mean {near[0]}?" if near else "Remove it, or build with an nvcc that knows it."
+    return order.finding("unknown-option", "error", f"Unknown compiler option {option}", fix=fix)
+
+
+def _not_followed(file: str, line: int) -> Finding:
+    return Finding(
+        code="launch-not-followed",
+        severity="note",
+        file=file,
+        line=line,
+        message="The template kernel that this line leads to was not instantiated for it",
+        explanation="Its template arguments depend on host code that NVRTC cannot read.",
+        fix="Write the template arguments out, name the instance with --instantiate, or build with nvcc.",
+    )

@@ -1,0 +1,186 @@
+"""Builds OpenCL with the device's own driver where it is live, and otherwise with the nearest compiler."""
+
+import re
+
+from msgspec.structs import asdict, replace
+
+from inspector.binaries import ptxas_log
+from inspector.building.compilation import Compilation, Order
+from inspector.devices.listing import list_devices
+from inspector.hardware.capabilities import features_of, language_versions
+from inspector.model.build import Kernel
+from inspector.model.compile import Compiled, CompileJob, Compiler
+from inspector.model.device import Device
+from inspector.model.errors import InspectorError
+from inspector.model.finding import Finding
+
+# Errors that another compiler may give for code that the device's own accepts.
+_DEPENDS_ON_DRIVER = re.compile(
+    r"extension|\bhalf|\bdouble|implicit declaration"
+    r"|undeclared identifier '(?:atom|sub_group|work_group|memory_|intel_|amd_)"
+    r"|no matching function|ambiguous|unknown type name 'atomic|\basm\b|constraint|not support|build option"
+    r"|unknown argument|refused the build|Cannot find symbol"
+)
+_SAME_MEANING = [("cl_khr_fp64", "__opencl_c_fp64"), ("cl_khr_3d_image_writes", "__opencl_c_3d_image_writes")]
+_OPTIONAL = [
+    "cl_khr_fp16",
+    *_SAME_MEANING[0],
+    *_SAME_MEANING[1],
+    "cl_khr_subgroups",
+    "cl_intel_subgroups",
+    "cl_amd_media_ops",
+    *(
+        f"cl_khr_{kind}_{level}_atomics"
+        for kind in ("global_int32", "local_int32", "int64")
+        for level in ("base", "extended")
+    ),
+]
+
+
+def compile_opencl(order: Order) -> Compilation:
+    device = order.device
+    if order.settings.compiler:
+        raise InspectorError(
+            f"{order.source.name} is OpenCL, which {order.settings.compiler} does not build."
+        )
+    if device.api == "opencl" and device.origin == "live" and device.driver:
+        job = replace(_job(order, "opencl"), ordinal=device.ordinal)
+        compiled = order.ask(job, device.driver)
+        return _built(order, job, compiled, _kernels(compiled), [])
+    architecture = device.architecture or ""
+    if not architecture.startswith(("gfx", "intel:")):
+        return _with_stand_in(order, None)
+    job = _job(order, "clang" if architecture.startswith("gfx") else "ocloc")
+    compiled = own = order.ask(job)
+    if own.missing and job.compiler == "clang":
+        # Every release since clang 13 knows these two: RDNA, whose names are longer, and CDNA.
+        job = replace(job, target="gfx1030" if len(architecture) > len("gfx900") else "gfx90a")
+        compiled = order.ask(job)
+    if compiled.missing:
+        return _with_stand_in(order, own.log)
+    # For an architecture, this is the compiler that was asked for. A saved device had a driver of its own.
+    if compiled is own and device.origin == "catalogue":
+        return _built(order, job, compiled, _kernels(compiled), [])
+    kernels = [replace(kernel, estimated=True) for kernel in _kernels(compiled)]
+    lacking = None if compiled is own else f"{own.log} These figures are for {job.target}."
+    return _built(order, job, compiled, kernels, [_stand_in_note(order, compiled, lacking)])
+
+
+def _job(order: Order, compiler: Compiler) -> CompileJob:
+    headers = dict(order.files)
+    return CompileJob(
+        compiler=compiler,
+        name=order.source.name,
+        text=headers.pop(order.source.name),
+        headers=headers,
+        options=order.settings.options,
+        target=order.device.architecture or "",
+    )
+
+
+def _with_stand_in(order: Order, lacking: str | None) -> Compilation:
+    """NVIDIA's driver for another NVIDIA card, else clang set up like the device, else any driver."""
+    is_nvidia = (order.device.architecture or "").startswith("sm_")
+    twin = _live_device(order, nvidia=True) if is_nvidia else None
+    if twin is None:
+        job = _job(order, "clang")
+        job = replace(job, target="spir64", options=[*_like(order.device), *job.options])
+        compiled = order.ask(job)
+        twin = _live_device(order, nvidia=False) if compiled.missing else None
+    if twin is not None and twin.driver:
+        job = replace(_job(order, "opencl"), ordinal=twin.ordinal)
+        compiled = order.ask(job, twin.driver)
+    if compiled.missing:
+        advice = lacking or "Install an OpenCL driver such as PoCL, or clang, to have the code checked."
+        return order.unbuilt(job, replace(compiled, log=advice))
+    if is_nvidia and twin and (twin.architecture or "").startswith("sm_"):
+        kernels = [replace(kernel, max_block_threads=None) for kernel in _kernels(compiled)]
+    else:
+        # Only what the source itself fixes carries over from one vendor to another.
+        known = {
+            k.name: Kernel(name=k.name, shared=k.shared, required_block=k.required_block)
+            for k in _kernels(compiled)
+        }
+        names = [function.name for function in order.outline.kernels] if order.outline and compiled.ok else []
+        kernels = [known.get(name) or Kernel(name=name) for name in dict.fromkeys([*names, *known])]
+    findings = [_softened(finding, order.device, compiled) for finding in order.diagnostics(compiled)]
+    result = order.result(
+        job,
+        replace(compiled, compiler=f"{compiled.compiler} (standing in)"),
+        order.located([replace(kernel, estimated=True) for kernel in kernels]),
+        [*findings, _stand_in_note(order, compiled, lacking)],
+    )
+    is_unsure = not compiled.ok and all(finding.severity != "error" for finding in findings)
+    return replace(result, build=replace(result.build, ok=None)) if is_unsure else result
+
+
+def _live_device(order: Order, nvidia: bool) -> Device | None:
+    libraries = [
+        (driver.library or driver.name).lower()
+        for driver in order.machine.drivers(order.watch)
+        if driver.api == "opencl"
+    ]
+    if not any(not nvidia or "nv" in library or library == "opencl" for library in libraries):
+        return None
+    devices = list_devices(order.machine, order.watch, "opencl").devices
+    return next((d for d in devices if not nvidia or (d.architecture or "").startswith("sm_")), None)
+
+
+def _like(device: Device) -> list[str]:
+    """clang's options for the device's extensions and its default language version."""
+    features = features_of(device)
+    present = {name for name in [*device.extensions, *(features or ())] if re.fullmatch(r"\w+", name)}
+    # clang refuses to run where an extension and the feature that means the same are set differently.
+    for extension, feature in _SAME_MEANING:
+        present = present | {extension, feature} if present & {extension, feature} else present
+    if features:
+        switches = ["-all", *(f"+{name}" for name in sorted(present))]
+    else:
+        switches = ["+all", *(f"-{name}" for name in _OPTIONAL if device.extensions and name not in present)]
+    options = ["-Xclang", f"-cl-ext={','.join(switches)}"]
+    # With no -cl-std, a driver builds for the newest 1.x that it has.
+    major, minor = max((version for version in language_versions(device) if version < (2, 0)), default=(1, 2))
+    return [*options, f"-cl-std=CL{major}.{minor}"]
+
+
+def _softened(finding: Finding, device: Device, compiled: Compiled) -> Finding:
+    if finding.severity != "error" or not _DEPENDS_ON_DRIVER.search(finding.message):
+        return finding
+    why = f"This is the answer of {compiled.compiler}. The driver of {device.name} may accept it."
+    return replace(finding, severity="warning", explanation=why)
+
+
+def _stand_in_note(order: Order, compiled: Compiled, lacking: str | None) -> Finding:
+    return order.finding(
+        "estimate",
+        "note",
+        f"The driver of {order.device.name} is not here, so {compiled.compiler} stood in for it",
+        "Any figures are estimates, and the device's own compiler may accept or refuse other code.",
+        lacking,
+    )
+
+
+def _kernels(compiled: Compiled) -> list[Kernel]:
+    """NVIDIA's own queries are off (a byte of local memory for none), so its ptxas lines go first."""
+    logged = {entry.kernel.symbol: entry.kernel for entry in ptxas_log.parse(compiled.log)}
+    kernels = []
+    for name, attributes in compiled.attributes.items():
+        kernel = Kernel(name=name, symbol=name, **asdict(attributes))
+        if name in logged:
+            kernel = replace(
+                logged[name],
+                shared=logged[name].shared if logged[name].shared != 1 else 0,
+                max_block_threads=kernel.max_block_threads,
+                required_block=kernel.required_block,
+            )
+        kernels.append(kernel)
+    return kernels
+
+
+def _built(
+    order: Order, job: CompileJob, compiled: Compiled, kernels: list[Kernel], notes: list[Finding]
+) -> Compilation:
+    if compiled.ok and not kernels:
+        fix = "A kernel is a `__kernel void` function."
+        notes = [*notes, order.finding("no-kernels", "note", "There is no kernel in this file", fix=fix)]
+    return order.result(job, compiled, order.located(kernels), [*order.diagnostics(compiled), *notes])

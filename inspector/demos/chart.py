@@ -1,0 +1,155 @@
+"""What a plot of some runs shows, worked out without Qt."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from inspector.demos import readings
+from inspector.model.device import API_NAMES
+from inspector.model.measurement import Outcome, Point, Results, Run, Series, Sweep
+
+#: Nanoseconds. A coarse timer can give zero, which has no logarithm and no throughput.
+_LEAST_TIME = 1e-6
+
+
+class View(NamedTuple):
+    #: None, or one that a run lacks, is its first.
+    sweep: str | None = None
+    throughput: bool = False
+    logarithmic: bool = True
+
+
+class Mark(NamedTuple):
+    x: float
+    #: None where it has no time.
+    y: float | None
+    low: float | None
+    high: float | None
+    outcome: Outcome
+    #: All that is known of the point, in a few lines.
+    text: str
+
+
+class Curve(NamedTuple):
+    variant: str
+    label: str
+    #: Which run it is from, and which variant: the same in every run, and -1 for a demo's opening mistake.
+    layer: int
+    style: int
+    #: A limit is no contender, and the user's own lock stands out.
+    role: str
+    marks: list[Mark]
+
+
+class Chart(NamedTuple):
+    title: str
+    sentence: str
+    x_label: str
+    y_label: str
+    throughput: bool
+    logarithmic: bool
+    curves: list[Curve]
+    #: The name of each run.
+    layers: list[str]
+    cautions: list[str]
+
+
+class Layer(NamedTuple):
+    run: Run
+    #: When it was measured, to tell runs on one device apart.
+    date: str = ""
+
+
+def charts_of(saved: Sequence[Results], view: View) -> list[Chart]:
+    """One for each demo."""
+    by_demo: dict[str, list[Layer]] = {}
+    for results in saved:
+        for run in results.runs:
+            by_demo.setdefault(run.demo, []).append(Layer(run, results.date))
+    return [chart_of(layers, view) for layers in by_demo.values()]
+
+
+def chart_of(layers: Sequence[Layer], view: View) -> Chart:
+    """The first run is the one that the sentence is about. The others are overlaid."""
+    first = layers[0].run
+    sweep = sweep_of(first, view)
+    names = layer_names(layers)
+    styles: dict[str, int] = {}
+    curves = []
+    for index, (run, _) in enumerate(layers):
+        its_sweep = next((one for one in run.sweeps if one.name == sweep.name), None)
+        # The user's lock comes last, so that the other variants keep their colours.
+        for series in sorted(run.series, key=lambda one: one.role == "own"):
+            placed = its_sweep.points(series) if its_sweep else []
+            marks = [
+                _mark(run, series, position, point, view, names[index] if len(layers) > 1 else "")
+                for position, point in placed
+                if point.outcome not in ("unsupported", "skipped")
+            ]
+            if any(point.outcome != "unsupported" for point in series.points):
+                style = styles.setdefault(
+                    series.variant, max(styles.values()) + 1 if styles else -series.broken_on_purpose
+                )
+                label = series.variant + " (broken)" * series.broken_on_purpose
+                if marks:
+                    curves.append(Curve(series.variant, label, index, style, series.role, marks))
+    sentence = readings.sentence(first, sweep)
+    return Chart(
+        title=f"{first.demo} on {names[0]}" if len(layers) == 1 else first.demo,
+        sentence=sentence if len(layers) == 1 else f"{names[0]}: {sentence}",
+        x_label=readings.sweep_title(first, sweep) if len(layers) == 1 else sweep.label,
+        y_label=f"{first.operation.capitalize()}s per second"
+        if view.throughput
+        else f"Nanoseconds per {first.operation}",
+        throughput=view.throughput,
+        logarithmic=view.logarithmic,
+        curves=curves,
+        layers=names,
+        cautions=[
+            caution if len(layers) == 1 else f"{name}: {caution}"
+            for name, (run, _) in zip(names, layers, strict=True)
+            for caution in (
+                *(readings.finding_text(finding) for series in run.series for finding in series.findings),
+                *readings.cautions(run),
+            )
+        ],
+    )
+
+
+def sweep_of(run: Run, view: View) -> Sweep:
+    return next((sweep for sweep in run.sweeps if sweep.name == view.sweep), run.sweeps[0])
+
+
+def layer_names(layers: Sequence[Layer]) -> list[str]:
+    """The devices, with as much more as tells them apart."""
+    names = [f"{run.device.title} ({API_NAMES[run.device.api]})" for run, _ in layers]
+    details = (
+        [run.device.machine or "" for run, _ in layers],
+        [date[:19].replace("T", " ") for _, date in layers],
+        [f"run {number}" for number in range(1, len(layers) + 1)],
+    )
+    for detail in details:
+        kinds = Counter(name for name, _ in set(zip(names, detail, strict=True)))
+        names = [
+            f"{name}, {more}" if kinds[name] > 1 and more else name
+            for name, more in zip(names, detail, strict=True)
+        ]
+    return names
+
+
+def _mark(run: Run, series: Series, position: int, point: Point, view: View, layer: str) -> Mark:
+    lines = [series.variant, layer, readings.load_text(run, point)]
+    lines += [f"{name.replace('_', ' ')} {value:,}" for name, value in point.parameters.items()]
+    y = low = high = None
+    if point.ns_per_op is not None:
+        figures = (point.ns_per_op, *(point.spread or (point.ns_per_op, point.ns_per_op)))
+        time, fastest, slowest = (max(figure, _LEAST_TIME) for figure in figures)
+        y, low, high = (
+            (1e9 / time, 1e9 / slowest, 1e9 / fastest) if view.throughput else (time, fastest, slowest)
+        )
+        lines += [
+            f"{readings.duration(time)} per {run.operation}, {readings.rate(time)}",
+            f"{readings.duration(fastest)} to {readings.duration(slowest)} over {point.repeats} launches",
+        ]
+    lines += [readings.metrics_text(point), readings.verdict(run, [point])]
+    return Mark(position, y, low, high, point.outcome, "\n".join(filter(None, lines)))

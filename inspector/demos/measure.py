@@ -1,0 +1,136 @@
+"""Measures one point: warms up, sizes the launch, repeats it, and takes the median."""
+
+import math
+from statistics import median
+from typing import NamedTuple
+
+from inspector.demos.bench import Bench, Launches
+from inspector.demos.definitions import Demo, Variant
+from inspector.demos.sweeps import Setting
+from inspector.demos.tally import Sample
+from inspector.model.measurement import STOPPED, Outcome, Point
+
+#: Nanoseconds. No launch waits longer, and a variant has this long to make progress before it has given up.
+DEADLINE = 250e6
+#: The tally counts in 32 bits.
+_MOST_OPERATIONS = 1 << 30
+_MOST_LAUNCHES_AS_ROUNDS = 24
+#: Where the host times launches, each should last this many times as long as an empty one.
+_OVERHEADS = 30
+
+
+class Effort(NamedTuple):
+    #: For a whole demo, with its build. Points share what is left, and each gets at least its least.
+    seconds: float
+    #: Nanoseconds that a launch should last.
+    launch: float
+    least_repeats: int
+    repeats: int
+
+
+THOROUGH = Effort(seconds=14.0, launch=4e6, least_repeats=3, repeats=7)
+QUICK = Effort(seconds=2.8, launch=1.5e6, least_repeats=2, repeats=3)
+
+
+def measure(
+    bench: Bench, variant: Variant, setting: Setting, effort: Effort, share: float, *, has_stalled: bool
+) -> Point:
+    """`share` is the point's nanoseconds. A variant that `has_stalled` before is not waited for again."""
+    effort = effort._replace(launch=max(effort.launch, min(_OVERHEADS * bench.overhead, DEADLINE / 8)))
+    deadline = min(DEADLINE, max(share / 5, 3 * effort.launch))
+    rounds, warm_up = _size(bench, variant, setting, effort)
+    last = warm_up[-1]
+    if bench.loop_limit and all(sample.stopped for sample in warm_up):
+        # Waits are too short there to tell a slow lock from a deadlock, so one launch must come to its end.
+        return summarise(bench.demo, setting, warm_up[:-1], [last._replace(stalled=True)])
+    if last.stopped and last.nanoseconds > 6 * effort.launch and bench.device.type != "cpu":
+        # Where ticks are looks at memory, contention has stretched them.
+        deadline *= 2 * effort.launch / last.nanoseconds
+    launches = Launches(rounds, deadline)
+    timed = bench.sample(variant, setting, launches) if last.stopped else []
+    if not (timed and timed[0].stalled):
+        each = max((timed or warm_up)[-1].nanoseconds, effort.launch)
+        repeats = max(effort.least_repeats, min(effort.repeats, int(share / each) - 1))
+        if count := repeats - len(timed):
+            timed += bench.sample(variant, setting, launches._replace(repeats=count))
+    if timed and any(sample.stalled for sample in timed) and not has_stalled:
+        # A CPU's thread may just have been descheduled.
+        warm_up += [sample for sample in timed if sample.stalled]
+        timed = [sample for sample in timed if not sample.stalled]
+        timed += _wait_in_full(bench, variant, setting, launches, warm_up[-1])
+    return summarise(bench.demo, setting, warm_up, timed)
+
+
+def summarise(demo: Demo, setting: Setting, untimed: list[Sample], timed: list[Sample]) -> Point:
+    samples = untimed + timed
+    lost = sum(sample.lost for sample in samples)
+    gave_up = any(sample.stalled or not sample.done for sample in timed)
+    times = [] if gave_up else sorted(sample.nanoseconds / sample.done for sample in timed)
+    outcome: Outcome = "wrong" if lost else "gave-up" if gave_up else "correct"
+    metrics = _metrics(demo, [sample for sample in samples if not sample.stopped])
+    if stopped := sum(sample.stopped for sample in timed):
+        metrics[STOPPED] = stopped
+    return Point(
+        **setting._asdict(),
+        ns_per_op=_rounded(median(times)) if times else None,
+        spread=(_rounded(times[0]), _rounded(times[-1])) if times else None,
+        repeats=len(times),
+        lost=lost,
+        metrics=metrics,
+        outcome=outcome,
+        launches=len(samples),
+        operations=sum(sample.done for sample in samples),
+        reason="It made no progress before the deadline." if gave_up else None,
+    )
+
+
+def _size(bench: Bench, variant: Variant, setting: Setting, effort: Effort) -> tuple[int, list[Sample]]:
+    """The rounds that fill a launch, and the warm-up launches that found them."""
+    most = min(bench.most_rounds, max(1, _MOST_OPERATIONS // (setting.blocks * setting.threads)))
+    if variant.launch == "each-round":
+        most = min(most, _MOST_LAUNCHES_AS_ROUNDS)
+    rounds, samples = 1, []
+    while True:
+        # On a CPU, one late thread would make a single round look like a full launch.
+        tries = 3 if bench.device.type == "cpu" and rounds < 1000 else 1
+        latest = bench.sample(variant, setting, Launches(rounds, 2 * effort.launch, tries))
+        samples += latest
+        if all(sample.stopped for sample in latest):
+            if bench.loop_limit and rounds == 1 and sum(sample.nanoseconds for sample in samples) < DEADLINE:
+                continue
+            return (rounds + 1) // 2, samples
+        growth = min(effort.launch / max(min(sample.nanoseconds for sample in latest), 1.0), 256)
+        rounds, former = max(1, min(most, round(rounds * growth))), rounds
+        # A short launch says little of its rounds when most of its time is the driver's.
+        if growth < (2 if bench.overhead else 8) or rounds == former:
+            return rounds, samples
+
+
+def _wait_in_full(
+    bench: Bench, variant: Variant, setting: Setting, launches: Launches, stalled: Sample
+) -> list[Sample]:
+    """One more launch, with the whole deadline, whatever a tick turned out to be.
+
+    Where the driver limits loops no launch can wait that long, so launches are repeated for that long.
+    """
+    # NVIDIA's ticks are a clock's. A launch that outlasts them was only interrupted by another process.
+    is_steady = bench.device.type == "cpu" or bench.device.compute_capability
+    stretch = 1.0 if is_steady else max(stalled.nanoseconds, 1.0) / launches.deadline
+    waited = 0.0
+    while True:
+        (sample,) = bench.sample(variant, setting, launches._replace(deadline=DEADLINE / stretch))
+        waited += sample.nanoseconds
+        if not (bench.loop_limit and sample.stalled and waited < DEADLINE):
+            return [sample]
+
+
+def _metrics(demo: Demo, samples: list[Sample]) -> dict[str, float]:
+    metrics: dict[str, float] = {}
+    for index, (name, fold) in enumerate(demo.metrics.items()):
+        if values := [sample.metrics[index] for sample in samples if math.isfinite(sample.metrics[index])]:
+            metrics[name] = len(set(values)) if fold == "distinct" else _rounded(max(values))
+    return metrics
+
+
+def _rounded(figure: float) -> float:
+    return float(f"{figure:.5g}")

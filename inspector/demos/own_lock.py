@@ -1,0 +1,192 @@
+"""Puts a user's own lock through the spin-lock demo."""
+
+import re
+from pathlib import Path, PurePath
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from inspector.building.diagnostics import diagnostics_in
+from inspector.building.extraction.device_code import as_written, extract
+from inspector.building.extraction.host_library import PRELUDE
+from inspector.building.sending import to_send
+from inspector.checks.run import check_source
+from inspector.demos import lock_rewriting as rewriting
+from inspector.demos.bench import Bench, BuildFailed
+from inspector.demos.definitions import Demo, Variant, with_headers_inline
+from inspector.demos.lock_calls import LockCalls, write_calls
+from inspector.demos.lock_routines import LockRoutines, find_routines
+from inspector.demos.sweeps import compiler_options
+from inspector.frontend.limits import MAX_NESTING
+from inspector.frontend.parse import Parsed, parse
+from inspector.frontend.plain_cpp import edited
+from inspector.frontend.sources import load_source, source_from_text
+from inspector.model.compile import CompileJob
+from inspector.model.device import API_NAMES, Device
+from inspector.model.errors import InspectorError
+from inspector.model.finding import Finding
+from inspector.model.progress import Watch
+from inspector.model.source import Source
+from inspector.worker.machine import Machine
+from inspector.worker.plans import program_for
+
+MAX_LOCK_CHARACTERS = 256 << 10
+VARIANT = "your-lock"
+
+_CALLS_FILE = "<the calls to your lock>"
+_OUR_WORDS = re.compile(r" `[^`]*inspector_words[^`]*`")
+_OUR_DATA = re.compile(r"`\*?guarded_data`")
+_LINE = re.compile(r" on line (\d+)")
+_DEFINITIONS = {
+    "cuda": (
+        "__device__ __forceinline__ void inspector_init(char *inspector_words) {{ {prepare} }}\n"
+        "__device__ __forceinline__ void inspector_pass(char *inspector_words, "
+        "const inspector_lab::Turn &inspector_turn) {{ {passage} }}\n"
+    ),
+    "opencl": (
+        "void inspector_init(inspector_Job *inspector_job, __global char *inspector_words) {{ {prepare} }}\n"
+        "void inspector_pass(inspector_Job *inspector_job, __global char *inspector_words, "
+        "__global inspector_Data *inspector_guarded, uint inspector_length) {{ {passage} }}\n"
+    ),
+}
+_PLAIN_KERNELS = {
+    "cuda": "__global__ void test_kernel(char *inspector_words, int *guarded_data)",
+    "opencl": "__kernel void test_kernel(__global char *inspector_words, __global int *guarded_data)",
+}
+
+
+class LockDoesNotBuild(InspectorError):
+    exit_code = 1
+
+
+class OwnLock(NamedTuple):
+    variant: Variant
+    bench: Bench
+    notes: list[str]
+    findings: list[Finding]
+
+
+def load_lock(path: Path | str) -> Source:
+    """A lock has no kernel to tell its language by, so where the suffix does not say, `__device__` does."""
+    source = load_source(path)
+    if PurePath(source.name).suffix.lower() in (".cu", ".cuh") or "__device__" in source.text:
+        return source
+    return source_from_text(source.name, source.text, "opencl")
+
+
+def prepare_lock(source: Source, demo: Demo, device: Device, machine: Machine, watch: Watch) -> OwnLock:
+    """Builds it, so that a mistake in it is known before anything is timed."""
+    if source.api != device.api:
+        raise InspectorError(
+            f"{source.name} is {API_NAMES[source.api]}, and {device.id} ({device.title}) runs "
+            f"{API_NAMES[device.api]}. Choose a device of the lock's own kind."
+        )
+    source = to_send(source, device, machine, ())
+    parsed, routines, calls = read_lock(source)
+    findings = _findings(source, parsed, routines, calls, device)
+    notes = []
+    for bounded in (True, False):
+        bench = Bench(demo, lock_program(source, demo, device, bounded=bounded), device, machine, watch)
+        try:
+            bench.wake()
+            break
+        except BuildFailed as failure:
+            if not bounded:
+                raise LockDoesNotBuild(_build_message(source, device, failure.log)) from failure
+            notes.append("Your lock's loops could not be given a deadline, so only the time limit stops it.")
+    names = " and ".join(routine.name for routine in (routines.enter, routines.release) if routine)
+    variant = Variant(
+        name=VARIANT,
+        summary=f"{names}, from {source.name}.",
+        role="own",
+        kernel="inspector_own_lock",
+        prepare="inspector_prepare" if calls.prepare else "",
+        ignores=() if calls.uses_words else ("locks",),
+    )
+    return OwnLock(variant, bench, [f"Your lock is {variant.summary}", *notes], findings)
+
+
+def read_lock(source: Source) -> tuple[Parsed, LockRoutines, LockCalls]:
+    if len(source.text) > MAX_LOCK_CHARACTERS:
+        raise InspectorError(
+            f"{source.name} is over the limit of {MAX_LOCK_CHARACTERS >> 10} KiB for a lock."
+        )
+    parsed = parse(source.text, source.api)
+    level = [parsed.root]
+    for _ in range(MAX_NESTING):
+        level = [child for node in level for child in node.named_children]
+    if level:  # tree-sitter recurses to find a node's parent
+        raise InspectorError(
+            f"{source.name} is over the limit of {MAX_NESTING} levels of nesting for a lock."
+        )
+    routines = find_routines(parsed, source.name)
+    return parsed, routines, write_calls(parsed, routines, source.name)
+
+
+def lock_program(source: Source, demo: Demo, device: Device, *, bounded: bool) -> CompileJob:
+    parsed, _, calls = read_lock(source)
+    edits = [*rewriting.without_kernels(parsed), *rewriting.made_public(parsed, calls.opened)]
+    start = f'#include "own-lock.{"cuh" if source.api == "cuda" else "cl"}"\n'
+    start = with_headers_inline(start, demo.headers_of(start)) + "\n"
+    if bounded:
+        edits += rewriting.bounded_loops(parsed)
+        if source.api == "opencl":
+            macros, parameters = rewriting.with_job_parameter(parsed)
+            start, edits = start + macros, edits + parameters
+    files = {**source.headers, source.name: edited(parsed.text, edits)}
+    definitions = _DEFINITIONS[source.api].format(prepare=calls.prepare, passage=calls.passage)
+    options = compiler_options(device)
+    if source.api == "cuda":
+        code = extract(files, extra=definitions)
+        files = {**code.files, PRELUDE: code.prelude}
+        options.append(f"--pre-include={PRELUDE}")
+    quoted = source.name.replace("\\", "\\\\").replace('"', '\\"').replace("\n", " ")
+    text = f'{start}#line 1 "{quoted}"\n{files.pop(source.name)}\n\n#line 1 "{_CALLS_FILE}"\n{definitions}'
+    return program_for(device, source.name, text, options=options, headers=files)
+
+
+def _findings(
+    source: Source, parsed: Parsed, routines: LockRoutines, calls: LockCalls, device: Device
+) -> list[Finding]:
+    """What the rules see in the lock, for a run may well miss it."""
+    passage = calls.passage.replace("if (INSPECTOR_SECTION)", "*guarded_data += 1;").replace(
+        "INSPECTOR_THREAD", "1"
+    )
+    text = edited(parsed.text, rewriting.without_kernels(parsed))
+    tried = replace(source, text=f"{text}\n{_PLAIN_KERNELS[source.api]} {{ {passage} }}\n")
+    acquire_line = routines.enter.node.start_point.row + 1
+    return [
+        _without_test_kernel(finding, source, acquire_line)
+        for finding in check_source(tried, device, options=compiler_options(device))
+    ]
+
+
+def _without_test_kernel(finding: Finding, source: Source, acquire_line: int) -> Finding:
+    """The rules read the lock with a kernel of ours after it, whose names and lines the user cannot see."""
+    last_line = source.text.count("\n") + 1
+
+    def reworded(text: str) -> str:
+        if finding.file == source.name:
+            text = _LINE.sub(lambda place: place[0] if int(place[1]) <= last_line else "", text)
+        text = _OUR_WORDS.sub("", text)
+        return _OUR_DATA.sub(lambda name: "the guarded data" if name.start() else "The guarded data", text)
+
+    if finding.file == source.name:
+        if (finding.line or 0) > last_line:
+            finding = replace(finding, line=acquire_line, column=None)
+        if any(edit.end_line > last_line for edit in finding.edits):
+            finding = replace(finding, edits=[])
+    return replace(
+        finding,
+        message=reworded(finding.message),
+        explanation=finding.explanation and reworded(finding.explanation),
+        fix=finding.fix and reworded(finding.fix),
+    )
+
+
+def _build_message(source: Source, device: Device, log: str) -> str:
+    errors = [one for one in diagnostics_in(as_written(log)) if one.severity == "error"]
+    listed = [
+        ": ".join(filter(None, [f"{one.file}:{one.line}" * bool(one.line), one.message])) for one in errors
+    ]
+    return "\n  ".join([f"{source.name} does not build for {device.title}:", *(listed[:10] or [log.strip()])])

@@ -1,0 +1,1 @@
+"""Users' text, stored documents, outputs and paths."""

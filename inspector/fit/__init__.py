@@ -1,0 +1,1 @@
+"""Whether a launch fits on a device, and what would change that."""

@@ -1,0 +1,131 @@
+"""Whether a kernel can be launched on a device, and how full that keeps it."""
+
+from collections.abc import Iterator
+from math import prod
+
+from msgspec.structs import replace
+
+from inspector.fit.obstacles import STACK_CURE, Obstacle, obstacles, reserved_arithmetic
+from inspector.fit.subject import Subject
+from inspector.hardware.occupancy import occupancy
+from inspector.model.build import Kernel
+from inspector.model.device import Device
+from inspector.model.finding import Finding
+from inspector.model.launch import Launch, LaunchShape
+from inspector.model.units import format_bytes
+
+#: For a device whose memory is not known. Many cards have less than this for each multiprocessor.
+_GREAT_RESERVE = 256 << 20
+#: From cuda.h, on CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED.
+_PORTABLE_CLUSTER = 8
+
+
+def judge(
+    kernel: Kernel, device: Device, shape: LaunchShape, file: str
+) -> tuple[Launch | None, list[Finding]]:
+    """With no block size given or found in the source there is no verdict, unless any size would fail."""
+    subject, file = Subject(kernel, device, shape), kernel.file or file
+    found = obstacles(subject)
+    cautions = (
+        Finding(
+            code=code,
+            severity="warning",
+            file=file,
+            line=kernel.line,
+            message=what,
+            explanation=why,
+            fix=fix,
+        )
+        for code, what, why, fix in _cautions(subject, found)
+    )
+    findings = [*(_finding(obstacle, subject, file) for obstacle in found), *cautions]
+    return (_launch(subject, found) if found or subject.shape.block else None), findings
+
+
+def judged(kernel: Kernel, device: Device, shape: LaunchShape, file: str) -> tuple[Kernel, list[Finding]]:
+    """The kernel with its `launch` and `max_block_threads` filled in."""
+    launch, findings = judge(kernel, device, shape, file)
+    largest = Subject(kernel, device, shape).largest_block
+    return replace(kernel, launch=launch, max_block_threads=largest), findings
+
+
+def _launch(subject: Subject, found: list[Obstacle]) -> Launch:
+    launch = Launch(
+        fits=None,
+        shape=subject.shape,
+        suggested_block=subject.suggested_block,
+        stack_reserved=subject.stack_reserved,
+    )
+    if found:
+        stopped_by = list(dict.fromkeys(obstacle.resource for obstacle in found))
+        launch = replace(launch, fits=False, limited_by=stopped_by)
+        return (
+            replace(launch, blocks_per_sm=0, warps_per_sm=0, occupancy=0.0)
+            if subject.architecture
+            else launch
+        )
+    if subject.architecture and subject.has_occupancy:
+        resident = occupancy(subject.architecture, subject.demand())
+        return replace(
+            launch,
+            fits=resident.blocks > 0,
+            limited_by=resident.limited_by,
+            blocks_per_sm=resident.blocks,
+            warps_per_sm=resident.warps,
+            occupancy=resident.fraction,
+        )
+    # Without the hardware's figures, only the kernel's own driver can vouch for a block size.
+    return replace(launch, fits=True if subject.driver_block_limit else None)
+
+
+def _finding(obstacle: Obstacle, subject: Subject, file: str) -> Finding:
+    kernel = subject.kernel
+    unsure = kernel.estimated and obstacle.depends_on_compiler
+    cannot = "probably cannot" if unsure else "cannot"
+    return Finding(
+        code=obstacle.code,
+        severity="warning" if unsure else "error",
+        file=file,
+        line=kernel.line,
+        message=f"{kernel.name} {cannot} launch {obstacle.what} on {subject.device.name}",
+        explanation=obstacle.why + (" The register count is an estimate." if unsure else ""),
+        fix=obstacle.fix,
+    )
+
+
+def _cautions(subject: Subject, found: list[Obstacle]) -> Iterator[tuple[str, str, str, str]]:
+    """What may still go wrong in a launch that fits: a code, what, why, and what to do."""
+    kernel, memory = subject.kernel, subject.device.global_memory
+    if kernel.recursive:
+        why, fix = "The stack figure leaves out the recursive calls. ", "Rewrite it as a loop"
+        if subject.is_cuda:
+            why += "A thread gets 1,024 bytes unless the host asks for more, and overflowing them "
+            why += "corrupts memory or ends the kernel with an illegal address."
+            fix += ", or bound the depth and call cudaDeviceSetLimit(cudaLimitStackSize, depth × frame size)"
+        else:
+            why += "OpenCL C does not allow recursion, though some compilers accept it."
+        what = f"{kernel.name} uses recursion, so its stack cannot be sized before it runs"
+        yield "recursion", what, why, f"{fix}."
+    if kernel.cluster and prod(kernel.cluster) > _PORTABLE_CLUSTER and not kernel.cluster_opt_in:
+        yield (
+            "cluster-size",
+            f"{kernel.name} has clusters of {prod(kernel.cluster):,} blocks, which is not portable",
+            f"The driver refuses more than {_PORTABLE_CLUSTER} unless the host has allowed it, and then only "
+            "some cards take them.",
+            f"Use at most {_PORTABLE_CLUSTER}, or set cudaFuncAttributeNonPortableClusterSizeAllowed and ask "
+            "cudaOccupancyMaxPotentialClusterSize.",
+        )
+    if any(obstacle.resource == "stack" for obstacle in found):
+        return
+    resident = subject.architecture.max_threads_per_sm if subject.architecture and subject.is_cuda else 0
+    if memory and (subject.stack_reserved or 0) > memory // 2:
+        what = f"over half the memory of {subject.device.name}"
+        why = f"{reserved_arithmetic(subject)} of {format_bytes(memory)}."
+    elif not memory and (each := resident * (kernel.stack or 0)) >= _GREAT_RESERVE:
+        what = f"{format_bytes(each)} for each multiprocessor"
+        why = f"The driver reserves {kernel.stack:,} bytes for each of the {resident:,} threads that a "
+        why += "multiprocessor holds, however small the launch."
+    else:
+        return
+    why += " The launch fails with “out of memory” if that much is not free."
+    yield "stack-reserve", f"The stack of {kernel.name} takes {what}", why, STACK_CURE

@@ -1,0 +1,1 @@
+"""Reads C: sources, options, the preprocessor, names, types, constants and launches."""

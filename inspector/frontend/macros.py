@@ -1,0 +1,156 @@
+"""Macro definitions and their expansion."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from inspector.frontend.limits import MAX_MACRO_TOKENS, MAX_PREPROCESSOR_DEPTH, TooComplex
+from inspector.frontend.parse import COMMENT, LITERAL
+
+_TOKEN = re.compile(
+    rf"(?:\s|\\\n|{COMMENT})+|(?P<token>{LITERAL}|\.?\d(?:[eEpP][-+]|[\w.])*|\w+|\.\.\.|\#\#|::|->|\+\+|--"
+    r"|&&|\|\||<<<|>>>|<<=?|>>=?|[-+*/%&|^<>=!]=|.)"
+)
+_DEFINITION = re.compile(r"\s*(\w+)(?:\(([^)]*)\))?(.*)", re.DOTALL)
+
+
+class Macro(NamedTuple):
+    #: None for a macro that takes no parentheses.
+    parameters: list[str] | None
+    body: list[str]
+    variadic: bool = False
+
+
+class _Leave(NamedTuple):
+    """Marks where a macro's expansion ends, after which it may be expanded again."""
+
+    name: str
+
+
+def tokenize(text: str) -> list[str]:
+    return [token for token in _TOKEN.findall(text) if token]
+
+
+class Macros:
+    def __init__(self) -> None:
+        self.defined: dict[str, Macro] = {}
+        self._active: set[str] = set()
+        self._budget = MAX_MACRO_TOKENS
+
+    def define(self, definition: str) -> None:
+        """Takes what follows `#define`."""
+        if not (match := _DEFINITION.match(definition)):
+            return
+        name, listed, body = match.groups()
+        if listed is None:
+            self.defined[name] = Macro(None, tokenize(body))
+        else:
+            names = [part.strip(" \t\n\\.") or "__VA_ARGS__" for part in listed.split(",") if part.strip()]
+            self.defined[name] = Macro(names, tokenize(body), "..." in listed)
+
+    def expand(self, tokens: list[str]) -> list[str]:
+        return self._rescan(list(reversed(tokens)), iter(()), 0)
+
+    def expand_at(self, name: str, text: str, end: int) -> tuple[str, int]:
+        """Expands the macro whose name ends at `end`, and says where its arguments end."""
+        position = end
+
+        def following() -> Iterator[str]:
+            nonlocal position
+            depth = 0
+            for match in _TOKEN.finditer(text, end):
+                if not (token := match["token"]):
+                    continue
+                if depth == 0 and token != "(":
+                    return
+                depth += (token == "(") - (token == ")")
+                position = match.end()
+                yield token
+
+        tokens = self._rescan([name], following(), 0)
+        return " ".join(tokens), position
+
+    def _rescan(self, pending: list[str | _Leave], following: Iterator[str], depth: int) -> list[str]:
+        if depth > MAX_PREPROCESSOR_DEPTH:
+            raise TooComplex(f"its macro calls nest more than {MAX_PREPROCESSOR_DEPTH} deep")
+        output: list[str] = []
+        while pending:
+            token = pending.pop()
+            if isinstance(token, _Leave):
+                self._active.discard(token.name)
+                continue
+            macro = self.defined.get(token)
+            if macro is None or token in self._active:
+                output.append(token)
+                continue
+            body = macro.body
+            if macro.parameters is not None:
+                taken = self._take_call(pending, following)
+                if not taken or taken[-1] != ")":
+                    output += [token, *taken]
+                    continue
+                body = self._substitute(macro, _split(taken[1:-1], macro), depth)
+            self._spend(len(body) + 1)
+            self._active.add(token)
+            pending.append(_Leave(token))
+            pending.extend(reversed(body))
+        return output
+
+    def _take_call(self, pending: list[str | _Leave], following: Iterator[str]) -> list[str]:
+        """The parenthesised arguments that come next, if any do."""
+        taken: list[str] = []
+        depth = 0
+        while (token := pending.pop() if pending else next(following, None)) is not None:
+            if isinstance(token, _Leave):
+                self._active.discard(token.name)
+                continue
+            if not taken and token != "(":
+                pending.append(token)
+                break
+            taken.append(token)
+            depth += (token == "(") - (token == ")")
+            if depth == 0:
+                break
+        self._spend(len(taken))
+        return taken
+
+    def _substitute(self, macro: Macro, arguments: dict[str, list[str]], depth: int) -> list[str]:
+        body = ["", *macro.body, ""]
+        output: list[str] = []
+        joinable = False
+        for before, token, after in zip(body, body[1:], body[2:], strict=False):
+            if token in ("#", "##"):
+                continue
+            tokens = arguments.get(token, [token])
+            if before == "#":
+                tokens = ['""']
+            elif token in arguments and "##" not in (before, after):
+                tokens = self._rescan(list(reversed(tokens)), iter(()), depth + 1)
+            self._spend(len(tokens))
+            if before == "##" and joinable and output[-1] == ",":
+                output[-1:] = [",", *tokens] if tokens else []
+            elif before == "##" and joinable and tokens:
+                output[-1:] = [output[-1] + tokens[0], *tokens[1:]]
+                self._spend(len(output[-len(tokens)]) // 8)
+            else:
+                output += tokens
+            joinable = bool(output) and (bool(tokens) or (joinable and before == "##"))
+        return output
+
+    def _spend(self, tokens: int) -> None:
+        self._budget -= tokens
+        if self._budget < 0:
+            raise TooComplex(f"its macros expand to more than {MAX_MACRO_TOKENS:,} tokens")
+
+
+def _split(tokens: list[str], macro: Macro) -> dict[str, list[str]]:
+    names = macro.parameters or []
+    arguments: list[list[str]] = [[]]
+    depth = 0
+    for token in tokens:
+        depth += (token == "(") - (token == ")")
+        if token == "," and depth == 0 and not (macro.variadic and len(arguments) == len(names)):
+            arguments.append([])
+        else:
+            arguments[-1].append(token)
+    return {name: arguments[i] if i < len(arguments) else [] for i, name in enumerate(names)}

@@ -1,1 +1,0 @@
-"""Will this kernel build and fit?"""

@@ -1,0 +1,97 @@
+"""What the runs left in a buffer."""
+
+from math import isfinite
+from typing import Any
+
+import numpy as np
+
+from inspector.launching.arguments import Contents
+from inspector.model.launch_run import LISTED_ITEMS, BufferReport
+
+
+class Output:
+    """Keeps the first run's result, and of later runs only where they differed."""
+
+    def __init__(self, contents: Contents, after: bytes) -> None:
+        self.contents = contents
+        self._after = after
+        self._changed = self._unequal(contents.data, after)
+        self._differing = np.zeros_like(self._changed)
+        touched = np.flatnonzero(self._changed)
+        reached = int(touched[-1]) + 1 if touched.size else 0
+        #: Where the length was our guess, it covers all that the kernel wrote.
+        self.length = contents.length if contents.exact else max(contents.length, reached)
+        #: The last item written past the end, if any.
+        self.overrun = reached - 1 if reached > self.length or reached == len(self._changed) else None
+
+    def compare(self, later: bytes) -> None:
+        self._differing |= self._unequal(self._after, later)
+
+    @property
+    def items(self) -> np.ndarray:
+        return np.frombuffer(self._after, self.contents.dtype, self.length)
+
+    def report(self) -> BufferReport:
+        items, parameter = self.items, self.contents.parameter
+        numbers = items.reshape(-1) if items.dtype.names is None else np.zeros(0)
+        finite = numbers[np.isfinite(numbers)]
+        exact = items.dtype.kind in "biu" and items.dtype.itemsize < 8
+        with np.errstate(over="ignore"):
+            total = finite.sum(dtype=np.int64 if exact else np.float64)
+        return BufferReport(
+            name=parameter.name,
+            type=parameter.spelling,
+            origin=self.contents.origin,
+            length=self.length,
+            changed=int(self._changed[: self.length].sum()),
+            differing=int(self._differing.sum()),
+            minimum=plain(finite.min()) + 0 if finite.size else None,
+            maximum=plain(finite.max()) + 0 if finite.size else None,
+            sum=total.item() if finite.size and np.isfinite(total) else None,
+            not_finite=numbers.size - finite.size,
+            values=[
+                plain(item)
+                for item in items[: max(1, min(LISTED_ITEMS, (1 << 18) // self.contents.dtype.itemsize))]
+            ],
+        )
+
+    def _unequal(self, first: bytes, second: bytes) -> np.ndarray:
+        """Item by item and bit for bit, so that a NaN equals itself. A struct's padding does not count."""
+        dtype = self.contents.dtype
+        count = len(first) // dtype.itemsize
+        if first == second:
+            return np.zeros(count, bool)
+        a, b = (
+            np.frombuffer(data, "u1", count * dtype.itemsize).reshape(count, -1) for data in (first, second)
+        )
+        unequal: np.ndarray = (a != b)[:, _member_bytes(dtype)].any(axis=1)
+        return unequal
+
+
+def _member_bytes(dtype: np.dtype) -> np.ndarray:
+    if dtype.shape:
+        return np.tile(_member_bytes(dtype.base), dtype.itemsize // dtype.base.itemsize)
+    used = np.full(dtype.itemsize, dtype.fields is None)
+    for member, offset, *_ in (dtype.fields or {}).values():
+        used[offset : offset + member.itemsize] |= _member_bytes(member)
+    return used
+
+
+def plain(item: Any) -> Any:
+    """As JSON can hold it. A float32 keeps its shortest spelling: 0.1, not 0.10000000149."""
+    if isinstance(item, np.ndarray):
+        return [plain(each) for each in item]
+    if item.dtype.names is not None:
+        return {name: plain(item[name]) for name in item.dtype.names}
+    if item.dtype.kind != "f":
+        return item.item()
+    return float(str(item)) if isfinite(item) else str(item)
+
+
+def format_item(value: Any) -> str:
+    """One of `BufferReport.values`, for people."""
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{name}: {format_item(member)}" for name, member in value.items()) + "}"
+    if isinstance(value, list):
+        return "[" + ", ".join([*map(format_item, value[:16]), *["…"] * (len(value) > 16)]) + "]"
+    return str(value).lower().removesuffix(".0")

@@ -1,0 +1,120 @@
+"""The launch that a host program would make, where the user gives no grid or block. Never a smaller one."""
+
+from collections.abc import Mapping
+from math import prod
+
+from msgspec.structs import replace
+
+from inspector.checks.indexing import AXES, Indexing
+from inspector.fit.subject import Subject
+from inspector.model.errors import InspectorError
+from inspector.model.launch import Dimensions, LaunchShape, format_dimensions
+
+_USUAL_BLOCKS: list[Dimensions] = [(256, 1, 1), (16, 16, 1), (8, 8, 4)]
+
+
+def choose_block(subject: Subject, indexing: Indexing | None) -> Dimensions:
+    """The user's or the source's own, or else the one that the code is written for."""
+    kernel = subject.kernel
+    if subject.shape.block:
+        return subject.shape.block
+    largest = subject.largest_block or _USUAL_BLOCKS[0][0]
+    axes = indexing.thread_axes if indexing else []
+    rank = max(axes, default=0) + 1
+    if rank == 1 and kernel.fixed_block and kernel.launch_bounds:
+        return (kernel.launch_bounds, 1, 1)
+    sizes = list(_USUAL_BLOCKS[rank - 1])
+    while prod(sizes) > largest:
+        sizes[sizes.index(max(sizes))] //= 2
+    for axis in axes if indexing else ():
+        assert indexing
+        tile = indexing.tile(axis)
+        if tile and rank == 1 and tile > largest:
+            tile = None  # An array of the most threads that a block could have.
+        if tile is None and rank > 1 and kernel.shared:
+            raise _question(subject, "uses tiles of shared memory whose block cannot be told", "--block")
+        needed = indexing.threads_needed(axis) if not indexing.block_axes else None
+        sizes[axis] = tile or (max(needed or 0, sizes[axis]) if rank == 1 else needed or sizes[axis])
+    x, y, z = sizes
+    return (x, y, z)
+
+
+def choose_shape(
+    subject: Subject, indexing: Indexing | None, integers: Mapping[str, int], lengths: Mapping[str, int]
+) -> LaunchShape:
+    """`lengths` are those of the buffers that were given one. Where no launch is certain, this asks."""
+    block = choose_block(subject, indexing)
+    shape = replace(subject.shape, block=block, grid=subject.asked.grid or (1, 1, 1))
+    if subject.asked.grid:
+        return shape
+    if indexing is None:
+        if max([*integers.values(), *lengths.values()], default=0) > prod(block):
+            raise _question(subject, "could not be read for the size of its launch", "--grid")
+        return shape
+    if not indexing.block_axes:
+        return _one_block(subject, indexing, shape, lengths)
+    needed = {axis: indexing.blocks_needed(axis, block) for axis in indexing.block_axes}
+    if list(needed) == [0] and needed[0] and indexing.leaves_work(block, needed[0], lengths):
+        needed[0] = None
+    if all(needed.values()):
+        x, y, z = (needed.get(axis) or 1 for axis in AXES)
+        return replace(shape, grid=(x, y, z))
+    if indexing.block_axes == [0] and (covering := _for_buffers(subject, indexing, shape, lengths)):
+        return covering
+    sizes = {name: integers[name] for name in sorted(indexing.sizing_arguments())}
+    too_many = [f"{name}={size:,}" for name, size in sizes.items() if size > min(block[a] for a in needed)]
+    too_many += [
+        f"the {length:,} items of {name}" for name, length in lengths.items() if length > prod(block)
+    ]
+    if any(needed.values()) or (too_many and not indexing.strides_over_grid):
+        what = too_many[0] if too_many else "its data"
+        raise _question(subject, f"does not show how many blocks {what} would need", "--grid")
+    return shape
+
+
+def _one_block(
+    subject: Subject, indexing: Indexing, shape: LaunchShape, lengths: Mapping[str, int]
+) -> LaunchShape:
+    """A kernel that never asks for its block's index does all its work in one."""
+    assert shape.block
+    if (
+        subject.shape.block
+        or indexing.thread_axes != [0]
+        or indexing.cooperates
+        or indexing.threads_needed(0)
+    ):
+        return shape
+    items = [lengths[name] for name in indexing.indexed_by_thread() & lengths.keys()]
+    return replace(shape, block=(min(items), 1, 1)) if items else shape
+
+
+def _for_buffers(
+    subject: Subject, indexing: Indexing, shape: LaunchShape, lengths: Mapping[str, int]
+) -> LaunchShape | None:
+    """For a kernel that tests nothing: every item of the longest buffer, and none past the last."""
+    assert shape.block
+    strides = indexing.items_per_block(shape.block)
+    given = [name for name in strides if name in lengths]
+    if not given:
+        return None
+    name = max(given, key=lambda each: lengths[each] / strides[each])
+    items, stride, threads = lengths[name], strides[name], shape.block[0]
+    if items % stride == 0:
+        return replace(shape, grid=(items // stride, 1, 1))
+    is_free = not (subject.shape.block or indexing.cooperates or indexing.tile(0) or shape.block[1] > 1)
+    if is_free and stride % threads == 0 and items % (stride // threads) == 0:
+        total = items // (stride // threads)
+        size = next(size for size in range(threads, 0, -1) if total % size == 0)
+        return replace(shape, block=(size, 1, 1), grid=(total // size, 1, 1))
+    blocks = -(-items // stride)
+    problem = (
+        f"tests no index, and the {items:,} items of {name} do not fill whole blocks of "
+        f"{format_dimensions(shape.block)}: {blocks - 1:,} would leave some out, "
+        f"and {blocks:,} would pass the end"
+    )
+    raise _question(subject, problem, "--grid")
+
+
+def _question(subject: Subject, problem: str, option: str) -> InspectorError:
+    what = "the block" if option == "--block" else "the grid"
+    return InspectorError(f"{subject.kernel.name} {problem}. Give {what} that your program uses ({option}).")

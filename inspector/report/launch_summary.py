@@ -1,0 +1,88 @@
+"""A launch's result in sentences, and its buffers as files, for both faces."""
+
+import io
+from collections.abc import Iterable, Sequence
+from math import prod
+from pathlib import Path
+
+import numpy as np
+
+from inspector.files.output import ARRAY, check_output, write_output
+from inspector.launching.outputs import Output, format_item
+from inspector.model.device import Device
+from inspector.model.errors import InspectorError
+from inspector.model.launch import format_dimensions
+from inspector.model.launch_run import BufferReport, LaunchRun
+from inspector.model.plan import HOST_CLOCK_NOTE
+from inspector.model.units import WORDS, counted
+
+
+def _duration(nanoseconds: float) -> str:
+    scale, unit = next((each for each in ((1e9, "s"), (1e6, "ms")) if nanoseconds >= each[0]), (1e3, "µs"))
+    return f"{nanoseconds / scale:,.{2 if nanoseconds < 100 * scale else 0}f} {unit}"
+
+
+def timing(run: LaunchRun, device: Device) -> str:
+    if not (run.kernel and run.shape.block and run.shape.grid) or run.time_ns is None:
+        return ""
+    words, times = WORDS[device.api], run.times_ns
+    blocks = f"{format_dimensions(run.shape.grid)} {words.block}{'s' * (prod(run.shape.grid) != 1)}"
+    threads = f"{format_dimensions(run.shape.block)} {words.thread}{'s' * (run.shape.threads != 1)}"
+    spread = f" (the median of {len(times)} runs, from {_duration(min(times))} to {_duration(max(times))})"
+    return (
+        f"{run.kernel.name} took {_duration(run.time_ns)} on {device.name}, in {blocks} of {threads}"
+        f"{spread if len(times) > 1 else ''}." + (f" {HOST_CLOCK_NOTE}" if run.clock == "host" else "")
+    )
+
+
+def repeatability(run: LaunchRun) -> str:
+    if run.runs_differ is None or not run.buffers:
+        return ""
+    if not run.runs_differ:
+        return f"No difference was seen between {len(run.times_ns)} runs."
+    where = ", ".join(
+        f"{counted(each.differing, 'item')} of {each.name}" for each in run.buffers if each.differing
+    )
+    return (
+        f"Repeated runs differ in {where}. Look for a race, memory that is read before it is written, or "
+        "atomics whose order matters."
+    )
+
+
+def describe_buffer(buffer: BufferReport) -> str:
+    changed = f"{buffer.changed:,} changed" if buffer.changed else "unchanged"
+    parts = [f"{counted(buffer.length, 'item')}, {changed}"]
+    if buffer.minimum is not None:
+        parts.append(f"from {format_item(buffer.minimum)} to {format_item(buffer.maximum)}")
+    if buffer.sum is not None:
+        parts.append(f"sum {buffer.sum if isinstance(buffer.sum, int) else format(buffer.sum, '.9g')}")
+    if buffer.not_finite:
+        parts.append(f"{buffer.not_finite:,} NaN or infinite")
+    return "; ".join(parts)
+
+
+def _save_buffer(output: Output, path: Path) -> None:
+    items = output.items
+    file = io.BytesIO()
+    try:
+        np.save(file, items)
+    except ValueError:  # .npy cannot describe a union's overlapping members
+        file = io.BytesIO()
+        np.save(file, items.view("u1").reshape(len(items), -1))
+    write_output(path, file.getvalue(), ARRAY)
+
+
+def check_folder(folder: Path, buffers: Iterable[str], inputs: Sequence[Path]) -> None:
+    """Refuses before any buffer is written, and before the launch where the command can."""
+    for name in buffers if folder.exists() else ():
+        check_output(folder / f"{name}.npy", ARRAY, inputs)
+
+
+def save_buffers(outputs: list[Output], folder: Path, inputs: Sequence[Path]) -> None:
+    check_folder(folder, (output.contents.parameter.name for output in outputs), inputs)
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InspectorError(f"Cannot make the folder {folder}: {error.strerror}.") from error
+    for output in outputs:
+        _save_buffer(output, folder / f"{output.contents.parameter.name}.npy")

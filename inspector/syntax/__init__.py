@@ -1,1 +1,0 @@
-"""CUDA and OpenCL source as a syntax tree that survives errors."""
