@@ -21,15 +21,15 @@ from inspector.model.device import Api, Device
 from inspector.model.errors import InspectorError, NeedsConsent
 from inspector.model.finding import Finding
 from inspector.model.launch import LaunchShape
-from inspector.model.progress import Watch
+from inspector.model.progress import CancelToken
 from inspector.model.source import Source
 from inspector.model.toolkit import FindNvcc
-from inspector.worker.machine import BUILD_LANE, COMPILERS, Machine
+from inspector.worker.machine import BUILD_CHANNEL, COMPILERS, Machine
 
 MAX_CUBIN_BYTES = 256 << 20
-_MAX_LANES = 8
+_MAX_CHANNELS = 8
 
-Builder = Callable[[Source, Device, Machine, BuildSettings, Watch | None], Build]
+Builder = Callable[[Source, Device, Machine, BuildSettings, CancelToken | None], Build]
 #: The devices to build a language for, given the architectures that the file itself names.
 Chooser = Callable[[Api, tuple[str, ...]], list[Device]]
 
@@ -40,13 +40,13 @@ class Item(NamedTuple):
     settings: BuildSettings
 
 
-def chooser(specs: Sequence[str], machine: Machine, watch: Watch | None = None) -> Chooser:
+def chooser(specs: Sequence[str], machine: Machine, token: CancelToken | None = None) -> Chooser:
     """The devices that the user named, or else the file's own architectures, or else the default device."""
 
     @cache
     def choose(api: Api, architectures: tuple[str, ...]) -> list[Device]:
         named: Sequence[str | None] = list(dict.fromkeys(specs)) or architectures or [None]
-        return [resolve_device(spec, machine, api, watch=watch) for spec in named]
+        return [resolve_device(spec, machine, api, token=token) for spec in named]
 
     return choose
 
@@ -55,15 +55,15 @@ def can_build(api: Api, device: Device) -> bool:
     return api == "opencl" or (device.architecture or "").startswith("sm_")
 
 
-def own_programs(project: Project, machine: Machine, watch: Watch | None = None) -> list[str]:
+def own_programs(project: Project, machine: Machine, token: CancelToken | None = None) -> list[str]:
     """The compilers and options of a project that are used only if it is trusted."""
     compilers = dict.fromkeys(unit.nvcc for unit in project.units if unit.nvcc)
-    own = [nvcc for nvcc in compilers if not _is_installed(nvcc, machine, watch)]
+    own = [nvcc for nvcc in compilers if not _is_installed(nvcc, machine, token)]
     return [*own, *dict.fromkeys(option for unit in project.units for option in unit.withheld)]
 
 
-def _is_installed(nvcc: str, machine: Machine, watch: Watch | None) -> bool:
-    return any(found.is_installed for found in machine.ask(COMPILERS, FindNvcc(program=nvcc), watch=watch))
+def _is_installed(nvcc: str, machine: Machine, token: CancelToken | None) -> bool:
+    return any(found.is_installed for found in machine.ask(COMPILERS, FindNvcc(program=nvcc), token=token))
 
 
 def project_items(
@@ -102,38 +102,38 @@ def build_all(
     planned: Sequence[Item | Build],
     builder: Builder,
     machine: Machine,
-    watch: Watch,
+    token: CancelToken,
     *,
     keep_going: bool = False,
 ) -> Iterator[Build]:
     """In the order given, on a worker for each core. `keep_going` turns a failure into a result."""
-    count = max(1, min(len(planned), os.cpu_count() or 1, _MAX_LANES))
-    lanes: SimpleQueue[str] = SimpleQueue()
+    count = max(1, min(len(planned), os.cpu_count() or 1, _MAX_CHANNELS))
+    channels: SimpleQueue[str] = SimpleQueue()
     for index in range(count):
-        # The first lane is warm already. A project leaves it to the editor.
-        lanes.put(f"batch-{index}" if index or keep_going else BUILD_LANE)
+        # The first channel is warm already. A project leaves it to the editor.
+        channels.put(f"batch-{index}" if index or keep_going else BUILD_CHANNEL)
 
     def run(item: Item | Build) -> Build:
         if isinstance(item, Build):
             return item
-        lane = lanes.get()
+        channel = channels.get()
         try:
-            watch.raise_if_cancelled()
+            token.raise_if_cancelled()
             return builder(
-                item.source, item.device, machine, replace(item.settings, lane=lane), watch.inner()
+                item.source, item.device, machine, replace(item.settings, channel=channel), token.inner()
             )
         except InspectorError as error:
             if not keep_going or isinstance(error, NeedsConsent):
                 raise
             return failed(item.source.name, item.device.id, error)
         finally:
-            lanes.put(lane)
+            channels.put(channel)
 
     pool = ThreadPoolExecutor(count)
     try:
         for done, (item, future) in enumerate([(item, pool.submit(run, item)) for item in planned]):
             if len(planned) > 1 and isinstance(item, Item):
-                watch.report(
+                token.report(
                     f"Building {Path(item.source.name).name} for {item.device.id}", done, len(planned)
                 )
             yield future.result()

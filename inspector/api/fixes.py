@@ -16,7 +16,7 @@ from inspector.frontend.parse import Lines
 from inspector.model.build import Build, BuildSettings
 from inspector.model.device import Device
 from inspector.model.finding import Edit, Finding
-from inspector.model.progress import Watch
+from inspector.model.progress import CancelToken
 from inspector.model.source import Source
 from inspector.worker.machine import Machine
 
@@ -60,22 +60,24 @@ def verified_fix(
     device: Device,
     machine: Machine,
     settings: BuildSettings = BuildSettings(),
-    watch: Watch | None = None,
+    token: CancelToken | None = None,
 ) -> str | None:
     """The new text of the finding's file, which may be a header, or None if a rebuild does not confirm it."""
     if not finding.edits:
         return None
-    before = inspect(source, device, machine, settings, watch)
-    outcome = _attempt(source, before, finding, device, machine, settings, watch)
+    before = inspect(source, device, machine, settings, token)
+    outcome = _attempt(source, before, finding, device, machine, settings, token)
     return text_of(outcome[0], finding.file) if outcome else None
 
 
-def fix_all(items: Sequence[Item], machine: Machine, watch: Watch | None = None) -> tuple[str, list[Finding]]:
+def fix_all(
+    items: Sequence[Item], machine: Machine, token: CancelToken | None = None
+) -> tuple[str, list[Finding]]:
     """The text with every confirmed fix, and the findings that were fixed. Headers are left alone.
 
     The items are one file on one or more devices, and a fix for any of them may harm none.
     """
-    fixer = _Fixer(items, machine, watch)
+    fixer = _Fixer(items, machine, token)
     for index in range(len(items)):
         for _ in range(MOST_ROUNDS):
             if not fixer.fix_round(index):
@@ -86,8 +88,8 @@ def fix_all(items: Sequence[Item], machine: Machine, watch: Watch | None = None)
 class _Fixer:
     """Tries all the fixes that do not overlap in one rebuild, and halves a batch that is not confirmed."""
 
-    def __init__(self, items: Sequence[Item], machine: Machine, watch: Watch | None) -> None:
-        self._items, self._machine, self._watch = items, machine, watch
+    def __init__(self, items: Sequence[Item], machine: Machine, token: CancelToken | None) -> None:
+        self._items, self._machine, self._token = items, machine, token
         self.text = items[0].source.text
         self.fixed: list[Finding] = []
         self._builds = [self._build(item, self.text) for item in items]
@@ -138,7 +140,7 @@ class _Fixer:
 
     def _build(self, item: Item, text: str) -> Build:
         return inspect(
-            replace(item.source, text=text), item.device, self._machine, item.settings, self._watch
+            replace(item.source, text=text), item.device, self._machine, item.settings, self._token
         )
 
 
@@ -178,7 +180,7 @@ def _attempt(
     device: Device,
     machine: Machine,
     settings: BuildSettings,
-    watch: Watch | None,
+    token: CancelToken | None,
 ) -> tuple[Source, Build] | None:
     old = text_of(source, finding.file)
     new = patched(old, finding.edits)
@@ -188,7 +190,7 @@ def _attempt(
         source = replace(source, text=new)
     else:
         source = replace(source, headers={**source.headers, finding.file: new})
-    after = inspect(source, device, machine, settings, watch)
+    after = inspect(source, device, machine, settings, token)
     return (source, after) if _confirms(before, after, [finding], old, new) else None
 
 

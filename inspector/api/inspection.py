@@ -21,8 +21,8 @@ from inspector.frontend.flags import read_flags
 from inspector.frontend.limits import TooComplex
 from inspector.model.build import Build, BuildSettings
 from inspector.model.device import Device
-from inspector.model.finding import GRAVITY, Finding
-from inspector.model.progress import Watch
+from inspector.model.finding import SEVERITY_ORDER, Finding
+from inspector.model.progress import CancelToken
 from inspector.model.source import Source
 from inspector.worker.machine import Machine
 
@@ -40,7 +40,7 @@ def inspect(
     device: Device,
     machine: Machine,
     settings: BuildSettings = BuildSettings(),
-    watch: Watch | None = None,
+    token: CancelToken | None = None,
 ) -> Build:
     """Findings come gravest first, and then in the order of the source."""
     # The preprocessor takes the last definition, so nvcc's reading of `-DA=1,B=2` goes after the option.
@@ -49,8 +49,8 @@ def inspect(
     pool = ThreadPoolExecutor(1, "checks")
     try:
         checking = pool.submit(check)  # while this thread waits for the compiler
-        built = build(source, device, machine, settings, watch)
-        built = with_launch_bounds_tried(built, source, device, machine, settings, watch)
+        built = build(source, device, machine, settings, token)
+        built = with_launch_bounds_tried(built, source, device, machine, settings, token)
         checked = checking.result()
     finally:
         pool.shutdown(wait=False)
@@ -93,7 +93,7 @@ def merged(explained: list[Finding], checked: list[Finding]) -> list[Finding]:
             continue  # a stray &, which makes the pointer itself look like the atomic's object
         result = [other for other in result if other not in twins]
         if twins:
-            severity = min((each.severity for each in (finding, *twins)), key=GRAVITY.__getitem__)
+            severity = min((each.severity for each in (finding, *twins)), key=SEVERITY_ORDER.__getitem__)
             because = f"{finding.message}. {finding.explanation}"
             finding = replace(finding, severity=severity, message=twins[0].message, explanation=because)
         result.append(finding)
@@ -108,4 +108,4 @@ def _is_twin(told: Finding, own_variable: Finding) -> bool:
 
 def in_order(findings: list[Finding], name: str) -> list[Finding]:
     """A header's errors come before those that they cause in the file that includes it."""
-    return sorted(findings, key=lambda f: (GRAVITY[f.severity], f.file == name, f.file, f.line or 0))
+    return sorted(findings, key=lambda f: (SEVERITY_ORDER[f.severity], f.file == name, f.file, f.line or 0))

@@ -9,7 +9,7 @@ from inspector.building.build import build
 from inspector.model.build import Build, BuildSettings, Kernel
 from inspector.model.device import Device
 from inspector.model.finding import Edit, Finding
-from inspector.model.progress import Watch
+from inspector.model.progress import CancelToken
 from inspector.model.source import Source
 from inspector.worker.machine import Machine
 
@@ -20,7 +20,7 @@ def with_launch_bounds_tried(
     device: Device,
     machine: Machine,
     settings: BuildSettings,
-    watch: Watch | None = None,
+    token: CancelToken | None = None,
 ) -> Build:
     """Gives each such finding an edit that adds `__launch_bounds__`. It costs one build, and only then."""
     stopped = [
@@ -33,7 +33,7 @@ def with_launch_bounds_tried(
     for edit in {edit.line: edit for edit in edits.values()}.values():
         line = lines[edit.line - 1]
         lines[edit.line - 1] = line[: edit.column - 1] + edit.text + line[edit.column - 1 :]
-    rebuilt = build(replace(source, text="\n".join(lines)), device, machine, settings, watch)
+    rebuilt = build(replace(source, text="\n".join(lines)), device, machine, settings, token)
     cured = {
         k.name: k for k in rebuilt.kernels if k.name in edits and k.launch and "registers" not in _stops(k)
     }

@@ -13,7 +13,7 @@ from inspector.model.build import BuildSettings, Kernel
 from inspector.model.device import Device
 from inspector.model.errors import InspectorError
 from inspector.model.launch import LaunchShape, RegisterSweep, SweepPoint
-from inspector.model.progress import Watch
+from inspector.model.progress import CancelToken
 from inspector.model.source import Source
 from inspector.model.units import WORDS, counted, format_bytes
 from inspector.worker.machine import Machine
@@ -36,10 +36,10 @@ def sweep_registers(
     device: Device,
     machine: Machine,
     settings: BuildSettings | None = None,
-    watch: Watch | None = None,
+    token: CancelToken | None = None,
 ) -> list[RegisterSweep]:
     """One sweep for each kernel. A cap among the user's own options is set aside."""
-    settings, watch = settings or BuildSettings(), watch or Watch()
+    settings, token = settings or BuildSettings(), token or CancelToken()
     if not can_sweep(device):
         raise InspectorError(
             f"A register cap is an option of NVIDIA's compilers, and none builds for {device.name}."
@@ -47,17 +47,17 @@ def sweep_registers(
 
     def kernels(cap: int | None) -> dict[str, Kernel]:
         capped = replace(settings, options=with_cap(settings.options, cap, device), once=False)
-        built = build(source, device, machine, capped, watch.inner())
+        built = build(source, device, machine, capped, token.inner())
         if cap is None and not built.ok:
             raise InspectorError(f"Registers cannot be swept, because {source.name} does not build.")
         return {kernel.symbol or kernel.name: kernel for kernel in built.kernels if kernel.registers}
 
-    watch.report("Building with no cap")
+    token.report("Building with no cap")
     builds: dict[int | None, dict[str, Kernel]] = {None: kernels(None)}
     most = max((kernel.registers or 0 for kernel in builds[None].values()), default=0)
     caps = [cap for cap in CAPS if cap < most]
     for done, cap in enumerate(caps):
-        watch.report(f"Building with at most {cap} registers", done, len(caps))
+        token.report(f"Building with at most {cap} registers", done, len(caps))
         builds[cap] = kernels(cap)
     return [
         _sweep(kernel, {cap: builds[cap][key] for cap in caps if key in builds[cap]}, device, settings.shape)

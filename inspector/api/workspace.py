@@ -15,7 +15,7 @@ from inspector.model.build import Build, BuildSettings
 from inspector.model.device import Api, Device
 from inspector.model.errors import InspectorError
 from inspector.model.launch import LaunchShape
-from inspector.model.progress import Watch
+from inspector.model.progress import CancelToken
 from inspector.model.source import Source
 from inspector.worker.machine import Machine
 
@@ -130,7 +130,7 @@ def target_for(api: Api, selected: Device | None, devices: list[Device]) -> Devi
     return next((device for device in beside + candidates if device.origin == "live"), None)
 
 
-def carry_out(order: Order, watch: Watch) -> Outcome:
+def carry_out(order: Order, token: CancelToken) -> Outcome:
     """The quick answer, in which NVRTC builds the device code."""
     # The editor takes text before these have loaded.
     from inspector.api.inspection import inspect
@@ -139,10 +139,10 @@ def carry_out(order: Order, watch: Watch) -> Outcome:
 
     started = time.perf_counter()
     settings = replace(order.choices.settings(order.api, Path(order.name).parent), device_code_only=True)
-    device = order.device or resolve_device(None, order.machine, order.api, watch=watch)
+    device = order.device or resolve_device(None, order.machine, order.api, token=token)
     text = without_terminal_codes(order.text)
     source = source_from_text(order.name, text, order.api, settings.options, order.unsaved)
-    build = inspect(source, device, order.machine, settings, watch)
+    build = inspect(source, device, order.machine, settings, token)
     return Outcome(
         source=source,
         device=device,
@@ -160,7 +160,7 @@ def awaits_nvcc(outcome: Outcome) -> bool:
     return is_open and bool(outcome.build.host_code_skipped or settings.nvcc or settings.built_by_nvcc)
 
 
-def rebuild_with_nvcc(quick: Outcome, machine: Machine, watch: Watch) -> Outcome | None:
+def rebuild_with_nvcc(quick: Outcome, machine: Machine, token: CancelToken) -> Outcome | None:
     """None where no nvcc knows the architecture. Its worker is its own, so typing never waits for it."""
     from inspector.api.inspection import inspect
     from inspector.building.nvcc import nvcc_knows
@@ -168,7 +168,7 @@ def rebuild_with_nvcc(quick: Outcome, machine: Machine, watch: Watch) -> Outcome
     started = time.perf_counter()
     settings = replace(quick.settings, device_code_only=False)
     is_named = settings.nvcc or settings.compiler
-    if not (is_named or nvcc_knows(quick.device.architecture or "", machine, settings.lane, watch)):
+    if not (is_named or nvcc_knows(quick.device.architecture or "", machine, settings.channel, token)):
         return None
-    build = inspect(quick.source, quick.device, machine, replace(settings, lane="nvcc"), watch)
+    build = inspect(quick.source, quick.device, machine, replace(settings, channel="nvcc"), token)
     return replace(quick, settings=settings, build=build, seconds=time.perf_counter() - started)

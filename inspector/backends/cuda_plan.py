@@ -12,7 +12,7 @@ from inspector.backends.plan import Executor, Programs, unlaunched
 from inspector.model.compile import Compiled, KernelAttributes
 from inspector.model.errors import InspectorError
 from inspector.model.plan import Argument, Buffer, CountResident, LaunchPlan, Local, PlanResult, Start, Value
-from inspector.model.progress import Watch
+from inspector.model.progress import CancelToken
 
 _programs = Programs(compile_job)
 _reused: dict[tuple[BindingsLayer, bytes | str], "_Queue"] = {}
@@ -20,7 +20,7 @@ _REUSED_PROGRAMS = 8
 _DEFAULT_SHARED_LIMIT = 48 << 10
 
 
-def run(plan: LaunchPlan, watch: Watch) -> PlanResult:
+def run(plan: LaunchPlan, token: CancelToken) -> PlanResult:
     with ThreadPoolExecutor(1) as pool:  # The first context and the first build take about a second each.
         opening = pool.submit(_layer, plan.layer, plan.ordinal)
         compiled = _programs.get(plan.program)
@@ -28,7 +28,7 @@ def run(plan: LaunchPlan, watch: Watch) -> PlanResult:
     if not compiled.ok:
         return result
     return _executor(plan.ordinal).run(
-        plan, lambda: _queue_for(opening.result(), compiled, plan.reuse), result, watch
+        plan, lambda: _queue_for(opening.result(), compiled, plan.reuse), result, token
     )
 
 

@@ -26,7 +26,7 @@ from inspector.model.plan import (
     Pointer,
     Start,
 )
-from inspector.model.progress import Watch
+from inspector.model.progress import CancelToken
 
 _programs = Programs(build_program)
 
@@ -40,12 +40,12 @@ __kernel void busy(__global uint *result) {
 """
 
 
-def run(plan: LaunchPlan, watch: Watch) -> PlanResult:
+def run(plan: LaunchPlan, token: CancelToken) -> PlanResult:
     program, compiled = _programs.get(plan.program)
     result = unlaunched(compiled, "pyopencl")
     if not program:
         return result
-    return _executor(plan.ordinal).run(plan, partial(_Queue, program, compiled, plan.ordinal), result, watch)
+    return _executor(plan.ordinal).run(plan, partial(_Queue, program, compiled, plan.ordinal), result, token)
 
 
 @cache

@@ -28,7 +28,7 @@ from inspector.model.plan import (
     Start,
     Step,
 )
-from inspector.model.progress import Watch
+from inspector.model.progress import CancelToken
 
 _KEPT_PROGRAMS = 16
 #: Nanoseconds. Beside a launch that is longer than this, the driver's compiling hardly shows.
@@ -78,25 +78,25 @@ class Executor:
         self._launched: set[Hashable] = set()
 
     def run(
-        self, plan: LaunchPlan, open_queue: Callable[[], Queue], built: PlanResult, watch: Watch
+        self, plan: LaunchPlan, open_queue: Callable[[], Queue], built: PlanResult, token: CancelToken
     ) -> PlanResult:
         """`built` is the result so far, from `unlaunched`. A plan starts afresh, so it can be run again."""
         starts = [step for step in plan.steps if isinstance(step, Start) and step.timed]
         if not starts:
-            return _Walk(plan, built, watch, "host").run(open_queue)
+            return _Walk(plan, built, token, "host").run(open_queue)
         self._clock = self._clock or ("device" if self._counts_nanoseconds() else "host")
         if self._clock == "device":
-            walk = _Walk(plan, built, watch, "device")
+            walk = _Walk(plan, built, token, "device")
             result = walk.run(open_queue)
             if walk.times_are_possible or result.error:
                 return result if walk.times_are_possible else replace(result, times=[])
             self._clock = "host"
-        result = _Walk(plan, built, watch, "host").run(open_queue)
+        result = _Walk(plan, built, token, "host").run(open_queue)
         # The host's clock also counts the compiling that drivers leave to a kernel's first launch.
         program = hash((plan.program.text, *plan.program.options, *plan.program.headers.values()))
         launches = {(program, step.kernel, step.block) for step in starts}
         if not (result.error or launches <= self._launched or sum(result.times) > _WORTH_REPEATING):
-            result = _Walk(plan, built, watch, "host").run(open_queue)
+            result = _Walk(plan, built, token, "host").run(open_queue)
         self._launched |= launches
         return result
 
@@ -121,10 +121,10 @@ class Programs(Generic[ProgramT]):
 class _Walk:
     """One pass through a plan's steps."""
 
-    def __init__(self, plan: LaunchPlan, built: PlanResult, watch: Watch, clock: Clock) -> None:
+    def __init__(self, plan: LaunchPlan, built: PlanResult, token: CancelToken, clock: Clock) -> None:
         self._plan = plan
         self._buffers = _checked_buffers(plan)
-        self._watch = watch
+        self._token = token
         self._result = replace(built, clock=clock, times=[], reads=[], resident=[], attributes={})
         #: When the first of the launches that have not been waited for was queued.
         self._queued: int | None = None
@@ -160,7 +160,7 @@ class _Walk:
             self._finish(queue)
         match step:
             case Start():
-                queued = queue.start(step, on_built=lambda: self._watch.report(BUILT))
+                queued = queue.start(step, on_built=lambda: self._token.report(BUILT))
                 self._queued = self._queued or queued
             case Reset():
                 queue.reset(buffers[step.buffer])
@@ -182,7 +182,7 @@ class _Walk:
         host_time, self._queued = float(time.perf_counter_ns() - self._queued), None
         self.times_are_possible &= are_possible(event_times, host_time)
         self._result.times.extend(event_times if self._result.clock == "device" else [host_time])
-        self._watch.report(FINISHED)
+        self._token.report(FINISHED)
 
 
 def _release(queue: Queue) -> DriverError | None:

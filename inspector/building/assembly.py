@@ -9,7 +9,7 @@ from inspector.model.assembly import Assembly, AssemblyKind, Disassemble, LineUs
 from inspector.model.build import BuildSettings
 from inspector.model.device import Device
 from inspector.model.errors import InspectorError
-from inspector.model.progress import Watch
+from inspector.model.progress import CancelToken
 from inspector.model.source import Source
 from inspector.model.units import counted
 from inspector.worker.machine import COMPILERS, Machine
@@ -21,7 +21,7 @@ def assemble(
     device: Device,
     machine: Machine,
     settings: BuildSettings | None = None,
-    watch: Watch | None = None,
+    token: CancelToken | None = None,
 ) -> Assembly:
     """Builds again with line information, which leaves the code as it was."""
     settings = settings or BuildSettings()
@@ -29,7 +29,7 @@ def assemble(
     flag = "-lineinfo" if source.api == "cuda" else "-nv-line-info"
     has_lines = not {flag, "--generate-line-info", "-G", "--device-debug"}.isdisjoint(settings.options)
     with_lines = settings if has_lines else replace(settings, options=[*settings.options, flag])
-    compilation = compile_source(source, device, machine, with_lines, watch)
+    compilation = compile_source(source, device, machine, with_lines, token)
     compiled = compilation.compiled
     if not compilation.build.ok:
         raise InspectorError(f"There is no {kind.upper()}, because {source.name} was not built.")
@@ -42,8 +42,8 @@ def assemble(
         machine.ask(
             COMPILERS,
             Disassemble(binary=compiled.binary, live_registers=live),
-            watch=watch,
-            lane=settings.lane,
+            token=token,
+            channel=settings.channel,
         )
         for live in (False, True)
     )

@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from inspector.building.compilation import Compilation, Order
+from inspector.building.compilation import BuildRequest, Compilation
 from inspector.building.cuda import compile_cuda
 from inspector.building.opencl import compile_opencl
 from inspector.building.sending import missed_by, to_send
@@ -10,7 +10,7 @@ from inspector.fit.verdict import judged
 from inspector.model.build import Build, BuildSettings
 from inspector.model.device import Device
 from inspector.model.launch import LaunchShape
-from inspector.model.progress import Watch
+from inspector.model.progress import CancelToken
 from inspector.model.source import Source
 from inspector.worker.machine import Machine
 
@@ -24,9 +24,9 @@ def build(
     device: Device,
     machine: Machine,
     settings: BuildSettings = _DEFAULTS,
-    watch: Watch | None = None,
+    token: CancelToken | None = None,
 ) -> Build:
-    return compile_source(source, device, machine, settings, watch).build
+    return compile_source(source, device, machine, settings, token).build
 
 
 def compile_source(
@@ -34,13 +34,13 @@ def compile_source(
     device: Device,
     machine: Machine,
     settings: BuildSettings = _DEFAULTS,
-    watch: Watch | None = None,
+    token: CancelToken | None = None,
 ) -> Compilation:
     asked_for: set[str] = set()
     while True:
         sent = to_send(source, device, machine, settings.options, asked_for)
-        order = Order(sent, device, machine, settings, watch)
-        compilation = compile_cuda(order) if source.api == "cuda" else compile_opencl(order)
+        request = BuildRequest(sent, device, machine, settings, token)
+        compilation = compile_cuda(request) if source.api == "cuda" else compile_opencl(request)
         if sent is source or not (missed := missed_by(compilation.build, sent, source, settings.options)):
             break
         asked_for |= missed

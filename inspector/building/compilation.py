@@ -23,7 +23,7 @@ from inspector.model.build import Build, BuildSettings, Kernel
 from inspector.model.compile import Compiled, CompileJob
 from inspector.model.device import Device
 from inspector.model.finding import Finding, Severity
-from inspector.model.progress import Watch
+from inspector.model.progress import CancelToken
 from inspector.model.source import Source
 from inspector.worker.ending import WorkerFailure
 from inspector.worker.machine import COMPILERS, Machine
@@ -40,14 +40,14 @@ class Compilation(Struct, frozen=True):
 
 
 @dataclass(frozen=True)
-class Order:
+class BuildRequest:
     """What is to be built, for what, and where."""
 
     source: Source
     device: Device
     machine: Machine
     settings: BuildSettings
-    watch: Watch | None
+    token: CancelToken | None
 
     @cached_property
     def flags(self) -> Flags:
@@ -102,7 +102,7 @@ class Order:
         settings = self.settings
         limit = settings.timeout or (NVCC_TIME_LIMIT if job.compiler == "nvcc" else TIME_LIMIT)
         try:
-            return self.machine.ask(driver, job, timeout=limit, watch=self.watch, lane=settings.lane)
+            return self.machine.ask(driver, job, timeout=limit, token=self.token, channel=settings.channel)
         except WorkerFailure as failure:
             message = f"{self.source.name} was not built. {failure}"
             if failure.ending.kind in ("timed-out", "out-of-memory"):

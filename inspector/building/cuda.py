@@ -10,7 +10,7 @@ from inspector.binaries import ptxas_log
 from inspector.binaries.cubin import read_cubin
 from inspector.binaries.demangle import base_name
 from inspector.binaries.ptx import kernels_reading_block_size, recursive_kernels
-from inspector.building.compilation import Compilation, Order
+from inspector.building.compilation import BuildRequest, Compilation
 from inspector.building.extraction import probes
 from inspector.building.nvcc import build_whole_program, build_with_nvcc, nvcc_knows, with_fallback
 from inspector.building.nvrtc import Attempt, build_with_nvrtc
@@ -32,27 +32,27 @@ _CLUSTER_OPT_IN = re.compile("NonPortableClusterSizeAllowed|NON_PORTABLE_CLUSTER
 _LIBRARY_KERNEL = re.compile(r"(?:cub|thrust)::")
 
 
-def compile_cuda(order: Order) -> Compilation:
-    device = order.device
+def compile_cuda(request: BuildRequest) -> Compilation:
+    device = request.device
     target = device.architecture or ""
     if not target.startswith("sm_"):
         raise InspectorError(
-            f"{order.source.name} is CUDA, which cannot be built for {device.name}. "
+            f"{request.source.name} is CUDA, which cannot be built for {device.name}. "
             "Choose an NVIDIA card, or an architecture such as sm_86."
         )
-    target = _with_features(target, order)
-    chosen, warnings = _chosen_by_options(order, target)
-    attempt = _attempt(_within_register_limit(order), chosen)
+    target = _with_features(target, request)
+    chosen, warnings = _chosen_by_options(request, target)
+    attempt = _attempt(_within_register_limit(request), chosen)
     if attempt.compiled.missing:
-        return order.unbuilt(attempt.job, attempt.compiled)
+        return request.unbuilt(attempt.job, attempt.compiled)
     # Machine code for an earlier card of the same major version runs as it is. Other code is recompiled.
     runs = chosen if chosen[:-1] == target[:-1] else target
-    kernels = _kernels(order, attempt.compiled, runs) if attempt.compiled.ok else []
+    kernels = _kernels(request, attempt.compiled, runs) if attempt.compiled.ok else []
     own = [kernel for kernel in kernels if not _LIBRARY_KERNEL.match(kernel.name)]
-    notes = _notes(order, attempt.compiled, chosen, own, len(kernels) - len(own))
+    notes = _notes(request, attempt.compiled, chosen, own, len(kernels) - len(own))
     findings = [*attempt.findings, *warnings, *notes]
-    compilation = order.result(replace(attempt.job, target=runs), attempt.compiled, own, findings)
-    skipped = order.has_host_code and "--compile" not in attempt.job.options
+    compilation = request.result(replace(attempt.job, target=runs), attempt.compiled, own, findings)
+    skipped = request.has_host_code and "--compile" not in attempt.job.options
     caveat = _caveat(attempt, has_kernels=bool(own), host_code_skipped=skipped)
     return replace(compilation, build=replace(compilation.build, host_code_skipped=skipped, caveat=caveat))
 
@@ -64,84 +64,84 @@ def _caveat(attempt: Attempt, *, has_kernels: bool, host_code_skipped: bool) -> 
     return ", and ".join(parts) if parts and attempt.compiled.ok else None
 
 
-def _chosen_by_options(order: Order, target: str) -> tuple[str, list[Finding]]:
+def _chosen_by_options(request: BuildRequest, target: str) -> tuple[str, list[Finding]]:
     """With `-arch` or `-gencode`, a card runs the code of the newest architecture that is not beyond it."""
-    named, device = order.flags.architectures, order.device
-    if not named or device.architecture in named or order.flags.feature_suffixes:
+    named, device = request.flags.architectures, request.device
+    if not named or device.architecture in named or request.flags.feature_suffixes:
         return target, []
     usable = [name for name in named if int(name[3:]) <= int(target[3:].rstrip("af"))]
     if not usable:
         message = (
             f"Code built for {', '.join(named)} cannot run on {device.name}, so this was built for {target}"
         )
-        return target, [order.finding("wrong-architecture", "warning", message, fix=f"Use -arch={target}.")]
+        return target, [request.finding("wrong-architecture", "warning", message, fix=f"Use -arch={target}.")]
     message = f"Built for {usable[-1]}, as the options ask, though {device.name} can use {target}"
     why = "The code gets only what the older architecture has."
-    return usable[-1], [order.finding("older-architecture", "note", message, why, f"Use -arch={target}.")]
+    return usable[-1], [request.finding("older-architecture", "note", message, why, f"Use -arch={target}.")]
 
 
-def _within_register_limit(order: Order) -> Order:
+def _within_register_limit(request: BuildRequest) -> BuildRequest:
     """The compilers of sm_30 and earlier kept to fewer registers than the one that stands in for them."""
-    architecture = architectures.of(order.device)
-    caps = [int(cap) for cap in order.flags.values("maxrregcount")[-1:] if cap.isdecimal()]
+    architecture = architectures.of(request.device)
+    caps = [int(cap) for cap in request.flags.values("maxrregcount")[-1:] if cap.isdecimal()]
     if architecture is None or architecture.registers_per_thread >= min([255, *caps]):
-        return order
-    options = [*order.settings.options, f"-maxrregcount={architecture.registers_per_thread}"]
-    return dataclasses.replace(order, settings=replace(order.settings, options=options))
+        return request
+    options = [*request.settings.options, f"-maxrregcount={architecture.registers_per_thread}"]
+    return dataclasses.replace(request, settings=replace(request.settings, options=options))
 
 
-def _attempt(order: Order, target: str) -> Attempt:
-    settings = order.settings
+def _attempt(request: BuildRequest, target: str) -> Attempt:
+    settings = request.settings
     if settings.nvcc and settings.compiler != "nvrtc" and not settings.device_code_only:
-        attempt = build_with_nvcc(order, target)
+        attempt = build_with_nvcc(request, target)
         if not attempt.compiled.missing:
             return attempt
-        return _without_own_nvcc(order, target)
+        return _without_own_nvcc(request, target)
     if settings.compiler == "nvcc":
-        attempt = build_with_nvcc(order, target)
+        attempt = build_with_nvcc(request, target)
         if attempt.compiled.missing:
             raise InspectorError(attempt.compiled.log)
         return attempt
     is_open = not (settings.compiler or settings.device_code_only)
     if (
         is_open
-        and (settings.built_by_nvcc or order.has_host_code)
-        and nvcc_knows(target, order.machine, settings.lane, order.watch)
+        and (settings.built_by_nvcc or request.has_host_code)
+        and nvcc_knows(target, request.machine, settings.channel, request.token)
     ):
-        return build_whole_program(order, target)
-    attempt = build_with_nvrtc(order, target)
-    return attempt if settings.compiler else with_fallback(order, target, attempt)
+        return build_whole_program(request, target)
+    attempt = build_with_nvrtc(request, target)
+    return attempt if settings.compiler else with_fallback(request, target, attempt)
 
 
-def _without_own_nvcc(order: Order, target: str) -> Attempt:
+def _without_own_nvcc(request: BuildRequest, target: str) -> Attempt:
     """The options that only the project's own nvcc knew, and its host compiler, are left out with it."""
-    dropped = [o for o in order.settings.options if o in order.flags.unknown or o.startswith("-ccbin=")]
+    dropped = [o for o in request.settings.options if o in request.flags.unknown or o.startswith("-ccbin=")]
     settings = replace(
-        order.settings, nvcc="", options=[o for o in order.settings.options if o not in dropped]
+        request.settings, nvcc="", options=[o for o in request.settings.options if o not in dropped]
     )
-    attempt = _attempt(dataclasses.replace(order, settings=settings), target)
+    attempt = _attempt(dataclasses.replace(request, settings=settings), target)
     message = (
-        f"The project's {order.settings.nvcc} is not here, so {attempt.compiled.compiler} stood in for it"
+        f"The project's {request.settings.nvcc} is not here, so {attempt.compiled.compiler} stood in for it"
     )
     why = "The figures may differ from those that ship." + f" Left out: {' '.join(dropped)}." * bool(dropped)
-    attempt.findings.append(order.finding("other-compiler", "note", message, why))
+    attempt.findings.append(request.finding("other-compiler", "note", message, why))
     return attempt
 
 
-def _with_features(target: str, order: Order) -> str:
+def _with_features(target: str, request: BuildRequest) -> str:
     """The device sets the target, but `-arch=sm_90a` still turns on that architecture's own instructions."""
-    return target + order.flags.feature_suffixes.get(target, "")
+    return target + request.flags.feature_suffixes.get(target, "")
 
 
-def _kernels(order: Order, compiled: Compiled, target: str) -> list[Kernel]:
+def _kernels(request: BuildRequest, compiled: Compiled, target: str) -> list[Kernel]:
     """ptxas's log has the spills. The cubin has what it stopped printing at sm_90, and the launch bounds."""
     recorded = (
-        {k.symbol: k for k in read_cubin(compiled.binary, order.source.name)[1]} if compiled.binary else {}
+        {k.symbol: k for k in read_cubin(compiled.binary, request.source.name)[1]} if compiled.binary else {}
     )
     recursive = recursive_kernels(compiled.ptx)
     adaptable = kernels_reading_block_size(compiled.ptx)
     opts_in, allows_large_clusters = (
-        any(flag.search(text) and flag.search(without_comments(text)) for text in order.files.values())
+        any(flag.search(text) and flag.search(without_comments(text)) for text in request.files.values())
         for flag in (_OPT_IN, _CLUSTER_OPT_IN)
     )
     kernels = []
@@ -157,7 +157,7 @@ def _kernels(order: Order, compiled: Compiled, target: str) -> list[Kernel]:
                 cluster=known.cluster,
                 cluster_opt_in=allows_large_clusters,
             )
-        block, shared = default_launch(order.outline, kernel.name) if order.outline else (None, 0)
+        block, shared = default_launch(request.outline, kernel.name) if request.outline else (None, 0)
         kernels.append(
             replace(
                 kernel,
@@ -169,17 +169,17 @@ def _kernels(order: Order, compiled: Compiled, target: str) -> list[Kernel]:
                 and kernel.symbol not in adaptable,
                 recursive=kernel.symbol in recursive,
                 estimated=compiled.target != target,
-                before_linking=order.flags.relocatable,
+                before_linking=request.flags.relocatable,
             )
         )
-    return order.located(kernels)
+    return request.located(kernels)
 
 
 def _notes(
-    order: Order, compiled: Compiled, target: str, kernels: list[Kernel], hidden: int
+    request: BuildRequest, compiled: Compiled, target: str, kernels: list[Kernel], hidden: int
 ) -> Iterator[Finding]:
     if compiled.target and compiled.target != target:
-        yield order.finding(
+        yield request.finding(
             "estimate",
             "note",
             f"{compiled.compiler} cannot build for {target}, so this is an estimate from {compiled.target}",
@@ -187,25 +187,25 @@ def _notes(
         )
     if not compiled.ok:
         return
-    if order.flags.relocatable and kernels:
+    if request.flags.relocatable and kernels:
         why = "With -rdc, a call to a function in another file can still add registers and stack."
-        yield order.finding("before-linking", "note", "These figures are from before linking", why)
+        yield request.finding("before-linking", "note", "These figures are from before linking", why)
     if hidden:
-        yield order.finding(
+        yield request.finding(
             "library-kernels", "note", f"Not shown: {counted(hidden, 'kernel')} of Thrust and CUB"
         )
     built = {base_name(kernel.name) for kernel in kernels}
     if (
-        order.outline
+        request.outline
         and compiled.compiler.startswith("NVRTC")
-        and not order.flags.values("expt-relaxed-constexpr")
+        and not request.flags.values("expt-relaxed-constexpr")
     ):
-        yield from host_constexpr_calls(order.outline, built)
-    uninstantiated = list(_uninstantiated(order.outline, built)) if order.outline else []
+        yield from host_constexpr_calls(request.outline, built)
+    uninstantiated = list(_uninstantiated(request.outline, built)) if request.outline else []
     yield from uninstantiated
     if not kernels and not uninstantiated:
         fix = "A kernel is a `__global__ void` function."
-        yield order.finding("no-kernels", "note", "There is no kernel in this file", fix=fix)
+        yield request.finding("no-kernels", "note", "There is no kernel in this file", fix=fix)
 
 
 def _uninstantiated(outline: Outline, built: set[str]) -> Iterator[Finding]:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from inspector.building.compilation import Order
+from inspector.building.compilation import BuildRequest
 from inspector.building.diagnostics import diagnostics_in
 from inspector.building.extraction import dialect, probes
 from inspector.building.extraction.device_code import DeviceCode, as_written, extract
@@ -33,21 +33,21 @@ class Attempt(NamedTuple):
     is_program: bool = False
 
 
-def build_with_nvrtc(order: Order, target: str) -> Attempt:
-    if order.flags.unknown:
+def build_with_nvrtc(request: BuildRequest, target: str) -> Attempt:
+    if request.flags.unknown:
         refused = Compiled(ok=False, compiler="NVRTC", log="")
-        job = CompileJob(compiler="nvrtc", name=order.source.name, text="", target=target)
-        return Attempt(job, refused, [_unknown(order, option) for option in order.flags.unknown])
-    wanted = lines = probes.probes(order.outline) if order.outline else []
+        job = CompileJob(compiler="nvrtc", name=request.source.name, text="", target=target)
+        return Attempt(job, refused, [_unknown(request, option) for option in request.flags.unknown])
+    wanted = lines = probes.probes(request.outline) if request.outline else []
     absent: dict[str, Finding] = {}
     for rounds_left in reversed(range(_MAX_ROUNDS)):
         twins = probes.text_of(lines)
-        code = extract(order.files, order.flags.macros, twins, absent)
-        job = _job(order, target, code, twins)
-        compiled = order.ask(job)
+        code = extract(request.files, request.flags.macros, twins, absent)
+        job = _job(request, target, code, twins)
+        compiled = request.ask(job)
         if compiled.ok:
             break
-        if rounds_left and (missing := _dispensable_header(order, compiled, code)):
+        if rounds_left and (missing := _dispensable_header(request, compiled, code)):
             absent |= missing
             continue
         errors = [error for error in diagnostics_in(compiled.log) if error.severity == "error"]
@@ -58,7 +58,7 @@ def build_with_nvrtc(order: Order, target: str) -> Attempt:
             break
         lines = probes.without(lines, failed) if failed and rounds_left > 1 else []
     compiled = replace(compiled, log=_without_ours(as_written(compiled.log), code))
-    findings = [] if compiled.missing else [_reworded(f, code) for f in order.diagnostics(compiled)]
+    findings = [] if compiled.missing else [_reworded(f, code) for f in request.diagnostics(compiled)]
     if compiled.ok:
         lost = dict.fromkeys(line.place for line in wanted if line.place and line not in lines)
         findings += [_not_followed(*place) for place in lost]
@@ -66,12 +66,12 @@ def build_with_nvrtc(order: Order, target: str) -> Attempt:
     return Attempt(job, compiled, findings if compiled.ok else [*absent.values(), *findings], code.is_program)
 
 
-def _dispensable_header(order: Order, compiled: Compiled, code: DeviceCode) -> dict[str, Finding]:
+def _dispensable_header(request: BuildRequest, compiled: Compiled, code: DeviceCode) -> dict[str, Finding]:
     """A <header> that a whole program includes, and that is not here, is most often for its host code."""
-    for finding in order.diagnostics(compiled):
+    for finding in request.diagnostics(compiled):
         missing = _MISSING_HEADER.search(finding.message)
         if missing and code.host_functions and not _CUDA_HEADER.match(missing[1]):
-            included = includes_in(order.files.get(finding.file, ""))
+            included = includes_in(request.files.get(finding.file, ""))
             if any(include.written == missing[1] and not include.quoted for include in included):
                 return {missing[1]: _reworded(finding, code)}
     return {}
@@ -87,23 +87,23 @@ def _done_without(header: str, finding: Finding) -> Finding:
     )
 
 
-def _job(order: Order, target: str, code: DeviceCode, twins: str) -> CompileJob:
+def _job(request: BuildRequest, target: str, code: DeviceCode, twins: str) -> CompileJob:
     headers = {**code.files, PRELUDE: code.prelude}
-    text = headers.pop(order.source.name)
+    text = headers.pop(request.source.name)
     if twins:
         text += f'\n#line 1 "{probes.FILE}"\n{twins}'
-    forced = [f"--pre-include={name}" for name in (PRELUDE, *order.forced_includes)]
-    lenient = dialect.options_for(code.files.values(), has_standard=bool(order.flags.values("std")))
+    forced = [f"--pre-include={name}" for name in (PRELUDE, *request.forced_includes)]
+    lenient = dialect.options_for(code.files.values(), has_standard=bool(request.flags.values("std")))
     return CompileJob(
         compiler="nvrtc",
-        name=order.source.name,
+        name=request.source.name,
         text=text,
         headers=headers,
-        options=[*order.flags.for_nvrtc(), *lenient, *order.own_folder, *forced],
+        options=[*request.flags.for_nvrtc(), *lenient, *request.own_folder, *forced],
         target=target,
-        ordinal=order.device.ordinal,
-        instantiate=order.settings.instantiate,
-        precompile=not order.settings.once,
+        ordinal=request.device.ordinal,
+        instantiate=request.settings.instantiate,
+        precompile=not request.settings.once,
     )
 
 
@@ -165,16 +165,16 @@ def _header_advice(header: str) -> dict[str, str]:
     return {"explanation": why, "fix": fix}
 
 
-def _unknown(order: Order, option: str) -> Finding:
+def _unknown(request: BuildRequest, option: str) -> Finding:
     if option in KNOWN_OPTIONS:
-        return order.finding("unknown-option", "error", f"The compiler option {option} needs a value")
+        return request.finding("unknown-option", "error", f"The compiler option {option} needs a value")
     if option.startswith(("-D", "--define-macro")):
         why = "nvcc splits the option at each comma, and every part must be NAME or NAME=VALUE."
         fix = "Write a comma that belongs to the macro as \\, with a backslash."
-        return order.finding("unknown-option", "error", f"{option} does not define a macro", why, fix)
+        return request.finding("unknown-option", "error", f"{option} does not define a macro", why, fix)
     near = get_close_matches(option.partition("=")[0], KNOWN_OPTIONS, n=1, cutoff=0.75)
     fix = f"Did you mean {near[0]}?" if near else "Remove it, or build with an nvcc that knows it."
-    return order.finding("unknown-option", "error", f"Unknown compiler option {option}", fix=fix)
+    return request.finding("unknown-option", "error", f"Unknown compiler option {option}", fix=fix)
 
 
 def _not_followed(file: str, line: int) -> Finding:

@@ -5,7 +5,7 @@ import re
 from msgspec.structs import asdict, replace
 
 from inspector.binaries import ptxas_log
-from inspector.building.compilation import Compilation, Order
+from inspector.building.compilation import BuildRequest, Compilation
 from inspector.devices.listing import list_devices
 from inspector.hardware.capabilities import features_of, language_versions
 from inspector.model.build import Kernel
@@ -37,62 +37,62 @@ _OPTIONAL = [
 ]
 
 
-def compile_opencl(order: Order) -> Compilation:
-    device = order.device
-    if order.settings.compiler:
+def compile_opencl(request: BuildRequest) -> Compilation:
+    device = request.device
+    if request.settings.compiler:
         raise InspectorError(
-            f"{order.source.name} is OpenCL, which {order.settings.compiler} does not build."
+            f"{request.source.name} is OpenCL, which {request.settings.compiler} does not build."
         )
     if device.api == "opencl" and device.origin == "live" and device.driver:
-        job = replace(_job(order, "opencl"), ordinal=device.ordinal)
-        compiled = order.ask(job, device.driver)
-        return _built(order, job, compiled, _kernels(compiled), [])
+        job = replace(_job(request, "opencl"), ordinal=device.ordinal)
+        compiled = request.ask(job, device.driver)
+        return _built(request, job, compiled, _kernels(compiled), [])
     architecture = device.architecture or ""
     if not architecture.startswith(("gfx", "intel:")):
-        return _with_stand_in(order, None)
-    job = _job(order, "clang" if architecture.startswith("gfx") else "ocloc")
-    compiled = own = order.ask(job)
+        return _with_stand_in(request, None)
+    job = _job(request, "clang" if architecture.startswith("gfx") else "ocloc")
+    compiled = own = request.ask(job)
     if own.missing and job.compiler == "clang":
         # Every release since clang 13 knows these two: RDNA, whose names are longer, and CDNA.
         job = replace(job, target="gfx1030" if len(architecture) > len("gfx900") else "gfx90a")
-        compiled = order.ask(job)
+        compiled = request.ask(job)
     if compiled.missing:
-        return _with_stand_in(order, own.log)
+        return _with_stand_in(request, own.log)
     # For an architecture, this is the compiler that was asked for. A saved device had a driver of its own.
     if compiled is own and device.origin == "catalogue":
-        return _built(order, job, compiled, _kernels(compiled), [])
+        return _built(request, job, compiled, _kernels(compiled), [])
     kernels = [replace(kernel, estimated=True) for kernel in _kernels(compiled)]
     lacking = None if compiled is own else f"{own.log} These figures are for {job.target}."
-    return _built(order, job, compiled, kernels, [_stand_in_note(order, compiled, lacking)])
+    return _built(request, job, compiled, kernels, [_stand_in_note(request, compiled, lacking)])
 
 
-def _job(order: Order, compiler: Compiler) -> CompileJob:
-    headers = dict(order.files)
+def _job(request: BuildRequest, compiler: Compiler) -> CompileJob:
+    headers = dict(request.files)
     return CompileJob(
         compiler=compiler,
-        name=order.source.name,
-        text=headers.pop(order.source.name),
+        name=request.source.name,
+        text=headers.pop(request.source.name),
         headers=headers,
-        options=order.settings.options,
-        target=order.device.architecture or "",
+        options=request.settings.options,
+        target=request.device.architecture or "",
     )
 
 
-def _with_stand_in(order: Order, lacking: str | None) -> Compilation:
+def _with_stand_in(request: BuildRequest, lacking: str | None) -> Compilation:
     """NVIDIA's driver for another NVIDIA card, else clang set up like the device, else any driver."""
-    is_nvidia = (order.device.architecture or "").startswith("sm_")
-    twin = _live_device(order, nvidia=True) if is_nvidia else None
+    is_nvidia = (request.device.architecture or "").startswith("sm_")
+    twin = _live_device(request, nvidia=True) if is_nvidia else None
     if twin is None:
-        job = _job(order, "clang")
-        job = replace(job, target="spir64", options=[*_like(order.device), *job.options])
-        compiled = order.ask(job)
-        twin = _live_device(order, nvidia=False) if compiled.missing else None
+        job = _job(request, "clang")
+        job = replace(job, target="spir64", options=[*_like(request.device), *job.options])
+        compiled = request.ask(job)
+        twin = _live_device(request, nvidia=False) if compiled.missing else None
     if twin is not None and twin.driver:
-        job = replace(_job(order, "opencl"), ordinal=twin.ordinal)
-        compiled = order.ask(job, twin.driver)
+        job = replace(_job(request, "opencl"), ordinal=twin.ordinal)
+        compiled = request.ask(job, twin.driver)
     if compiled.missing:
         advice = lacking or "Install an OpenCL driver such as PoCL, or clang, to have the code checked."
-        return order.unbuilt(job, replace(compiled, log=advice))
+        return request.unbuilt(job, replace(compiled, log=advice))
     if is_nvidia and twin and (twin.architecture or "").startswith("sm_"):
         kernels = [replace(kernel, max_block_threads=None) for kernel in _kernels(compiled)]
     else:
@@ -101,28 +101,30 @@ def _with_stand_in(order: Order, lacking: str | None) -> Compilation:
             k.name: Kernel(name=k.name, shared=k.shared, required_block=k.required_block)
             for k in _kernels(compiled)
         }
-        names = [function.name for function in order.outline.kernels] if order.outline and compiled.ok else []
+        names = (
+            [function.name for function in request.outline.kernels] if request.outline and compiled.ok else []
+        )
         kernels = [known.get(name) or Kernel(name=name) for name in dict.fromkeys([*names, *known])]
-    findings = [_softened(finding, order.device, compiled) for finding in order.diagnostics(compiled)]
-    result = order.result(
+    findings = [_softened(finding, request.device, compiled) for finding in request.diagnostics(compiled)]
+    result = request.result(
         job,
         replace(compiled, compiler=f"{compiled.compiler} (standing in)"),
-        order.located([replace(kernel, estimated=True) for kernel in kernels]),
-        [*findings, _stand_in_note(order, compiled, lacking)],
+        request.located([replace(kernel, estimated=True) for kernel in kernels]),
+        [*findings, _stand_in_note(request, compiled, lacking)],
     )
     is_unsure = not compiled.ok and all(finding.severity != "error" for finding in findings)
     return replace(result, build=replace(result.build, ok=None)) if is_unsure else result
 
 
-def _live_device(order: Order, nvidia: bool) -> Device | None:
+def _live_device(request: BuildRequest, nvidia: bool) -> Device | None:
     libraries = [
         (driver.library or driver.name).lower()
-        for driver in order.machine.drivers(order.watch)
+        for driver in request.machine.drivers(request.token)
         if driver.api == "opencl"
     ]
     if not any(not nvidia or "nv" in library or library == "opencl" for library in libraries):
         return None
-    devices = list_devices(order.machine, order.watch, "opencl").devices
+    devices = list_devices(request.machine, request.token, "opencl").devices
     return next((d for d in devices if not nvidia or (d.architecture or "").startswith("sm_")), None)
 
 
@@ -150,11 +152,11 @@ def _softened(finding: Finding, device: Device, compiled: Compiled) -> Finding:
     return replace(finding, severity="warning", explanation=why)
 
 
-def _stand_in_note(order: Order, compiled: Compiled, lacking: str | None) -> Finding:
-    return order.finding(
+def _stand_in_note(request: BuildRequest, compiled: Compiled, lacking: str | None) -> Finding:
+    return request.finding(
         "estimate",
         "note",
-        f"The driver of {order.device.name} is not here, so {compiled.compiler} stood in for it",
+        f"The driver of {request.device.name} is not here, so {compiled.compiler} stood in for it",
         "Any figures are estimates, and the device's own compiler may accept or refuse other code.",
         lacking,
     )
@@ -178,9 +180,9 @@ def _kernels(compiled: Compiled) -> list[Kernel]:
 
 
 def _built(
-    order: Order, job: CompileJob, compiled: Compiled, kernels: list[Kernel], notes: list[Finding]
+    request: BuildRequest, job: CompileJob, compiled: Compiled, kernels: list[Kernel], notes: list[Finding]
 ) -> Compilation:
     if compiled.ok and not kernels:
         fix = "A kernel is a `__kernel void` function."
-        notes = [*notes, order.finding("no-kernels", "note", "There is no kernel in this file", fix=fix)]
-    return order.result(job, compiled, order.located(kernels), [*order.diagnostics(compiled), *notes])
+        notes = [*notes, request.finding("no-kernels", "note", "There is no kernel in this file", fix=fix)]
+    return request.result(job, compiled, request.located(kernels), [*request.diagnostics(compiled), *notes])

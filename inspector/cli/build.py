@@ -34,7 +34,7 @@ from inspector.model.document import to_json
 from inspector.model.errors import DriverFailure, InspectorError
 from inspector.model.finding import Finding
 from inspector.model.launch import LaunchShape
-from inspector.model.progress import Watch
+from inspector.model.progress import CancelToken
 from inspector.worker.machine import Machine
 
 _PATH = click.Path(path_type=Path)
@@ -115,9 +115,9 @@ def command(
     )
     listed = read_project(project) if project else None
     withheld = _withheld(listed, compiler, machine) if listed and not trust_project else []
-    with progress() as watch:
+    with progress() as token:
         # With no --device, `-arch` and `-gencode` choose the targets, as they do for nvcc.
-        choose = batch.chooser(specs or read_flags(options).architectures, machine, watch)
+        choose = batch.chooser(specs or read_flags(options).architectures, machine, token)
         planned, devices = _plan_files(files, choose, settings, encoding)
         if listed:
             machine.may_send.add(listed.folder)
@@ -131,14 +131,14 @@ def command(
             and not project
         ):
             raise click.UsageError("--emit and --sweep-registers need a source file, not a cubin.")
-        applied, diff = _fix_files(planned, machine, watch, encoding) if fix else ([], "")
-        builds = list(batch.build_all(planned, inspect, machine, watch, keep_going=project is not None))
+        applied, diff = _fix_files(planned, machine, token, encoding) if fix else ([], "")
+        builds = list(batch.build_all(planned, inspect, machine, token, keep_going=project is not None))
         succeeded = [i for i, built in zip(planned, builds, strict=True) if built.ok and isinstance(i, Item)]
         report = BuildReport(
             builds=[_gated(result, budget, earlier) for result in builds], fixed=applied, diff=diff
         )
         if emit or sweep_registers:
-            report = _with_extras(report, succeeded, emit, sweep_registers, machine, watch)
+            report = _with_extras(report, succeeded, emit, sweep_registers, machine, token)
     findings = [finding for result in report.builds for finding in result.findings]
     failed = any(each.severity == "error" or (strict and each.severity == "warning") for each in findings)
     if save_baseline:
@@ -210,7 +210,7 @@ def _with_own_instances(planned: list[Item | Build]) -> list[Item | Build]:
 
 
 def _fix_files(
-    planned: list[Item | Build], machine: Machine, watch: Watch, encoding: str | None
+    planned: list[Item | Build], machine: Machine, token: CancelToken, encoding: str | None
 ) -> tuple[list[Finding], str]:
     """Rewrites the files and updates the plan to their new text. Gives what was fixed, and the diff."""
     from inspector.api.fixes import fix_all, unified_diff
@@ -220,7 +220,7 @@ def _fix_files(
     for name in dict.fromkeys(entry.source.name for entry in planned if isinstance(entry, Item)):
         items = {i: e for i, e in enumerate(planned) if isinstance(e, Item) and e.source.name == name}
         before = next(iter(items.values())).source.text
-        text, findings = fix_all(list(items.values()), machine, watch)
+        text, findings = fix_all(list(items.values()), machine, token)
         if text != before:
             _rewrite(Path(name), before, text, encoding)
             applied += findings
@@ -252,16 +252,16 @@ def _with_extras(
     emit: Literal["ptx", "sass"] | None,
     sweep: bool,
     machine: Machine,
-    watch: Watch,
+    token: CancelToken,
 ) -> BuildReport:
     from inspector.api.register_sweep import sweep_registers
     from inspector.building.assembly import assemble
 
     return replace(
         report,
-        assemblies=[assemble(emit, i.source, i.device, machine, i.settings, watch) for i in items if emit],
+        assemblies=[assemble(emit, i.source, i.device, machine, i.settings, token) for i in items if emit],
         sweeps=[
-            s for i in items if sweep for s in sweep_registers(i.source, i.device, machine, i.settings, watch)
+            s for i in items if sweep for s in sweep_registers(i.source, i.device, machine, i.settings, token)
         ],
     )
 

@@ -23,7 +23,7 @@ from inspector.hardware.nvidia_support import why_cannot_run
 from inspector.model.check import CheckReport
 from inspector.model.device import Device, Snapshot
 from inspector.model.errors import DriverFailure
-from inspector.model.progress import Watch
+from inspector.model.progress import CancelToken
 from inspector.worker.machine import Machine
 
 _PATH = click.Path(path_type=Path)
@@ -76,20 +76,20 @@ def command(
     requirements = [one for file in files for one in read_requirements(file)]
     requirements += map(parse_requirement, expressions)
     silent = False
-    with progress() as watch:
+    with progress() as token:
         if places:
-            lab = read_lab(places, watch)
+            lab = read_lab(places, token)
             report = check_many(lab.snapshots, lab.unreadable, requirements)
             if lab.strays:
                 warn(lab.about_strays)
         elif hosts is not None:
             from inspector.devices.fleet import survey_hosts
 
-            fleet = survey_hosts(hosts, remote_command(), watch)
+            fleet = survey_hosts(hosts, remote_command(), token)
             reasons = {host: f"It did not answer: {reason}." for host, reason in fleet.silent.items()}
             report, silent = check_many(fleet.snapshots, reasons, requirements), bool(reasons)
         else:
-            report = _check_here(specs[0] if specs else None, requirements, machine, advertised, watch)
+            report = _check_here(specs[0] if specs else None, requirements, machine, advertised, token)
     if as_json:
         print_json(report)
     elif places or hosts:
@@ -103,28 +103,28 @@ def command(
 
 
 def _check_here(
-    spec: str | None, requirements: list[Requirement], machine: Machine, advertised: bool, watch: Watch
+    spec: str | None, requirements: list[Requirement], machine: Machine, advertised: bool, token: CancelToken
 ) -> CheckReport:
     runner = None if advertised else machine
     if requirements and spec is None:
-        return check_one(list_devices(machine, watch), None, requirements, runner, watch)
-    device = resolve_device(spec, machine, live=spec is None, watch=watch)
+        return check_one(list_devices(machine, token), None, requirements, runner, token)
+    device = resolve_device(spec, machine, live=spec is None, token=token)
     if not requirements:
         if runner and (reason := why_cannot_run(device)):
             warn(f"{reason} This is what the card advertises: no atomic was tested.")
             runner = None
         return matrix_report(
-            device, prove(device, runner, watch=watch) if runner else advertised_matrix(device)
+            device, prove(device, runner, token=token) if runner else advertised_matrix(device)
         )
     if device.origin == "live" and any(one.counts for one in requirements):
-        home = list_devices(machine, watch, device.api)
+        home = list_devices(machine, token, device.api)
     else:
         home = _saved_with(device)
     if home.problems and Path(device.id).is_file():  # FILE names a machine, and FILE:0 one of its devices.
-        return check_one(home, None, requirements, runner, watch)
+        return check_one(home, None, requirements, runner, token)
     itself = next((one for one in home.devices if (one.api, one.name) == (device.api, device.name)), None)
     beside = [one for one in home.devices if one is not itself]
-    return check_one(Snapshot(devices=beside), device, requirements, runner, watch)
+    return check_one(Snapshot(devices=beside), device, requirements, runner, token)
 
 
 def _saved_with(device: Device) -> Snapshot:

@@ -46,9 +46,9 @@ def command(
     """Show the differences between devices, side by side."""
     if output:
         check_destination(output, "compare")
-    with progress() as watch:
-        devices = [resolve_device(spec, machine, watch=watch) for spec in specs]
-        saved = read_lab(places, watch) if places else Lab([], {}, [])
+    with progress() as token:
+        devices = [resolve_device(spec, machine, token=token) for spec in specs]
+        saved = read_lab(places, token) if places else Lab([], {}, [])
     whole = compare(devices, saved.snapshots, saved.unreadable)
     for remark in whole.problems:
         warn(describe_remark(remark))

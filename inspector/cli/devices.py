@@ -69,10 +69,10 @@ def command(
 
 
 def _list(machine: Machine, as_json: bool, probe: bool) -> None:
-    with progress() as watch:
-        snapshot = list_devices(machine, watch)
+    with progress() as token:
+        snapshot = list_devices(machine, token)
         if as_json:
-            print_json(probe_all(snapshot, machine, watch, nvidia=probe))
+            print_json(probe_all(snapshot, machine, token, nvidia=probe))
     if not as_json:
         from inspector.devices import library
 
@@ -155,8 +155,8 @@ def _survey(hosts: str, as_json: bool) -> None:
     from inspector.cli.fleet import report_fleet
     from inspector.devices.fleet import survey_hosts
 
-    with progress() as watch:
-        fleet = survey_hosts(hosts, remote_command(), watch)
+    with progress() as token:
+        fleet = survey_hosts(hosts, remote_command(), token)
     report_fleet(fleet, as_json)
 
 

@@ -19,8 +19,8 @@ def command(machine: Machine, as_json: bool) -> None:
 
     It exits with 1 where a driver fails or no device can be used.
     """
-    with progress() as watch:
-        report = examine(machine, watch)
+    with progress() as token:
+        report = examine(machine, token)
     (print_json if as_json else _print)(report)
     if any(check.level == "error" for check in report.checks):
         raise SystemExit(1)

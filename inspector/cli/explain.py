@@ -58,9 +58,9 @@ def command(
     "misaligned address".
     """
     name, text = _read(file)
-    with progress() as watch:
-        device = resolve_device(spec, machine, api_of(text, "cuda"), watch=watch) if spec else None
-        reading = explain(text, name, machine, device, BuildSettings(options=options, shape=shape), watch)
+    with progress() as token:
+        device = resolve_device(spec, machine, api_of(text, "cuda"), token=token) if spec else None
+        reading = explain(text, name, machine, device, BuildSettings(options=options, shape=shape), token)
     if as_json:
         print_json(ExplainReport(builds=reading.builds, understood=reading.understood))
     else:

@@ -79,9 +79,9 @@ def command(
     source = load_source(file, options, encoding)
     instantiate = [name] if name and name.endswith(">") and source.api == "cuda" else []
     settings = BuildSettings(options=options, instantiate=instantiate, once=True, device_code_only=True)
-    with progress() as watch:
-        device = resolve_device(spec, machine, source.api, live=True, watch=watch)
-        prepared = launcher.prepare(source, device, machine, settings, watch)
+    with progress() as token:
+        device = resolve_device(spec, machine, source.api, live=True, token=token)
+        prepared = launcher.prepare(source, device, machine, settings, token)
         if prepared.compilation.build.ok:
             kernel = launcher.choose_kernel(prepared, name)
             if save:
@@ -95,13 +95,13 @@ def command(
                 machine,
                 timeout=timeout,
                 runs=runs,
-                watch=watch,
+                token=token,
                 on_shared=warn,
             )
         else:
             from inspector.api.inspection import inspect
 
-            explained = inspect(source, device, machine, settings, watch)
+            explained = inspect(source, device, machine, settings, token)
             launched = launcher.Launched(launcher.not_built(prepared, explained.findings))
     if as_json:
         print_json(launched.report)

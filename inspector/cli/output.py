@@ -8,7 +8,7 @@ from functools import cache
 from typing import TYPE_CHECKING
 
 from inspector.model.document import Document, to_json
-from inspector.model.progress import Progress, Watch
+from inspector.model.progress import CancelToken, Progress
 
 if TYPE_CHECKING:
     from rich.console import Console
@@ -70,14 +70,14 @@ def fail(text: str) -> None:
 
 
 @contextlib.contextmanager
-def progress() -> Iterator[Watch]:
-    """A watch that draws a bar on a terminal, and is cancelled when the command is interrupted."""
+def progress() -> Iterator[CancelToken]:
+    """A token that draws a bar on a terminal, and is cancelled when the command is interrupted."""
     with contextlib.ExitStack() as stack:
-        watch = Watch(_Bar(stack).show if sys.stderr.isatty() else None)
+        token = CancelToken(_Bar(stack).show if sys.stderr.isatty() else None)
         try:
-            yield watch
+            yield token
         except BaseException:
-            watch.cancel()
+            token.cancel()
             raise
 
 

@@ -68,7 +68,7 @@ def command(
         if run.shared_with and not run.series and not any(one.shared_with == run.shared_with for one in runs):
             warn(run.shared_with)
 
-    with progress() as watch:
+    with progress() as token:
         api = lock.api if lock else None
         for device in [resolve_device(spec, machine, api, live=True) for spec in devices or [None]]:
             for demo in demos:
@@ -80,7 +80,7 @@ def command(
                     repeats=repeats,
                     variants=chosen[demo.name],
                     lock=lock if demo.name == LOCK_DEMO else None,
-                    watch=watch,
+                    token=token,
                     on_update=say_who_else,
                 )
                 runs.append(run)

@@ -36,8 +36,8 @@ def command(spec: str | None, search: str, brief: bool, as_json: bool, machine: 
     imported device, or a snapshot or dump (FILE, or FILE:1 for its second device). The default is the first
     live device.
     """
-    with progress() as watch:
-        device = probed(resolve_device(spec, machine, watch=watch), machine, watch)
+    with progress() as token:
+        device = probed(resolve_device(spec, machine, token=token), machine, token)
     if as_json:
         print_json(Shown(device=_filtered(device, search) if search.strip() else device))
         return

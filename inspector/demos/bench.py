@@ -24,7 +24,7 @@ from inspector.model.plan import (
     Start,
     Step,
 )
-from inspector.model.progress import Watch
+from inspector.model.progress import CancelToken
 from inspector.worker.machine import Machine
 from inspector.worker.plans import run_plan
 
@@ -78,13 +78,13 @@ class Bench:
     """One program on one device."""
 
     def __init__(
-        self, demo: Demo, program: CompileJob, device: Device, machine: Machine, watch: Watch
+        self, demo: Demo, program: CompileJob, device: Device, machine: Machine, token: CancelToken
     ) -> None:
         self.demo = demo
         self.program = program
         self.device = device
         self._machine = machine
-        self._watch = watch
+        self._token = token
         self._ticks_per_nanosecond = 1.0
         self.compiler = self.layer = ""
         self.clock: Clock = "device"
@@ -210,7 +210,7 @@ class Bench:
             buffers,
             steps,
             timeout=TIME_LIMIT,
-            watch=self._watch,
+            token=self._token,
             reuse=reuse,
         )
         self.compiler, self.layer = result.compiler, result.layer

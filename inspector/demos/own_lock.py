@@ -25,7 +25,7 @@ from inspector.model.compile import CompileJob
 from inspector.model.device import API_NAMES, Device
 from inspector.model.errors import InspectorError
 from inspector.model.finding import Finding
-from inspector.model.progress import Watch
+from inspector.model.progress import CancelToken
 from inspector.model.source import Source
 from inspector.worker.machine import Machine
 from inspector.worker.plans import program_for
@@ -74,7 +74,7 @@ def load_lock(path: Path | str) -> Source:
     return source_from_text(source.name, source.text, "opencl")
 
 
-def prepare_lock(source: Source, demo: Demo, device: Device, machine: Machine, watch: Watch) -> OwnLock:
+def prepare_lock(source: Source, demo: Demo, device: Device, machine: Machine, token: CancelToken) -> OwnLock:
     """Builds it, so that a mistake in it is known before anything is timed."""
     if source.api != device.api:
         raise InspectorError(
@@ -86,7 +86,7 @@ def prepare_lock(source: Source, demo: Demo, device: Device, machine: Machine, w
     findings = _findings(source, parsed, routines, calls, device)
     notes = []
     for bounded in (True, False):
-        bench = Bench(demo, lock_program(source, demo, device, bounded=bounded), device, machine, watch)
+        bench = Bench(demo, lock_program(source, demo, device, bounded=bounded), device, machine, token)
         try:
             bench.wake()
             break

@@ -15,7 +15,7 @@ from inspector.model.errors import DriverFailure
 from inspector.model.finding import Finding
 from inspector.model.measurement import Outcome, Point, Run, RunSettings, Series
 from inspector.model.plan import HOST_CLOCK_NOTE
-from inspector.model.progress import Watch
+from inspector.model.progress import CancelToken
 from inspector.model.source import Source
 from inspector.worker.ending import WorkerFailure
 from inspector.worker.machine import Machine
@@ -34,21 +34,21 @@ def run_demo(
     repeats: int | None = None,
     variants: Sequence[str] = (),
     lock: Source | None = None,
-    watch: Watch | None = None,
+    token: CancelToken | None = None,
     on_update: Callable[[Run], object] = lambda run: None,
 ) -> Run:
     """`on_update` gets the run so far: once before anything is timed, and again after each point.
 
     A driver's failure ends the run, and is its `error`, so that what was measured is kept.
     """
-    watch = watch or Watch()
+    token = token or CancelToken()
     effort = _effort(quick, repeats)
     ends = time.monotonic() + effort.seconds
     # Headers go through a temporary folder, whose name would defeat an OpenCL driver's cache.
     source = demo.standalone_source(device.api)
     options = sweeps.compiler_options(device)
     program = program_for(device, source.name, source.text, options=options)
-    bench = Bench(demo, program, device, machine, watch)
+    bench = Bench(demo, program, device, machine, token)
     entries = [(variant, bench) for variant in _chosen(demo, device, variants)]
     notes = [note] if (note := sweeps.contention_note(demo, device)) else []
     run = Run(
@@ -73,14 +73,14 @@ def run_demo(
     if lock:
         from inspector.demos.own_lock import prepare_lock
 
-        watch.report(f"Building {lock.name}")
-        own = prepare_lock(lock, demo, device, machine, watch)
+        token.report(f"Building {lock.name}")
+        own = prepare_lock(lock, demo, device, machine, token)
         entries.insert(0, (own.variant, own.bench))
         findings[own.variant.name] = own.findings
         run = replace(run, notes=[*own.notes, *notes])
-    progress = _Progress(run, ends, watch, on_update)
+    progress = _Progress(run, ends, token, on_update)
     try:
-        watch.report(f"Building {demo.name}")
+        token.report(f"Building {demo.name}")
         bench.wake()
         fitted = replace(device, max_block_threads=bench.group_limit) if bench.group_limit else device
         progress.settings = {
@@ -124,13 +124,13 @@ def _driver_notes(bench: Bench, variants: list[Variant]) -> list[str]:
 class _Progress:
     """The run so far, and the time that is left for the rest."""
 
-    def __init__(self, run: Run, ends: float, watch: Watch, on_update: Callable[[Run], object]) -> None:
+    def __init__(self, run: Run, ends: float, token: CancelToken, on_update: Callable[[Run], object]) -> None:
         self.run = run
         #: Where each variant is to be measured.
         self.settings: dict[str, list[Setting]] = {}
         self._done = 0
         self._ends = ends
-        self._watch = watch
+        self._token = token
         self._on_update = on_update
 
     @property
@@ -166,8 +166,8 @@ class _Progress:
         return sum(map(len, self.settings.values()))
 
     def _report(self) -> None:
-        self._watch.raise_if_cancelled()
-        self._watch.report(f"{self.run.demo}: {self.run.series[-1].variant}", self._done, self._total)
+        self._token.raise_if_cancelled()
+        self._token.report(f"{self.run.demo}: {self.run.series[-1].variant}", self._done, self._total)
 
 
 def _sweep(bench: Bench, variant: Variant, effort: Effort, progress: _Progress) -> None:

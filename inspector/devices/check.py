@@ -13,7 +13,7 @@ from inspector.hardware.nvidia_support import driver_limit
 from inspector.model.atomics import Cell
 from inspector.model.check import CheckReport, Verdict
 from inspector.model.device import Device, Snapshot
-from inspector.model.progress import Watch
+from inspector.model.progress import CancelToken
 from inspector.worker.machine import Machine
 
 
@@ -28,14 +28,14 @@ def check_one(
     device: Device | None,
     requirements: Sequence[Requirement],
     machine: Machine | None,
-    watch: Watch | None = None,
+    token: CancelToken | None = None,
 ) -> CheckReport:
     """The snapshot's machine, or a named device with the snapshot's beside it. Atomics run on `machine`."""
     check_names(requirements, [*snapshot.devices, *filter(None, [device])])
     tested: list[Cell] = []
 
     def prover(target: Device, cells: Sequence[Cell]) -> Sequence[Cell]:
-        cells = _prove_on(machine, watch, target, cells) if machine else cells
+        cells = _prove_on(machine, token, target, cells) if machine else cells
         tested.extend(cells if device in (None, target) else [])
         return cells
 
@@ -60,7 +60,7 @@ def check_each(
     devices: Sequence[Device],
     requirements: Sequence[Requirement],
     machine_for: Callable[[Device], Machine],
-    watch: Watch | None = None,
+    token: CancelToken | None = None,
 ) -> list[Verdict]:
     """A verdict for each device, as if it had been named."""
     check_names(requirements, devices)
@@ -69,14 +69,16 @@ def check_each(
         beside = [
             one for one in devices if one is not device and one.machine and one.machine == device.machine
         ]
-        prover = partial(_prove_on, machine_for(device), watch)
+        prover = partial(_prove_on, machine_for(device), token)
         verdicts.append(judge_device(device, requirements, prover, beside))
     return verdicts
 
 
-def _prove_on(machine: Machine, watch: Watch | None, device: Device, cells: Sequence[Cell]) -> list[Cell]:
+def _prove_on(
+    machine: Machine, token: CancelToken | None, device: Device, cells: Sequence[Cell]
+) -> list[Cell]:
     """Where the driver is too old to run them they stay as advertised, and the verdict has a note."""
-    return list(cells) if driver_limit(device) else prove(device, machine, cells, watch)
+    return list(cells) if driver_limit(device) else prove(device, machine, cells, token)
 
 
 def _report(verdicts: list[Verdict]) -> CheckReport:

@@ -12,7 +12,7 @@ from inspector.files.text import without_terminal_codes
 from inspector.model.device import Device, Problem, Snapshot
 from inspector.model.document import from_json, kind_of
 from inspector.model.errors import InspectorError
-from inspector.model.progress import Watch
+from inspector.model.progress import CancelToken
 from inspector.worker.route import far_command, why_unreachable
 
 if TYPE_CHECKING:
@@ -56,11 +56,11 @@ def fold_hosts(hosts: list[str]) -> str:
     return str(_fan_out().NodeSet.fromlist(hosts))
 
 
-def survey_hosts(nodeset: str, remote_command: str | None = None, watch: Watch | None = None) -> Fleet:
-    watch = watch or Watch()
+def survey_hosts(nodeset: str, remote_command: str | None = None, token: CancelToken | None = None) -> Fleet:
+    token = token or CancelToken()
     command = far_command(remote_command, "devices", "--json")
-    answers = _fan_out().ask_all(nodeset, command, watch)
-    watch.raise_if_cancelled()
+    answers = _fan_out().ask_all(nodeset, command, token)
+    token.raise_if_cancelled()
     outcomes = {host: _outcome(host, answer) for host, answer in answers.items()}
     return Fleet(
         [outcome for outcome in outcomes.values() if isinstance(outcome, Snapshot)],

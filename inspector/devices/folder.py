@@ -13,7 +13,7 @@ from inspector.files.text import read_text
 from inspector.model.device import Snapshot
 from inspector.model.document import kind_of
 from inspector.model.errors import InspectorError
-from inspector.model.progress import Watch
+from inspector.model.progress import CancelToken
 
 MAX_FILES = 5000
 
@@ -35,16 +35,16 @@ class Lab(NamedTuple):
         return f"Passed over, as no snapshot or dump: {', '.join(self.strays)}."
 
 
-def read_lab(places: Sequence[Path], watch: Watch | None = None) -> Lab:
+def read_lab(places: Sequence[Path], token: CancelToken | None = None) -> Lab:
     """A file that is named outright must be readable. In a folder, a damaged one is a failed machine."""
-    watch = watch or Watch()
+    token = token or CancelToken()
     files = {path: label for place in places for path, label in _files_in(place)}
     found: list[tuple[Path, Snapshot]] = []
     refused: dict[Path, str] = {}
     strays = set()
     for done, path in enumerate(files):
-        watch.raise_if_cancelled()
-        watch.report("Reading snapshots", done, len(files))
+        token.raise_if_cancelled()
+        token.report("Reading snapshots", done, len(files))
         text = None
         try:
             text = read_text(path)

@@ -14,8 +14,8 @@ from inspector.hardware.recognise import with_architecture
 from inspector.model.device import API_NAMES, Api, Device, ListDevices, ProbeDevice, Problem, Remark, Snapshot
 from inspector.model.driver import Driver
 from inspector.model.errors import DriverFailure, InspectorError
-from inspector.model.progress import Watch
-from inspector.worker.machine import BUILD_LANE, Machine
+from inspector.model.progress import CancelToken
+from inspector.worker.machine import BUILD_CHANNEL, Machine
 
 ItemT = TypeVar("ItemT")
 ResultT = TypeVar("ResultT")
@@ -26,10 +26,10 @@ _PROBED = "CL_KERNEL_PREFERRED_WORK_GROUP_SIZE_MULTIPLE"
 _IDENTITY = ("CL_PLATFORM_NAME", "CL_PLATFORM_VERSION", "CL_DEVICE_UUID_KHR", "CL_DEVICE_TOPOLOGY_AMD")
 
 
-def list_devices(machine: Machine, watch: Watch | None = None, api: Api | None = None) -> Snapshot:
+def list_devices(machine: Machine, token: CancelToken | None = None, api: Api | None = None) -> Snapshot:
     """A driver that fails becomes a problem, and the others are listed all the same."""
-    drivers = [driver for driver in machine.drivers(watch) if api in (None, driver.api)]
-    answers = _in_parallel(lambda driver: _list_driver(machine, driver, watch), drivers)
+    drivers = [driver for driver in machine.drivers(token) if api in (None, driver.api)]
+    answers = _in_parallel(lambda driver: _list_driver(machine, driver, token), drivers)
     found = [device for answer in answers if isinstance(answer, list) for device in answer]
     devices = sorted(_distinct(found), key=lambda one: (one.api != "cuda", one.embedded, one.type != "gpu"))
     problems = [answer for answer in answers if isinstance(answer, Problem)]
@@ -79,13 +79,15 @@ def needs_probe(device: Device) -> bool:
     return device.origin == "live" and device.api == "opencl" and _PROBED not in device.properties
 
 
-def probed(device: Device, machine: Machine, watch: Watch | None = None, lane: str = BUILD_LANE) -> Device:
+def probed(
+    device: Device, machine: Machine, token: CancelToken | None = None, channel: str = BUILD_CHANNEL
+) -> Device:
     """The device with its image formats and its kernel's work-group multiple, which take a context."""
     if not needs_probe(device) or not device.driver:
         return device
     request = ProbeDevice(device.ordinal)
     try:
-        answer = machine.ask(device.driver, request, timeout=_time_limit(), watch=watch, lane=lane)
+        answer = machine.ask(device.driver, request, timeout=_time_limit(), token=token, channel=channel)
     except InspectorError as error:
         answer = replace(device, properties={_PROBED: None}, failures={_PROBED: str(error)})
     return replace(
@@ -93,11 +95,13 @@ def probed(device: Device, machine: Machine, watch: Watch | None = None, lane: s
     )
 
 
-def probe_all(snapshot: Snapshot, machine: Machine, watch: Watch | None = None, *, nvidia: bool) -> Snapshot:
+def probe_all(
+    snapshot: Snapshot, machine: Machine, token: CancelToken | None = None, *, nvidia: bool
+) -> Snapshot:
     """NVIDIA's OpenCL contexts are CUDA contexts, so its cards are left alone unless they are asked for."""
 
     def probe(device: Device) -> Device:
-        return device if device.compute_capability and not nvidia else probed(device, machine, watch)
+        return device if device.compute_capability and not nvidia else probed(device, machine, token)
 
     return replace(snapshot, devices=_in_parallel(probe, snapshot.devices))
 
@@ -130,9 +134,9 @@ def _time_limit() -> float:
     return float(chosen) if chosen.isdecimal() and float(chosen) else _LIST_SECONDS
 
 
-def _list_driver(machine: Machine, driver: Driver, watch: Watch | None) -> list[Device] | Problem:
+def _list_driver(machine: Machine, driver: Driver, token: CancelToken | None) -> list[Device] | Problem:
     try:
-        devices = machine.ask(driver.name, ListDevices(), timeout=_time_limit(), watch=watch)
+        devices = machine.ask(driver.name, ListDevices(), timeout=_time_limit(), token=token)
     except InspectorError as error:
         return Problem(driver.name, str(error), missing=not isinstance(error, DriverFailure))
     return [

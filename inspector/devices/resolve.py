@@ -10,7 +10,7 @@ from inspector.devices.listing import describe_problem, describe_remark, list_de
 from inspector.hardware.cards import key_of
 from inspector.model.device import API_NAMES, Api, Device, Snapshot
 from inspector.model.errors import DriverFailure, InspectorError
-from inspector.model.progress import Watch
+from inspector.model.progress import CancelToken
 from inspector.model.units import counted
 from inspector.worker.machine import Machine
 
@@ -28,14 +28,14 @@ def resolve_device(
     api: Api | None = None,
     *,
     live: bool = False,
-    watch: Watch | None = None,
+    token: CancelToken | None = None,
 ) -> Device:
     """`api` is the language at hand: it picks the default, and among devices that fit the name equally."""
     if spec is None:
-        return _default(list_devices(machine, watch, api), api, live)
+        return _default(list_devices(machine, token, api), api, live)
     if live_form := _LIVE.fullmatch(spec.strip()):
         named: Api = "cuda" if live_form[1].lower() == "cuda" else "opencl"
-        snapshot = list_devices(machine, watch, named)
+        snapshot = list_devices(machine, token, named)
         if not live_form[3]:
             return _by_number(snapshot, named, int(live_form[2] or 0))
         if device := by_name(live_form[3], snapshot.devices):
@@ -45,7 +45,7 @@ def resolve_device(
     saved = _saved(spec, api)
     if saved and not live and not _may_be_present(saved, spec, machine):
         return saved
-    snapshot = list_devices(machine, watch)
+    snapshot = list_devices(machine, token)
     if device := by_name(spec, snapshot.devices, api):
         return device
     if saved and not live:

@@ -9,11 +9,11 @@ from typing import Literal
 from msgspec.structs import replace
 
 from inspector.explain.causes import CAUSES, CODES, needs_architecture
-from inspector.explain.causes.cause import Cause, Why
+from inspector.explain.causes.cause import Cause, Diagnosis
 from inspector.explain.code import Code, Place
 from inspector.explain.complaints import ABOUT_A_CALL, use_in
 from inspector.explain.uses import Use, is_built_in, uses_in
-from inspector.model.finding import GRAVITY, Finding
+from inspector.model.finding import SEVERITY_ORDER, Finding
 
 #: Which compiler has read the code: the device's own, one that stood in for it, or none.
 Witness = Literal["own", "stand-in", "none"]
@@ -27,7 +27,7 @@ _MASKLESS = re.compile(r"without '\.sync' is deprecated|\(\) is deprecated in fa
 
 def diagnose(code: Code, findings: list[Finding], witness: Witness, details: Details) -> list[Finding]:
     """Raises TooComplex."""
-    diagnosis = _Diagnosis(code)
+    diagnosis = _Diagnoser(code)
     explained: list[Finding] = []
     for finding in findings:
         under = details.get((finding.line, finding.message), "")
@@ -41,7 +41,7 @@ def diagnose(code: Code, findings: list[Finding], witness: Witness, details: Det
     return _without_echoes(explained) if not code.target.pasted else explained
 
 
-def finding_of(code: str, why: Why, file: str) -> Finding:
+def finding_of(code: str, why: Diagnosis, file: str) -> Finding:
     """For what no compiler has said."""
     return Finding(
         code=code,
@@ -57,7 +57,7 @@ def finding_of(code: str, why: Why, file: str) -> Finding:
     )
 
 
-def judge(use: Use, code: Code, causes: list[Cause] = CAUSES) -> Iterator[tuple[Cause, Why]]:
+def judge(use: Use, code: Code, causes: list[Cause] = CAUSES) -> Iterator[tuple[Cause, Diagnosis]]:
     """The first cause, and after one that turns on the device, the first that would hold on any."""
     by_device = False
     for cause in causes:
@@ -68,7 +68,7 @@ def judge(use: Use, code: Code, causes: list[Cause] = CAUSES) -> Iterator[tuple[
             by_device = True
 
 
-class _Diagnosis:
+class _Diagnoser:
     def __init__(self, code: Code) -> None:
         self.code = code
 
@@ -118,7 +118,7 @@ class _Diagnosis:
         if not same:
             yield told
 
-    def predictions(self, witness: Witness) -> Iterator[tuple[Cause, Why]]:
+    def predictions(self, witness: Witness) -> Iterator[tuple[Cause, Diagnosis]]:
         open_ = [c for c in CAUSES if witness == "none" or (witness == "stand-in" and c.by_device)]
         for cause in CAUSES:
             if cause.predict and (cause.silent or cause in open_):
@@ -139,7 +139,7 @@ def _is_at(use: Use, finding: Finding) -> bool:
     )
 
 
-def _explained(finding: Finding, cause: Cause, why: Why) -> Finding:
+def _explained(finding: Finding, cause: Cause, why: Diagnosis) -> Finding:
     ours = finding_of(cause.code, why, finding.file)
     unplaced = finding.line is None and why.place is not None
     return replace(
@@ -150,7 +150,7 @@ def _explained(finding: Finding, cause: Cause, why: Why) -> Finding:
     )
 
 
-def _with_prediction(findings: list[Finding], cause: Cause, why: Why, code: Code) -> list[Finding]:
+def _with_prediction(findings: list[Finding], cause: Cause, why: Diagnosis, code: Code) -> list[Finding]:
     """Where a compiler has complained of the same thing, its message stands for both."""
     ours = finding_of(cause.code, why, code.source.name)
     absorbs = cause.silent and why.severity != "note"
@@ -164,11 +164,11 @@ def _with_prediction(findings: list[Finding], cause: Cause, why: Why, code: Code
     ]
     if not same:
         return [*findings, ours]
-    told = min(same, key=lambda finding: GRAVITY[finding.severity])
+    told = min(same, key=lambda finding: SEVERITY_ORDER[finding.severity])
     if told.code != cause.code or absorbs:
         merged = _explained(told, cause, why)
     else:
-        merged = replace(told, severity=min(told.severity, ours.severity, key=GRAVITY.__getitem__))
+        merged = replace(told, severity=min(told.severity, ours.severity, key=SEVERITY_ORDER.__getitem__))
     return [
         merged if finding is told else finding
         for finding in findings
@@ -179,7 +179,7 @@ def _with_prediction(findings: list[Finding], cause: Cause, why: Why, code: Code
 def _without_echoes(findings: list[Finding]) -> list[Finding]:
     """One mistake often draws several messages on its line. The one that has its cause is enough."""
     kept: dict[tuple[str, int | None, str], Finding] = {}
-    for finding in sorted(findings, key=lambda finding: GRAVITY[finding.severity]):
+    for finding in sorted(findings, key=lambda finding: SEVERITY_ORDER[finding.severity]):
         if finding.code in CODES and finding.line:
             kept.setdefault((finding.file, finding.line, finding.code), finding)
     failed = {key[:2] for key, finding in kept.items() if finding.severity == "error"}

@@ -15,7 +15,7 @@ from inspector.fit.verdict import judged
 from inspector.frontend.signature import Parameter
 from inspector.launching import arguments, failures, shapes
 from inspector.launching.outputs import Output
-from inspector.launching.runs import LANE, Prepared, Runner
+from inspector.launching.runs import CHANNEL, Prepared, Runner
 from inspector.model.build import BuildSettings, Kernel
 from inspector.model.device import API_NAMES, Device
 from inspector.model.errors import InspectorError
@@ -23,7 +23,7 @@ from inspector.model.finding import Finding
 from inspector.model.launch import LaunchShape
 from inspector.model.launch_run import LaunchRun
 from inspector.model.plan import Argument, Local, Pointer, Value
-from inspector.model.progress import Watch
+from inspector.model.progress import CancelToken
 from inspector.model.source import Source
 from inspector.worker.machine import Machine
 from inspector.worker.neighbours import other_users
@@ -40,7 +40,11 @@ class Launched:
 
 
 def prepare(
-    source: Source, device: Device, machine: Machine, settings: BuildSettings, watch: Watch | None = None
+    source: Source,
+    device: Device,
+    machine: Machine,
+    settings: BuildSettings,
+    token: CancelToken | None = None,
 ) -> Prepared:
     if device.origin != "live":
         raise InspectorError(f"{device.name} is not a live device, so nothing can run on it.")
@@ -49,8 +53,8 @@ def prepare(
             f"{source.name} is {API_NAMES[source.api]}, and {device.id} runs {API_NAMES[device.api]}."
         )
     settings = replace(settings, device_code_only=True)
-    unjudged = replace(settings, shape=LaunchShape(), lane=LANE)
-    return Prepared(source, device, settings, compile_source(source, device, machine, unjudged, watch))
+    unjudged = replace(settings, shape=LaunchShape(), channel=CHANNEL)
+    return Prepared(source, device, settings, compile_source(source, device, machine, unjudged, token))
 
 
 def not_built(prepared: Prepared, findings: list[Finding]) -> LaunchRun:
@@ -108,7 +112,7 @@ def launch(
     *,
     timeout: float = DEFAULT_TIMEOUT,
     runs: int | None = None,
-    watch: Watch | None = None,
+    token: CancelToken | None = None,
     on_shared: Callable[[str], object] = lambda _: None,
 ) -> Launched:
     """Every run starts from the same buffers. A launch that cannot fit is explained and not tried.
@@ -130,7 +134,7 @@ def launch(
     passed, contents = _arguments(parameters, texts, locals_, shape)
     if shared_with := other_users(machine, device):
         on_shared(shared_with)
-    runner = Runner(prepared, kernel, machine, contents, timeout, watch or Watch())
+    runner = Runner(prepared, kernel, machine, contents, timeout, token or CancelToken())
     outcome = runner.run(passed, shape, runs)
     buffers = [output.report() for output in runner.outputs]
     overruns = [failures.overrun(kernel, source, each) for each in runner.outputs if each.overrun is not None]

@@ -18,7 +18,7 @@ from inspector.model.finding import Finding
 from inspector.model.launch import LaunchShape
 from inspector.model.launch_run import Outcome
 from inspector.model.plan import Argument, Buffer, Clock, Read, Reset, Start, Step
-from inspector.model.progress import Watch
+from inspector.model.progress import CancelToken
 from inspector.model.source import Source
 from inspector.worker.ending import WorkerFailure
 from inspector.worker.machine import Machine
@@ -30,7 +30,7 @@ _PATIENCE = 2.0
 _SHORT_NS = 5e6
 _MODULE_VARIABLE = re.compile(r"^(?:\.\w+ )*\.global (?!.*\$str)", re.MULTILINE)
 #: Workers of its own, so that a kernel that hangs or crashes disturbs no build and no demo.
-LANE = "launch"
+CHANNEL = "launch"
 
 
 @dataclass(frozen=True)
@@ -68,7 +68,7 @@ class Runner:
     machine: Machine
     contents: list[arguments.Contents]
     timeout: float
-    watch: Watch
+    token: CancelToken
     times: list[float] = field(default_factory=list)
     outputs: list[Output] = field(default_factory=list)
     printed: str = ""
@@ -91,7 +91,7 @@ class Runner:
         again: list[Step] = [*(Reset(buffer.name) for buffer in buffers), start]
         deadline = None
         for run in range(runs or DEFAULT_RUNS):
-            self.watch.report(f"Running {kernel.name}", run, runs or DEFAULT_RUNS)
+            self.token.report(f"Running {kernel.name}", run, runs or DEFAULT_RUNS)
             try:
                 result = run_plan(
                     self.machine,
@@ -100,8 +100,8 @@ class Runner:
                     buffers,
                     [*steps, *again] if self._wants_warming() else steps,
                     timeout=self.timeout,
-                    watch=self.watch,
-                    lane=LANE,
+                    token=self.token,
+                    channel=CHANNEL,
                 )
             except WorkerFailure as failure:
                 if failure.ending.kind == "timed-out":

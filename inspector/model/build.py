@@ -72,8 +72,8 @@ class BuildSettings(Struct, frozen=True, kw_only=True):
     once: bool = False
     #: Seconds, after which a compiler that has run away is stopped. None leaves the usual limit.
     timeout: float | None = None
-    #: Builds on different lanes run side by side.
-    lane: str = "build"
+    #: Builds on different channels run side by side.
+    channel: str = "build"
 
 
 class Build(Struct, frozen=True, kw_only=True):

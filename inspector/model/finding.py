@@ -6,7 +6,7 @@ from msgspec import Struct
 
 Severity = Literal["error", "warning", "note"]
 #: For sorting, gravest first.
-GRAVITY = {"error": 0, "warning": 1, "note": 2}
+SEVERITY_ORDER = {"error": 0, "warning": 1, "note": 2}
 
 
 class Edit(Struct, frozen=True):
@@ -19,6 +19,15 @@ class Edit(Struct, frozen=True):
     text: str
 
 
+class RelatedPlace(Struct, frozen=True, kw_only=True):
+    """Another place that a finding is about, such as the other access of a race."""
+
+    file: str
+    line: int
+    column: int | None = None
+    message: str
+
+
 class Finding(Struct, frozen=True, kw_only=True):
     #: Stable, in kebab case: "lock-without-fence". A diagnostic that we cannot explain is "compiler".
     code: str
@@ -26,6 +35,9 @@ class Finding(Struct, frozen=True, kw_only=True):
     file: str
     line: int | None = None
     column: int | None = None
+    #: Just after the last character, where the extent is known.
+    end_line: int | None = None
+    end_column: int | None = None
     #: What is wrong, in one line.
     message: str
     #: Why, in terms of the selected device.
@@ -34,5 +46,8 @@ class Finding(Struct, frozen=True, kw_only=True):
     fix: str | None = None
     #: The fix as edits, where it is mechanical.
     edits: list[Edit] = []
+    related: list[RelatedPlace] = []
+    #: A run showed it. Otherwise it comes from reading the source.
+    observed: bool = False
     #: The demo that shows the mistake at work.
     demo: str | None = None

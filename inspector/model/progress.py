@@ -15,18 +15,18 @@ class Progress(Struct, frozen=True):
     total: int = 0
 
 
-class Watch:
+class CancelToken:
     """Passed down through long calls. Any thread may cancel it, and `on_progress` runs on the working one."""
 
     def __init__(self, on_progress: Callable[[Progress], None] | None = None) -> None:
         self._on_progress = on_progress
         self._cancelled = threading.Event()
 
-    def inner(self, on_progress: Callable[[Progress], None] | None = None) -> "Watch":
-        """A watch for one part of the work: cancelled with this one, but reporting elsewhere or nowhere."""
-        watch = Watch(on_progress)
-        watch._cancelled = self._cancelled
-        return watch
+    def inner(self, on_progress: Callable[[Progress], None] | None = None) -> "CancelToken":
+        """A token for one part of the work: cancelled with this one, but reporting elsewhere or nowhere."""
+        token = CancelToken(on_progress)
+        token._cancelled = self._cancelled
+        return token
 
     def report(self, message: str, done: int = 0, total: int = 0) -> None:
         if self._on_progress:

@@ -10,7 +10,7 @@ from PySide6.QtCore import QMetaObject, QObject, Qt, Signal, Slot
 from shiboken6 import isValid
 
 from inspector.model.errors import Cancelled, InspectorError
-from inspector.model.progress import Progress, Watch
+from inspector.model.progress import CancelToken, Progress
 
 ResultT = TypeVar("ResultT")
 
@@ -30,7 +30,7 @@ class _Courier(QObject):
 
 
 _courier = _Courier()
-_watches: dict[threading.Thread, Watch] = {}
+_tokens: dict[threading.Thread, CancelToken] = {}
 
 
 def on_ui_thread(call: Callable[[], object]) -> None:
@@ -39,14 +39,14 @@ def on_ui_thread(call: Callable[[], object]) -> None:
 
 
 def any_running() -> bool:
-    return bool(_watches)
+    return bool(_tokens)
 
 
 def cancel_all(wait: float = 2.0) -> None:
     """Stops every task, as the application ends."""
-    running = _watches.copy()
-    for watch in running.values():
-        watch.cancel()
+    running = _tokens.copy()
+    for token in running.values():
+        token.cancel()
     for thread in running:
         thread.join(wait / len(running))
 
@@ -61,16 +61,16 @@ class Task(QObject):
 
     def __init__(self, parent: QObject) -> None:
         super().__init__(parent)
-        self._watch: Watch | None = None
+        self._token: CancelToken | None = None
         self._on_destroyed: QMetaObject.Connection
 
     @property
     def running(self) -> bool:
-        return self._watch is not None
+        return self._token is not None
 
     def start(
         self,
-        work: Callable[[Watch], ResultT],
+        work: Callable[[CancelToken], ResultT],
         on_done: Callable[[ResultT], object],
         on_error: Callable[[InspectorError], object] | None = None,
         on_progress: Callable[[Progress], object] | None = None,
@@ -79,43 +79,43 @@ class Task(QObject):
 
         def report(progress: Progress) -> None:
             if on_progress:
-                self.post(watch, partial(on_progress, progress))
+                self.post(token, partial(on_progress, progress))
 
         def run() -> None:
             outcome: Callable[[], object] | None
             try:
-                outcome = partial(on_done, work(watch))
+                outcome = partial(on_done, work(token))
             except Cancelled:
                 outcome = None
             except Exception as error:
                 outcome = partial(_fail, error, on_error)
-            self.post(watch, partial(self._finish, outcome))
+            self.post(token, partial(self._finish, outcome))
             # After the outcome, which may start more work: until then this work is not over.
-            on_ui_thread(partial(_watches.pop, thread))
+            on_ui_thread(partial(_tokens.pop, thread))
 
-        watch = Watch(report)
+        token = CancelToken(report)
         thread = threading.Thread(target=run, daemon=True)
-        _watches[thread] = watch
-        self._replace(watch)
+        _tokens[thread] = token
+        self._replace(token)
         thread.start()
 
-    def post(self, watch: Watch, call: Callable[[], object]) -> None:
-        """For the work itself, with the watch that it was given: hands a partial result to the window."""
-        on_ui_thread(lambda: isValid(self) and self._watch is watch and call())
+    def post(self, token: CancelToken, call: Callable[[], object]) -> None:
+        """For the work itself, with the token that it was given: hands a partial result to the window."""
+        on_ui_thread(lambda: isValid(self) and self._token is token and call())
 
     def cancel(self) -> None:
         """A worker that is busy with the work is killed."""
         self._replace(None)
 
-    def _replace(self, watch: Watch | None, *, cancel: bool = True) -> None:
-        former, self._watch = self._watch, watch
+    def _replace(self, token: CancelToken | None, *, cancel: bool = True) -> None:
+        former, self._token = self._token, token
         if former:
             if cancel:
                 former.cancel()
             QObject.disconnect(self._on_destroyed)
-        if watch:
-            self._on_destroyed = self.destroyed.connect(lambda: watch.cancel())
-        if (former is None) != (watch is None):
+        if token:
+            self._on_destroyed = self.destroyed.connect(lambda: token.cancel())
+        if (former is None) != (token is None):
             self.running_changed.emit(self.running)
 
     def _finish(self, outcome: Callable[[], object] | None) -> None:

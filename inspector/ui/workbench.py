@@ -10,7 +10,7 @@ from PySide6.QtCore import QObject, Signal
 from inspector.model.build import BuildSettings
 from inspector.model.device import Device, Problem, Snapshot
 from inspector.model.errors import InspectorError
-from inspector.model.progress import Progress, Watch
+from inspector.model.progress import CancelToken, Progress
 from inspector.model.source import Source
 from inspector.ui.settings import Settings
 from inspector.ui.tasks import Task
@@ -176,10 +176,10 @@ class Workbench(QObject):
             self.device_changed.emit(device)
 
 
-def _list(machine: Machine, name: str, watch: Watch) -> Snapshot:
+def _list(machine: Machine, name: str, token: CancelToken) -> Snapshot:
     from inspector.devices.listing import list_devices
 
-    snapshot = list_devices(machine, watch)
+    snapshot = list_devices(machine, token)
     if not machine.remote:
         return snapshot
     # Two aliases may reach one machine, so its devices go by the name that the user gave.

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from inspector.model.errors import DriverFailure
 from inspector.model.plan import LaunchPlan, PlanResult
-from inspector.model.progress import Watch
+from inspector.model.progress import CancelToken
 from inspector.model.request import AnswerT, Request
 from inspector.model.units import format_bytes
 from inspector.worker import lifeline, protocol
@@ -60,11 +60,11 @@ class Worker:
     def alive(self) -> bool:
         return not self._stopped and self._replies.empty() and self._child.status() is None
 
-    def ask(self, request: Request[AnswerT], timeout: float, watch: Watch) -> AnswerT:
+    def ask(self, request: Request[AnswerT], timeout: float, token: CancelToken) -> AnswerT:
         self._child.forget_printed()
         self._child.send(Ask(0, protocol.pack(request)))
         try:
-            reply = self._final_reply(request, timeout, watch)
+            reply = self._final_reply(request, timeout, token)
             if isinstance(reply, Answered):
                 return self._after(protocol.answer_to(request, reply.answer))
         except ProtocolError as error:
@@ -82,7 +82,9 @@ class Worker:
     def wait_until_gone(self) -> None:
         self._child.status(wait=1.0)
 
-    def _final_reply(self, request: Request[AnswerT], timeout: float, watch: Watch) -> Answered | Failed:
+    def _final_reply(
+        self, request: Request[AnswerT], timeout: float, token: CancelToken
+    ) -> Answered | Failed:
         limit, memory_limit = timeout, MEMORY_LIMIT
         if isinstance(request, LaunchPlan):
             limit = max(timeout, BUILD_SECONDS)
@@ -90,7 +92,7 @@ class Worker:
             memory_limit += 4 * sum(buffer.size for buffer in request.buffers)
         heard = weighed = time.monotonic()
         while True:
-            watch.raise_if_cancelled()
+            token.raise_if_cancelled()
             try:
                 reply = self._replies.get(timeout=POLL_SECONDS)
             except queue.Empty:
@@ -110,7 +112,7 @@ class Worker:
                 return reply
             if isinstance(reply, Reported):
                 heard, limit = time.monotonic(), timeout
-                watch.report(reply.progress.message, reply.progress.done, reply.progress.total)
+                token.report(reply.progress.message, reply.progress.done, reply.progress.total)
             elif isinstance(reply, ProtocolError):
                 raise reply
             else:

@@ -10,7 +10,7 @@ from typing import IO
 
 from inspector.files.paths import outside_environment
 from inspector.model.errors import Cancelled, DriverFailure
-from inspector.model.progress import Watch
+from inspector.model.progress import CancelToken
 from inspector.model.request import AnswerT, Request
 from inspector.version import VERSION
 from inspector.worker import protocol
@@ -60,14 +60,16 @@ class Connection:
             self._started.set()
         threading.Thread(target=self._keep_watch, name="heartbeat", daemon=True).start()
 
-    def ask(self, driver: str, request: Request[AnswerT], timeout: float, watch: Watch, lane: str) -> AnswerT:
-        self._wait_for_greeting(watch)
+    def ask(
+        self, driver: str, request: Request[AnswerT], timeout: float, token: CancelToken, channel: str
+    ) -> AnswerT:
+        self._wait_for_greeting(token)
         number = next(self._ids)
         mailbox = self._mailboxes[number] = queue.SimpleQueue()
         try:
-            self._child.send(Ask(number, protocol.pack(request), driver, lane, timeout))
-            while isinstance(reply := self._next_reply(mailbox, watch), Reported):
-                watch.report(reply.progress.message, reply.progress.done, reply.progress.total)
+            self._child.send(Ask(number, protocol.pack(request), driver, channel, timeout))
+            while isinstance(reply := self._next_reply(mailbox, token), Reported):
+                token.report(reply.progress.message, reply.progress.done, reply.progress.total)
         except (Cancelled, KeyboardInterrupt):
             self._child.send(Cancel(number))
             raise
@@ -89,27 +91,27 @@ class Connection:
             self._child.status(wait=2.0)
         self._child.kill()
 
-    def _wait_for_greeting(self, watch: Watch) -> None:
+    def _wait_for_greeting(self, token: CancelToken) -> None:
         said = None
         while not self._greeted:
-            self._raise_if_over(watch)
+            self._raise_if_over(token)
             if said != self._waiting:
                 said = self._waiting
-                watch.report(said or f"Connecting to {self._name}")
+                token.report(said or f"Connecting to {self._name}")
             time.sleep(0.01)
 
     def _next_reply(
-        self, mailbox: queue.SimpleQueue[Reported | Answered | Failed], watch: Watch
+        self, mailbox: queue.SimpleQueue[Reported | Answered | Failed], token: CancelToken
     ) -> Reported | Answered | Failed:
         while True:
-            watch.raise_if_cancelled()
+            token.raise_if_cancelled()
             try:
                 return mailbox.get(timeout=POLL_SECONDS)
             except queue.Empty:
-                self._raise_if_over(watch)
+                self._raise_if_over(token)
 
-    def _raise_if_over(self, watch: Watch) -> None:
-        watch.raise_if_cancelled()
+    def _raise_if_over(self, token: CancelToken) -> None:
+        token.raise_if_cancelled()
         if self.failure:
             raise DriverFailure(self.failure)
 

@@ -12,7 +12,7 @@ from ClusterShell.Task import task_self, task_terminate
 from ClusterShell.Worker.Ssh import SshClient, WorkerSsh
 
 from inspector.model.errors import InspectorError
-from inspector.model.progress import Watch
+from inspector.model.progress import CancelToken
 from inspector.worker.route import checked_host, ssh_options
 
 MAX_HOSTS = 5000
@@ -33,9 +33,9 @@ class Answer:
     excess: str = ""
 
 
-def ask_all(nodeset: str, command: str, watch: Watch) -> dict[str, Answer]:
+def ask_all(nodeset: str, command: str, token: CancelToken) -> dict[str, Answer]:
     """Each host's answer, in the order of the node set."""
-    listener = _Listener(_hosts_in(nodeset), watch)
+    listener = _Listener(_hosts_in(nodeset), token)
     task = task_self()
     try:
         task.set_info("fanout", _FANOUT)
@@ -66,9 +66,9 @@ def _hosts_in(nodeset: str) -> list[str]:
 
 
 class _Listener(EventHandler):  # type: ignore[misc]
-    def __init__(self, hosts: list[str], watch: Watch) -> None:
+    def __init__(self, hosts: list[str], token: CancelToken) -> None:
         self.answers = {host: Answer() for host in hosts}
-        self._watch = watch
+        self._token = token
         self._done = 0
         self._report()
 
@@ -78,12 +78,12 @@ class _Listener(EventHandler):  # type: ignore[misc]
         self._report()
 
     def ev_timer(self, timer: Any) -> None:
-        if self._watch.cancelled:
+        if self._token.cancelled:
             task_self().abort()
 
     def _report(self) -> None:
         total = len(self.answers)
-        self._watch.report(f"Asked {self._done:,} of {total:,} machines", self._done, total)
+        self._token.report(f"Asked {self._done:,} of {total:,} machines", self._done, total)
 
 
 class _BoundedClient(SshClient):  # type: ignore[misc]

@@ -1,15 +1,15 @@
-"""This machine: a worker for each driver and lane, started when it is first asked."""
+"""This machine: a worker for each driver and channel, started when it is first asked."""
 
 import platform
 import threading
 from typing import cast
 
 from inspector.model.driver import ListDrivers
-from inspector.model.progress import Watch
+from inspector.model.progress import CancelToken
 from inspector.model.request import AnswerT, Request
 from inspector.worker.client import POLL_SECONDS, Worker
 from inspector.worker.drivers import installed_drivers
-from inspector.worker.machine import BUILD_LANE, Machine
+from inspector.worker.machine import BUILD_CHANNEL, Machine
 from inspector.worker.scratch import remove_abandoned
 
 #: A worker that has launched something holds GPU memory until it ends.
@@ -21,7 +21,7 @@ class LocalMachine(Machine):
 
     def __init__(self) -> None:
         self.name = platform.node()
-        self._lanes: dict[tuple[str, str], _Lane] = {}
+        self._channels: dict[tuple[str, str], _Channel] = {}
 
     def ask(
         self,
@@ -29,21 +29,23 @@ class LocalMachine(Machine):
         request: Request[AnswerT],
         *,
         timeout: float = 60.0,
-        watch: Watch | None = None,
-        lane: str = BUILD_LANE,
+        token: CancelToken | None = None,
+        channel: str = BUILD_CHANNEL,
     ) -> AnswerT:
         if isinstance(request, ListDrivers):
             return cast(AnswerT, installed_drivers())
-        chosen = self._lanes.setdefault((driver, lane), _Lane(driver, stays_warm=lane == BUILD_LANE))
-        return chosen.ask(request, timeout, watch or Watch())
+        chosen = self._channels.setdefault(
+            (driver, channel), _Channel(driver, stays_warm=channel == BUILD_CHANNEL)
+        )
+        return chosen.ask(request, timeout, token or CancelToken())
 
     def worker_ids(self) -> dict[tuple[str, str], int]:
-        """The process id of each living worker, by driver and lane."""
-        workers = {key: lane.worker for key, lane in list(self._lanes.items())}
+        """The process id of each living worker, by driver and channel."""
+        workers = {key: channel.worker for key, channel in list(self._channels.items())}
         return {key: worker.pid for key, worker in workers.items() if worker and worker.alive}
 
     def close(self) -> None:
-        workers = [lane.worker for lane in list(self._lanes.values()) if lane.worker]
+        workers = [channel.worker for channel in list(self._channels.values()) if channel.worker]
         for worker in workers:
             worker.stop()
         if workers:
@@ -52,7 +54,7 @@ class LocalMachine(Machine):
             worker.wait_until_gone()
 
 
-class _Lane:
+class _Channel:
     def __init__(self, driver: str, stays_warm: bool) -> None:
         self.worker: Worker | None = None
         self._driver = driver
@@ -60,12 +62,12 @@ class _Lane:
         self._turn = threading.Lock()
         self._retirement: threading.Timer | None = None
 
-    def ask(self, request: Request[AnswerT], timeout: float, watch: Watch) -> AnswerT:
+    def ask(self, request: Request[AnswerT], timeout: float, token: CancelToken) -> AnswerT:
         while not self._turn.acquire(timeout=POLL_SECONDS):
-            watch.raise_if_cancelled()
+            token.raise_if_cancelled()
         try:
-            watch.raise_if_cancelled()
-            return self._living_worker().ask(request, timeout, watch)
+            token.raise_if_cancelled()
+            return self._living_worker().ask(request, timeout, token)
         finally:
             if not self._stays_warm:
                 self._retire_later()

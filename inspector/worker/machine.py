@@ -6,13 +6,13 @@ from pathlib import Path
 from typing import Self
 
 from inspector.model.driver import Driver, ListDrivers
-from inspector.model.progress import Watch
+from inspector.model.progress import CancelToken
 from inspector.model.request import AnswerT, Request
 
 #: The worker that loads no GPU driver.
 COMPILERS = "compilers"
-#: The lane whose workers stay warm. Those of other lanes end soon after their last request.
-BUILD_LANE = "build"
+#: The channel whose workers stay warm. Those of other channels end soon after their last request.
+BUILD_CHANNEL = "build"
 
 
 class Machine(ABC):
@@ -31,21 +31,21 @@ class Machine(ABC):
         request: Request[AnswerT],
         *,
         timeout: float = 60.0,
-        watch: Watch | None = None,
-        lane: str = BUILD_LANE,
+        token: CancelToken | None = None,
+        channel: str = BUILD_CHANNEL,
     ) -> AnswerT:
-        """Blocks until the driver's worker answers. Each lane has a worker, and its requests take turns.
+        """Blocks until the driver's worker answers. Each channel has a worker, and its requests take turns.
 
         `timeout` is the longest that the worker may go without reporting progress. Raises WorkerFailure
-        where it dies or overruns, and Cancelled where `watch` is cancelled, which kills it.
+        where it dies or overruns, and Cancelled where `token` is cancelled, which kills it.
         """
 
     @abstractmethod
     def close(self) -> None:
         """Ends every worker. A later request starts a new one."""
 
-    def drivers(self, watch: Watch | None = None) -> list[Driver]:
-        return self.ask(COMPILERS, ListDrivers(), watch=watch)
+    def drivers(self, token: CancelToken | None = None) -> list[Driver]:
+        return self.ask(COMPILERS, ListDrivers(), token=token)
 
     def __enter__(self) -> Self:
         return self

@@ -14,7 +14,7 @@ def other_users(machine: Machine, device: Device) -> str | None:
     uuid = device.properties.get("CUDA_UUID") or device.properties.get("CL_DEVICE_UUID_KHR")
     question = AskUsage(uuid=uuid if isinstance(uuid, str) else None, name=device.name)
     try:
-        usage = machine.ask(COMPILERS, question, timeout=10, lane="usage")
+        usage = machine.ask(COMPILERS, question, timeout=10, channel="usage")
     except DriverFailure:
         return None
     if not usage.other_processes:

@@ -9,7 +9,7 @@ from inspector.model.compile import CompileJob
 from inspector.model.device import Device
 from inspector.model.errors import DriverFailure, InspectorError
 from inspector.model.plan import Buffer, LaunchPlan, PlanResult, Step
-from inspector.model.progress import Progress, Watch
+from inspector.model.progress import CancelToken, Progress
 from inspector.worker.machine import Machine
 
 
@@ -43,14 +43,14 @@ def run_plan(
     steps: Sequence[Step],
     *,
     timeout: float = 30.0,
-    watch: Watch | None = None,
-    lane: str = "run",
+    token: CancelToken | None = None,
+    channel: str = "run",
     reuse: bool = False,
     on_progress: Callable[[Progress], None] | None = None,
 ) -> PlanResult:
     """`timeout` starts once the program is built, and again after each wait for the device.
 
-    `watch` only cancels. The plan's own progress, which is too fine to show, goes to `on_progress`.
+    `token` only cancels. The plan's own progress, which is too fine to show, goes to `on_progress`.
     """
     if device.driver is None or device.origin != "live":
         raise InspectorError(f"{device.name} is not a live device, so nothing can run on it.")
@@ -64,8 +64,8 @@ def run_plan(
         layer=_chosen_layer(),
         reuse=reuse,
     )
-    inner = (watch or Watch()).inner(on_progress)
-    return machine.ask(device.driver, plan, timeout=timeout, watch=inner, lane=lane)
+    inner = (token or CancelToken()).inner(on_progress)
+    return machine.ask(device.driver, plan, timeout=timeout, token=inner, channel=channel)
 
 
 def _chosen_layer() -> Literal["pycuda", "cuda-bindings"] | None:

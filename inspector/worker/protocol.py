@@ -43,7 +43,7 @@ class Ask(Struct, tag=True):
     request: Raw
     #: The rest tells a relay which of its workers to ask.
     driver: str = ""
-    lane: str = ""
+    channel: str = ""
     timeout: float = 0.0
 
 

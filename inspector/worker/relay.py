@@ -7,7 +7,7 @@ import threading
 import time
 from typing import IO, NoReturn
 
-from inspector.model.progress import Watch
+from inspector.model.progress import CancelToken
 from inspector.version import VERSION
 from inspector.worker import protocol
 from inspector.worker.local import LocalMachine
@@ -36,7 +36,7 @@ class _Relay:
     def __init__(self, machine: LocalMachine) -> None:
         self._machine = machine
         self._outbox: queue.SimpleQueue[bytes] = queue.SimpleQueue()
-        self._watches: dict[int, Watch] = {}
+        self._tokens: dict[int, CancelToken] = {}
         self._heard = time.monotonic()
         self._patience = Heartbeat().patience
         self._ended = threading.Event()
@@ -48,8 +48,8 @@ class _Relay:
         threading.Thread(target=self._write, args=(replies,), daemon=True).start()
         while not self._ended.wait(0.25) and time.monotonic() - self._heard < self._patience:
             pass
-        for watch in list(self._watches.values()):
-            watch.cancel()
+        for token in list(self._tokens.values()):
+            token.cancel()
 
     def _listen(self, orders: IO[bytes]) -> None:
         with contextlib.suppress(EOFError, OSError, ProtocolError):
@@ -58,7 +58,7 @@ class _Relay:
                 if isinstance(order, Ask):
                     self._begin(order)
                 elif isinstance(order, Cancel):
-                    self._watches.get(order.id, Watch()).cancel()
+                    self._tokens.get(order.id, CancelToken()).cancel()
                 else:
                     self._patience = order.patience
                     self._outbox.put(protocol.frame(order))
@@ -68,18 +68,20 @@ class _Relay:
         self._heard = time.monotonic()
 
     def _begin(self, ask: Ask) -> None:
-        watch = Watch(lambda progress: self._outbox.put(protocol.frame(Reported(ask.id, progress))))
-        self._watches[ask.id] = watch
-        threading.Thread(target=self._answer, args=(ask, watch), daemon=True).start()
+        token = CancelToken(lambda progress: self._outbox.put(protocol.frame(Reported(ask.id, progress))))
+        self._tokens[ask.id] = token
+        threading.Thread(target=self._answer, args=(ask, token), daemon=True).start()
 
-    def _answer(self, ask: Ask, watch: Watch) -> None:
+    def _answer(self, ask: Ask, token: CancelToken) -> None:
         try:
             request = protocol.unpack(ask.request, AnyRequest)
-            answer = self._machine.ask(ask.driver, request, timeout=ask.timeout, watch=watch, lane=ask.lane)
+            answer = self._machine.ask(
+                ask.driver, request, timeout=ask.timeout, token=token, channel=ask.channel
+            )
             self._outbox.put(protocol.frame(Answered(ask.id, protocol.pack(answer))))
         except Exception as error:
             self._outbox.put(protocol.frame(Failed.of(ask.id, error)))
-        del self._watches[ask.id]
+        del self._tokens[ask.id]
 
     def _write(self, replies: IO[bytes]) -> None:
         with contextlib.suppress(OSError):

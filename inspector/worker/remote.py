@@ -3,10 +3,10 @@
 import threading
 from collections.abc import Callable
 
-from inspector.model.progress import Watch
+from inspector.model.progress import CancelToken
 from inspector.model.request import AnswerT, Request
 from inspector.worker.connection import Connection
-from inspector.worker.machine import BUILD_LANE, Machine
+from inspector.worker.machine import BUILD_CHANNEL, Machine
 from inspector.worker.route import Route
 
 
@@ -37,14 +37,14 @@ class RemoteMachine(Machine):
         request: Request[AnswerT],
         *,
         timeout: float = 60.0,
-        watch: Watch | None = None,
-        lane: str = BUILD_LANE,
+        token: CancelToken | None = None,
+        channel: str = BUILD_CHANNEL,
     ) -> AnswerT:
         with self._lock:
             if self._connection is None or self._connection.failure:
                 self._connection = Connection(self.name, self._route, self._on_waiting)
             connection = self._connection
-        return connection.ask(driver, request, timeout, watch or Watch(), lane)
+        return connection.ask(driver, request, timeout, token or CancelToken(), channel)
 
     def close(self) -> None:
         with self._lock:

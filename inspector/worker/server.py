@@ -14,7 +14,7 @@ from inspector.model.device import ListDevices, ProbeDevice
 from inspector.model.driver import AskUsage
 from inspector.model.errors import InspectorError
 from inspector.model.plan import LaunchPlan
-from inspector.model.progress import Watch
+from inspector.model.progress import CancelToken
 from inspector.model.survey import SurveyMachine
 from inspector.model.toolkit import FindNvcc
 from inspector.worker import lifeline, protocol
@@ -61,9 +61,9 @@ def _listen(orders: IO[bytes], waiting: queue.SimpleQueue[Ask]) -> None:
 
 
 def _reply(driver: str, ask: Ask, replies: IO[bytes]) -> None:
-    watch = Watch(lambda progress: protocol.write(replies, protocol.frame(Reported(ask.id, progress))))
+    token = CancelToken(lambda progress: protocol.write(replies, protocol.frame(Reported(ask.id, progress))))
     try:
-        answer = _answer(driver, protocol.unpack(ask.request, AnyRequest), watch)
+        answer = _answer(driver, protocol.unpack(ask.request, AnyRequest), token)
         reply = protocol.frame(Answered(ask.id, protocol.pack(answer)))
     except Exception as error:
         if not isinstance(error, InspectorError) and (log := os.environ.get("INSPECTOR_WORKER_LOG")):
@@ -73,7 +73,7 @@ def _reply(driver: str, ask: Ask, replies: IO[bytes]) -> None:
     protocol.write(replies, reply)
 
 
-def _answer(driver: str, request: AnyRequest, watch: Watch) -> object:
+def _answer(driver: str, request: AnyRequest, token: CancelToken) -> object:
     """Each backend is imported when first needed: a worker loads only its own driver."""
     match request:
         case ListDevices() if driver == "cuda":
@@ -95,11 +95,11 @@ def _answer(driver: str, request: AnyRequest, watch: Watch) -> object:
         case LaunchPlan() if driver == "cuda":
             from inspector.backends import cuda_plan
 
-            return cuda_plan.run(request, watch)
+            return cuda_plan.run(request, token)
         case LaunchPlan():
             from inspector.backends import opencl_plan
 
-            return opencl_plan.run(request, watch)
+            return opencl_plan.run(request, token)
         case FindNvcc():
             from inspector.backends import nvcc
 

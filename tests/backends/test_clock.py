@@ -16,7 +16,7 @@ import itertools, json, pathlib, struct, sys, time
 from inspector.backends import opencl_plan
 from inspector.model.compile import CompileJob
 from inspector.model.plan import Buffer, LaunchPlan, Pointer, Read, Start, Value
-from inspector.model.progress import Watch
+from inspector.model.progress import CancelToken
 
 real, true_times = opencl_plan._event_time, []
 
@@ -36,7 +36,7 @@ starts = [
 ]
 program = CompileJob(compiler="opencl", name="work.cl", text=text)
 plan = LaunchPlan(ordinal=0, program=program, buffers=[Buffer("out", 4)], steps=[*starts, Read("out")])
-result = opencl_plan.run(plan, Watch())
+result = opencl_plan.run(plan, CancelToken())
 answer = {"clock": result.clock, "times": result.times, "true": true_times[-2:], "printed": result.printed}
 pathlib.Path(sys.argv[2]).write_text(json.dumps(answer | {"out": struct.unpack("i", *result.reads)}))
 """

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from inspector.model.device import ListDevices
-from inspector.worker.machine import BUILD_LANE
+from inspector.worker.machine import BUILD_CHANNEL
 
 #: As on Windows, the driver keeps the output that it found when it was loaded.
 DRIVER = r"""
@@ -36,7 +36,7 @@ def test_a_driver_that_keeps_its_output_handle_is_heard(tmp_path):
 @pytest.mark.skipif(sys.platform != "linux", reason="needs /proc")
 def test_a_worker_has_its_pipe_in_place_before_any_launch(machine, opencl_device):
     machine.ask(opencl_device.driver, ListDevices())
-    descriptors = Path("/proc", str(machine.worker_ids()[opencl_device.driver, BUILD_LANE]), "fd")
+    descriptors = Path("/proc", str(machine.worker_ids()[opencl_device.driver, BUILD_CHANNEL]), "fd")
     output = (descriptors / "1").readlink()
     ends = [path for path in descriptors.iterdir() if path.readlink() == output]
     assert len(ends) == 2

@@ -195,7 +195,7 @@ def test_a_compiler_that_runs_away_is_stopped(machine):
     text = "template <int N, class T> struct A { A<N - 1, A<N, T>*> l; A<N - 1, A<N, T>**> r; };\n"
     text += "template <class T> struct A<0, T> {};\n__global__ void k(A<40, int> *p) { *p = {}; }"
     with pytest.raises(DriverFailure):
-        built(machine, text, timeout=1.0, lane="runaway")
+        built(machine, text, timeout=1.0, channel="runaway")
 
 
 @pytest.mark.parametrize("target", ["sm_75", "sm_86", "sm_90", "sm_120"])

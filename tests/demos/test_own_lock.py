@@ -13,7 +13,7 @@ from inspector.demos.runner import run_demo
 from inspector.files.paths import resource
 from inspector.hardware import catalogue
 from inspector.model.errors import InspectorError
-from inspector.model.progress import Watch
+from inspector.model.progress import CancelToken
 from inspector.model.source import Source
 from inspector.worker.machine import COMPILERS
 
@@ -70,7 +70,7 @@ def test_a_lock_that_is_never_released_gives_up_without_being_killed(machine, op
 @pytest.mark.parametrize("name", ["no_fences.cl", "macros.cl", "no_lock_at_all.cl"])
 def test_findings_speak_only_of_what_the_user_wrote(machine, opencl_device, name):
     lock = load_lock(LOCKS / name)
-    findings = prepare_lock(lock, DEMO, opencl_device, machine, Watch()).findings
+    findings = prepare_lock(lock, DEMO, opencl_device, machine, CancelToken()).findings
     lines = range(1, len(lock.text.splitlines()) + 1)
     assert findings
     for finding in findings:

@@ -14,7 +14,7 @@ from inspector.demos.runner import run_demo
 from inspector.demos.sweeps import Setting, compiler_options
 from inspector.demos.tally import Sample, with_host_view
 from inspector.model.errors import Cancelled
-from inspector.model.progress import Watch
+from inspector.model.progress import CancelToken
 from inspector.worker.child import Child
 from inspector.worker.plans import program_for
 
@@ -54,7 +54,7 @@ def bench(request, machine, opencl_device):
     program = program_for(
         opencl_device, "a.cl", text, options=compiler_options(opencl_device) + request.param
     )
-    bench = Bench(demo, program, opencl_device, machine, Watch())
+    bench = Bench(demo, program, opencl_device, machine, CancelToken())
     bench.wake()
     return bench
 
@@ -128,15 +128,15 @@ def test_what_the_host_missed(reads, lost):
 
 
 def test_a_cancelled_run_stops_at_the_next_point(machine, opencl_device):
-    watch, updates = Watch(), []
+    token, updates = CancelToken(), []
 
     def cancel_after_one(run):
         updates.append(run)
         if run.series:
-            watch.cancel()
+            token.cancel()
 
     with pytest.raises(Cancelled):
-        run_demo(find_demo("counter"), opencl_device, machine, watch=watch, on_update=cancel_after_one)
+        run_demo(find_demo("counter"), opencl_device, machine, token=token, on_update=cancel_after_one)
     assert len(updates) == 2
 
 

@@ -11,7 +11,7 @@ from inspector.demos.runner import run_demo
 from inspector.demos.sweeps import Setting, compiler_options
 from inspector.devices.atomics.prove import prove
 from inspector.model.plan import HOST_CLOCK_NOTE
-from inspector.model.progress import Watch
+from inspector.model.progress import CancelToken
 from inspector.worker.plans import program_for
 
 LOCKS = Path(__file__).with_name("locks")
@@ -75,7 +75,7 @@ def test_a_launch_whose_loops_were_cut_short_is_never_counted(rusticl):
     program = program_for(
         device, "a.cl", demo.standalone_source("opencl").text, options=compiler_options(device)
     )
-    bench = Bench(demo, program, device, machine, Watch())
+    bench = Bench(demo, program, device, machine, CancelToken())
     bench.wake()
     assert bench.loop_limit == 65_535
     serial = next(variant for variant in demo.variants if variant.name == "serial-limit")

@@ -6,7 +6,7 @@ import pytest
 
 from inspector.devices.fleet import survey_hosts
 from inspector.model.errors import Cancelled, InspectorError
-from inspector.model.progress import Watch
+from inspector.model.progress import CancelToken
 
 pytest.importorskip("ClusterShell")
 
@@ -39,15 +39,15 @@ def test_check_gives_each_machine_a_verdict(cli, ssh):
 
 def test_progress_counts_machines(ssh):
     seen = []
-    survey = survey_hosts("lab[1-3]", "no-such-program", Watch(seen.append))
+    survey = survey_hosts("lab[1-3]", "no-such-program", CancelToken(seen.append))
     assert [(progress.done, progress.total) for progress in seen] == [(0, 3), (1, 3), (2, 3), (3, 3)]
     assert all("was not found there" in reason for reason in survey.silent.values())
 
 
 def test_a_survey_can_be_cancelled(ssh):
-    watch = Watch(lambda _: watch.cancel())
+    token = CancelToken(lambda _: token.cancel())
     with pytest.raises(Cancelled):
-        survey_hosts("lab1", "sleep 20; true", watch)
+        survey_hosts("lab1", "sleep 20; true", token)
 
 
 def test_answers_are_limited_in_size(ssh):

@@ -16,7 +16,7 @@ from hypothesis import strategies as st
 from inspector.devices.listing import list_devices
 from inspector.model.errors import Cancelled, DriverFailure, InspectorError
 from inspector.model.plan import Buffer, Pointer, Read, Start
-from inspector.model.progress import Watch
+from inspector.model.progress import CancelToken
 from inspector.version import VERSION
 from inspector.worker import connection, protocol
 from inspector.worker.ending import WorkerFailure
@@ -239,9 +239,9 @@ def test_a_queued_job_is_reported_and_can_be_cancelled(tmp_path):
     waits = (
         f"echo $$ > {tmp_path}/pid; echo 'srun: job 12 queued and waiting for resources' >&2; exec sleep 600"
     )
-    watch = Watch(lambda progress: "job 12 queued" in progress.message and watch.cancel())
+    token = CancelToken(lambda progress: "job 12 queued" in progress.message and token.cancel())
     with RemoteMachine(via=script(tmp_path / "srun", waits)) as machine, pytest.raises(Cancelled):
-        machine.drivers(watch)
+        machine.drivers(token)
     wait_until_gone([int((tmp_path / "pid").read_text())])
 
 
@@ -285,9 +285,9 @@ def test_limits_and_cancelling_work_over_there(box, ssh):
     others = set(far_processes(ssh))
     launch(box, "fine")
     [worker] = set(far_processes(ssh)) - others
-    watch = Watch()
+    token = CancelToken()
     with pytest.raises(Cancelled):
-        launch(box, "endless", watch=watch, on_progress=lambda _: watch.cancel())
+        launch(box, "endless", token=token, on_progress=lambda _: token.cancel())
     wait_until_gone([worker])
 
 

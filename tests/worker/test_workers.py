@@ -15,7 +15,7 @@ from inspector.model.compile import CompileJob
 from inspector.model.device import ListDevices
 from inspector.model.errors import Cancelled
 from inspector.model.plan import Buffer, Pointer, Read, Start
-from inspector.model.progress import Watch
+from inspector.model.progress import CancelToken
 from inspector.worker import client, local
 from inspector.worker.ending import WorkerFailure
 from inspector.worker.local import LocalMachine
@@ -96,9 +96,9 @@ def test_a_worker_that_reads_nothing_times_out_on_a_large_request(own, opencl_de
 def test_cancelling_kills_the_kernel(own, launch):
     launch("fine")
     workers = list(own.worker_ids().values())
-    watch = Watch()
+    token = CancelToken()
     with pytest.raises(Cancelled):
-        launch("endless", watch=watch, on_progress=lambda _: watch.cancel())
+        launch("endless", token=token, on_progress=lambda _: token.cancel())
     wait_until_gone(workers)
 
 
@@ -122,7 +122,7 @@ def test_no_worker_outlives_a_killed_application(tmp_path, opencl_device, frozen
     (tmp_path / "endless.py").write_text(f"""
 from inspector.devices.listing import list_devices
 from inspector.model.plan import *
-from inspector.model.progress import Watch
+from inspector.model.progress import CancelToken
 from inspector.worker.local import LocalMachine
 from inspector.worker.plans import program_for
 machine = LocalMachine()
@@ -130,7 +130,7 @@ machine = LocalMachine()
 steps = [Start("endless", (1, 1, 1), (1, 1, 1), [Pointer("out")])]
 program = program_for(device, "k.cl", {KERNELS!r})
 plan = LaunchPlan(ordinal=device.ordinal, program=program, buffers=[Buffer("out", 4)], steps=steps)
-machine.ask(device.driver, plan, watch=Watch(lambda _: print(flush=True)), lane="run")
+machine.ask(device.driver, plan, token=CancelToken(lambda _: print(flush=True)), channel="run")
 """)
     with subprocess.Popen([sys.executable, tmp_path / "endless.py"], stdout=subprocess.PIPE) as application:
         application.stdout.readline()

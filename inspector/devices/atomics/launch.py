@@ -19,7 +19,7 @@ from inspector.model.plan import (
     Step,
     Value,
 )
-from inspector.model.progress import Progress, Watch
+from inspector.model.progress import CancelToken, Progress
 from inspector.worker.machine import Machine
 from inspector.worker.plans import program_for, run_plan
 
@@ -44,7 +44,7 @@ class Probes:
         self.reached: Cell | None = None
 
     def run(
-        self, cells: Sequence[Cell], machine: Machine, lane: str, timeout: float, watch: Watch
+        self, cells: Sequence[Cell], machine: Machine, channel: str, timeout: float, token: CancelToken
     ) -> PlanResult:
         """Runs some of its cells, waiting for each, so that a hang or a fault can be traced to one."""
         words = b"".join(LAYOUTS[cell.type].pack(start_of(cell)) * _BLOCKS for cell in self._places)
@@ -67,8 +67,8 @@ class Probes:
             buffers,
             steps,
             timeout=timeout,
-            watch=watch,
-            lane=lane,
+            token=token,
+            channel=channel,
             on_progress=follow,
         )
 

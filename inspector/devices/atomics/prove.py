@@ -16,11 +16,11 @@ from inspector.devices.atomics.program import blamed_in, first_error
 from inspector.model.atomics import Cell, Status
 from inspector.model.device import Device
 from inspector.model.errors import DriverFailure
-from inspector.model.progress import Watch
+from inspector.model.progress import CancelToken
 from inspector.worker.ending import WorkerFailure
 from inspector.worker.machine import Machine
 
-_LANES = 4
+_CHANNELS = 4
 _CELLS_PER_PROGRAM = 280
 #: A probe takes milliseconds. The longer limit is for a driver that compiles at the first launch.
 _HANG_SECONDS, _SLOW_SECONDS = 3.0, 60.0
@@ -35,7 +35,7 @@ def prove(
     device: Device,
     machine: Machine,
     cells: Sequence[Cell] | None = None,
-    watch: Watch | None = None,
+    token: CancelToken | None = None,
     on_cells: Callable[[list[Cell]], None] | None = None,
 ) -> list[Cell]:
     """The cells, or the whole matrix, with their outcomes. Those of a device that is not live stay untested.
@@ -45,7 +45,7 @@ def prove(
     cells = advertised_matrix(device) if cells is None else cells
     if device.origin != "live":
         return list(cells)
-    return _Trial(device, machine, cells, watch or Watch(), on_cells).run()
+    return _Trial(device, machine, cells, token or CancelToken(), on_cells).run()
 
 
 class _Trial:
@@ -54,32 +54,32 @@ class _Trial:
         device: Device,
         machine: Machine,
         cells: Sequence[Cell],
-        watch: Watch,
+        token: CancelToken,
         on_cells: Callable[[list[Cell]], None] | None,
     ) -> None:
-        self._device, self._machine, self._watch, self._on_cells = device, machine, watch, on_cells
+        self._device, self._machine, self._token, self._on_cells = device, machine, token, on_cells
         self._cells = cells
         self._settled: dict[Cell, Cell] = {}
         self._deadline = time.monotonic() + _PATIENCE_SECONDS
         self._sound = False
         self._lock = threading.Lock()
-        self._lanes: SimpleQueue[str] = SimpleQueue()
+        self._channels: SimpleQueue[str] = SimpleQueue()
 
     def run(self) -> list[Cell]:
         # In an exclusive compute mode, a second process would be refused the GPU.
-        lanes = 1 if self._device.number("CU_DEVICE_ATTRIBUTE_COMPUTE_MODE") else _LANES
-        for lane in range(lanes):
-            self._lanes.put(f"atomics-{lane}")
-        self._watch.report("Building the probes", 0, len(self._cells))
+        channels = 1 if self._device.number("CU_DEVICE_ATTRIBUTE_COMPUTE_MODE") else _CHANNELS
+        for channel in range(channels):
+            self._channels.put(f"atomics-{channel}")
+        self._token.report("Building the probes", 0, len(self._cells))
         # Most of what is not advertised will not build, and a few simple cells say so for all the rest.
         doubtful = {_key(cell) for cell in self._cells if not cell.advertised}
         first = [cell for cell in self._cells if cell.advertised or doubtful.isdisjoint(_simpler(cell))]
-        with ThreadPoolExecutor(lanes) as pool:
+        with ThreadPoolExecutor(channels) as pool:
             try:
                 list(pool.map(self._work, _batches(first)))
                 list(pool.map(self._work, _batches(self._open(self._cells))))
             except KeyboardInterrupt:
-                self._watch.cancel()
+                self._token.cancel()
                 raise
         self._record(dict.fromkeys(self._open(self._cells), ("untested", "Time ran out.")))
         return [self._settled[cell] for cell in self._cells]
@@ -88,23 +88,23 @@ class _Trial:
         return [cell for cell in cells if cell not in self._settled]
 
     def _work(self, cells: list[Cell]) -> None:
-        lane = self._lanes.get()
+        channel = self._channels.get()
         try:
-            self._settle(cells, lane)
+            self._settle(cells, channel)
         except Exception:
-            self._deadline = 0  # the other lanes stop at their next build
+            self._deadline = 0  # the other channels stop at their next build
             raise
         finally:
-            self._lanes.put(lane)
+            self._channels.put(channel)
 
-    def _settle(self, cells: list[Cell], lane: str) -> None:
+    def _settle(self, cells: list[Cell], channel: str) -> None:
         """One program serves them all. It runs again, from a cache, after each cell that stops it."""
         if not (cells := self._open(cells)):
             return
         probes, timeout = Probes(cells, self._device), _HANG_SECONDS
         while (rest := self._open(cells)) and time.monotonic() < self._deadline:
             try:
-                result = probes.run(rest, self._machine, lane, timeout, self._watch)
+                result = probes.run(rest, self._machine, channel, timeout, self._token)
             except WorkerFailure as failure:
                 if failure.ending.kind not in ("crashed", "timed-out"):
                     raise
@@ -112,22 +112,24 @@ class _Trial:
                     timeout = _SLOW_SECONDS
                 else:
                     culprit = "kernel" if probes.reached else "driver"
-                    self._stopped(probes.reached, rest, lane, f"The {culprit} {failure.ending.description}.")
+                    self._stopped(
+                        probes.reached, rest, channel, f"The {culprit} {failure.ending.description}."
+                    )
                 continue
             if result.error:
-                self._stopped(probes.reached, rest, lane, f"The launch failed with {result.error.name}.")
+                self._stopped(probes.reached, rest, channel, f"The launch failed with {result.error.name}.")
             elif result.built:
                 faults = {cell: probes.fault(cell, result) for cell in rest}
                 self._record({cell: ("wrong" if fault else "works", fault) for cell, fault in faults.items()})
             elif blamed := blamed_in(result.log, len(cells)):
                 self._record({cells[index]: ("no-build", message) for index, message in blamed.items()})
-                self._settle(cells, lane)
+                self._settle(cells, channel)
             else:
-                self._halve(rest, lane, first_error(result.log))
+                self._halve(rest, channel, first_error(result.log))
 
-    def _stopped(self, culprit: Cell | None, cells: list[Cell], lane: str, detail: str) -> None:
+    def _stopped(self, culprit: Cell | None, cells: list[Cell], channel: str, detail: str) -> None:
         if culprit is None:
-            self._halve(cells, lane, detail)
+            self._halve(cells, channel, detail)
             return
         # Each hang costs seconds, and one function has up to fifteen cells for a type.
         alike = (
@@ -136,9 +138,9 @@ class _Trial:
         spared: _Outcome = ("untested", "It hung or crashed with another scope, order or memory.")
         self._record({**dict.fromkeys(self._open(alike), spared), culprit: ("wrong", detail)})
 
-    def _halve(self, cells: list[Cell], lane: str, detail: str) -> None:
+    def _halve(self, cells: list[Cell], channel: str, detail: str) -> None:
         """For a program that never came to run, for a reason that names no cell."""
-        self._try_plainest(lane)
+        self._try_plainest(channel)
         if len(cells) == 1:
             self._record({cells[0]: ("no-build", detail)})
             return
@@ -146,17 +148,17 @@ class _Trial:
         suspects = [cell for cell in cells if cell.operation == "cas" and cell.type in ("float", "double")]
         simplest_first = sorted(cells, key=lambda cell: (cell not in suspects, len(_simpler(cell))))
         middle = len(suspects) if 0 < len(suspects) < len(cells) else len(cells) // 2
-        self._settle(simplest_first[:middle], lane)
-        self._settle(simplest_first[middle:], lane)
+        self._settle(simplest_first[:middle], channel)
+        self._settle(simplest_first[middle:], channel)
 
-    def _try_plainest(self, lane: str) -> None:
+    def _try_plainest(self, channel: str) -> None:
         """Where not even an integer add runs, the driver or compiler is at fault, and no cell is to blame."""
         if self._sound:
             return
         cells = advertised_matrix(self._device)
         if plainest := [c for c in cells if c.advertised and (c.operation, c.type) == ("add", "int32")][:1]:
             result = Probes(plainest, self._device).run(
-                plainest, self._machine, lane, _SLOW_SECONDS, self._watch
+                plainest, self._machine, channel, _SLOW_SECONDS, self._token
             )
             if result.error or not result.built:
                 reason = result.error.message if result.error else first_error(result.log)
@@ -175,7 +177,7 @@ class _Trial:
             }
             for cell, (status, detail) in {**implied, **outcomes}.items():
                 self._settled[cell] = replace(cell, status=status, detail=detail)
-            self._watch.report("Testing atomics", len(self._settled), len(self._cells))
+            self._token.report("Testing atomics", len(self._settled), len(self._cells))
             if self._on_cells:
                 self._on_cells([self._settled.get(cell, cell) for cell in self._cells])
 
@@ -189,7 +191,7 @@ def _batches(cells: list[Cell]) -> Iterator[list[Cell]]:
     for calls in sorted(
         ([*group.values()] for group in groups.values()), key=lambda calls: -sum(map(len, calls))
     ):
-        # Dealt out like cards, so that the types on which a driver hangs do not all wait on one lane.
+        # Dealt out like cards, so that the types on which a driver hangs do not all wait on one channel.
         parts = -(-sum(map(len, calls)) // _CELLS_PER_PROGRAM)
         yield from ([cell for call in calls[part::parts] for cell in call] for part in range(parts))
 

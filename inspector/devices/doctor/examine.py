@@ -13,7 +13,7 @@ from inspector.model.compile import Compiled, CompileJob, Compiler
 from inspector.model.device import API_NAMES, Device, Snapshot
 from inspector.model.errors import InspectorError
 from inspector.model.plan import Buffer, Pointer, Read, Start, Step
-from inspector.model.progress import Watch
+from inspector.model.progress import CancelToken
 from inspector.model.survey import Diagnosis, DoctorReport, Level, Survey, SurveyMachine
 from inspector.worker.machine import COMPILERS, Machine
 from inspector.worker.plans import program_for, run_plan
@@ -29,39 +29,41 @@ _COMPILERS: dict[Compiler, tuple[str, str]] = {
     "clang": ("gfx906", "OpenCL kernels for AMD cards that are not here"),
     "ocloc": ("intel:tgllp", "OpenCL kernels for Intel cards that are not here"),
 }
-_LANE = "doctor"
+_CHANNEL = "doctor"
 
 
-def examine(machine: Machine, watch: Watch | None = None, snapshot: Snapshot | None = None) -> DoctorReport:
+def examine(
+    machine: Machine, token: CancelToken | None = None, snapshot: Snapshot | None = None
+) -> DoctorReport:
     """Given a recent snapshot, it does not wait for a hung driver a second time."""
-    watch = watch or Watch()
-    watch.report("Trying the drivers and compilers")
-    survey = machine.ask(COMPILERS, SurveyMachine(), watch=watch, lane=_LANE)
+    token = token or CancelToken()
+    token.report("Trying the drivers and compilers")
+    survey = machine.ask(COMPILERS, SurveyMachine(), token=token, channel=_CHANNEL)
     with ThreadPoolExecutor() as pool:
         try:
-            building = pool.submit(lambda: {name: _build(name, machine, watch) for name in _COMPILERS})
-            snapshot = snapshot or list_devices(machine, watch)
+            building = pool.submit(lambda: {name: _build(name, machine, token) for name in _COMPILERS})
+            snapshot = snapshot or list_devices(machine, token)
             by_driver: dict[str | None, list[Device]] = {}
             for device in snapshot.devices:
                 by_driver.setdefault(device.driver, []).append(device)
-            checks = list(pool.map(lambda devices: _try_driver(devices, machine, watch), by_driver.values()))
+            checks = list(pool.map(lambda devices: _try_driver(devices, machine, token), by_driver.values()))
             builds = building.result()
         except KeyboardInterrupt:
-            watch.cancel()
+            token.cancel()
             raise
     cuda = next(iter(by_driver.get("cuda", [])), None)
     checks += [
-        *causes(survey, machine.drivers(watch), snapshot),
+        *causes(survey, machine.drivers(token), snapshot),
         _cuda_layer(survey, cuda),
         *_compilers(builds, cuda),
-        *_disassembler(builds["nvrtc"], machine, watch),
+        *_disassembler(builds["nvrtc"], machine, token),
     ]
     return DoctorReport(
         machine=machine.name, checks=sorted(checks, key=lambda one: get_args(Level).index(one.level))
     )
 
 
-def _try_driver(devices: list[Device], machine: Machine, watch: Watch) -> Diagnosis:
+def _try_driver(devices: list[Device], machine: Machine, token: CancelToken) -> Diagnosis:
     """A build that passes proves little: PoCL, for one, first runs the system's linker at launch."""
     device = devices[0]
     listed = f"{API_NAMES[device.api]}: " + ", ".join(f"{one.title} ({one.id})" for one in devices)
@@ -70,7 +72,7 @@ def _try_driver(devices: list[Device], machine: Machine, watch: Watch) -> Diagno
     program = program_for(device, "answer", _KERNELS[device.api])
     steps: list[Step] = [Start("answer", (1, 1, 1), (1, 1, 1), [Pointer("out")]), Read("out")]
     try:
-        result = run_plan(machine, device, program, [Buffer("out", 4)], steps, watch=watch, lane=_LANE)
+        result = run_plan(machine, device, program, [Buffer("out", 4)], steps, token=token, channel=_CHANNEL)
     except InspectorError as error:
         failure = str(error)
     else:
@@ -85,11 +87,11 @@ def _try_driver(devices: list[Device], machine: Machine, watch: Watch) -> Diagno
     return Diagnosis("cannot-run", "error", f"{listed} cannot run a test kernel. {failure}", fix)
 
 
-def _build(compiler: Compiler, machine: Machine, watch: Watch) -> Compiled:
+def _build(compiler: Compiler, machine: Machine, token: CancelToken) -> Compiled:
     text = _KERNELS["cuda" if compiler.startswith("nv") else "opencl"]
     job = CompileJob(compiler=compiler, name="answer", text=text, target=_COMPILERS[compiler][0])
     try:
-        return machine.ask(COMPILERS, job, watch=watch, lane=_LANE)
+        return machine.ask(COMPILERS, job, token=token, channel=_CHANNEL)
     except InspectorError as error:
         return Compiled(ok=False, compiler=compiler, log=str(error))
 
@@ -109,11 +111,11 @@ def _compilers(builds: dict[Compiler, Compiled], cuda: Device | None) -> Iterato
             yield gap
 
 
-def _disassembler(built: Compiled, machine: Machine, watch: Watch) -> Iterator[Diagnosis]:
+def _disassembler(built: Compiled, machine: Machine, token: CancelToken) -> Iterator[Diagnosis]:
     if not built.binary:
         return
     try:
-        machine.ask(COMPILERS, Disassemble(binary=built.binary), watch=watch, lane=_LANE)
+        machine.ask(COMPILERS, Disassemble(binary=built.binary), token=token, channel=_CHANNEL)
     except InspectorError as error:
         yield Diagnosis("compiler-missing", "note", "No nvdisasm to show SASS.", str(error))
     else:

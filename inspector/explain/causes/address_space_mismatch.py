@@ -4,7 +4,7 @@ import re
 
 from tree_sitter import Node
 
-from inspector.explain.causes.cause import Cause, Why
+from inspector.explain.causes.cause import Cause, Diagnosis
 from inspector.explain.code import Code
 from inspector.frontend import walk
 from inspector.model.finding import Edit, Finding
@@ -26,15 +26,15 @@ def _space_in(type: str) -> str:
     return found[0] if found else "__private"
 
 
-def _of_message(match: re.Match[str], finding: Finding, code: Code) -> Why | None:
+def _of_message(match: re.Match[str], finding: Finding, code: Code) -> Diagnosis | None:
     if match["mixed"]:
-        return Why(
+        return Diagnosis(
             "One expression mixes pointers to two address spaces",
             "The address space is part of a pointer's type, so they have no type in common.",
             "Keep a pointer for each, and choose between the values that they lead to.",
         )
     if match["copy"]:
-        return Why(
+        return Diagnosis(
             "An asynchronous copy goes between __global and __local memory only",
             "One pointer must lead to each, and both to the same type.",
             "Change the pointers to match, or copy in a loop followed by a barrier.",
@@ -42,7 +42,7 @@ def _of_message(match: re.Match[str], finding: Finding, code: Code) -> Why | Non
     if not match[1]:
         if code.source.api != "opencl":
             return None
-        return Why(
+        return Diagnosis(
             "A kernel cannot write __constant or const data",
             "It gets its value where it is declared, or from the host.",
             "Give it an initialiser, or if it must change, make it __global and drop the const.",
@@ -59,7 +59,9 @@ def _of_message(match: re.Match[str], finding: Finding, code: Code) -> Why | Non
     elif match[1] == "passing":
         fix += " A helper that serves several address spaces needs a copy for each."
     edits = _qualified(code, finding, match[1], given) if wanted == "__private" else []
-    return Why(f"A pointer to {given} memory is used as a pointer to {wanted} memory", because, fix, edits)
+    return Diagnosis(
+        f"A pointer to {given} memory is used as a pointer to {wanted} memory", because, fix, edits
+    )
 
 
 def _qualified(code: Code, finding: Finding, verb: str, space: str) -> list[Edit]:

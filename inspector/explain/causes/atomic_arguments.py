@@ -2,7 +2,7 @@
 
 import re
 
-from inspector.explain.causes.cause import Cause, Why
+from inspector.explain.causes.cause import Cause, Diagnosis
 from inspector.explain.causes.removed_intrinsic import takes_full_mask
 from inspector.explain.code import Code
 from inspector.explain.uses import Use
@@ -13,11 +13,11 @@ _MASKED = {"__any_sync": 2, "__all_sync": 2, "__ballot_sync": 2, "__match_any_sy
 _MASKED |= {f"__shfl{kind}_sync": 3 for kind in ("", "_up", "_down", "_xor")}
 
 
-def _of_use(use: Use, code: Code) -> Why | None:
+def _of_use(use: Use, code: Code) -> Diagnosis | None:
     function, count = use.function, use.argument_count
     if count is not None and count == _MASKED.get(use.name, 0) - 1:
         first = use.arguments[0] if use.arguments else None
-        return Why(
+        return Diagnosis(
             f"{use.name} lacks its mask",
             "Its first argument names the lanes that take part.",
             "Pass first the mask of the lanes that get here: 0xffffffff only if the whole warp does.",
@@ -30,7 +30,7 @@ def _of_use(use: Use, code: Code) -> Why | None:
     allowed = listed([str(number) for number in function.arguments], "or")
     headline = f"{use.name} takes {allowed} argument{'' if allowed == '1' else 's'}, and has {count} here"
     because, fix, meant = _advice(use, count)
-    return Why(headline, because, fix, code.edits((use.node, meant)) if use.node and meant else [])
+    return Diagnosis(headline, because, fix, code.edits((use.node, meant)) if use.node and meant else [])
 
 
 def _advice(use: Use, count: int) -> tuple[str, str, str | None]:

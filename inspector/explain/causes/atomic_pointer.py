@@ -1,6 +1,6 @@
 """An atomic whose first argument is no pointer that it can take: volatile, const, or not a pointer at all."""
 
-from inspector.explain.causes.cause import Cause, Why
+from inspector.explain.causes.cause import Cause, Diagnosis
 from inspector.explain.code import Code
 from inspector.explain.uses import Use
 from inspector.frontend import walk
@@ -8,7 +8,7 @@ from inspector.frontend import walk
 _PLACES = ("identifier", "subscript_expression", "field_expression")
 
 
-def _of_use(use: Use, code: Code) -> Why | None:
+def _of_use(use: Use, code: Code) -> Diagnosis | None:
     operand, function = use.operand, use.function
     if operand is None or function is None:
         return None
@@ -16,7 +16,7 @@ def _of_use(use: Use, code: Code) -> Why | None:
     written = code.written(first) if first else ""
     if operand.depth == 0 and use.type:
         mended = written[1:] if written.startswith("*") else f"&{written}"
-        return Why(
+        return Diagnosis(
             f"{use.name} takes an address, and is given a value of type {operand.name}",
             "It must know where the value lives in order to change it."
             + " (Or a * was lost from its declaration when the code was posted.)" * code.fragment,
@@ -24,7 +24,7 @@ def _of_use(use: Use, code: Code) -> Why | None:
             code.edits((first, mended)) if first and first.type in (*_PLACES, "pointer_expression") else [],
         )
     if operand.depth == 2 and written.startswith("&") and first:
-        return Why(
+        return Diagnosis(
             f"{use.name} is given the address of a pointer or of a whole array",
             f"{written[1:]} is an address already.",
             "Remove the &.",
@@ -33,7 +33,7 @@ def _of_use(use: Use, code: Code) -> Why | None:
     if operand.depth != 1:
         return None
     if (operand.const or operand.space == "constant") and function.operation != "load":
-        return Why(
+        return Diagnosis(
             f"{use.name} cannot change read-only data",
             f"Its first argument points to {'constant memory' if operand.space == 'constant' else 'const'} "
             f"{operand.name}.",
@@ -41,7 +41,7 @@ def _of_use(use: Use, code: Code) -> Why | None:
         )
     if operand.volatile and use.api == "cuda" and use.type in function.types:
         cast = f"const_cast<{operand.name} *>({written or 'address'})"
-        return Why(
+        return Diagnosis(
             f"{use.name} has no form for a pointer to volatile {operand.name}",
             "CUDA declares its atomics for plain pointers only. They always go to memory, "
             "so nothing is lost by "
@@ -50,7 +50,7 @@ def _of_use(use: Use, code: Code) -> Why | None:
             code.edits((first, cast)) if first and not walk.enclosing(first, "template_declaration") else [],
         )
     if use.api == "opencl" and operand.space is None and use.mismatched and use.type in function.types:
-        return Why(
+        return Diagnosis(
             f"{use.name} works on global and local memory only",
             "A variable or pointer with no address space is private to its work-item.",
             "Declare the data, and each pointer on the way to it, __global or __local.",

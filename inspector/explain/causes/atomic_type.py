@@ -3,7 +3,7 @@
 import re
 import sys
 
-from inspector.explain.causes.cause import Cause, Why
+from inspector.explain.causes.cause import Cause, Diagnosis
 from inspector.explain.causes.swap_loop import swap_loop_edits
 from inspector.explain.code import Code
 from inspector.explain.target import architecture_flag
@@ -29,10 +29,10 @@ STRUCT_CURE = (
 )
 
 
-def _of_use(use: Use, code: Code) -> Why | None:
+def _of_use(use: Use, code: Code) -> Diagnosis | None:
     function, operand = use.function, use.operand
     if function and operand is None and use.mismatched:
-        return Why(
+        return Diagnosis(
             f"{use.name} has no form for these arguments",
             f"It takes a pointer to {listed(_forms(use, function), 'or')}, "
             + ("that is neither volatile nor const." if use.api == "cuda" else "in global or local memory."),
@@ -55,7 +55,7 @@ def _of_use(use: Use, code: Code) -> Why | None:
     if use.api == "opencl" and operand.name in ("size_t", "ptrdiff_t"):
         return None  # as wide as the device's addresses
     takes = listed(_forms(use, function))
-    why = Why(
+    why = Diagnosis(
         f"{use.name} has no form for {'the struct ' if is_record else ''}{operand.name}",
         f"It takes {takes}{', on every architecture' if use.api == 'cuda' and 'sm_' not in takes else ''}.",
         "Use one of those types, or write the update as a compare-and-swap loop.",
@@ -63,9 +63,9 @@ def _of_use(use: Use, code: Code) -> Why | None:
     return _cured(why, use, code, is_record)
 
 
-def _on_pointer(use: Use) -> Why:
+def _on_pointer(use: Use) -> Diagnosis:
     word = "unsigned long long" if use.api == "cuda" else "ulong"
-    return Why(
+    return Diagnosis(
         f"{use.name} has no form for a pointer",
         "Its first argument is the address of a pointer, and atomics take numbers only.",
         f"To change the pointer itself, cast its address to {word} * and the values to {word}, or keep an "
@@ -84,7 +84,7 @@ def _with_need(use: Use, type: str) -> str:
     return capabilities.c_type(type, use.api) + (f" (sm_{need.architecture})" if need and newer else "")
 
 
-def _cured(why: Why, use: Use, code: Code, is_record: bool) -> Why:
+def _cured(why: Diagnosis, use: Use, code: Code, is_record: bool) -> Diagnosis:
     function, operand = use.function, use.operand
     assert function
     assert operand
@@ -129,7 +129,7 @@ def _cured(why: Why, use: Use, code: Code, is_record: bool) -> Why:
     return why
 
 
-def _as_atom(why: Why, use: Use, code: Code) -> Why:
+def _as_atom(why: Diagnosis, use: Use, code: Code) -> Diagnosis:
     name = use.name.replace("atomic_", "atom_")
     need = capabilities.need_of(name, "opencl", type=use.type)
     assert need
@@ -148,7 +148,7 @@ def _as_atom(why: Why, use: Use, code: Code) -> Why:
     return why._replace(because=because, fix=f"Call {name}, and add {pragma}.", edits=edits)
 
 
-def _as_unsigned(why: Why, use: Use, code: Code) -> Why:
+def _as_unsigned(why: Diagnosis, use: Use, code: Code) -> Diagnosis:
     function, operand = use.function, use.operand
     assert function
     assert operand
@@ -186,19 +186,19 @@ def _with_casts(use: Use, code: Code, name: str, word: str) -> list[Edit]:
     return code.edits((use.call, f"static_cast<{use.operand.name}>({call})" if is_read else call))
 
 
-def _wrong_family(use: Use) -> Why | None:
+def _wrong_family(use: Use) -> Diagnosis | None:
     operand = use.operand
     assert operand
     if use.type is None or use.node is None:
         return None
     if operand.atomic:
-        return Why(
+        return Diagnosis(
             f"{use.name} does not take the C11 type atomic_{operand.name}",
             "It is one of OpenCL C 1.x's atomics, which work on plain volatile integers.",
             "Call the C11 function, such as atomic_fetch_add or atomic_exchange.",
             severity="warning",
         )
-    return Why(
+    return Diagnosis(
         f"{use.name} takes an atomic type, and is given a plain {operand.name}",
         "The C11-style functions work on atomic_int and its kin only.",
         f"Declare the data as atomic_{operand.name}, which has the same size, "
@@ -207,18 +207,18 @@ def _wrong_family(use: Use) -> Why | None:
     )
 
 
-def _wrong_memory(use: Use) -> Why | None:
+def _wrong_memory(use: Use) -> Diagnosis | None:
     if not use.memory or capabilities.need_of(use.name, use.api, type=use.type, memory=use.memory):
         return None
-    return Why(
+    return Diagnosis(
         f"{use.name} on {use.type} works in global memory only",
         "This data is in shared memory.",
         "Update each component with an atomic of its own.",
     )
 
 
-def _of_reduction(match: re.Match[str], finding: Finding, code: Code) -> Why:
-    return Why(
+def _of_reduction(match: re.Match[str], finding: Finding, code: Code) -> Diagnosis:
+    return Diagnosis(
         f"{match[1]} takes 32-bit integers only",
         "The hardware reduces no other type across a warp.",
         "Reduce with __shfl_xor_sync in a loop.",

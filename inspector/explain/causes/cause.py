@@ -9,7 +9,7 @@ from inspector.explain.uses import Use
 from inspector.model.finding import Edit, Finding, Severity
 
 
-class Why(NamedTuple):
+class Diagnosis(NamedTuple):
     #: What is wrong, in one line with no full stop. It is the message where no compiler gave one.
     headline: str
     because: str
@@ -27,12 +27,12 @@ class Cause(NamedTuple):
     #: For the manual's table.
     summary: str
     #: Judges one use of an atomic, intrinsic or type.
-    of_use: Callable[[Use, Code], Why | None] | None = None
+    of_use: Callable[[Use, Code], Diagnosis | None] | None = None
     #: The compilers' wordings for it, as a pattern that is compiled only once a build has a message.
     wording: str | None = None
-    of_message: Callable[[re.Match[str], Finding, Code], Why | None] | None = None
+    of_message: Callable[[re.Match[str], Finding, Code], Diagnosis | None] | None = None
     #: Finds it in the source, where there is no compiler to find it.
-    predict: Callable[[Code], Iterable[Why]] | None = None
+    predict: Callable[[Code], Iterable[Diagnosis]] | None = None
     #: Compilers here may accept it without a word, so it is looked for after every build.
     silent: bool = False
     #: It turns on the device, so a compiler that stands in for the device's own may not see it.

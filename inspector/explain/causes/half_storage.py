@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from tree_sitter import Node
 
-from inspector.explain.causes.cause import Cause, Why
+from inspector.explain.causes.cause import Cause, Diagnosis
 from inspector.explain.code import Code
 from inspector.explain.operands import operands_of
 from inspector.explain.uses import Use
@@ -22,7 +22,7 @@ _WORDING = (
 _PRAGMA = "#pragma OPENCL EXTENSION cl_khr_fp16 : enable"
 
 
-def _why(code: Code, access: Node | None) -> Why:
+def _why(code: Code, access: Node | None) -> Diagnosis:
     device = code.target.device
     has_it = capabilities.has_extension(device, "cl_khr_fp16") if device else None
     headline = "Without the extension cl_khr_fp16, half is only a storage format"
@@ -36,11 +36,13 @@ def _why(code: Code, access: Node | None) -> Why:
     )
     if has_it:
         because += f" {code.target.name} has the extension, but the kernel has not enabled it."
-        return Why(headline, because, f"Add {_PRAGMA} at the top.", [Edit(1, 1, 1, 1, _PRAGMA + "\n")])
+        return Diagnosis(headline, because, f"Add {_PRAGMA} at the top.", [Edit(1, 1, 1, 1, _PRAGMA + "\n")])
     if has_it is None:
-        return Why(headline, because, f"{convert} Or, if the device lists the extension, add {_PRAGMA}.")
+        return Diagnosis(
+            headline, because, f"{convert} Or, if the device lists the extension, add {_PRAGMA}."
+        )
     because += f" {code.target.name} lacks the extension."
-    return Why(headline, because, convert, _converted(code, access) if access else [])
+    return Diagnosis(headline, because, convert, _converted(code, access) if access else [])
 
 
 def _converted(code: Code, access: Node) -> list[Edit]:
@@ -76,16 +78,16 @@ def _accesses(code: Code, nodes: list[Node]) -> Iterator[Node]:
             yield node
 
 
-def _of_message(match: re.Match[str], finding: Finding, code: Code) -> Why:
+def _of_message(match: re.Match[str], finding: Finding, code: Code) -> Diagnosis:
     nodes = list(code.nodes_on(finding.file, finding.line, "subscript_expression", "pointer_expression"))
     return _why(code, next(_accesses(code, nodes), None))
 
 
-def _of_use(use: Use, code: Code) -> Why | None:
+def _of_use(use: Use, code: Code) -> Diagnosis | None:
     return _why(code, None) if use.api == "opencl" and use.name == "half" and use.undeclared else None
 
 
-def _predict(code: Code) -> Iterator[Why]:
+def _predict(code: Code) -> Iterator[Diagnosis]:
     device = code.target.device
     if code.source.api != "opencl" or not device or not code.mentions(r"\bhalf\b"):
         return

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from tree_sitter import Node
 
-from inspector.explain.causes.cause import Cause, Why
+from inspector.explain.causes.cause import Cause, Diagnosis
 from inspector.explain.code import Code
 from inspector.frontend import walk
 from inspector.hardware import capabilities
@@ -16,7 +16,7 @@ _DEFINITION = r"atomic[A-Z]\w*\s*\(\s*[A-Za-z_][\w\s]*\*\s*(?:const\s+|__restric
 _WORDING = r"function \"(?P<name>atomic\w+)\((?P<type>[\w ]+?) ?\*[^\"\n]*\" has already been defined"
 
 
-def _why(name: str, type: str, first: int, code: Code) -> Why:
+def _why(name: str, type: str, first: int, code: Code) -> Diagnosis:
     target = code.target
     because = f"CUDA has had its own since sm_{first}"
     because += f", and the target is {target.name}. " if (target.sm or 0) >= first else ". "
@@ -24,7 +24,7 @@ def _why(name: str, type: str, first: int, code: Code) -> Why:
         "nvcc rejects the file (“has already been defined”), while NVRTC silently uses this slower version "
         "instead of the built-in one."
     )
-    return Why(
+    return Diagnosis(
         f"This {name} for {type} collides with the built-in one",
         because,
         f"Put it between {_guard(first)} and #endif. `defined` matters: "
@@ -38,7 +38,7 @@ def _guard(first: int) -> str:
     return f"#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ < {first * 10}"
 
 
-def _predict(code: Code) -> Iterator[Why]:
+def _predict(code: Code) -> Iterator[Diagnosis]:
     if code.source.api != "cuda" or not code.mentions(_DEFINITION):
         return
     for (owner, name), definitions in code.program.functions.items():
@@ -60,7 +60,7 @@ def _predict(code: Code) -> Iterator[Why]:
                 yield from _collision(node, name, types[0].name, need.architecture, code)
 
 
-def _collision(node: Node, name: str, type: str, first: int, code: Code) -> Iterator[Why]:
+def _collision(node: Node, name: str, type: str, first: int, code: Code) -> Iterator[Diagnosis]:
     if (code.target.sm or first) < first:
         return
     place = code.place(node)
@@ -72,7 +72,7 @@ def _collision(node: Node, name: str, type: str, first: int, code: Code) -> Iter
     yield _why(name, type, first, code)._replace(place=place, edits=edits)
 
 
-def _of_message(match: re.Match[str], finding: Finding, code: Code) -> Why | None:
+def _of_message(match: re.Match[str], finding: Finding, code: Code) -> Diagnosis | None:
     need = capabilities.need_of(match["name"], "cuda", type=capabilities.operand_type(match["type"], "cuda"))
     known = capabilities.operand_type(match["type"], "cuda") and need and need.architecture
     return _why(match["name"], match["type"], known, code) if known else None

@@ -2,7 +2,7 @@
 
 import re
 
-from inspector.explain.causes.cause import Cause, Why
+from inspector.explain.causes.cause import Cause, Diagnosis
 from inspector.explain.code import Code
 from inspector.model.finding import Finding
 
@@ -14,10 +14,10 @@ _WORDING = (
 )
 
 
-def _of_message(match: re.Match[str], finding: Finding, code: Code) -> Why:
+def _of_message(match: re.Match[str], finding: Finding, code: Code) -> Diagnosis:
     name = match["name"] or "This function"
     if match["side"] == "__device__":
-        return Why(
+        return Diagnosis(
             f"{name} runs on the device, and host code calls it",
             "A function with no __device__ or __global__ is host code.",
             "Mark the caller __device__, or the callee __host__ __device__.",
@@ -25,7 +25,7 @@ def _of_message(match: re.Match[str], finding: Finding, code: Code) -> Why:
     fix = "Mark it __device__, or __host__ __device__ if both sides call it."
     if name.startswith("std::"):
         fix = "Use its twin in cuda::std, or a built-in. --expt-relaxed-constexpr allows the constexpr ones."
-    return Why(
+    return Diagnosis(
         f"{name} is host code, and a kernel calls it",
         "Only functions marked __device__ are compiled for the GPU.",
         fix,

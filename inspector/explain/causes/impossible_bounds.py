@@ -3,14 +3,14 @@
 import re
 
 from inspector.binaries.demangle import base_name, demangle
-from inspector.explain.causes.cause import Cause, Why
+from inspector.explain.causes.cause import Cause, Diagnosis
 from inspector.explain.code import Code
 from inspector.frontend import walk
 from inspector.hardware import architectures
 from inspector.model.finding import Finding
 
 
-def _of_message(match: re.Match[str], finding: Finding, code: Code) -> Why:
+def _of_message(match: re.Match[str], finding: Finding, code: Code) -> Diagnosis:
     name = demangle(match[1])
     limits = code.target.device and architectures.of(code.target.device)
     because = "Their two numbers, threads and blocks, multiply to more than a multiprocessor holds"
@@ -18,7 +18,7 @@ def _of_message(match: re.Match[str], finding: Finding, code: Code) -> Why:
         because += f": {limits.max_threads_per_sm:,} threads in {limits.max_blocks_per_sm} blocks at most"
         because += f" on {limits.name}"
     names = map(walk.declared_name, walk.kernels(code.parsed))
-    return Why(
+    return Diagnosis(
         f"The __launch_bounds__ of {name} cannot be met",
         because + ". So they do not cap its registers as meant.",
         "Lower the numbers, and choose them with #if __CUDA_ARCH__ if the targets differ.",

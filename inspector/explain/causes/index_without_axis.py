@@ -2,14 +2,14 @@
 
 import re
 
-from inspector.explain.causes.cause import Cause, Why
+from inspector.explain.causes.cause import Cause, Diagnosis
 from inspector.explain.code import Code
 from inspector.model.finding import Finding
 
 _BUILT_INS = ("threadIdx", "blockIdx", "blockDim", "gridDim")
 
 
-def _of_message(match: re.Match[str], finding: Finding, code: Code) -> Why | None:
+def _of_message(match: re.Match[str], finding: Finding, code: Code) -> Diagnosis | None:
     text_of = code.parsed.text_of
     uses = [n for n in code.nodes_on(finding.file, finding.line, "identifier") if text_of(n) in _BUILT_INS]
     members = [use.parent for use in uses if use.parent and use.parent.type == "field_expression"]
@@ -20,7 +20,7 @@ def _of_message(match: re.Match[str], finding: Finding, code: Code) -> Why | Non
     # The axis is certain only where the rest of the line keeps to one.
     axes = {text_of(member.child_by_field_name("field")) for member in members}
     axis = axes.pop() if len(axes) == 1 else None
-    return Why(
+    return Diagnosis(
         f"`{name}` is used as a number, but it is a structure of three",
         " ".join(
             filter(None, ["It has the members `x`, `y` and `z`, one for each axis.", finding.explanation])

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from tree_sitter import Node
 
-from inspector.explain.causes.cause import Cause, Why
+from inspector.explain.causes.cause import Cause, Diagnosis
 from inspector.explain.code import Code
 from inspector.frontend import walk
 from inspector.model.finding import Finding
@@ -21,8 +21,8 @@ _WORDING = (
 )
 
 
-def _without_space(code: Code, parameter: Node | None) -> Why:
-    return Why(
+def _without_space(code: Code, parameter: Node | None) -> Diagnosis:
+    return Diagnosis(
         "A kernel's pointer parameter must name its address space",
         "A pointer with none leads to one work-item's private memory, which the host cannot pass. "
         "Nor can it pass a pointer to a pointer.",
@@ -39,22 +39,22 @@ def _bare_pointers(code: Code) -> Iterator[Node]:
                 yield parameter
 
 
-def _of_message(match: re.Match[str], finding: Finding, code: Code) -> Why:
+def _of_message(match: re.Match[str], finding: Finding, code: Code) -> Diagnosis:
     if match["type"]:
-        return Why(
+        return Diagnosis(
             "A kernel's parameter must have the same size on the host and on the device",
             "bool, half, size_t, ptrdiff_t and intptr_t need not, nor a struct that holds one.",
             "Use int, uint or ulong, and cl_int, cl_uint or cl_ulong on the host.",
         )
     if match["member"]:
-        return Why(
+        return Diagnosis(
             "A struct that is passed to a kernel cannot hold a pointer",
             "The host has only a buffer's handle, which the driver turns into an address when it is an "
             "argument by itself.",
             "Pass each buffer as a __global parameter of its own, and fill the struct inside the kernel.",
         )
     if match["value"]:
-        return Why(
+        return Diagnosis(
             "A parameter that is passed by value has no address space",
             "Each work-item gets its own copy.",
             "Drop the qualifier, or make the parameter a pointer.",
@@ -63,7 +63,7 @@ def _of_message(match: re.Match[str], finding: Finding, code: Code) -> Why:
     return _without_space(code, next(on_line, None))
 
 
-def _predict(code: Code) -> Iterator[Why]:
+def _predict(code: Code) -> Iterator[Diagnosis]:
     # Markdown eats the underscores of __global, but never the word.
     if code.source.api == "opencl":
         for parameter in _bare_pointers(code):

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from inspector.explain.causes.cause import Cause, Why
+from inspector.explain.causes.cause import Cause, Diagnosis
 from inspector.explain.code import Code
 from inspector.frontend import walk
 from inspector.model.finding import Finding
@@ -17,30 +17,30 @@ _WORDING = (
     r"|(?P<sized>variable length arrays are not supported in OpenCL)"
 )
 _REASONS = {
-    "helper": Why(
+    "helper": Diagnosis(
         "Only a kernel may declare __local or __constant storage",
         "It is laid out for the whole work-group when the kernel starts, and this function is a helper.",
         "Declare it at the top of the kernel, and pass it to the helper as a __local pointer. "
         "A __constant table can stand outside any function.",
     ),
-    "nested": Why(
+    "nested": Diagnosis(
         "__local storage must be declared in the kernel's outermost block",
         "It is laid out for the whole work-group when the kernel starts, whichever branch runs.",
         "Move the declaration to the top of the kernel.",
     ),
-    "initialised": Why(
+    "initialised": Diagnosis(
         "A __local variable cannot have an initialiser",
         "The whole work-group shares it, so no one work-item would be the one to set it.",
         "Declare it bare, assign it under if (get_local_id(0) == 0), "
         "and then call barrier(CLK_LOCAL_MEM_FENCE).",
     ),
-    "global": Why(
+    "global": Diagnosis(
         "A function cannot declare storage in this address space",
         "Only the host allocates __global memory, "
         "and only a kernel's outermost block declares __local memory.",
         "Pass it in as a pointer, or drop the qualifier to give each work-item its own.",
     ),
-    "sized": Why(
+    "sized": Diagnosis(
         "The length of an array must be known when the kernel is built",
         "OpenCL C has no variable-length arrays.",
         "Define the length with -D, or take a __local pointer as a parameter "
@@ -49,11 +49,11 @@ _REASONS = {
 }
 
 
-def _of_message(match: re.Match[str], finding: Finding, code: Code) -> Why:
+def _of_message(match: re.Match[str], finding: Finding, code: Code) -> Diagnosis:
     return _REASONS[match.lastgroup or ""]
 
 
-def _predict(code: Code) -> Iterator[Why]:
+def _predict(code: Code) -> Iterator[Diagnosis]:
     if code.source.api != "opencl":
         return
     for declaration in code.nodes("declaration"):

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterator
 
-from inspector.explain.causes.cause import Cause, Why
+from inspector.explain.causes.cause import Cause, Diagnosis
 from inspector.explain.code import Code
 from inspector.explain.lookalikes import LOOKALIKE, plain_form
 from inspector.frontend.parse import COMMENT, LITERAL
@@ -29,7 +29,7 @@ def _offsets(text: str) -> Iterator[int]:
             yield from (at for at in {match.start(), match.end() - 1} if LOOKALIKE.match(text, at))
 
 
-def predict(code: Code) -> Iterator[Why]:
+def predict(code: Code) -> Iterator[Diagnosis]:
     """One for each file, whose fix mends them all."""
     for file, text in code.files.items():
         offsets = [] if text.isascii() or not LOOKALIKE.search(text) else sorted(_offsets(text))
@@ -42,7 +42,7 @@ def predict(code: Code) -> Iterator[Why]:
         ]
         lines = [str(line) for line in dict.fromkeys(place.line for place in places)]
         where = f"line {lines[0]}" if len(lines) == 1 else f"lines {listed(lines)}"
-        yield Why(
+        yield Diagnosis(
             f"The code has characters that only look right: {listed(names[:5])}",
             f"{_BECAUSE} They are on {where if len(lines) <= 8 else f'{len(lines):,} lines'}.",
             "Replace them with plain spaces, quotes and signs.",
@@ -58,10 +58,10 @@ def _name(character: str) -> str:
     return unicodedata.name(character).lower().replace("no-break", "non-breaking")
 
 
-def _of_message(match: re.Match[str], finding: Finding, code: Code) -> Why | None:
+def _of_message(match: re.Match[str], finding: Finding, code: Code) -> Diagnosis | None:
     if not code.target.pasted:
         return None
-    return Why(
+    return Diagnosis(
         "The file has a character that only looks right, such as a non-breaking space or a curly quote",
         _BECAUSE,
         "Run `inspector build --fix FILE`, or type that line again.",

@@ -2,7 +2,7 @@
 
 import re
 
-from inspector.explain.causes.cause import Cause, Why
+from inspector.explain.causes.cause import Cause, Diagnosis
 from inspector.explain.causes.swap_loop import swap_loop_edits
 from inspector.explain.code import Code
 from inspector.explain.target import Target, architecture_flag
@@ -30,7 +30,7 @@ _INSTEAD = {
 }
 
 
-def _of_use(use: Use, code: Code) -> Why | None:
+def _of_use(use: Use, code: Code) -> Diagnosis | None:
     need, target = use.need, code.target
     if use.api != "cuda" or need is None or not need.architecture:
         return None
@@ -43,7 +43,7 @@ def _of_use(use: Use, code: Code) -> Why | None:
         if use.name == "double":
             because = f"On {target.name} the compiler turns it into float, and only warns."
             fix = f"Use float, or a device and {architecture_flag(need.architecture)}."
-            return Why("double needs sm_13 or later", because, fix, severity="warning")
+            return Diagnosis("double needs sm_13 or later", because, fix, severity="warning")
         edits = swap_loop_edits(use, code, before=need.architecture) if target.sm >= 12 else []
         return _too_old(what, need.architecture, target, _instead(use, target.sm))._replace(edits=edits)
     refused = use.undeclared or (use.mismatched and typed and least != need)
@@ -71,8 +71,8 @@ def _is_a_card(target: Target) -> bool:
     return target.device is not None and target.device.name != target.device.architecture
 
 
-def _too_old(what: str, needed: int, target: Target, instead: str = "do without it") -> Why:
-    return Why(
+def _too_old(what: str, needed: int, target: Target, instead: str = "do without it") -> Diagnosis:
+    return Diagnosis(
         f"{what} needs compute capability {needed / 10:.1f} (sm_{needed}) or later",
         f"The target is {target.name}, which is older."
         + " That is the hardware: no driver or toolkit adds it." * _is_a_card(target),
@@ -81,7 +81,7 @@ def _too_old(what: str, needed: int, target: Target, instead: str = "do without 
     )
 
 
-def _built_for_older(what: str, needed: int, target: Target) -> Why:
+def _built_for_older(what: str, needed: int, target: Target) -> Diagnosis:
     because = f"{target.name} has it, so that build" if _is_a_card(target) else "That build"
     if (target.architecture or needed) < needed:
         because += f" fails only for its flags, which name sm_{target.architecture}."
@@ -92,20 +92,22 @@ def _built_for_older(what: str, needed: int, target: Target) -> Why:
             " With a recent toolkit, the message means instead that the host's compiler or IntelliSense read"
             " the file: device code belongs in a .cu file."
         )
-    return Why(
+    return Diagnosis(
         f"{what} needs compute capability {needed / 10:.1f} (sm_{needed}) or later",
         because,
         f"Build with {architecture_flag(max(needed, target.sm or 0))}, and remove every older -gencode.",
     )
 
 
-def _of_message(match: re.Match[str], finding: Finding, code: Code) -> Why | None:
+def _of_message(match: re.Match[str], finding: Finding, code: Code) -> Diagnosis | None:
     target = code.target
     if match["name"]:
         return _of_use(Use(match["name"], "cuda", undeclared=True), code)
     if match["double"]:
         because = "That build was for an older architecture, so every double became a float."
-        return Why("double needs sm_13 or later", because, f"Build with {architecture_flag(13)} or later.")
+        return Diagnosis(
+            "double needs sm_13 or later", because, f"Build with {architecture_flag(13)} or later."
+        )
     needed = int((match["sm"] or match["library_sm"]).replace(".", ""))
     what = f"The instruction '{match['what']}'" if match["what"] else "This header"
     if target.sm is not None and target.sm < needed:

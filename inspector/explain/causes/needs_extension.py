@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from inspector.explain.causes.cause import Cause, Why
+from inspector.explain.causes.cause import Cause, Diagnosis
 from inspector.explain.causes.swap_loop import swap_loop_edits
 from inspector.explain.code import Code
 from inspector.explain.target import Target
@@ -48,7 +48,7 @@ _EXTENSIONS = {
 }
 
 
-def _lacking(what: str, missing: list[str], target: Target) -> Why:
+def _lacking(what: str, missing: list[str], target: Target) -> Diagnosis:
     gives, instead = next(
         (known for key, known in _EXTENSIONS.items() if key in " ".join(missing)), ("", "Do without it.")
     )
@@ -58,10 +58,10 @@ def _lacking(what: str, missing: list[str], target: Target) -> Why:
         because += " The hardware lacks the instructions: no driver update helps."
     elif any(name.startswith("cl_") for name in missing):
         because += " A #pragma only enables what the device has."
-    return Why(f"{what} needs {listed(missing)}", because, instead + " Or choose a device that has it.")
+    return Diagnosis(f"{what} needs {listed(missing)}", because, instead + " Or choose a device that has it.")
 
 
-def _of_use(use: Use, code: Code) -> Why | None:
+def _of_use(use: Use, code: Code) -> Diagnosis | None:
     need, target = use.need, code.target
     if use.api != "opencl" or need is None or not (need.extensions or need.features):
         return None
@@ -80,7 +80,7 @@ def _of_use(use: Use, code: Code) -> Why | None:
     if use.undeclared and unasked:
         pragmas = [f"#pragma OPENCL EXTENSION {name} : enable" for name in unasked]
         has_it = target.device is not None and capabilities.meets(need, target.device) is True
-        return Why(
+        return Diagnosis(
             f"{what} needs {listed(unasked)}",
             f"{target.name} has it, but the kernel has not enabled it."
             if has_it
@@ -95,14 +95,14 @@ def _of_use(use: Use, code: Code) -> Why | None:
     return None
 
 
-def _pragma_why(name: str, target: Target) -> Why:
+def _pragma_why(name: str, target: Target) -> Diagnosis:
     return _lacking("The kernel", [name], target)._replace(severity="warning")
 
 
-def _of_message(match: re.Match[str], finding: Finding, code: Code) -> Why | None:
+def _of_message(match: re.Match[str], finding: Finding, code: Code) -> Diagnosis | None:
     if match["target"]:
         space = "global" if match["space"] == "g" else "local"
-        return Why(
+        return Diagnosis(
             f"{match['target']} has no {space}-memory atomics",
             f"They came with sm_1{1 if space == 'global' else 2}, and this kernel was built for "
             f"{code.target.name if code.target.device else match['target']}. "
@@ -112,14 +112,14 @@ def _of_message(match: re.Match[str], finding: Finding, code: Code) -> Why | Non
         )
     if match["ignored"]:
         return _pragma_why(match["ignored"], code.target)
-    return Why(
+    return Diagnosis(
         "The kernel enables an extension that the device lacks",
         "A #pragma only enables what the device has.",
         "Look for it in `inspector show DEVICE`, and guard its use with #ifdef.",
     )
 
 
-def _predict(code: Code) -> Iterator[Why]:
+def _predict(code: Code) -> Iterator[Diagnosis]:
     device = code.target.device
     for place, match in code.directives(r"pragma\s+OPENCL\s+EXTENSION\s+(?P<name>cl_\w+)\s*:\s*enable"):
         name = match["name"]

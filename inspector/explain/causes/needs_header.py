@@ -2,13 +2,13 @@
 
 import re
 
-from inspector.explain.causes.cause import Cause, Why
+from inspector.explain.causes.cause import Cause, Diagnosis
 from inspector.explain.code import Code
 from inspector.explain.uses import Use
 from inspector.model.finding import Edit
 
 
-def _of_use(use: Use, code: Code) -> Why | None:
+def _of_use(use: Use, code: Code) -> Diagnosis | None:
     need = use.need
     if not (use.undeclared and need and need.header) or code.mentions(rf"[<\"]{re.escape(need.header)}[>\"]"):
         return None
@@ -18,7 +18,7 @@ def _of_use(use: Use, code: Code) -> Why | None:
     because = "The file does not include it."
     if code.target.pasted and not code.source.text and need.header == "cuda_fp16.h":
         because = "Either the file does not include it, or an older toolkit built it for less than sm_53."
-    return Why(
+    return Diagnosis(
         f"{use.name} is declared in <{need.header}>",
         because,
         f"Add {line}.",

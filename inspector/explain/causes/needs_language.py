@@ -2,7 +2,7 @@
 
 import re
 
-from inspector.explain.causes.cause import Cause, Why
+from inspector.explain.causes.cause import Cause, Diagnosis
 from inspector.explain.code import Code
 from inspector.explain.target import DEFAULT_LANGUAGE, Target
 from inspector.explain.uses import Use
@@ -18,7 +18,7 @@ _APART = (
 )
 
 
-def _of_use(use: Use, code: Code) -> Why | None:
+def _of_use(use: Use, code: Code) -> Diagnosis | None:
     need, target = use.need, code.target
     if need is None or need.language is None:
         return None
@@ -29,7 +29,7 @@ def _of_use(use: Use, code: Code) -> Why | None:
     refused = use.undeclared or use.mismatched
     if versions and max(versions) < need.language:
         because = f"{target.name} compiles OpenCL C {dotted(max(versions))} at most, so no -cl-std helps."
-        return Why(headline, because, _older_way(use))
+        return Diagnosis(headline, because, _older_way(use))
     if versions and target.language and target.language not in versions and refused:
         return _unlisted(headline, need, target)
     if (target.language or DEFAULT_LANGUAGE) < need.language:
@@ -44,11 +44,11 @@ def _of_use(use: Use, code: Code) -> Why | None:
             "and fails if one of them lacks that "
             "version. OpenCL 3.0 devices need not have 2.0."
         )
-        return Why(headline, because, _APART)
+        return Diagnosis(headline, because, _APART)
     return None
 
 
-def _not_asked_for(headline: str, need: Need, use: Use, target: Target) -> Why | None:
+def _not_asked_for(headline: str, need: Need, use: Use, target: Target) -> Diagnosis | None:
     flag = capabilities.language_flag(need, target.device) if target.device else None
     versions = capabilities.language_versions(target.device) if target.device else []
     if versions and flag is None and need.language and need.language > DEFAULT_LANGUAGE:
@@ -62,18 +62,18 @@ def _not_asked_for(headline: str, need: Need, use: Use, target: Target) -> Why |
         because = "Without -cl-std, a kernel is built as OpenCL C 1.2, however new the device."
     if flag:
         because += f" {target.name} compiles {listed([dotted(version) for version in versions])}."
-        return Why(headline, because, f"Pass {flag} to clBuildProgram. {_older_way(use, 'Or')}")
+        return Diagnosis(headline, because, f"Pass {flag} to clBuildProgram. {_older_way(use, 'Or')}")
     if need.language and need.language <= DEFAULT_LANGUAGE:
-        return Why(headline, because, f"Pass -cl-std=CL{dotted(need.language)}, or no -cl-std.")
-    return Why(headline, because, _APART)
+        return Diagnosis(headline, because, f"Pass -cl-std=CL{dotted(need.language)}, or no -cl-std.")
+    return Diagnosis(headline, because, _APART)
 
 
-def _unlisted(headline: str, need: Need, target: Target) -> Why:
+def _unlisted(headline: str, need: Need, target: Target) -> Diagnosis:
     assert target.device
     assert target.language
     versions = capabilities.language_versions(target.device)
     flag = capabilities.language_flag(need, target.device) or f"-cl-std=CL{dotted(max(versions))}"
-    return Why(
+    return Diagnosis(
         headline,
         f"The options ask for OpenCL C {dotted(target.language)}, which {target.name} does not have: "
         f"it compiles {listed([dotted(version) for version in versions])}.",
@@ -93,11 +93,11 @@ def _older_way(use: Use, opening: str = "Instead,") -> str:
     return f"{opening} do without it."
 
 
-def _of_message(match: re.Match[str], finding: Finding, code: Code) -> Why:
+def _of_message(match: re.Match[str], finding: Finding, code: Code) -> Diagnosis:
     target, headline = code.target, "The device does not compile that version of OpenCL C"
     if target.device and target.language and capabilities.language_versions(target.device):
         return _unlisted(headline, Need(language=min(target.language, (2, 0))), target)
-    return Why(
+    return Diagnosis(
         headline, "The versions are 1.0, 1.1, 1.2, 2.0 and 3.0, and few devices have them all.", _APART
     )
 

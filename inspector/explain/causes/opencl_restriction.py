@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from graphlib import CycleError, TopologicalSorter
 
-from inspector.explain.causes.cause import Cause, Why
+from inspector.explain.causes.cause import Cause, Diagnosis
 from inspector.explain.code import Code
 from inspector.frontend import walk
 from inspector.model.finding import Finding
@@ -51,12 +51,12 @@ _RESTRICTIONS = [
 ]
 
 
-def _of_message(match: re.Match[str], finding: Finding, code: Code) -> Why | None:
+def _of_message(match: re.Match[str], finding: Finding, code: Code) -> Diagnosis | None:
     _, headline, because, fix = _RESTRICTIONS[(match.lastindex or 0) - 1]
-    return Why(headline, because, fix) if code.source.api == "opencl" else None
+    return Diagnosis(headline, because, fix) if code.source.api == "opencl" else None
 
 
-def _recursion(code: Code) -> Iterator[Why]:
+def _recursion(code: Code) -> Iterator[Diagnosis]:
     """An overloaded name is left out: it may be calling its namesake."""
     if code.source.api != "opencl":
         return
@@ -69,7 +69,7 @@ def _recursion(code: Code) -> Iterator[Why]:
         TopologicalSorter(calls).prepare()
     except CycleError as cycle:
         callee, caller = cycle.args[1][:2]
-        yield Why(
+        yield Diagnosis(
             f"{caller} calls itself" + (f", through {callee}" if callee != caller else ""),
             "OpenCL C does not allow recursion. Some compilers accept it, but none can size its stack.",
             "Rewrite it as a loop, with an array for its stack if it needs one.",

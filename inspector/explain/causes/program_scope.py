@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from tree_sitter import Node
 
-from inspector.explain.causes.cause import Cause, Why
+from inspector.explain.causes.cause import Cause, Diagnosis
 from inspector.explain.code import Code
 from inspector.explain.target import DEFAULT_LANGUAGE
 from inspector.frontend import walk
@@ -20,7 +20,7 @@ _WORDING = (
 _FEATURE = "__opencl_c_program_scope_global_variables"
 
 
-def _why(code: Code, declaration: Node | None) -> Why:
+def _why(code: Code, declaration: Node | None) -> Diagnosis:
     target = code.target
     headline = "A variable outside any function, or a static one, must be __constant"
     because = "OpenCL C 1.2 allows no other address space there"
@@ -28,7 +28,7 @@ def _why(code: Code, declaration: Node | None) -> Why:
     if declaration and "const" in words:
         const = next(child for child in declaration.children if code.parsed.text_of(child) == "const")
         edits = code.edits((const, "__constant")) if words.isdisjoint(("global", "local")) else []
-        return Why(
+        return Diagnosis(
             headline,
             because + ", and plain const does not name one.",
             "Write __constant instead of const.",
@@ -41,14 +41,14 @@ def _why(code: Code, declaration: Node | None) -> Why:
         need = capabilities.Need(language=(2, 0), features=(_FEATURE,))
         flag = capabilities.language_flag(need, target.device)
         fix += f" {target.name} also allows __global variables, under {flag}." if flag else ""
-    return Why(headline, because + ".", fix)
+    return Diagnosis(headline, because + ".", fix)
 
 
-def _of_message(match: re.Match[str], finding: Finding, code: Code) -> Why:
+def _of_message(match: re.Match[str], finding: Finding, code: Code) -> Diagnosis:
     return _why(code, next(code.nodes_on(finding.file, finding.line, "declaration"), None))
 
 
-def _predict(code: Code) -> Iterator[Why]:
+def _predict(code: Code) -> Iterator[Diagnosis]:
     if code.source.api != "opencl" or code.fragment or (code.target.language or DEFAULT_LANGUAGE) >= (2, 0):
         return
     for declaration in dict.fromkeys(each.declaration for each in code.program.variables.values()):

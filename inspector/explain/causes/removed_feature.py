@@ -2,7 +2,7 @@
 
 import re
 
-from inspector.explain.causes.cause import Cause, Why
+from inspector.explain.causes.cause import Cause, Diagnosis
 from inspector.explain.code import Code
 from inspector.model.finding import Finding
 
@@ -17,15 +17,15 @@ _WORDING = (
 _LAST_TOOLKIT = {20: "6.5", 30: "8.0", 35: "10.2", 50: "11.8", 75: "12.9"}
 
 
-def _of_message(match: re.Match[str], finding: Finding, code: Code) -> Why:
+def _of_message(match: re.Match[str], finding: Finding, code: Code) -> Diagnosis:
     if match["wait"]:
-        return Why(
+        return Diagnosis(
             "A kernel can no longer wait for the kernels that it launches",
             "CUDA 12 removed cudaDeviceSynchronize from device code.",
             "Move what follows the wait into another kernel, and launch that into cudaStreamTailLaunch.",
         )
     if not match["sm"]:
-        return Why(
+        return Diagnosis(
             "Texture and surface references were removed in CUDA 12",
             "Only texture and surface objects remain, which every device from sm_30 on has.",
             "Create a cudaTextureObject_t or cudaSurfaceObject_t on the host, and pass it to the kernel. "
@@ -33,12 +33,12 @@ def _of_message(match: re.Match[str], finding: Finding, code: Code) -> Why:
         )
     sm = int(match["sm"])
     if last := next((toolkit for limit, toolkit in _LAST_TOOLKIT.items() if sm < limit), None):
-        return Why(
+        return Diagnosis(
             f"This toolkit does not build for sm_{sm}",
             f"Toolkits drop old architectures: the last one for sm_{sm} is CUDA {last}.",
             f"Remove the -arch or -gencode for sm_{sm}, or if that is your card, build with CUDA {last}.",
         )
-    return Why(
+    return Diagnosis(
         f"This toolkit is older than sm_{sm}",
         "A toolkit knows only the architectures of its own time.",
         "Install a newer toolkit, or build for the newest architecture that this one has: the driver then "

@@ -4,7 +4,7 @@ import re
 from weakref import WeakKeyDictionary
 
 from inspector.checks.warps import Position, reached_by_whole_warps
-from inspector.explain.causes.cause import Cause, Why
+from inspector.explain.causes.cause import Cause, Diagnosis
 from inspector.explain.code import Code
 from inspector.explain.uses import Use, is_built_in, uses_in
 from inspector.model.finding import Finding
@@ -24,7 +24,7 @@ def takes_full_mask(use: Use, code: Code) -> bool:
     return use.place is not None and use.place[:3] in _whole_warp_calls[code]
 
 
-def _of_use(use: Use, code: Code) -> Why | None:
+def _of_use(use: Use, code: Code) -> Diagnosis | None:
     need, target = use.need, code.target
     if need is None or not need.removed:
         return None
@@ -36,7 +36,7 @@ def _of_use(use: Use, code: Code) -> Why | None:
     is_whole = takes_full_mask(use, code) if use.node else False
     if use.node and first and is_whole:
         edits = code.edits((use.node, f"{need.replacement}"), (first, f"0xffffffffu, {code.written(first)}"))
-    return Why(
+    return Diagnosis(
         f"{use.name} was removed for sm_{need.removed} and later",
         (f"The target is {target.name}. " if gone else "")
         + f"From sm_{need.removed} on, the threads of a warp no longer run in lockstep, "
@@ -49,7 +49,7 @@ def _of_use(use: Use, code: Code) -> Why | None:
     )
 
 
-def _of_message(match: re.Match[str], finding: Finding, code: Code) -> Why | None:
+def _of_message(match: re.Match[str], finding: Finding, code: Code) -> Diagnosis | None:
     """ptxas names only the instruction, and no line of the user's."""
     names = ("__any", "__all", "__ballot") if match[1] == "vote" else ("__shfl",)
     found = (

@@ -3,7 +3,7 @@
 import re
 
 from inspector.binaries.demangle import base_name, demangle
-from inspector.explain.causes.cause import Cause, Why
+from inspector.explain.causes.cause import Cause, Diagnosis
 from inspector.explain.code import Code
 from inspector.frontend import walk
 from inspector.model.finding import Finding
@@ -16,15 +16,15 @@ _WORDING = (
 )
 
 
-def _of_message(match: re.Match[str], finding: Finding, code: Code) -> Why:
+def _of_message(match: re.Match[str], finding: Finding, code: Code) -> Diagnosis:
     if match["launch"]:
-        return Why(
+        return Diagnosis(
             "A kernel that launches another must be linked with the device runtime",
             "Each file is otherwise built by itself.",
             "Build with -rdc=true, and link with -lcudadevrt.",
         )
     if match["cap"]:
-        return Why(
+        return Diagnosis(
             f"{demangle(match['callee'])} takes {match['needed']} registers, and its kernel may have "
             f"{match['cap']}",
             "A kernel's launch bounds do not reach the functions that are compiled apart from it.",
@@ -32,7 +32,7 @@ def _of_message(match: re.Match[str], finding: Finding, code: Code) -> Why:
         )
     name = demangle(match["symbol"])
     calls = (c for c in code.nodes("call_expression") if walk.callee_name(code.parsed, c) == base_name(name))
-    return Why(
+    return Diagnosis(
         f"{name} is declared, and has no definition here",
         "Device code is built one file at a time, unless it is built for linking.",
         "Define it in a header, or build every file with -rdc=true and link them with nvcc. "

@@ -2,7 +2,7 @@
 
 import re
 
-from inspector.explain.causes.cause import Cause, Why
+from inspector.explain.causes.cause import Cause, Diagnosis
 from inspector.explain.code import Code
 from inspector.frontend import walk
 from inspector.model.finding import Finding
@@ -13,9 +13,9 @@ _WORDING = (
 )
 
 
-def _of_message(match: re.Match[str], finding: Finding, code: Code) -> Why | None:
+def _of_message(match: re.Match[str], finding: Finding, code: Code) -> Diagnosis | None:
     if match["initialised"]:
-        return Why(
+        return Diagnosis(
             "A __shared__ variable cannot have an initialiser",
             "The whole block shares it, so no one thread would be the one to set it.",
             "Declare it bare, assign it under if (threadIdx.x == 0), and then call __syncthreads().",
@@ -24,12 +24,12 @@ def _of_message(match: re.Match[str], finding: Finding, code: Code) -> Why | Non
     if not any("__shared__" in walk.specifiers(code.parsed, each) for each in declarations):
         return None
     if match["retyped"]:
-        return Why(
+        return Diagnosis(
             "An extern __shared__ name can have only one type in a file",
             "Every instance of a template declares it again, each with its own type.",
             "Declare it as extern __shared__ __align__(16) unsigned char bytes[], and cast that to T *.",
         )
-    return Why(
+    return Diagnosis(
         "The size of a __shared__ array must be known when the kernel is built",
         "Parameters and blockDim are known only at the launch.",
         "Declare it extern __shared__ with empty brackets, and give its size in bytes as the third value in "

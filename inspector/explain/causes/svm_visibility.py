@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from inspector.explain.causes.cause import Cause, Why
+from inspector.explain.causes.cause import Cause, Diagnosis
 from inspector.explain.code import Code
 
-WHY = Why(
+WHY = Diagnosis(
     "The host may read shared virtual memory only after it synchronises",
     "An enqueue returns before the kernel has run, "
     "and what the kernel writes is visible to the host only from a "
@@ -20,7 +20,7 @@ WHY = Why(
 _SCOPES = ("memory_scope_all_svm_devices", "memory_scope_all_devices")
 
 
-def _predict(code: Code) -> Iterator[Why]:
+def _predict(code: Code) -> Iterator[Diagnosis]:
     if code.source.api == "opencl" and code.mentions("memory_scope_all_"):
         named = (node for node in code.nodes("identifier") if code.parsed.text_of(node) in _SCOPES)
         if first := next(named, None):

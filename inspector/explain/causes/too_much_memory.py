@@ -7,7 +7,7 @@ from typing import NamedTuple
 from tree_sitter import Node
 
 from inspector.binaries.demangle import base_name, demangle
-from inspector.explain.causes.cause import Cause, Why
+from inspector.explain.causes.cause import Cause, Diagnosis
 from inspector.explain.code import Code, Place
 from inspector.frontend import walk
 from inspector.hardware import architectures
@@ -72,7 +72,7 @@ def _sizes(arrays: list[_Array]) -> str:
     return f" Of that, {', '.join(known)}." if known and len(arrays) > 1 else ""
 
 
-def _shared_why(kernel: str, used: int, limit: int, arrays: list[_Array], code: Code) -> Why:
+def _shared_why(kernel: str, used: int, limit: int, arrays: list[_Array], code: Code) -> Diagnosis:
     words, target = WORDS[code.source.api], code.target
     because = f"A {words.block} may declare at most {limit:,} bytes ({format_bytes(limit)})"
     because += (
@@ -89,7 +89,7 @@ def _shared_why(kernel: str, used: int, limit: int, arrays: list[_Array], code: 
             "cudaFuncAttributeMaxDynamicSharedMemorySize"
         )
         fix += f": {target.name} then allows {most:,} bytes." if most else ", on sm_70 and later."
-    return Why(
+    return Diagnosis(
         f"{kernel} declares {used:,} bytes of {words.shared} memory",
         because + _sizes(arrays),
         fix,
@@ -97,7 +97,7 @@ def _shared_why(kernel: str, used: int, limit: int, arrays: list[_Array], code: 
     )
 
 
-def _of_shared(match: re.Match[str], finding: Finding, code: Code) -> Why:
+def _of_shared(match: re.Match[str], finding: Finding, code: Code) -> Diagnosis:
     kernel = demangle(match["symbol"] or match["amd_symbol"] or "The kernel")
     arrays = _arrays(code, "shared")
     own = [each for each in arrays if _name_of(each.function, code) == base_name(kernel).rpartition("::")[2]]
@@ -110,7 +110,7 @@ def _name_of(function: Node | None, code: Code) -> str:
     return code.parsed.text_of(function and walk.declared_name(function))
 
 
-def _predict_shared(code: Code) -> Iterator[Why]:
+def _predict_shared(code: Code) -> Iterator[Diagnosis]:
     device = code.target.device
     limit = device.shared_per_block if device else None
     if not limit or not code.mentions(r"__shared__|local\b"):
@@ -122,8 +122,8 @@ def _predict_shared(code: Code) -> Iterator[Why]:
             yield _shared_why(_name_of(kernel, code), used, limit, own, code)
 
 
-def _constant_why(used: int, limit: int, arrays: list[_Array]) -> Why:
-    return Why(
+def _constant_why(used: int, limit: int, arrays: list[_Array]) -> Diagnosis:
+    return Diagnosis(
         f"The file declares {used:,} bytes of constant memory",
         f"All its constant data together may take {limit:,} bytes ({format_bytes(limit)}).{_sizes(arrays)}",
         f"Move {arrays[0].name if arrays else 'the largest table'} to global memory, "
@@ -133,11 +133,11 @@ def _constant_why(used: int, limit: int, arrays: list[_Array]) -> Why:
     )
 
 
-def _of_constant(match: re.Match[str], finding: Finding, code: Code) -> Why:
+def _of_constant(match: re.Match[str], finding: Finding, code: Code) -> Diagnosis:
     return _constant_why(_number(match["used"]), _number(match["limit"]), _arrays(code, "constant"))
 
 
-def _predict_constant(code: Code) -> Iterator[Why]:
+def _predict_constant(code: Code) -> Iterator[Diagnosis]:
     device = code.target.device
     if device and device.constant_memory and code.mentions(r"constant"):
         arrays = [array for array in _arrays(code, "constant") if array.size]
@@ -145,8 +145,8 @@ def _predict_constant(code: Code) -> Iterator[Why]:
             yield _constant_why(used, device.constant_memory, arrays)
 
 
-def _of_parameters(match: re.Match[str], finding: Finding, code: Code) -> Why:
-    return Why(
+def _of_parameters(match: re.Match[str], finding: Finding, code: Code) -> Diagnosis:
+    return Diagnosis(
         f"The kernel's parameters take {int(match['used']):,} bytes",
         f"They are copied into constant memory at each launch, and may take {int(match['limit']):,} bytes.",
         "Put the large struct or array in device memory, and pass a pointer to it.",

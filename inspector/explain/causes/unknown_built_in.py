@@ -3,7 +3,7 @@
 import difflib
 import re
 
-from inspector.explain.causes.cause import Cause, Why
+from inspector.explain.causes.cause import Cause, Diagnosis
 from inspector.explain.code import Code
 from inspector.explain.uses import Use
 from inspector.hardware import capabilities
@@ -25,7 +25,7 @@ _TWINS = [
 ]
 
 
-def _of_use(use: Use, code: Code) -> Why | None:
+def _of_use(use: Use, code: Code) -> Diagnosis | None:
     api = use.api
     if not use.undeclared or use.need is not None:
         return None
@@ -37,7 +37,7 @@ def _of_use(use: Use, code: Code) -> Why | None:
             (each.name for each in capabilities.functions(api) if each.operation == foreign.operation), None
         )
     if twin:
-        return Why(
+        return Diagnosis(
             f"{use.name} belongs to {API_NAMES[other]}",
             f"This file is built as {API_NAMES[api]}.",
             f"Write {twin}.",
@@ -50,11 +50,11 @@ def _of_use(use: Use, code: Code) -> Why | None:
         meant = by_case[close[0]]
         if meant == use.name:
             because = "Only a CUDA compiler knows it, so the host's compiler or IntelliSense read this file."
-            return Why(
+            return Diagnosis(
                 f"{meant} is built into device code", because, "Keep kernels in a .cu file, built by nvcc."
             )
         edits = code.edits((use.node, meant)) if use.node else []
-        return Why(
+        return Diagnosis(
             f"{use.name} is not built in, but {meant} is", "The spelling differs.", f"Write {meant}.", edits
         )
     if not re.fullmatch(
@@ -62,7 +62,7 @@ def _of_use(use: Use, code: Code) -> Why | None:
     ):
         return None
     swap = "atomicCAS" if api == "cuda" else "atomic_cmpxchg"
-    return Why(
+    return Diagnosis(
         f"{API_NAMES[api]} has no {use.name}",
         "The built-in atomics add, subtract, exchange, compare and swap, take a minimum or maximum, "
         "and set bits.",

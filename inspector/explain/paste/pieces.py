@@ -19,7 +19,7 @@ from inspector.model.build import Build, BuildSettings
 from inspector.model.device import Device
 from inspector.model.errors import InspectorError
 from inspector.model.finding import Finding
-from inspector.model.progress import Watch
+from inspector.model.progress import CancelToken
 from inspector.model.source import Source
 from inspector.worker.machine import Machine
 
@@ -34,14 +34,14 @@ class Built(NamedTuple):
 
 
 def built(
-    source: Source, target: Target, machine: Machine, settings: BuildSettings, watch: Watch | None
+    source: Source, target: Target, machine: Machine, settings: BuildSettings, token: CancelToken | None
 ) -> Built | None:
     """None where there is no kernel, or nothing to build it for."""
     if not _KERNEL.search(source.text):
         return None
     try:
-        device = target.device or resolve_device(None, machine, source.api, watch=watch)
-        return Built(inspect(source, device, machine, settings, watch), device)
+        device = target.device or resolve_device(None, machine, source.api, token=token)
+        return Built(inspect(source, device, machine, settings, token), device)
     except InspectorError:
         return None
 

@@ -28,7 +28,7 @@ from inspector.model.device import Api, Device
 from inspector.model.errors import InspectorError
 from inspector.model.finding import Finding
 from inspector.model.launch import LaunchShape, format_dimensions
-from inspector.model.progress import Watch
+from inspector.model.progress import CancelToken
 from inspector.model.source import Source
 from inspector.worker.machine import Machine
 
@@ -55,7 +55,7 @@ def explain(
     machine: Machine,
     device: Device | None = None,
     settings: BuildSettings = BuildSettings(),
-    watch: Watch | None = None,
+    token: CancelToken | None = None,
 ) -> Reading:
     """`device` and the `settings` go before what the text itself says."""
     if len(text) > MAX_PASTE_CHARACTERS:
@@ -67,7 +67,7 @@ def explain(
             f"{name} is empty. Give an error message, a build log, code, or a mixture of them."
         )
     paste = _Paste(text, name, device, settings)
-    findings, whole = paste.check_code(machine, watch)
+    findings, whole = paste.check_code(machine, token)
     messages = compiler_messages(paste.text, paste.lines, paste.target, name)
     logged = logs.logged_builds(paste.text, name, paste.card_for_logs, paste.settings.shape)
     parts = _joined([*logged, *whole]) or [(paste.nothing_built(), paste.target.device)]
@@ -125,17 +125,19 @@ class _Paste:
         card = self.target.device
         return card if card and (self.chosen or card.id != card.architecture) else None
 
-    def check_code(self, machine: Machine, watch: Watch | None) -> tuple[list[Finding], list[pieces.Built]]:
-        if as_it_is := self._built_as_it_is(machine, watch):
+    def check_code(
+        self, machine: Machine, token: CancelToken | None
+    ) -> tuple[list[Finding], list[pieces.Built]]:
+        if as_it_is := self._built_as_it_is(machine, token):
             return [], [as_it_is]
         findings, whole, attempts = self._lookalikes(), [], 0
         for fragment in self.fragments:
-            if watch:
-                watch.raise_if_cancelled()
+            if token:
+                token.raise_if_cancelled()
             source, result = self._source(fragment), None
             if fragment.intact and attempts < MAX_BUILDS:
                 in_part = replace(self.build_settings, device_code_only=True)
-                result = pieces.built(source, self.target, machine, in_part, watch)
+                result = pieces.built(source, self.target, machine, in_part, token)
                 attempts += result is not None
             if result and result.build.ok:
                 bare = [replace(finding, edits=[]) for finding in result.build.findings]
@@ -147,12 +149,12 @@ class _Paste:
             findings.append(Finding(code=NOT_CHECKED, severity="note", file=self.name, message=message))
         return findings, whole
 
-    def _built_as_it_is(self, machine: Machine, watch: Watch | None) -> pieces.Built | None:
+    def _built_as_it_is(self, machine: Machine, token: CancelToken | None) -> pieces.Built | None:
         """Text that is a source file and nothing else is treated as `build` would, errors and all."""
         if looks_like_paste(self.raw):
             return None
         source = source_from_text(self.name, self.raw, self.api, self.settings.options)
-        result = pieces.built(source, self.target, machine, self.build_settings, watch)
+        result = pieces.built(source, self.target, machine, self.build_settings, token)
         is_code = self.text == straightened(self.raw) and not re.search(r"(?<!, )\.\.\.", self.text)
         is_code = is_code and all(line.kind is not Kind.PROSE for line in self.lines)
         return (

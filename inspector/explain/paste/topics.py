@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from inspector.explain.causes import atomic_type, svm_visibility
-from inspector.explain.causes.cause import Why
+from inspector.explain.causes.cause import Diagnosis
 from inspector.explain.code import Code, Place
 from inspector.explain.diagnosis import finding_of, judge
 from inspector.explain.operands import Operand
@@ -23,7 +23,7 @@ _BUILT_IN = re.compile(
 )
 _SVM = re.compile(r"\bclSVMAlloc\b|\bCL_MEM_SVM_|\bSVM\b|(?i:shared virtual memory)")
 _STRUCT = re.compile(r"\bstructs?\b|\b(?:whole|entire) structure\b", re.IGNORECASE)
-_STRUCT_WHY = Why(
+_STRUCT_WHY = Diagnosis(
     "No atomic updates a whole struct, or several variables together",
     "An atomic changes one word of 4 or 8 bytes (16 for exchanges, from sm_90). One atomic for each member "
     "lets other threads see a mixture of old and new.",
@@ -42,7 +42,7 @@ def topics_in(text: str, lines: list[Line], target: Target, file: str) -> list[F
     return list(first.values())
 
 
-def _topics(line: str, kind: Kind, code: Code) -> Iterator[tuple[str, Why]]:
+def _topics(line: str, kind: Kind, code: Code) -> Iterator[tuple[str, Diagnosis]]:
     if code.source.api == "opencl" and _SVM.search(line):
         yield svm_visibility.CAUSE.code, svm_visibility.WHY
     if kind is not Kind.PROSE:

@@ -58,7 +58,7 @@ class AssemblyView(QWidget):
 
     def show_source(self, source: Source, device: Device, settings: BuildSettings) -> None:
         """The former listing of the same file stays until the new one is ready."""
-        settings = replace(settings, shape=LaunchShape(), lane=self._kind)
+        settings = replace(settings, shape=LaunchShape(), channel=self._kind)
         if (source, device, settings) == self._asked:
             if self.assembly and not self.task.running:
                 self.margin_ready.emit(self.assembly.margin_of(self._symbol))
@@ -68,7 +68,7 @@ class AssemblyView(QWidget):
             self._show_nothing(f"Building the {self._kind.upper()}…", "")
         machine = self._workbench.machine_for(device)
         self.task.start(
-            lambda watch: assemble(self._kind, source, device, machine, settings, watch),
+            lambda token: assemble(self._kind, source, device, machine, settings, token),
             self._show,
             self._failed,
         )

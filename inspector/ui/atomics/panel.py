@@ -15,7 +15,7 @@ from inspector.model.atomics import Cell
 from inspector.model.build import BuildSettings
 from inspector.model.device import Device
 from inspector.model.errors import InspectorError
-from inspector.model.progress import Progress, Watch
+from inspector.model.progress import CancelToken, Progress
 from inspector.ui import theme
 from inspector.ui.atomics.grid import AtomicsGrid
 from inspector.ui.compare.exporting import export_report
@@ -83,9 +83,9 @@ class AtomicsPanel(QWidget):
         machine = self._workbench.machine_for(device)
         keep = partial(self._keep, device)
 
-        def work(watch: Watch) -> list[Cell]:
+        def work(token: CancelToken) -> list[Cell]:
             return prove(
-                device, machine, None, watch, lambda some: self._testing.post(watch, partial(keep, some))
+                device, machine, None, token, lambda some: self._testing.post(token, partial(keep, some))
             )
 
         if self._known.pop(device_key(device), None):

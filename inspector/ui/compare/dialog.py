@@ -19,7 +19,7 @@ from inspector.model.check import Verdict
 from inspector.model.comparison import Comparison
 from inspector.model.device import Device, Remark, Snapshot
 from inspector.model.errors import InspectorError
-from inspector.model.progress import Watch
+from inspector.model.progress import CancelToken
 from inspector.model.units import counted
 from inspector.ui.compare.exporting import export_report
 from inspector.ui.compare.requirements import RequirementsPage
@@ -97,7 +97,7 @@ class CompareDialog(QDialog):
 
         if name.strip():
             local = self._workbench.local
-            self._adding.start(lambda watch: resolve_device(name, local, watch=watch), added, self._refused)
+            self._adding.start(lambda token: resolve_device(name, local, token=token), added, self._refused)
 
     def add_folder(self, path: Path) -> None:
         def added(folder: Lab) -> None:
@@ -108,7 +108,7 @@ class CompareDialog(QDialog):
             self._compare()
 
         self.status.setText(f"Reading {path}…")
-        self._adding.start(lambda watch: read_lab([path], watch), added, self._refused)
+        self._adding.start(lambda token: read_lab([path], token), added, self._refused)
 
     def clear(self) -> None:
         self._devices, self._snapshots, self._failures, self._strays = [], [], {}, ""
@@ -155,9 +155,9 @@ class CompareDialog(QDialog):
             else "Add a card by name, or a folder of snapshots, to compare."
         )
 
-    def _judge(self, requirements: Sequence[Requirement], watch: Watch) -> list[Verdict]:
+    def _judge(self, requirements: Sequence[Requirement], token: CancelToken) -> list[Verdict]:
         named = (
-            check_each(self._devices, requirements, self._workbench.machine_for, watch)
+            check_each(self._devices, requirements, self._workbench.machine_for, token)
             if self._devices
             else []
         )

@@ -13,14 +13,14 @@ from inspector.devices.requirements.requirement import Requirement
 from inspector.files.output import REQUIREMENTS, write_output
 from inspector.model.check import Verdict
 from inspector.model.errors import InspectorError
-from inspector.model.progress import Watch
+from inspector.model.progress import CancelToken
 from inspector.ui import theme
 from inspector.ui.tasks import Task
 from inspector.ui.widgets import Banner, Cell, Row, Table, button, column, row
 from inspector.ui.widgets.files import choose_to_open, choose_to_save
 from inspector.ui.workbench import Workbench
 
-Judge = Callable[[Sequence[Requirement], Watch], list[Verdict]]
+Judge = Callable[[Sequence[Requirement], CancelToken], list[Verdict]]
 
 _EXAMPLES = (
     "One requirement on each line, such as  cc>=7.0  shared_per_block>=48KiB  cl_khr_fp64  type==gpu  "
@@ -62,7 +62,7 @@ class RequirementsPage(QWidget):
         self._settings.set(_SETTING, self.editor.toPlainText())
         self.banner.show_message("Checking…")
         self._checking.start(
-            lambda watch: self._judge([parse_requirement(line) for line in lines], watch),
+            lambda token: self._judge([parse_requirement(line) for line in lines], token),
             self._show,
             self._refused,
         )

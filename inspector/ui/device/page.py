@@ -10,7 +10,7 @@ from inspector.devices import listing, summary
 from inspector.devices.description import Description, as_text, describe
 from inspector.hardware.nvidia_support import why_cannot_run
 from inspector.model.device import Device
-from inspector.model.progress import Watch
+from inspector.model.progress import CancelToken
 from inspector.ui.atomics.panel import AtomicsPanel
 from inspector.ui.device.rows_view import RowsView, extensions_view, properties_view
 from inspector.ui.device.summary_view import SummaryView
@@ -21,7 +21,7 @@ from inspector.ui.workbench import Workbench
 
 _TITLES = ("Summary", "Properties", "Extensions")
 #: Its worker ends soon after, and takes the context with it. Builds do not wait for it.
-_PROBE_LANE = "probe"
+_PROBE_CHANNEL = "probe"
 
 
 class _WhenShown(QWidget):
@@ -182,7 +182,7 @@ class DevicePage(QWidget):
         """Image formats take a context, so they wait until someone looks at the properties."""
         machine, self._unprobed = self._workbench.machine_for(device), None
 
-        def work(watch: Watch) -> Description:
-            return describe(listing.probed(device, machine, watch, _PROBE_LANE))
+        def work(token: CancelToken) -> Description:
+            return describe(listing.probed(device, machine, token, _PROBE_CHANNEL))
 
         self._describing.start(work, self._described)

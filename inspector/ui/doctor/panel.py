@@ -59,7 +59,7 @@ class DoctorPanel(QWidget):
         self._heading.setText(f"Drivers and compilers on {host.machine.name}")
         self._put(None, EmptyState("Trying each driver and compiler…", icon="clock"))
         if snapshot:
-            self._task.start(lambda watch: examine(host.machine, watch, snapshot), self._show, self._failed)
+            self._task.start(lambda token: examine(host.machine, token, snapshot), self._show, self._failed)
 
     def _show(self, report: DoctorReport) -> None:
         page = QWidget()

@@ -8,7 +8,7 @@ from PySide6.QtCore import QObject, QTimer, Signal
 
 from inspector.api.workspace import Order, Outcome, awaits_nvcc, carry_out, rebuild_with_nvcc, target_for
 from inspector.model.errors import InspectorError, NeedsConsent
-from inspector.model.progress import Watch
+from inspector.model.progress import CancelToken
 from inspector.ui import plots
 from inspector.ui.editor.open_file import OpenFile
 from inspector.ui.editor.tabs import Tabs
@@ -184,7 +184,7 @@ class Builder(QObject):
             self._fail(file, result)
 
 
-def _build(order: Order, watch: Watch) -> Outcome:
-    outcome = carry_out(order, watch)
+def _build(order: Order, token: CancelToken) -> Outcome:
+    outcome = carry_out(order, token)
     plots.preload()  # the result comes with an occupancy plot
     return outcome

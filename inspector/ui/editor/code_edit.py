@@ -21,7 +21,7 @@ from PySide6.QtWidgets import QPlainTextEdit, QTextEdit, QToolTip
 
 from inspector.model.assembly import LineUse
 from inspector.model.errors import InspectorError
-from inspector.model.finding import GRAVITY, Finding
+from inspector.model.finding import SEVERITY_ORDER, Finding
 from inspector.ui import theme
 from inspector.ui.collector import Collector
 from inspector.ui.editor import editing
@@ -31,7 +31,7 @@ from inspector.ui.editor.search import Search
 from inspector.ui.editor.stored import check_size
 from inspector.ui.widgets import tooltip
 
-SEVERITIES = tuple(GRAVITY)
+SEVERITIES = tuple(SEVERITY_ORDER)
 _MOST_MARKS = 300
 _MOST_MATCHES_IN_A_LINE = 40
 _WHEEL_NOTCH = 120

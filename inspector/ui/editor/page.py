@@ -15,11 +15,11 @@ from inspector.model.build import BuildSettings, Kernel
 from inspector.model.errors import InspectorError
 from inspector.model.finding import Finding
 from inspector.model.source import Source
+from inspector.ui.editor.autosave import Autosave
 from inspector.ui.editor.build_bar import BuildBar
 from inspector.ui.editor.builder import Builder
 from inspector.ui.editor.find_bar import FindBar
 from inspector.ui.editor.follow_ups import FollowUps
-from inspector.ui.editor.keeper import Keeper
 from inspector.ui.editor.open_file import OpenFile
 from inspector.ui.editor.results import Results
 from inspector.ui.editor.tabs import Tabs
@@ -40,7 +40,7 @@ class EditorPage(QStackedWidget):
         self._workbench = workbench
         self._choices_shown: tuple[str, Choices] | None = None
         self.tabs = Tabs(workbench.settings)
-        self.keeper = Keeper(self.tabs, workbench.settings)
+        self.autosave = Autosave(self.tabs, workbench.settings)
         self.builder = Builder(workbench, self.tabs)
         self.follow_ups = FollowUps(workbench, self.tabs, self.builder)
         self.bar, self.find_bar, self.welcome = BuildBar(), FindBar(), Welcome()
@@ -133,7 +133,7 @@ class EditorPage(QStackedWidget):
         self.tabs.saved.connect(self._on_saved)
         self.tabs.closed.connect(self._on_closed)
         self.tabs.currentChanged.connect(self._on_current_changed)
-        self.keeper.header_changed.connect(self._on_header_changed)
+        self.autosave.header_changed.connect(self._on_header_changed)
         self.builder.built.connect(self._on_built)
         self.builder.failed.connect(self._on_failed)
         self.builder.task.running_changed.connect(self.bar.show_busy)
@@ -211,11 +211,11 @@ class EditorPage(QStackedWidget):
         if choices != file.choices:
             file.choices = choices
             self.builder.reconsider(file)
-            self.keeper.note_change(file)
+            self.autosave.note_change(file)
 
     def _on_built(self, file: OpenFile) -> None:
         self.tabs.relabel(file)
-        self.keeper.watch()
+        self.autosave.watch_files()
         if file is self.subject:
             self._show()
 

@@ -20,7 +20,7 @@ from inspector.model.build import BuildSettings
 from inspector.model.device import Device
 from inspector.model.errors import InspectorError
 from inspector.model.launch import LaunchShape
-from inspector.model.progress import Watch
+from inspector.model.progress import CancelToken
 from inspector.model.units import parse_dimensions
 from inspector.ui import theme
 from inspector.ui.explain.answers import Answers
@@ -137,11 +137,11 @@ class ExplainDialog(QDialog):
             return
         device: Device | None = self.device.currentData()
         machine = self._workbench.machine_for(device)
-        # On a lane of its own, so that cancelling it never costs the editor its warm compiler.
-        settings = BuildSettings(shape=LaunchShape(block=block), lane="paste")
+        # On a channel of its own, so that cancelling it never costs the editor its warm compiler.
+        settings = BuildSettings(shape=LaunchShape(block=block), channel="paste")
 
-        def work(watch: Watch) -> Reading:
-            return explain(text, "the paste", machine, device, settings, watch)
+        def work(token: CancelToken) -> Reading:
+            return explain(text, "the paste", machine, device, settings, token)
 
         if self.reading is None:
             self._say("Reading…", "", "clock")

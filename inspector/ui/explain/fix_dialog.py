@@ -11,7 +11,7 @@ from inspector.model.build import BuildSettings
 from inspector.model.device import Device
 from inspector.model.errors import InspectorError
 from inspector.model.finding import Finding
-from inspector.model.progress import Watch
+from inspector.model.progress import CancelToken
 from inspector.model.source import Source
 from inspector.ui import theme
 from inspector.ui.tasks import Task
@@ -71,10 +71,10 @@ class FixDialog(QDialog):
         machine = workbench.machine_for(device)
         before = text_of(source, finding.file)
 
-        def verify(watch: Watch) -> str | None:
+        def verify(token: CancelToken) -> str | None:
             preview = "\n".join(diff(before, patched(before, finding.edits) or before))
-            self.task.post(watch, lambda: self.diff.setPlainText(preview))
-            return verified_fix(source, finding, device, machine, settings, watch)
+            self.task.post(token, lambda: self.diff.setPlainText(preview))
+            return verified_fix(source, finding, device, machine, settings, token)
 
         self.verdict.show_message("Rebuilding with this change…")
         self.task.start(verify, partial(self._verified, device), self._failed)

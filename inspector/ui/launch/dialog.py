@@ -116,7 +116,7 @@ class LaunchDialog(QDialog):
         say = partial(self.results.show_message, f"Running {kernel.name}…", icon="clock")
         say()
         self.task.start(
-            lambda watch: run(watch=watch, on_shared=lambda text: self.task.post(watch, partial(say, text))),
+            lambda token: run(token=token, on_shared=lambda text: self.task.post(token, partial(say, text))),
             partial(self.results.show_launched, device=prepared.device),
             self._failed,
         )

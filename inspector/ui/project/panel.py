@@ -13,7 +13,7 @@ from inspector.model.build import Build, BuildSettings
 from inspector.model.device import Api, Device
 from inspector.model.errors import InspectorError, NeedsConsent
 from inspector.model.launch import LaunchShape
-from inspector.model.progress import Progress, Watch
+from inspector.model.progress import CancelToken, Progress
 from inspector.report.kernel_table import reported_columns, short_names, summary_of
 from inspector.ui.project.rows import Place, fit_columns, kernel_rows, problem_rows
 from inspector.ui.tasks import Task
@@ -79,7 +79,7 @@ class ProjectPanel(QWidget):
         self._begin(Path(path))
         machine = self._machine()
         self._task.start(
-            lambda watch: batch.own_programs(read_project(Path(path)), machine, watch),
+            lambda token: batch.own_programs(read_project(Path(path)), machine, token),
             self._read,
             self._failed,
         )
@@ -133,26 +133,28 @@ class ProjectPanel(QWidget):
         self._machine().may_send.update(files)
         self.build()
 
-    def _work(self, path: Path, trusted: bool, device: Device | None, machine: Machine, watch: Watch) -> None:
+    def _work(
+        self, path: Path, trusted: bool, device: Device | None, machine: Machine, token: CancelToken
+    ) -> None:
         """Runs in the background, and hands over each build as it arrives."""
 
         def choose(api: Api, architectures: tuple[str, ...]) -> list[Device]:
             return [device] if device and batch.can_build(api, device) else its_own(api, architectures)
 
         def arrived(built: Build, settings: BuildSettings) -> None:
-            self._task.post(watch, partial(self._add, built, settings))
+            self._task.post(token, partial(self._add, built, settings))
 
-        its_own = batch.chooser((), machine, watch)
+        its_own = batch.chooser((), machine, token)
         if path.suffix.lower() == ".cubin":
             for built, _ in batch.cubin_builds(path, choose, LaunchShape()):
                 arrived(built, BuildSettings())
             return
         project = read_project(path)
         machine.may_send.add(project.folder)
-        withheld = [] if trusted else batch.own_programs(project, machine, watch)
+        withheld = [] if trusted else batch.own_programs(project, machine, token)
         planned = list(batch.project_items(project, choose, BuildSettings(once=True), withheld))
         for entry, built in zip(
-            planned, batch.build_all(planned, inspect, machine, watch, keep_going=True), strict=True
+            planned, batch.build_all(planned, inspect, machine, token, keep_going=True), strict=True
         ):
             arrived(built, entry.settings if isinstance(entry, batch.Item) else BuildSettings())
 

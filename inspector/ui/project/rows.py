@@ -6,7 +6,7 @@ from typing import NamedTuple
 from PySide6.QtCore import Qt
 
 from inspector.model.build import Build, Kernel
-from inspector.model.finding import GRAVITY, Finding
+from inspector.model.finding import SEVERITY_ORDER, Finding
 from inspector.report.kernel_table import Column, verdict_of
 from inspector.ui.widgets import Cell, Row, Table
 
@@ -86,7 +86,7 @@ def problem_rows(builds: Sequence[Build], names: dict[str, str]) -> list[Row]:
             ],
             Place(index, finding.file, finding.line, finding.message),
         )
-        for index, finding in sorted(unique.values(), key=lambda pair: GRAVITY[pair[1].severity])
+        for index, finding in sorted(unique.values(), key=lambda pair: SEVERITY_ORDER[pair[1].severity])
     ]
 
 

@@ -11,7 +11,7 @@ from inspector.hardware import catalogue
 from inspector.model.build import Build, BuildSettings
 from inspector.model.device import Device
 from inspector.model.errors import InspectorError
-from inspector.model.progress import Watch
+from inspector.model.progress import CancelToken
 from inspector.model.source import Source
 from inspector.ui.tasks import Task
 from inspector.ui.widgets import Cell, Label, Row, SearchField, Table, button, column, row
@@ -107,8 +107,8 @@ class DevicesDialog(QDialog):
             done = partial(self._built, waiting)
             self.task.start(partial(self._build, waiting), done, done)
 
-    def _build(self, device: Device, watch: Watch) -> Build:
-        return build(self._source, device, self._workbench.machine_for(device), self._settings, watch)
+    def _build(self, device: Device, token: CancelToken) -> Build:
+        return build(self._source, device, self._workbench.machine_for(device), self._settings, token)
 
     def _built(self, device: Device, result: Build | InspectorError) -> None:
         self._results[device_key(device)] = result if isinstance(result, Build) else str(result)

@@ -185,8 +185,8 @@ class ResourcePanel(QWidget):
         return dialog
 
     def _settings(self, shown: _Shown) -> BuildSettings:
-        """On a lane of their own, a dialog's builds never hold up the editor's."""
-        return replace(shown.settings, shape=self.shape, lane="aside")
+        """On a channel of their own, a dialog's builds never hold up the editor's."""
+        return replace(shown.settings, shape=self.shape, channel="aside")
 
     def _show_empty(self, title: str, hint: str) -> None:
         self._shown = None

@@ -58,7 +58,7 @@ class SweepDialog(QDialog):
         machine = workbench.machine_for(device)
         self.task = Task(self)
         self.task.start(
-            lambda watch: sweep_registers(source, device, machine, settings, watch),
+            lambda token: sweep_registers(source, device, machine, settings, token),
             self._done,
             self._failed,
             self._progressed,

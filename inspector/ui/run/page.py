@@ -20,7 +20,7 @@ from inspector.model.build import BuildSettings
 from inspector.model.device import API_NAMES, Api, Device
 from inspector.model.errors import InspectorError
 from inspector.model.measurement import Results, Run
-from inspector.model.progress import Progress, Watch
+from inspector.model.progress import CancelToken, Progress
 from inspector.model.source import Source
 from inspector.ui.run.controls import Controls
 from inspector.ui.run.details import Details
@@ -175,12 +175,12 @@ class RunPage(QWidget):
             return
         machine, lock = self._workbench.machine_for(device), self._lock if demo.name == LOCK_DEMO else None
 
-        def work(watch: Watch) -> Run:
+        def work(token: CancelToken) -> Run:
             def on_update(run: Run) -> None:
-                self._running.post(watch, partial(self._update, history, overlay, run))
+                self._running.post(token, partial(self._update, history, overlay, run))
 
             source = lock and lock.read()
-            return run_demo(demo, device, machine, quick=quick, lock=source, watch=watch, on_update=on_update)
+            return run_demo(demo, device, machine, quick=quick, lock=source, token=token, on_update=on_update)
 
         self._running.start(
             work, partial(self._finish, history, overlay), self._fail, self.controls.show_progress

@@ -7,7 +7,7 @@ from PySide6.QtWidgets import QDialog, QFormLayout, QLineEdit, QWidget
 
 from inspector.devices.fleet import Fleet, survey_hosts
 from inspector.model.errors import InspectorError
-from inspector.model.progress import Progress, Watch
+from inspector.model.progress import CancelToken, Progress
 from inspector.ui.tasks import Task
 from inspector.ui.widgets import Banner, Label, button, column, row
 from inspector.ui.workbench import Host, Workbench
@@ -118,5 +118,5 @@ class AddMachineDialog(QDialog):
             self._workbench.remove_machine(host)
 
 
-def _survey(address: dict[str, str], watch: Watch) -> Fleet:
-    return survey_hosts(address["host"], address.get("remote_command"), watch)
+def _survey(address: dict[str, str], token: CancelToken) -> Fleet:
+    return survey_hosts(address["host"], address.get("remote_command"), token)

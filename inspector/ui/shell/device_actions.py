@@ -10,7 +10,7 @@ from PySide6.QtWidgets import QMenu, QWidget
 from inspector.files.output import document_kind, write_output
 from inspector.model.device import Device, Snapshot
 from inspector.model.document import to_json
-from inspector.model.progress import Watch
+from inspector.model.progress import CancelToken
 from inspector.model.units import counted
 from inspector.ui import theme
 from inspector.ui.shell.opener import Opener
@@ -70,10 +70,10 @@ class DeviceActions(QObject):
         name = "".join(each if each.isalnum() or each in ".-" else "_" for each in snapshot.machine[:60])
 
         def save(path: Path) -> None:
-            def write(watch: Watch) -> None:
+            def write(token: CancelToken) -> None:
                 from inspector.devices.listing import probe_all
 
-                whole = probe_all(snapshot, host.machine, watch, nvidia=False)
+                whole = probe_all(snapshot, host.machine, token, nvidia=False)
                 write_output(path, to_json(whole).encode(), document_kind("devices"))
 
             self._opener.later(write, lambda _: self._workbench.notify(f"Saved {path}."))
@@ -119,7 +119,7 @@ class DeviceActions(QObject):
             menu.addAction(theme.icon("remove"), "Re&move…", self.remove)
 
 
-def _forget(devices: list[Device], _: Watch) -> list[Device]:
+def _forget(devices: list[Device], _: CancelToken) -> list[Device]:
     from inspector.devices import library
 
     for device in devices:

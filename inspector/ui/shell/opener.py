@@ -13,7 +13,7 @@ from PySide6.QtWidgets import QApplication, QWidget
 from inspector.model.build import BuildSettings
 from inspector.model.device import Device, Snapshot
 from inspector.model.errors import InspectorError
-from inspector.model.progress import Watch
+from inspector.model.progress import CancelToken
 from inspector.model.source import Source, language_of
 from inspector.model.units import counted
 from inspector.ui.shell.pages import Pages
@@ -41,7 +41,7 @@ class Opener(QObject):
         self._workbench = workbench
         self._pages = pages
         self._window = window
-        self._queue: list[tuple[Callable[[Watch], Any], Callable[[Any], object]]] = []
+        self._queue: list[tuple[Callable[[CancelToken], Any], Callable[[Any], object]]] = []
         self._task = Task(self)
         self._pastes = count(1)
         workbench.file_requested.connect(self.open_path)
@@ -80,12 +80,12 @@ class Opener(QObject):
         self._in_editor(lambda editor: editor.open_source(source, settings))
 
     def open_example(self, example: "Example") -> None:
-        def resolve(watch: Watch) -> Device | None:
+        def resolve(token: CancelToken) -> Device | None:
             from inspector.devices.resolve import resolve_device
 
             if example.device is None:
                 return None
-            return resolve_device(example.device, self._workbench.local, example.source.api, watch=watch)
+            return resolve_device(example.device, self._workbench.local, example.source.api, token=token)
 
         def show(device: Device | None) -> None:
             if device:
@@ -122,9 +122,9 @@ class Opener(QObject):
     def offer_for(self, file: "OpenFile", text: str) -> None:
         """Text pasted into the editor stays there. If it is no code, a banner offers what suits it."""
 
-        def classify(watch: Watch) -> "Contents | None":
+        def classify(token: CancelToken) -> "Contents | None":
             try:
-                return _contents_of(text, watch)
+                return _contents_of(text, token)
             except InspectorError:
                 return None
 
@@ -150,7 +150,7 @@ class Opener(QObject):
         others = [each for each in self._workbench.settings.strings("recent") if each != str(path)]
         self._workbench.settings.set("recent", [str(path), *others][:_MOST_RECENT])
 
-    def later(self, work: Callable[[Watch], Any], then: Callable[[Any], object]) -> None:
+    def later(self, work: Callable[[CancelToken], Any], then: Callable[[Any], object]) -> None:
         """In the background and in order, so that files open as they were given."""
         self._queue.append((work, then))
         self._next()
@@ -218,13 +218,13 @@ class Opener(QObject):
             self.refused.emit(" ".join(notes))
 
 
-def _contents_of(what: Path | str, _: Watch) -> "Contents":
+def _contents_of(what: Path | str, _: CancelToken) -> "Contents":
     from inspector.ui.shell import contents
 
     return contents.of_file(what) if isinstance(what, Path) else contents.of_text(what, _PASTED)
 
 
-def _import(text: str, name: str, _: Watch) -> tuple[list[Device], list[Device], str, list[str]]:
+def _import(text: str, name: str, _: CancelToken) -> tuple[list[Device], list[Device], str, list[str]]:
     """The new devices, all imported devices, why the new ones could not be stored, and the dump's notes."""
     from inspector.devices import library
     from inspector.devices.importers import devices_of, read_devices

@@ -11,7 +11,7 @@ from PySide6.QtCore import QTimer, Signal
 from PySide6.QtWidgets import QStackedWidget, QTabBar, QWidget
 
 from inspector.model.errors import InspectorError
-from inspector.model.progress import Watch
+from inspector.model.progress import CancelToken
 from inspector.ui import theme
 from inspector.ui.tasks import Task
 from inspector.ui.widgets import EmptyState
@@ -134,7 +134,7 @@ def _create_qt_classes() -> Iterator[None]:
                 resumed = time.perf_counter()
 
 
-def _import_page(name: PageName, _: Watch) -> Any:
+def _import_page(name: PageName, _: CancelToken) -> Any:
     """Also reads the files that the page's constructor would wait for."""
     if name in _READ_AHEAD:
         pkgutil.resolve_name(_READ_AHEAD[name])()

@@ -7,7 +7,7 @@ from PySide6.QtWidgets import QMainWindow, QSplitter, QWidget
 
 from inspector.model.device import Api, Device
 from inspector.model.errors import InspectorError
-from inspector.model.progress import Watch
+from inspector.model.progress import CancelToken
 from inspector.ui.shell.pages import NAMES, Pages
 from inspector.ui.tasks import Task
 from inspector.ui.workbench import Workbench, device_key
@@ -90,10 +90,10 @@ class Session(QObject):
                     self._workbench.refresh(host)
 
     def _select(self, spec: str, api: Api | None) -> None:
-        def resolve(watch: Watch) -> Device:
+        def resolve(token: CancelToken) -> Device:
             from inspector.devices.resolve import resolve_device
 
-            return resolve_device(spec, self._workbench.local, api, watch=watch)
+            return resolve_device(spec, self._workbench.local, api, token=token)
 
         def select(device: Device) -> None:
             if self._workbench.awaited:
@@ -134,13 +134,13 @@ class Session(QObject):
         self.warned.emit(f"Settings are not being saved. {error}")
 
 
-def _catalogue(_: Watch) -> list[Device]:
+def _catalogue(_: CancelToken) -> list[Device]:
     from inspector.hardware import catalogue
 
     return catalogue.devices()
 
 
-def _library(_: Watch) -> list[Device]:
+def _library(_: CancelToken) -> list[Device]:
     from inspector.devices import library
 
     return library.load()

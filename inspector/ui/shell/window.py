@@ -98,7 +98,7 @@ class Window(QMainWindow):
 
     def keep_text(self) -> bool:
         """Says whether all unsaved text is safe on disk."""
-        return self.editor is None or self.editor.keeper.keep_now()
+        return self.editor is None or self.editor.autosave.keep_now()
 
     def close_now(self) -> None:
         """Asks nothing. Unsaved text stays as drafts."""
@@ -133,7 +133,7 @@ class Window(QMainWindow):
 
     def changeEvent(self, event: QEvent) -> None:
         if event.type() == QEvent.Type.ActivationChange and self.isActiveWindow() and self.editor:
-            self.editor.keeper.check_disk()
+            self.editor.autosave.check_disk()
         super().changeEvent(event)
 
     def closeEvent(self, event: QCloseEvent) -> None:
@@ -142,7 +142,7 @@ class Window(QMainWindow):
             return
         if self.editor:
             self.editor.builder.stop()
-            self.editor.keeper.close()
+            self.editor.autosave.close()
         self.session.close()
         event.accept()
 
@@ -206,14 +206,14 @@ class Window(QMainWindow):
             editor.status_changed.connect(self._describe)
             editor.bar.target.clicked.connect(self.focus_devices)
             editor.pasted.connect(self.opener.offer_for)
-            editor.keeper.announced.connect(self.announce)
+            editor.autosave.announced.connect(self.announce)
             editor.tabs.saved.connect(lambda file: self.opener.remember(file.path))
             editor.follow_ups.lock_test_requested.connect(self._test_lock)
             editor.welcome.example_chosen.connect(self.opener.open_example)
             editor.welcome.new.clicked.connect(self.new_file)
             editor.welcome.open.clicked.connect(self.opener.choose_files)
             editor.welcome.explain.clicked.connect(lambda: self.opener.explain())
-            editor.keeper.restore()
+            editor.autosave.restore()
             if (file := self._current_file()) and QApplication.focusWidget() is not self.sidebar.filter:
                 file.setFocus()
 

@@ -6,7 +6,7 @@ from inspector.devices.atomics.cells import advertised_matrix
 from inspector.devices.atomics.prove import prove
 from inspector.hardware import capabilities, catalogue
 from inspector.model.errors import Cancelled, DriverFailure
-from inspector.model.progress import Watch
+from inspector.model.progress import CancelToken
 
 GPUS = [pytest.param(name, marks=pytest.mark.gpu) for name in ("cuda_device", "nvidia_opencl_device")]
 DEVICES = ["opencl_device", *GPUS]
@@ -42,7 +42,7 @@ def is_the_drivers_own(cell, fixture):
 def test_everything_advertised_works_and_nothing_is_left_untested(request, machine, fixture):
     device = request.getfixturevalue(fixture)
     reports = []
-    cells = prove(device, machine, watch=Watch(reports.append))
+    cells = prove(device, machine, token=CancelToken(reports.append))
 
     faults = [cell for cell in cells if cell.broken or cell.status in ("wrong", "untested")]
     assert [cell for cell in faults if not is_the_drivers_own(cell, fixture)] == []
@@ -135,7 +135,7 @@ def test_a_hang_is_traced_to_its_cell_and_not_waited_for_twice(machine, opencl_d
         monkeypatch,
         lambda cell, call: endless.format(address_space(cell.memory)) if cell.operation == "sub" else call,
     )
-    monkeypatch.setattr("inspector.devices.atomics.prove._LANES", 1)
+    monkeypatch.setattr("inspector.devices.atomics.prove._CHANNELS", 1)
     cells = [cell for cell in plain(opencl_device, type="int32") if cell.operation in ("add", "sub", "xor")]
     cells = prove(opencl_device, machine, cells)
     assert [(cell.status, cell.usable) for cell in pick(cells, operation="sub")] == [
@@ -152,9 +152,9 @@ def test_a_broken_compiler_is_not_blamed_on_the_atomics(machine, opencl_device, 
 
 
 def test_cancelling_stops_it(machine, opencl_device):
-    watch = Watch(lambda _: watch.cancel())
+    token = CancelToken(lambda _: token.cancel())
     with pytest.raises(Cancelled):
-        prove(opencl_device, machine, watch=watch)
+        prove(opencl_device, machine, token=token)
 
 
 def test_a_card_that_is_not_here_shows_what_it_advertises(machine):

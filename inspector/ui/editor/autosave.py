@@ -39,7 +39,7 @@ class _Remembered(msgspec.Struct, omit_defaults=True):
     encoding: str | None = None
 
 
-class Keeper(QObject):
+class Autosave(QObject):
     #: A message and its level.
     announced = Signal(str, str)
     #: Carries the path of a header that changed on disk.
@@ -114,9 +114,9 @@ class Keeper(QObject):
         """Network file systems tell watchers nothing, so the window also asks when it comes to the front."""
         for file in self._tabs.files:
             file.check_disk()
-        self.watch()
+        self.watch_files()
 
-    def watch(self) -> None:
+    def watch_files(self) -> None:
         """A file that was replaced, as most editors save, has to be added again."""
         files = self._tabs.files
         headers = [path for file in files if file.outcome for path in file.outcome.paths.values()]
@@ -151,7 +151,7 @@ class Keeper(QObject):
             self._settings.set(
                 "open_files", msgspec.to_builtins([self._describe(file) for file in self._tabs.files])
             )
-        self.watch()
+        self.watch_files()
 
     def _describe(self, file: OpenFile) -> _Remembered:
         small = file.edit.document().characterCount() < _LONGEST_REMEMBERED_TEXT
@@ -178,4 +178,4 @@ class Keeper(QObject):
                 file.check_disk()
             else:
                 self.header_changed.emit(path)
-        self.watch()
+        self.watch_files()
