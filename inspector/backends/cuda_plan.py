@@ -6,24 +6,25 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 
+from cachetools import LRUCache
+
 from inspector.backends.bindings_layer import BindingsLayer, Handle, Timing
 from inspector.backends.compilers import compile_job
-from inspector.backends.plan import Executor, Programs, unlaunched
+from inspector.backends.plan import Executor, keep_programs, unlaunched
 from inspector.model.compile import Compiled, KernelAttributes
 from inspector.model.errors import InspectorError
 from inspector.model.plan import Argument, Buffer, CountResident, LaunchPlan, Local, PlanResult, Start, Value
 from inspector.model.progress import CancelToken
 
-_programs = Programs(compile_job)
-_reused: dict[tuple[BindingsLayer, bytes | str], "_Queue"] = {}
-_REUSED_PROGRAMS = 8
+_compile = keep_programs(compile_job)
+_reused: LRUCache[tuple[BindingsLayer, bytes | str], "_Queue"] = LRUCache(8)
 _DEFAULT_SHARED_LIMIT = 48 << 10
 
 
 def run(plan: LaunchPlan, token: CancelToken) -> PlanResult:
     with ThreadPoolExecutor(1) as pool:  # The first context and the first build take about a second each.
         opening = pool.submit(_layer, plan.layer, plan.ordinal)
-        compiled = _programs.get(plan.program)
+        compiled = _compile(plan.program)
     result = unlaunched(compiled, _layer_type(plan.layer).name)
     if not compiled.ok:
         return result
@@ -41,8 +42,8 @@ def _executor(_ordinal: int) -> Executor:
 def _queue_for(layer: BindingsLayer, compiled: Compiled, reuse: bool) -> "_Queue":
     """Loading a module and allocating take longer than most of a sweep's launches."""
     key = layer, compiled.binary or compiled.ptx
-    if key not in _reused and len(_reused) >= _REUSED_PROGRAMS:
-        _reused.pop(next(iter(_reused))).unload()
+    if key not in _reused and len(_reused) >= _reused.maxsize:
+        _reused.popitem()[1].unload()
     layer.activate()
     if not reuse:
         return _Queue(layer, compiled, reused=False)

@@ -6,9 +6,10 @@ import platform
 import re
 import sys
 import tempfile
-from collections import OrderedDict
 from functools import cache
 from typing import Any
+
+from cachetools import LRUCache
 
 from inspector.backends import nvidia_targets
 from inspector.backends.nvrtc_headers import include_folders
@@ -16,7 +17,6 @@ from inspector.files.paths import bundled
 from inspector.model.compile import Compiled, CompileJob
 from inspector.model.errors import DriverFailure
 
-_PRECOMPILED_KEPT = 4
 _CHATTER = re.compile(
     r"^(?:\S.*(?:precompiled header|PCH (?:file|heap|creation))|Remark: The warnings can be suppressed"
     r"|nvrtc: warning: Architectures prior).*\n(?:(?: .*)?\n)*",
@@ -30,7 +30,7 @@ _FINE_WITH_MINIMAL = re.compile(
     r"|cuda/std/(?:atomic|cstdint|climits|cfloat|limits|type_traits|utility)"
 )
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
-_precompiled: OrderedDict[bytes, tempfile.TemporaryDirectory[str]] = OrderedDict()
+_precompiled: LRUCache[bytes, tempfile.TemporaryDirectory[str]] = LRUCache(4)
 
 
 def compile_job(job: CompileJob) -> Compiled:
@@ -110,10 +110,9 @@ def _precompiled_folder(job: CompileJob, options: list[str]) -> str:
     """NVRTC does not notice that a header in memory has changed, so each set of them has its own folder."""
     key = hashlib.blake2b(repr((job.name, job.headers, options)).encode()).digest()
     if key not in _precompiled:
+        if len(_precompiled) >= _precompiled.maxsize:
+            _precompiled.popitem()[1].cleanup()
         _precompiled[key] = tempfile.TemporaryDirectory(prefix="inspector-", ignore_cleanup_errors=True)
-    _precompiled.move_to_end(key)
-    if len(_precompiled) > _PRECOMPILED_KEPT:
-        _precompiled.popitem(last=False)[1].cleanup()
     return _precompiled[key].name
 
 

@@ -12,7 +12,7 @@ import pyopencl as cl
 
 from inspector.backends import clock, opencl
 from inspector.backends.opencl_build import build_program
-from inspector.backends.plan import DriverRefused, Executor, Programs, unlaunched
+from inspector.backends.plan import DriverRefused, Executor, keep_programs, unlaunched
 from inspector.model.compile import Compiled, CompileJob, KernelAttributes
 from inspector.model.errors import InspectorError
 from inspector.model.plan import (
@@ -28,7 +28,7 @@ from inspector.model.plan import (
 )
 from inspector.model.progress import CancelToken
 
-_programs = Programs(build_program)
+_build = keep_programs(build_program)
 
 # The loop is short, because llvmpipe ends a long one early.
 _BUSY = """
@@ -41,7 +41,7 @@ __kernel void busy(__global uint *result) {
 
 
 def run(plan: LaunchPlan, token: CancelToken) -> PlanResult:
-    program, compiled = _programs.get(plan.program)
+    program, compiled = _build(plan.program)
     result = unlaunched(compiled, "pyopencl")
     if not program:
         return result

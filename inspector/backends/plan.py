@@ -3,8 +3,10 @@
 import os
 import time
 from collections.abc import Callable, Hashable
-from typing import Generic, Protocol, TypeVar
+from typing import Protocol, TypeVar
 
+import msgspec
+from cachetools import LRUCache, cached
 from msgspec.structs import replace
 
 from inspector.backends.clock import are_possible
@@ -105,17 +107,9 @@ def unlaunched(compiled: Compiled, layer: str) -> PlanResult:
     return PlanResult(built=compiled.ok, log=compiled.log, compiler=compiled.compiler, layer=layer)
 
 
-class Programs(Generic[ProgramT]):
-    """The most recently used programs. A sweep sends hundreds of plans with the same one."""
-
-    def __init__(self, build: Callable[[CompileJob], ProgramT]) -> None:
-        self._build = build
-        self._kept: list[tuple[CompileJob, ProgramT]] = []
-
-    def get(self, job: CompileJob) -> ProgramT:
-        entry = next((entry for entry in self._kept if entry[0] == job), None) or (job, self._build(job))
-        self._kept = [entry, *(other for other in self._kept if other is not entry)][:_KEPT_PROGRAMS]
-        return entry[1]
+def keep_programs(build: Callable[[CompileJob], ProgramT]) -> Callable[[CompileJob], ProgramT]:
+    """Keeps the programs that were used last, because a sweep sends hundreds of plans with the same one."""
+    return cached(LRUCache(_KEPT_PROGRAMS), key=msgspec.msgpack.encode)(build)
 
 
 class _Walk:

@@ -2,17 +2,20 @@
 
 import re
 import struct
+from typing import TYPE_CHECKING
 
 import msgspec
 
-from inspector.binaries.elf import MAGIC, Elf
+from inspector.binaries.elf import MAGIC, Sections, contents, open_elf
 from inspector.model.compile import KernelAttributes
 
-_AMD_METADATA = (b"AMDGPU", 32)
-_SYMBOL = struct.Struct("<I4xQ8x")
+if TYPE_CHECKING:
+    from elftools.elf.elffile import ELFFile
+
+#: The owner and the type of the note that holds AMD's metadata.
+_AMD_METADATA: tuple[str, object] = ("AMDGPU", 32)
 #: Of an AMD kernel descriptor: the local memory, and COMPUTE_PGM_RSRC1.
 _DESCRIPTOR = struct.Struct("<I44xI")
-_RELOCATABLE = b"\x01\x00"
 
 
 class _AmdKernel(msgspec.Struct, rename=lambda name: f".{name}"):
@@ -32,43 +35,79 @@ class _AmdMetadata(msgspec.Struct):
     target: str = msgspec.field(name="amdhsa.target", default="")
 
 
+class _IntelEnvironment(msgspec.Struct):
+    """Intel's compiler leaves out whatever is zero."""
+
+    grf_count: int | None = None
+    simd_size: int | None = None
+    barrier_count: int = 0
+    slm_size: int = 0
+    spill_size: int | None = None
+    required_work_group_size: tuple[int, int, int] | None = None
+
+
+class _IntelBuffer(msgspec.Struct):
+    usage: str
+    #: This is for a hardware thread of `simd_size` work-items, or with `is_simt_thread` for one work-item.
+    size: int = 0
+    is_simt_thread: bool = False
+
+
+class _IntelArgument(msgspec.Struct):
+    arg_type: str
+
+
+class _IntelKernel(msgspec.Struct):
+    name: str
+    execution_env: _IntelEnvironment
+    payload_arguments: list[_IntelArgument] = []
+    per_thread_memory_buffers: list[_IntelBuffer] = []
+
+
+class _IntelMetadata(msgspec.Struct):
+    kernels: list[_IntelKernel] = []
+
+
 def figures(binary: bytes, log: str = "") -> dict[str, KernelAttributes]:
-    """By kernel name. Empty for a binary of any other kind."""
+    """By kernel name. Empty for a damaged binary, and for one of any other kind."""
+    if MAGIC not in binary:
+        return {}
+    image = binary[binary.index(MAGIC) :]
     try:
-        image = binary[max(binary.find(MAGIC), 0) :]
-        elf = Elf(image)
-        return _amd(elf, image) or _intel(elf.data(".ze_info").decode(errors="replace"), log)
-    except (ValueError, struct.error, msgspec.DecodeError, RecursionError):
+        with open_elf(image) as (elf, sections):
+            if ze_info := contents(sections, ".ze_info"):
+                return _intel(ze_info, log)
+            return _amd(elf, sections, image)
+    except (ValueError, msgspec.DecodeError):
         return {}
 
 
-def _amd(elf: Elf, image: bytes) -> dict[str, KernelAttributes]:
-    notes, offset = elf.data(".note"), 0
-    while offset < len(notes):
-        owner_size, size, kind = struct.unpack_from("<III", notes, offset)
-        owner = notes[offset + 12 : offset + 12 + owner_size].rstrip(b"\0")
-        start = offset + 12 + (owner_size + 3) // 4 * 4
-        if (owner, kind) == _AMD_METADATA:
-            metadata = msgspec.msgpack.decode(notes[start : start + size], type=_AmdMetadata)
-            descriptors = _descriptors(elf, image)
+def _amd(elf: "ELFFile", sections: Sections, image: bytes) -> dict[str, KernelAttributes]:
+    from elftools.elf.sections import NoteSection
+
+    notes = sections.get(".note")
+    for note in notes.iter_notes() if isinstance(notes, NoteSection) else ():
+        if (note["n_name"], note["n_type"]) == _AMD_METADATA:
+            metadata = msgspec.msgpack.decode(note["n_desc"], type=_AmdMetadata)
+            # The descriptors are in `.rodata`, which a linked file maps at its own offset.
+            base = contents(sections, ".rodata") if elf["e_type"] == "ET_REL" else image
+            descriptors = _descriptors(sections, base)
             return {
-                kernel.name: _from_amd(kernel, descriptors.get(kernel.name, b""), metadata.target)
+                kernel.name: _from_amd(kernel, descriptors.get(f"{kernel.name}.kd", b""), metadata.target)
                 for kernel in metadata.kernels
             }
-        offset = start + (size + 3) // 4 * 4
     return {}
 
 
-def _descriptors(elf: Elf, image: bytes) -> dict[str, bytes]:
-    """By kernel name. They are in `.rodata`, which a linked file maps at its own offset."""
-    table, names = elf.data(".symtab"), elf.data(".strtab")
-    base = elf.data(".rodata") if image[16:18] == _RELOCATABLE else image
-    found = {}
-    for start, address in _SYMBOL.iter_unpack(table[: len(table) - len(table) % _SYMBOL.size]):
-        name = names[start : names.find(b"\0", start)].decode(errors="replace")
-        if name.endswith(".kd"):
-            found[name.removesuffix(".kd")] = base[address : address + _DESCRIPTOR.size]
-    return found
+def _descriptors(sections: Sections, base: bytes) -> dict[str, bytes]:
+    """By symbol. A symbol's value is an offset into `base`."""
+    from elftools.elf.sections import SymbolTableSection
+
+    table = sections.get(".symtab")
+    return {
+        symbol.name: base[symbol["st_value"] : symbol["st_value"] + _DESCRIPTOR.size]
+        for symbol in (table.iter_symbols() if isinstance(table, SymbolTableSection) else ())
+    }
 
 
 def _vector_registers(kernel: _AmdKernel, descriptor: bytes, target: str) -> int | None:
@@ -98,45 +137,43 @@ def _from_amd(kernel: _AmdKernel, descriptor: bytes, target: str) -> KernelAttri
     )
 
 
-def _intel(ze_info: str, log: str) -> dict[str, KernelAttributes]:
-    """`.ze_info` is YAML in one fixed layout, which leaves out whatever is zero."""
-    kernels = re.search(r"^kernels:[ ]*\n((?:[ ].*\n|\n)*)", ze_info, re.MULTILINE)
-    _, *parts = re.split(r"^  - name:[ ]+'?(\w+)", kernels[1] if kernels else "", flags=re.MULTILINE)
+def _intel(ze_info: bytes, log: str) -> dict[str, KernelAttributes]:
+    import yaml
+
+    # Intel leaves a kernel called `on` or `yes` unquoted, and `msgspec.yaml` would read that as a boolean.
+    # The base loader reads every value as text, which msgspec then converts by the field's type.
+    loader = yaml.CBaseLoader if yaml.__with_libyaml__ else yaml.BaseLoader
+    try:
+        metadata = msgspec.convert(yaml.load(ze_info.rstrip(b"\0"), loader), _IntelMetadata, strict=False)
+    except yaml.YAMLError:
+        return {}
     spills = dict(re.findall(r"kernel (\w+) +compiled SIMD\d+ .* spilled around (\d+)", log))
     return {
-        name: _from_intel(text, int(spills[name]) if name in spills else None)
-        for name, text in zip(parts[::2], parts[1::2], strict=True)
-        if name != "Intel_Symbol_Table_Void_Program"
+        kernel.name: _from_intel(kernel, int(spills[kernel.name]) if kernel.name in spills else None)
+        for kernel in metadata.kernels
+        if kernel.name != "Intel_Symbol_Table_Void_Program"
     }
 
 
-def _from_intel(text: str, spilled_registers: int | None) -> KernelAttributes:
-    def number(key: str) -> int | None:
-        match = re.search(rf"^ +{key}: +(\d+)", text, re.MULTILINE)
-        return int(match[1]) if match else None
-
-    # Sizes are for a hardware thread, which runs `simd_size` work-items, unless marked as for one of those.
-    lanes = number("simd_size") or 1
-    private, spilled = 0, number("spill_size")
-    for usage, size, per_item in re.findall(
-        r"usage: +(\w+)\n +size: +(\d+)(?:\n +slot: +\d+)?(\n +is_simt)?", text
-    ):
-        if usage == "spill_fill_space":
-            spilled = spilled or int(size)
-        private += int(size) if per_item else -(-int(size) // lanes)
-    required = re.search(r"required_work_group_size: \[ (\d+), (\d+), (\d+) \]", text)
-    if spilled is None and "single_space" not in text:
-        spilled = 0  # a single space mixes spills with private arrays, and then neither is known alone
+def _from_intel(kernel: _IntelKernel, spilled_registers: int | None) -> KernelAttributes:
+    environment, buffers = kernel.execution_env, kernel.per_thread_memory_buffers
+    lanes = environment.simd_size or 1
+    sizes = {buffer.usage: buffer.size for buffer in buffers}
+    private = sum(buffer.size if buffer.is_simt_thread else -(-buffer.size // lanes) for buffer in buffers)
+    spilled = environment.spill_size or sizes.get("spill_fill_space", environment.spill_size)
+    if spilled is None and "single_space" not in sizes:
+        spilled = 0  # A single space mixes spills with private arrays, and then neither is known alone.
+    # Older releases put large private arrays in global memory, and leave their size out.
+    has_private_base = any(each.arg_type == "private_base_stateless" for each in kernel.payload_arguments)
     return KernelAttributes(
-        registers=number("grf_count"),
-        barriers=number("barrier_count") or 0,
-        warp_size=number("simd_size"),
+        registers=environment.grf_count,
+        barriers=environment.barrier_count,
+        warp_size=environment.simd_size,
         # Intel's runtime halves the largest work-group in the large register mode, but for SIMD32.
-        max_block_threads=512 if number("grf_count") == 256 and lanes != 32 else None,
-        # Older releases put large private arrays in global memory, and leave their size out.
-        stack=None if "private_base_stateless" in text and "private_space" not in text else private,
+        max_block_threads=512 if environment.grf_count == 256 and lanes != 32 else None,
+        stack=None if has_private_base and "private_space" not in sizes else private,
         spilled_registers=spilled_registers,
         spill_stores=None if spilled is None else -(-spilled // lanes),
-        shared=number("slm_size") or 0,
-        required_block=(int(required[1]), int(required[2]), int(required[3])) if required else None,
+        shared=environment.slm_size,
+        required_block=environment.required_work_group_size,
     )

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from cachetools import LRUCache
 from msgspec.structs import replace
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QComboBox, QFrame, QScrollArea, QStackedLayout, QWidget
@@ -49,9 +50,9 @@ class ResourcePanel(QWidget):
     def __init__(self, workbench: Workbench) -> None:
         super().__init__()
         self._workbench = workbench
-        self._history: dict[tuple[str, str], _Shown] = {}
-        #: The same for each compiler alone, since a change of compiler is no change of the code.
-        self._by_compiler: dict[tuple[str, str], dict[str | None, _Shown]] = {}
+        #: For each file and device, what each compiler last gave, with the latest of them at the end.
+        #: Compilers are kept apart, since a change of compiler is no change of the code.
+        self._history: LRUCache[tuple[str, str], dict[str | None, _Shown]] = LRUCache(_FILES_REMEMBERED)
         self._shown: _Shown | None = None
         self._stale = False
         self._emitted = LaunchShape()
@@ -122,21 +123,17 @@ class ResourcePanel(QWidget):
     def show_build(self, source: Source, device: Device, settings: BuildSettings, build: Build) -> None:
         """While an edit does not build, the last figures stay, greyed."""
         key = (source.name, device_key(device))
-        last = self._history.pop(key, None)
+        by_compiler = self._history.get(key, {})
         self._stale = build.ok is False and not build.kernels
         if build.kernels:
-            by_compiler = self._by_compiler.setdefault(key, {})
-            former = by_compiler.get(build.compiler)
+            former = by_compiler.pop(build.compiler, None)
             same = former and (former.source, former.settings.options) == (source, settings.options)
             earlier = [] if not former else former.earlier if same else former.kernels
-            last = by_compiler[build.compiler] = _Shown(
+            by_compiler[build.compiler] = _Shown(
                 source, device, settings, build.kernels, earlier, build.caveat
             )
-        if last:
-            self._history[key] = last
-            if len(self._history) > _FILES_REMEMBERED:
-                oldest = next(iter(self._history))
-                del self._history[oldest], self._by_compiler[oldest]
+            self._history[key] = by_compiler
+        last = next(reversed(by_compiler.values()), None)
         if last and (build.kernels or self._stale):
             self._show(last)
         elif self._stale:
