@@ -10,7 +10,7 @@ from typing import Any
 from PySide6.QtCore import QEventLoop, QObject, QTimer, qInstallMessageHandler
 from PySide6.QtWidgets import QLabel
 
-from inspector.api.workspace import Outcome
+from inspector.api.workspace.builds import FileBuild
 from inspector.explain.examples import examples
 from inspector.files.output import PNG, check_output
 from inspector.model.device import Api, Device
@@ -56,11 +56,11 @@ def settle(seconds: float = 0.1) -> None:
     wait_until(quiet, "The background work")
 
 
-def built(window: Window) -> Outcome:
+def built(window: Window) -> FileBuild:
     """Waits for the build of the editor's current text."""
     editor = window.pages.made["editor"]
-    wait_until(lambda: not window.opener.busy and editor.builder.idle, "The build")
-    outcome: Outcome | None = editor.results.outcome
+    wait_until(lambda: not window.opener.busy and editor.workspace.idle, "The build")
+    outcome: FileBuild | None = editor.results.shown
     if outcome is None:
         raise InspectorError(editor.results.problems.message.hint.text())
     return outcome

@@ -7,7 +7,7 @@ from pathlib import Path
 import msgspec
 from PySide6.QtCore import QFileSystemWatcher, QObject, QTimer, Signal
 
-from inspector.api.workspace import Choices
+from inspector.api.workspace.choices import Choices
 from inspector.model.errors import InspectorError
 from inspector.model.source import Source, language_of
 from inspector.model.units import counted
@@ -119,7 +119,7 @@ class Autosave(QObject):
     def watch_files(self) -> None:
         """A file that was replaced, as most editors save, has to be added again."""
         files = self._tabs.files
-        headers = [path for file in files if file.outcome for path in file.outcome.paths.values()]
+        headers = [path for file in files for path in file.builds.header_paths]
         wanted = {str(path) for path in [*(file.path for file in files), *headers] if path}
         watched = set(self._watcher.files())
         if watched - wanted:

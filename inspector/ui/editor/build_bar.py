@@ -4,7 +4,7 @@ from msgspec import structs
 from PySide6.QtCore import Qt, QTimer, Signal
 from PySide6.QtWidgets import QComboBox, QFrame, QLineEdit
 
-from inspector.api.workspace import Choices
+from inspector.api.workspace.choices import Choices
 from inspector.model.device import API_NAMES, Api, Device
 from inspector.ui import theme
 from inspector.ui.widgets import button, menu_text, row, tooltip

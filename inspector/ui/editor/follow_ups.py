@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from PySide6.QtCore import QObject, Qt, Signal
 from PySide6.QtWidgets import QDialog
 
-from inspector.api.workspace import Outcome
+from inspector.api.workspace.builds import FileBuild
 from inspector.model.finding import Finding
 from inspector.ui.editor import editing
 from inspector.ui.editor.builder import Builder
@@ -27,8 +27,8 @@ class FollowUps(QObject):
         super().__init__(tabs)
         self._workbench = workbench
         self._tabs = tabs
-        self._builder = builder
-        self._pending: tuple[OpenFile, Callable[[Outcome], None]] | None = None
+        self._workspace = builder.workspace
+        self._pending: tuple[OpenFile, Callable[[FileBuild], None]] | None = None
         builder.built.connect(self._on_built)
         builder.failed.connect(self._on_failed)
 
@@ -41,14 +41,13 @@ class FollowUps(QObject):
     def fix(self, finding: Finding) -> None:
         from inspector.ui.explain.fix_dialog import FixDialog
 
-        subject = self._subject()
-        if not (subject and subject.outcome and subject.built_revision == subject.revision):
+        main_file = self._main_file()
+        if not (main_file and (built := main_file.builds.current)):
             self._workbench.notify("The text has changed since this was found. Try again once it is built.")
             return
-        outcome = subject.outcome
         if file := self.file_of(finding):
             dialog = FixDialog(
-                self._workbench, outcome.source, finding, outcome.settings, self._tabs, device=outcome.device
+                self._workbench, built.source, finding, built.settings, self._tabs, device=built.device
             )
             dialog.accepted.connect(partial(self._apply, dialog, file, file.edit.text))
             _open(dialog)
@@ -62,55 +61,55 @@ class FollowUps(QObject):
 
     def file_of(self, finding: Finding) -> OpenFile | None:
         """Brings the finding's file to the front, and opens it if it is one of the user's headers."""
-        subject = self._subject()
-        if not (subject and subject.outcome):
+        main_file = self._main_file()
+        if not (main_file and (built := main_file.builds.latest)):
             return None
-        if path := subject.outcome.paths.get(finding.file):
+        if path := built.paths.get(finding.file):
             return self._tabs.open_path(path)
-        if finding.file != subject.outcome.source.name:
+        if finding.file != built.source.name:
             return None
-        self._tabs.setCurrentWidget(subject)
-        return subject
+        self._tabs.setCurrentWidget(main_file)
+        return main_file
 
-    def _subject(self) -> OpenFile | None:
-        return self._builder.subject(self._tabs.current) if self._tabs.current else None
+    def _main_file(self) -> OpenFile | None:
+        return self._workspace.main_file(self._tabs.current) if self._tabs.current else None
 
     def _apply(self, dialog: "FixDialog", file: OpenFile, former: str) -> None:
         if file.edit.text != former:
             self._workbench.notify("The file changed meanwhile, so the fix was not applied.")
         elif dialog.patched is not None:
             editing.replace_text(file.edit.document(), dialog.patched)
-            self._builder.ask(self._builder.subject(file))
+            self._workspace.build_if_outdated(self._workspace.main_file(file))
             self._workbench.notify("Fixed. Undo takes it back.")
             file.setFocus()
 
-    def _when_built(self, action: Callable[[Outcome], None]) -> None:
-        if file := self._subject():
+    def _when_built(self, action: Callable[[FileBuild], None]) -> None:
+        if file := self._main_file():
             self._pending = file, action
-            if file.built_revision == file.revision:
+            if file.builds.current:
                 self._on_built(file)
             else:
-                self._builder.ask(file)
+                self._workspace.build_if_outdated(file)
 
     def _on_built(self, file: OpenFile) -> None:
         pending, self._pending = self._pending, None
-        if pending and pending[0] is file and file.outcome:
-            pending[1](file.outcome)
+        if pending and pending[0] is file and file.builds.latest:
+            pending[1](file.builds.latest)
 
     def _on_failed(self) -> None:
         self._pending = None
 
-    def _launch(self, kernel: str | None, outcome: Outcome) -> None:
+    def _launch(self, kernel: str | None, built: FileBuild) -> None:
         from inspector.ui.launch.dialog import LaunchDialog
 
-        dialog = LaunchDialog(self._workbench, outcome.source, outcome.settings, self._tabs, kernel=kernel)
-        if subject := self._subject():
-            dialog.line_chosen.connect(lambda _: self._tabs.setCurrentWidget(subject))
-            dialog.line_chosen.connect(subject.edit.go_to)
+        dialog = LaunchDialog(self._workbench, built.source, built.settings, self._tabs, kernel=kernel)
+        if main_file := self._main_file():
+            dialog.line_chosen.connect(lambda _: self._tabs.setCurrentWidget(main_file))
+            dialog.line_chosen.connect(main_file.edit.go_to)
         _open(dialog)
 
-    def _test_lock(self, outcome: Outcome) -> None:
-        self.lock_test_requested.emit(outcome.source)
+    def _test_lock(self, built: FileBuild) -> None:
+        self.lock_test_requested.emit(built.source)
 
 
 def _open(dialog: QDialog) -> None:

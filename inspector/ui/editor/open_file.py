@@ -7,7 +7,8 @@ from msgspec import structs
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QInputDialog, QWidget
 
-from inspector.api.workspace import Choices, Outcome
+from inspector.api.workspace.choices import Choices
+from inspector.api.workspace.scheduler import BuildState
 from inspector.files.encoding import FileEncoding, carry_edits, decode
 from inspector.model.device import Api
 from inspector.model.errors import InspectorError
@@ -43,11 +44,7 @@ class OpenFile(QWidget):
         #: That file's bytes, which a save keeps wherever the text was not edited.
         self.original: bytes | None = None
         self.choices = choices
-        self.outcome: Outcome | None = None
-        #: Counts the changes that outdate a build.
-        self.revision = 0
-        #: The revision that `outcome` is for.
-        self.built_revision = -1
+        self.builds = BuildState()
         #: A file with no suffix takes this language until its words say otherwise.
         self.blank_api: Api = "cuda"
         self.banner = Banner(closable=True)
@@ -57,6 +54,14 @@ class OpenFile(QWidget):
         self.edit.document().contentsChanged.connect(self.edited)
         self.edit.refused.connect(lambda text: self.banner.show_message(text, "warning"))
         self.edit.modificationChanged.connect(self.state_changed)
+
+    @property
+    def text(self) -> str:
+        return self.edit.text
+
+    @property
+    def length(self) -> int:
+        return self.edit.document().characterCount()
 
     @property
     def modified(self) -> bool:

@@ -9,7 +9,7 @@ from msgspec import structs
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QSplitter, QStackedWidget, QWidget
 
-from inspector.api.workspace import Choices
+from inspector.api.workspace.choices import Choices
 from inspector.model.assembly import LineUse
 from inspector.model.build import BuildSettings, Kernel
 from inspector.model.errors import InspectorError
@@ -42,6 +42,7 @@ class EditorPage(QStackedWidget):
         self.tabs = Tabs(workbench.settings)
         self.autosave = Autosave(self.tabs, workbench.settings)
         self.builder = Builder(workbench, self.tabs)
+        self.workspace = self.builder.workspace
         self.follow_ups = FollowUps(workbench, self.tabs, self.builder)
         self.bar, self.find_bar, self.welcome = BuildBar(), FindBar(), Welcome()
 
@@ -56,21 +57,21 @@ class EditorPage(QStackedWidget):
         self._connect()
 
     @property
-    def subject(self) -> OpenFile | None:
+    def main_file(self) -> OpenFile | None:
         """The file whose build is shown: the current one, or one that includes it."""
-        return self.builder.subject(self.tabs.current) if self.tabs.current else None
+        return self.workspace.main_file(self.tabs.current) if self.tabs.current else None
 
     @property
     def status(self) -> str:
-        outcome = self.results.outcome
-        if self.builder.task.running or outcome is None:
-            return "Building…" if self.builder.task.running else ""
-        verb = {True: "Built", False: "Failed to build", None: "Checked"}[outcome.build.ok]
-        by = f" with {outcome.build.compiler}" if outcome.build.compiler else ""
-        status = f"{verb} for {outcome.device.title}{by} in {outcome.seconds:.2f} s"
-        if self.builder.nvcc_task.running:
+        built = self.results.shown
+        if self.workspace.building or built is None:
+            return "Building…" if self.workspace.building else ""
+        verb = {True: "Built", False: "Failed to build", None: "Checked"}[built.build.ok]
+        by = f" with {built.build.compiler}" if built.build.compiler else ""
+        status = f"{verb} for {built.device.title}{by} in {built.seconds:.2f} s"
+        if self.workspace.running_nvcc:
             return f"{status}. Building with nvcc…"
-        return f"{status}: only device code was built" if outcome.build.host_code_skipped else status
+        return f"{status}: only device code was built" if built.build.host_code_skipped else status
 
     def launch(self) -> None:
         kernel = self.results.resources.kernel
@@ -92,9 +93,8 @@ class EditorPage(QStackedWidget):
         self.tabs.open_source(source, Choices.of(settings) if settings else None).setFocus()
 
     def build(self) -> None:
-        if file := self.subject:
-            file.revision += 1
-            self.builder.ask(file)
+        if file := self.main_file:
+            self.workspace.rebuild(file)
 
     def show_margin(self) -> None:
         """After the setting has changed."""
@@ -130,20 +130,18 @@ class EditorPage(QStackedWidget):
         results, resources, problems = self.results, self.results.resources, self.results.problems
         self._workbench.device_changed.connect(self._on_device_changed)
         self.tabs.opened.connect(self._on_opened)
-        self.tabs.saved.connect(self._on_saved)
-        self.tabs.closed.connect(self._on_closed)
+        self.tabs.saved.connect(self.workspace.saved)
+        self.tabs.closed.connect(self.workspace.closed)
         self.tabs.currentChanged.connect(self._on_current_changed)
-        self.autosave.header_changed.connect(self._on_header_changed)
+        self.autosave.header_changed.connect(self.workspace.header_changed)
         self.builder.built.connect(self._on_built)
         self.builder.failed.connect(self._on_failed)
-        self.builder.task.running_changed.connect(self.bar.show_busy)
-        self.builder.task.running_changed.connect(self.status_changed)
-        self.builder.nvcc_task.running_changed.connect(self.status_changed)
+        self.builder.activity_changed.connect(self._on_activity_changed)
         self.bar.changed.connect(self._on_choice)
         self.bar.build_requested.connect(self.build)
         self.bar.launch.clicked.connect(self.launch)
         self.bar.test_lock.clicked.connect(self.follow_ups.test_lock)
-        self.bar.stop_requested.connect(self.builder.stop)
+        self.bar.stop_requested.connect(self.workspace.stop)
         results.sass.margin_ready.connect(self._show_margin)
         resources.kernel_changed.connect(self._on_kernel_changed)
         for view in (results.ptx, results.sass, resources):
@@ -158,47 +156,35 @@ class EditorPage(QStackedWidget):
         problems.demo_requested.connect(self._workbench.show_demo)
 
     def _on_opened(self, file: OpenFile) -> None:
-        file.edited.connect(partial(self.builder.outdate, file))
+        file.edited.connect(partial(self.workspace.text_changed, file))
         file.state_changed.connect(self.status_changed)
         file.edit.cursorPositionChanged.connect(self._on_cursor_moved)
         file.edit.finding_clicked.connect(self._select_finding)
         file.edit.pasted.connect(partial(self.pasted.emit, file))
 
-    def _on_saved(self, file: OpenFile) -> None:
-        if file.outcome is None or file.outcome.source.name != file.name:
-            self.builder.outdate(file)
-
-    def _on_closed(self, file: OpenFile) -> None:
-        self.builder.forget(file)
-        if file.path and file.modified:
-            self._on_header_changed(file.path)
-
-    def _on_header_changed(self, path: Path) -> None:
-        for file in self.tabs.files:
-            if file.outcome and path in file.outcome.paths.values():
-                self.builder.outdate(file)
+    def _on_activity_changed(self) -> None:
+        self.bar.show_busy(self.workspace.building)
+        self.status_changed.emit()
 
     def _on_current_changed(self) -> None:
-        current, subject = self.tabs.current, self.subject
+        current, main_file = self.tabs.current, self.main_file
         self.setCurrentIndex(1 if current else 0)
         self.find_bar.attach(current.edit if current else None)
         self.status_changed.emit()
-        if subject:
-            self.builder.ask(subject)
+        if main_file:
+            self.workspace.build_if_outdated(main_file)
         self._show()
 
     def _on_device_changed(self) -> None:
+        self.workspace.device_changed(self.main_file)
         for file in self.tabs.files:
-            file.revision += 1
-            if file is not self.subject:
+            if file is not self.main_file:
                 file.edit.show_findings([])
             file.edit.show_use({})
             self.tabs.relabel(file)
-        if self.subject:
-            self.builder.ask(self.subject, 100)  # arrow keys pass over many devices
 
     def _on_choice(self) -> None:
-        if file := self.subject:
+        if file := self.main_file:
             choices = structs.replace(self.bar.applied_to(file.choices), shape=self.results.resources.shape)
             self._choices_shown = file.key, choices
             self._choose(file, choices)
@@ -210,18 +196,18 @@ class EditorPage(QStackedWidget):
     def _choose(self, file: OpenFile, choices: Choices) -> None:
         if choices != file.choices:
             file.choices = choices
-            self.builder.reconsider(file)
+            self.workspace.choices_changed(file)
             self.autosave.note_change(file)
 
     def _on_built(self, file: OpenFile) -> None:
         self.tabs.relabel(file)
         self.autosave.watch_files()
-        if file is self.subject:
+        if file is self.main_file:
             self._show()
 
     def _on_failed(self, file: OpenFile, message: str) -> None:
         self.tabs.relabel(file)
-        if file is self.subject:
+        if file is self.main_file:
             file.edit.show_findings([])
             file.edit.show_use({})
             self.bar.show_no_target()
@@ -236,29 +222,27 @@ class EditorPage(QStackedWidget):
             self.results.resources.set_shape(file.choices.shape)
 
     def _show(self) -> None:
-        current, subject = self.tabs.current, self.subject
-        if not (current and subject):
+        current, main_file = self.tabs.current, self.main_file
+        if not (current and main_file):
             self.results.show_message("")
             return
-        self._show_choices(subject)
-        outcome = subject.outcome
-        if subject.blank:
+        self._show_choices(main_file)
+        built = main_file.builds.current
+        if main_file.blank:
             current.edit.show_findings([])
             self.results.show_message(
                 "Nothing to build yet", "Type or paste a CUDA or OpenCL kernel.", "code"
             )
-        elif outcome is None or subject.built_revision != subject.revision:
+        elif built is None:
             self.results.show_message("Building…")
         else:
-            names = [name for name, path in outcome.paths.items() if path == current.path]
-            name = outcome.source.name if current is subject else names[0]
-            current.edit.show_findings(
-                [finding for finding in outcome.build.findings if finding.file == name]
-            )
-            if not outcome.build.ok or outcome.source.api != "cuda":
-                subject.edit.show_use({})
-            self.results.show_outcome(outcome)
-            self.bar.show_target(outcome.device, selected=outcome.device == self._workbench.device)
+            names = [name for name, path in built.paths.items() if path == current.path]
+            name = built.source.name if current is main_file else names[0]
+            current.edit.show_findings([finding for finding in built.build.findings if finding.file == name])
+            if not built.build.ok or built.source.api != "cuda":
+                main_file.edit.show_use({})
+            self.results.show_build(built)
+            self.bar.show_target(built.device, selected=built.device == self._workbench.device)
         self.status_changed.emit()
 
     def _on_kernel_changed(self, kernel: Kernel) -> None:
@@ -266,15 +250,15 @@ class EditorPage(QStackedWidget):
             view.follow_kernel(kernel.symbol)
 
     def _show_margin(self, use: Mapping[int, LineUse]) -> None:
-        file = self.subject
+        file = self.main_file
         wanted = self._workbench.settings.get("register_margin", True)
-        if wanted and file and file.outcome is self.results.outcome and file.built_revision == file.revision:
+        if wanted and file and file.builds.current and file.builds.current is self.results.shown:
             file.edit.show_use(use)
 
     def _on_cursor_moved(self) -> None:
         self.status_changed.emit()
         file = self.tabs.current
-        if file and file is self.subject and not self.results.isAncestorOf(self.focusWidget() or self):
+        if file and file is self.main_file and not self.results.isAncestorOf(self.focusWidget() or self):
             self.results.follow_line(file.edit.line)
         if file and file.edit.hasFocus():
             here = file.edit.findings_by_line().get(file.edit.line, [])
@@ -286,7 +270,7 @@ class EditorPage(QStackedWidget):
         self.results.problems.select(finding)
 
     def _go_to_line(self, line: int) -> None:
-        if file := self.subject:
+        if file := self.main_file:
             self.tabs.setCurrentWidget(file)
             file.edit.go_to(line)
 

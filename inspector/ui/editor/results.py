@@ -3,7 +3,7 @@
 from PySide6.QtCore import QSize, QTimer
 from PySide6.QtWidgets import QTabWidget, QWidget
 
-from inspector.api.workspace import Outcome
+from inspector.api.workspace.builds import FileBuild
 from inspector.ui.assembly.view import AssemblyView
 from inspector.ui.editor.problems import Problems
 from inspector.ui.resources.panel import ResourcePanel
@@ -20,14 +20,14 @@ class Results(QTabWidget):
     def __init__(self, workbench: Workbench, resources: ResourcePanel) -> None:
         super().__init__()
         self._settings = workbench.settings
-        self.outcome: Outcome | None = None
+        self.shown: FileBuild | None = None
         self.problems = Problems()
         self.log = TextView("Build log", "The compiler printed nothing.")
         self.log.setProperty("flat", True)
         self.ptx, self.sass = AssemblyView(workbench, "ptx"), AssemblyView(workbench, "sass")
         #: It stands beside the editor, so the page places it.
         self.resources = resources
-        self._shown: dict[QWidget, Outcome] = {}
+        self._filled_from: dict[QWidget, FileBuild] = {}
         self.tabBar().setAccessibleName("Build results")
         for pane, title in (
             (self.problems, "Problems"),
@@ -40,15 +40,15 @@ class Results(QTabWidget):
         self._margin_timer.timeout.connect(lambda: self._fill(self.sass))
         self.currentChanged.connect(self.fill_panes)
 
-    def show_outcome(self, outcome: Outcome) -> None:
+    def show_build(self, built: FileBuild) -> None:
         from inspector.checks.run import WHAT_IS_NOT_CHECKED
 
-        if outcome is self.outcome:
+        if built is self.shown:
             return
-        self.outcome = outcome
-        build, device = outcome.build, outcome.device
+        self.shown = built
+        build, device = built.build, built.device
         if build.findings:
-            self.problems.show_findings(build.findings, outcome.source.name)
+            self.problems.show_findings(build.findings, built.source.name)
         elif build.ok:
             title = "No problems found" + (" in the device code" if build.host_code_skipped else "")
             self.problems.show_message(title, WHAT_IS_NOT_CHECKED, "success")
@@ -61,8 +61,8 @@ class Results(QTabWidget):
         self.fill_panes()
 
     def show_message(self, title: str, hint: str = "", icon: str = "") -> None:
-        self.outcome = None
-        self._shown.clear()
+        self.shown = None
+        self._filled_from.clear()
         self.problems.show_message(title, hint, icon)
         self.setTabText(0, "Problems")
         for pane in (self.log, self.ptx, self.sass, self.resources):
@@ -75,24 +75,24 @@ class Results(QTabWidget):
     def fill_panes(self) -> None:
         """Only those in use: assembly takes another run of the compiler."""
         self._fill(self.currentWidget())
-        outcome, wanted = self.outcome, self._settings.get("register_margin", True)
-        if wanted and outcome and outcome.source.api == "cuda" and outcome.build.ok:
+        built, wanted = self.shown, self._settings.get("register_margin", True)
+        if wanted and built and built.source.api == "cuda" and built.build.ok:
             self._margin_timer.start()
         else:
             self._margin_timer.stop()
 
     def _show_resources(self) -> None:
-        if outcome := self.outcome:
-            self.resources.show_build(outcome.source, outcome.device, outcome.settings, outcome.build)
+        if built := self.shown:
+            self.resources.show_build(built.source, built.device, built.settings, built.build)
 
     def _fill(self, pane: QWidget) -> None:
-        outcome = self.outcome
-        if outcome and self._shown.get(pane) is not outcome:
-            self._shown[pane] = outcome
+        built = self.shown
+        if built and self._filled_from.get(pane) is not built:
+            self._filled_from[pane] = built
             if isinstance(pane, AssemblyView):
-                pane.show_source(outcome.source, outcome.device, outcome.settings)
+                pane.show_source(built.source, built.device, built.settings)
             elif pane is self.log:
-                self.log.setPlainText(_readable(outcome.build.log))
+                self.log.setPlainText(_readable(built.build.log))
 
     def minimumSizeHint(self) -> QSize:
         return QSize(360, 110)

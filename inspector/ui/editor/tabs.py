@@ -9,7 +9,7 @@ from PySide6.QtCore import QEvent, QObject, Qt, Signal
 from PySide6.QtGui import QIcon, QMouseEvent
 from PySide6.QtWidgets import QInputDialog, QTabWidget
 
-from inspector.api.workspace import Choices
+from inspector.api.workspace.choices import Choices
 from inspector.files.encoding import ENCODINGS
 from inspector.model.device import Api
 from inspector.model.errors import InspectorError
@@ -190,8 +190,8 @@ class Tabs(QTabWidget):
 
     def relabel(self, file: OpenFile) -> None:
         index = self.indexOf(file)
-        outcome = file.outcome if file.built_revision == file.revision or file is self.current else None
-        found = {finding.severity for finding in outcome.build.findings} if outcome else set()
+        built = file.builds.latest if file is self.current else file.builds.current
+        found = {finding.severity for finding in built.build.findings} if built else set()
         gravest = next((severity for severity in SEVERITIES[:2] if severity in found), None)
         text = menu_text(file.title) + (" ●" if file.modified else "")
         if self.tabBar().tabData(index) != f"{gravest} {text}":  # each change lays every tab out again

@@ -122,7 +122,7 @@ class RunPage(QWidget):
         selected, lock = self._workbench.device, self._lock
         if lock is None or self.demo_name != LOCK_DEMO:
             return selected
-        from inspector.api.workspace import target_for
+        from inspector.api.workspace.builds import target_for
 
         live = [one for one in self._workbench.devices if one.origin == "live" and one.api == lock.api]
         target = target_for(lock.api, selected, live)

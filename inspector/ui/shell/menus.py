@@ -156,7 +156,7 @@ class Menus(QObject):
     def _build(self, menu: QMenu) -> None:
         for_file = partial(self._add_for_file, menu)
         for_file("&Build", lambda editor, _: editor.build(), "Ctrl+B", "F7", icon="build")
-        for_file("&Stop Building", lambda editor, _: editor.builder.stop(), "Ctrl+Shift+B", icon="stop")
+        for_file("&Stop Building", lambda editor, _: editor.workspace.stop(), "Ctrl+Shift+B", icon="stop")
         self._add_switch(menu, "Build While &Typing", "build_while_typing", lambda editor: editor.build())
         menu.addSeparator()
         for_file("&Next Problem", lambda editor, file: editor.results.problems.step(1, file.edit.line), "F8")

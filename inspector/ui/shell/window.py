@@ -141,7 +141,7 @@ class Window(QMainWindow):
             event.ignore()
             return
         if self.editor:
-            self.editor.builder.stop()
+            self.editor.workspace.stop()
             self.editor.autosave.close()
         self.session.close()
         event.accept()

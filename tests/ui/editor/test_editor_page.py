@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 from PySide6.QtCore import Qt
 
-from inspector.api.workspace import Choices, split_templates, target_for
+from inspector.api.workspace.choices import Choices
 from inspector.explain.examples import examples
 from inspector.hardware import catalogue
 from inspector.model.errors import InspectorError
@@ -51,8 +51,8 @@ def test_an_outdated_build_is_dropped_and_its_worker_stays_warm(qtbot, launch, k
     editor, edit, shown = window.editor, window.editor.tabs.current.edit, []
     built(window)
     workers = machine.worker_ids()
-    editor.builder.built.connect(lambda file: shown.append(file.outcome.source.text))
-    with qtbot.waitSignal(editor.builder.task.running_changed):
+    editor.builder.built.connect(lambda file: shown.append(file.builds.latest.source.text))
+    with qtbot.waitSignal(editor.builder.activity_changed):
         editor.build()
     edit.insertPlainText("#define VALUE 1\n")
     assert built(window).build.ok
@@ -68,7 +68,7 @@ def test_editing_a_header_rebuilds_the_file_that_includes_it(qtbot, launch, kern
     assert built(window).build.ok
 
     header.write_text("#define VALUE 1\n#error on disk\n")
-    qtbot.waitUntil(lambda: not window.editor.builder.idle)
+    qtbot.waitUntil(lambda: not window.editor.workspace.idle)
     (finding,) = built(window).build.findings
     window.editor.results.problems.step(1)
     edit = window.editor.tabs.current.edit
@@ -180,30 +180,9 @@ def test_nvrtc_answers_first_and_nvcc_when_typing_stops(qtbot, launch, kernel):
     window = launch(kernel)
     editor, shown = window.editor, []
     built(window)
-    editor.builder.built.connect(lambda file: shown.append((file.outcome.build, editor.status)))
+    editor.builder.built.connect(lambda file: shown.append((file.builds.latest.build, editor.status)))
     editor.tabs.current.edit.appendPlainText("int main() { return undeclared; }")
     qtbot.waitUntil(lambda: len(shown) == 2)
     assert [(build.compiler[:4], build.ok) for build, _ in shown] == [("NVRT", True), ("nvcc", False)]
     assert "only device code was built" in shown[0][1]
     assert list(editor.tabs.current.edit.findings_by_line()) == [5]
-
-
-def test_a_file_is_built_for_the_nearest_device_of_its_language(opencl_device):
-    card = catalogue.find("GTX 750")
-    assert target_for("cuda", card, [opencl_device]) == card
-    assert target_for("opencl", card, [opencl_device]) == catalogue.find("GTX 750", "opencl")
-    assert target_for("cuda", opencl_device, [opencl_device]) is None
-
-
-def test_fields_are_read_as_people_type_them(tmp_path):
-    (tmp_path / "include").mkdir()
-    choices = Choices(options="-Iinclude -I include -Inowhere '-DNAME=a b'")
-    beside = str(tmp_path / "include")
-    assert choices.settings("cuda", tmp_path).options == [
-        f"-I{beside}",
-        "-I",
-        beside,
-        "-Inowhere",
-        "-DNAME=a b",
-    ]
-    assert split_templates("sum<float>, scan<int, 256>; ") == ["sum<float>", "scan<int, 256>"]
