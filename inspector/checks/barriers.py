@@ -4,13 +4,13 @@ from tree_sitter import Node
 
 from inspector.checks.facts.trace import Event, Frame, Loop
 from inspector.checks.facts.values import UNKNOWN, Value
-from inspector.checks.listing import Site, contains
-from inspector.checks.subject import Subject
+from inspector.checks.interpreter.source_map import Site, contains
+from inspector.checks.kernel_facts import KernelFacts
 from inspector.frontend import walk
 from inspector.model.finding import Edit
 
 
-def is_reached_by_all(subject: Subject, statement: Site, event: Event) -> bool:
+def is_reached_by_all(facts: KernelFacts, statement: Site, event: Event) -> bool:
     """Whether a whole block is known to start a statement together. `event` is one that happens in it."""
 
     def is_outside(node: Node, frame: Frame) -> bool:
@@ -19,46 +19,46 @@ def is_reached_by_all(subject: Subject, statement: Site, event: Event) -> bool:
 
     conditions = [guard.condition for guard in event.guards() if is_outside(guard.node, guard.frame)]
     for loop in event.loops():
-        conditions += [way.condition for way in loop.exits] if is_outside(loop.node, loop.frame) else []
-    return all(_is_uniform(subject, condition) for condition in conditions)
+        conditions += [exit.condition for exit in loop.exits] if is_outside(loop.node, loop.frame) else []
+    return all(_is_uniform(facts, condition) for condition in conditions)
 
 
-def is_left_by_all(subject: Subject, statement: Site) -> bool:
+def is_left_by_all(facts: KernelFacts, statement: Site) -> bool:
     """Whether no jump takes some of the threads past the end of a statement that they all started."""
     jumps = (
         jump
-        for jump in subject.trace.jumps
+        for jump in facts.trace.jumps
         if jump.frame is statement.frame and contains(statement.node, jump.node)
     )
     return all(
         _stays_inside(jump.node, statement.node)
-        or all(_is_uniform(subject, g.condition) for g in jump.guards())
+        or all(_is_uniform(facts, g.condition) for g in jump.guards())
         for jump in jumps
     )
 
 
-def add_before(subject: Subject, statement: Site, event: Event) -> list[Edit]:
+def add_before(facts: KernelFacts, statement: Site, event: Event) -> list[Edit]:
     node = statement.node
     is_in_block = node.parent is not None and node.parent.type == "compound_statement"
     if not is_in_block or node.type in ("case_statement", "labeled_statement"):
         return []
-    is_safe = is_reached_by_all(subject, statement, event)
-    return subject.listing.insert(node, subject.target.barrier) if is_safe else []
+    is_safe = is_reached_by_all(facts, statement, event)
+    return facts.source_map.insert(node, facts.target.barrier) if is_safe else []
 
 
-def add_to_end(subject: Subject, loop: Loop, event: Event) -> list[Edit]:
+def add_to_end(facts: KernelFacts, loop: Loop, event: Event) -> list[Edit]:
     """Ends each round of a loop with a barrier. `event` is one that happens in the loop's body."""
     if (body := loop.node.child_by_field_name("body")) is None:
         return []
     site = Site(body, loop.frame)
     last = walk.operands(body)[-1:] if body.type == "compound_statement" else [body]
-    if not (last and is_reached_by_all(subject, site, event) and is_left_by_all(subject, site)):
+    if not (last and is_reached_by_all(facts, site, event) and is_left_by_all(facts, site)):
         return []
-    return subject.listing.insert(last[0], subject.target.barrier, after=True)
+    return facts.source_map.insert(last[0], facts.target.barrier, after=True)
 
 
-def _is_uniform(subject: Subject, condition: Value) -> bool:
-    return not condition.varies & UNKNOWN and not subject.threads.differs(condition)
+def _is_uniform(facts: KernelFacts, condition: Value) -> bool:
+    return not condition.varies & UNKNOWN and not facts.threads.is_divergent(condition)
 
 
 def _stays_inside(jump: Node, statement: Node) -> bool:

@@ -5,10 +5,17 @@ from typing import NamedTuple
 
 from tree_sitter import Node
 
-from inspector.checks.facts.ordering import Gap
+from inspector.checks.facts.ordering import OrderingGap
 from inspector.checks.facts.trace import Access, Loop
-from inspector.checks.listing import Site, contains, side_by_side, site_of, statement_of, statement_without
-from inspector.checks.subject import Subject
+from inspector.checks.interpreter.source_map import (
+    Site,
+    contains,
+    in_common_frame,
+    site_of,
+    statement_of,
+    statement_without,
+)
+from inspector.checks.kernel_facts import KernelFacts
 from inspector.frontend import walk
 from inspector.model.finding import Edit
 
@@ -52,48 +59,47 @@ class Repair(NamedTuple):
     edits: list[Edit]
 
 
-def why_unordered(subject: Subject, gap: Gap) -> str:
-    handover, quote = gap.handover, subject.listing.quote
+def why_unordered(facts: KernelFacts, gap: OrderingGap) -> str:
+    sync_access, quote = gap.sync_access, facts.source_map.quote
     if gap.lacks_barrier:
-        return (
-            f"Only one thread runs {subject.line(handover)}, and the rest of its block does not keep in step."
-        )
+        return f"Only one thread runs {facts.line(sync_access)}, and the rest of its block does not keep in "
+            "step."
     if narrow := gap.narrow_fence:
         return (
-            f"On NVIDIA's and AMD's GPUs, {quote(narrow.node)} on {subject.line(narrow)} reaches only its "
+            f"On NVIDIA's and AMD's GPUs, {quote(narrow.node)} on {facts.line(narrow)} reaches only its "
             "own block, and the other threads may be in other blocks."
         )
-    if handover.order != "relaxed" and handover.scope == "block":
+    if sync_access.order != "relaxed" and sync_access.scope == "block":
         return "The atomic's scope is one block, and the other threads are in other blocks."
-    if weak := next((fence for fence in gap.weak if fence.kind == "fence"), None):
-        return f"{quote(weak.node)} has too narrow a scope, order or flag for this data."
-    if not handover.atomic:
-        return f"On {subject.target.name}, a plain or volatile access orders no other read or write."
-    return f"On {subject.target.name} this atomic is relaxed: it orders no other read or write."
+    if too_weak := next((fence for fence in gap.too_weak if fence.kind == "fence"), None):
+        return f"{quote(too_weak.node)} has too narrow a scope, order or flag for this data."
+    if not sync_access.atomic:
+        return f"On {facts.target.name}, a plain or volatile access orders no other read or write."
+    return f"On {facts.target.name} this atomic is relaxed: it orders no other read or write."
 
 
-def repair(subject: Subject, gap: Gap, where: str, loop: Loop | None = None) -> Repair:
+def repair(facts: KernelFacts, gap: OrderingGap, where: str, loop: Loop | None = None) -> Repair:
     """`where` says in words where the fence belongs, and `loop` is the one that waits for the handover."""
-    listing, order = subject.listing, gap.needed.order
-    if (relaxed := _relaxed_order(subject, gap)) and not gap.lacks_barrier:
+    source_map, order = facts.source_map, gap.required.order
+    if (relaxed := _relaxed_order(facts, gap)) and not gap.lacks_barrier:
         return Repair(
-            f"Use `memory_order_{order}` on {subject.line(gap.handover)}.",
-            listing.replace(relaxed, listing.text(relaxed).replace("relaxed", order)),
+            f"Use `memory_order_{order}` on {facts.line(gap.sync_access)}.",
+            source_map.replace(relaxed, source_map.text(relaxed).replace("relaxed", order)),
         )
-    fence = _fence_for(subject, gap)
+    fence = _fence_for(facts, gap)
     what, spellings = (
         ("a fence for the whole device", _SPELLINGS) if fence.is_macro else (f"`{fence.statement}`", "")
     )
     if gap.lacks_barrier:
-        barrier = "__syncthreads();" if subject.target.is_cuda else "barrier(CLK_GLOBAL_MEM_FENCE);"
+        barrier = "__syncthreads();" if facts.target.is_cuda else "barrier(CLK_GLOBAL_MEM_FENCE);"
         side = "after" if order == "acquire" else "before"
         return Repair(f"Have {what} {where}, and `{barrier}` for the whole block {side} that.{spellings}", [])
-    if gap.data and listing.in_one_macro(gap.handover.node, gap.data.node):
+    if gap.data and source_map.in_one_macro(gap.sync_access.node, gap.data.node):
         edits = []
     elif order == "release":
-        edits = _add(subject, fence, statement_of(gap.handover.node), after=False)
+        edits = _add(facts, fence, statement_of(gap.sync_access.node), after=False)
     else:
-        edits = _add_after_handover(subject, fence, gap, loop)
+        edits = _add_acquire_fence(facts, fence, gap, loop)
     return Repair(f"Put {what} {where}.{spellings}", [*fence.definition, *edits] if edits else [])
 
 
@@ -103,84 +109,88 @@ def together(*repairs: Repair) -> list[Edit]:
     return list(dict.fromkeys(edit for each in repairs for edit in each.edits)) if is_complete else []
 
 
-def _fence_for(subject: Subject, gap: Gap) -> Fence:
-    handover, listing = gap.handover, subject.listing
-    spaces = {handover.place.memory.space, gap.needed.space}
-    is_in_block = handover.place.memory.space == "shared"
-    if subject.target.is_cuda:
-        if re.search(r"_system\b", listing.text(handover.node)):
+def _fence_for(facts: KernelFacts, gap: OrderingGap) -> Fence:
+    sync_access, source_map = gap.sync_access, facts.source_map
+    spaces = {sync_access.place.memory.space, gap.required.space}
+    is_in_block = sync_access.place.memory.space == "shared"
+    if facts.target.is_cuda:
+        if re.search(r"_system\b", source_map.text(sync_access.node)):
             return Fence("__threadfence_system();", is_full=True)
         # A helper may be handed a lock in global memory by another caller.
-        is_narrow = is_in_block and handover.frame.caller is None
+        is_narrow = is_in_block and sync_access.frame.caller is None
         return Fence("__threadfence_block();") if is_narrow else Fence("__threadfence();", is_full=True)
     # OpenCL orders a lock in one memory with data in the other only by a fence that names both.
     flags = " | ".join(flag for space, flag in _FLAGS.items() if space in spaces or "unknown" in spaces)
-    if handover.place.type.atomic:
+    if sync_access.place.type.atomic:
         scope = "work_group" if is_in_block else "device"
         return Fence(
-            f"atomic_work_item_fence({flags}, memory_order_{gap.needed.order}, memory_scope_{scope});"
+            f"atomic_work_item_fence({flags}, memory_order_{gap.required.order}, memory_scope_{scope});"
         )
-    return Fence(f"mem_fence({flags});") if is_in_block else _device_fence(subject)
+    return Fence(f"mem_fence({flags});") if is_in_block else _device_fence(facts)
 
 
-def _device_fence(subject: Subject) -> Fence:
+def _device_fence(facts: KernelFacts) -> Fence:
     """Every finding of a file gets the same edit for the definition, so that it is made once."""
-    listing = subject.listing
+    source_map = facts.source_map
     name = "device_fence"
-    while not (is_defined := listing.has_text(_DEVICE_FENCE.format(name=name))) and listing.has_text(name):
+    while not (is_defined := source_map.has_text(_DEVICE_FENCE.format(name=name))) and source_map.has_text(
+        name
+    ):
         name = f"inspector_{name}"
-    definition = () if is_defined else (listing.prepend(_DEVICE_FENCE.format(name=name)),)
+    definition = () if is_defined else (source_map.prepend(_DEVICE_FENCE.format(name=name)),)
     return Fence(f"{name}();", is_full=True, definition=definition, is_macro=True)
 
 
-def _relaxed_order(subject: Subject, gap: Gap) -> Node | None:
+def _relaxed_order(facts: KernelFacts, gap: OrderingGap) -> Node | None:
     """The first `memory_order_relaxed` of a call, if a stronger order is all that it lacks."""
-    access = gap.handover
+    access = gap.sync_access
     if access.node.type != "call_expression" or access.order != "relaxed":
         return None
     orders = (
-        a for a in walk.arguments(access.node) if re.fullmatch(r"[\w:]*relaxed", subject.listing.text(a))
+        a for a in walk.arguments(access.node) if re.fullmatch(r"[\w:]*relaxed", facts.source_map.text(a))
     )
     return next(orders, None)
 
 
-def _add_after_handover(subject: Subject, fence: Fence, gap: Gap, loop: Loop | None) -> list[Edit]:
+def _add_acquire_fence(facts: KernelFacts, fence: Fence, gap: OrderingGap, loop: Loop | None) -> list[Edit]:
     data = gap.data
     is_after_loop = loop and (data is None or data not in loop) and _is_left_at_its_end(loop)
-    if loop and is_after_loop and (edits := _add(subject, fence, loop.node, after=True)):
+    if loop and is_after_loop and (edits := _add(facts, fence, loop.node, after=True)):
         return edits
     if data is None:
         return []
-    handover, use = side_by_side(site_of(gap.handover), site_of(data))
-    if _is_for_others(subject, gap.handover, data):
+    sync_access, use = in_common_frame(site_of(gap.sync_access), site_of(data))
+    if _is_for_others(facts, gap.sync_access, data):
         # The thread that saw the handover needs the fence, before it lets the rest of its block go on.
-        return _add_after(subject, fence, handover, use.node)
-    statement = statement_without(use.node, handover.node)
+        return _add_after(facts, fence, sync_access, use.node)
+    statement = statement_without(use.node, sync_access.node)
     if statement.type == "compound_statement":
         statement = next(iter(walk.operands(statement)), statement)
-    return [] if contains(statement, handover.node) else _add(subject, fence, statement, after=False)
+    return [] if contains(statement, sync_access.node) else _add(facts, fence, statement, after=False)
 
 
 def _is_left_at_its_end(loop: Loop) -> bool:
     leaps = ("return_statement", "goto_statement")
-    return loop.node.type != "labeled_statement" and not any(way.node.type in leaps for way in loop.exits)
+    return loop.node.type != "labeled_statement" and not any(exit.node.type in leaps for exit in loop.exits)
 
 
-def _is_for_others(subject: Subject, handover: Access, data: Access) -> bool:
-    return subject.threads.crowd(handover).is_leader and bool(subject.trace.barriers_between(handover, data))
+def _is_for_others(facts: KernelFacts, sync_access: Access, data: Access) -> bool:
+    return facts.threads.active(sync_access).is_leader and bool(
+        facts.trace.barriers_between(sync_access, data)
+    )
 
 
-def _add_after(subject: Subject, fence: Fence, handover: Site, use: Node) -> list[Edit]:
-    statement = statement_of(handover.node)
-    return [] if contains(statement, use) else _add(subject, fence, statement, after=True)
+def _add_after(facts: KernelFacts, fence: Fence, sync_access: Site, use: Node) -> list[Edit]:
+    statement = statement_of(sync_access.node)
+    return [] if contains(statement, use) else _add(facts, fence, statement, after=True)
 
 
-def _add(subject: Subject, fence: Fence, statement: Node, after: bool) -> list[Edit]:
+def _add(facts: KernelFacts, fence: Fence, statement: Node, after: bool) -> list[Edit]:
     """Beside a statement, and in place of a narrower fence if one stands there."""
-    listing = subject.listing
+    source_map = facts.source_map
     if fence.is_full and statement.parent and statement.parent.type == "compound_statement":
         for other in filter(None, (statement, walk.neighbour(statement, after))):
-            is_narrow = _NARROW_FENCE.fullmatch(listing.expanded.text, other.start_byte, other.end_byte)
-            if is_narrow and (edits := listing.replace(other, fence.statement)):
+            is_narrow = _NARROW_FENCE.fullmatch(source_map.expanded.text, other.start_byte, other.end_byte)
+            if is_narrow and (edits := source_map.replace(other, fence.statement)):
                 return edits
-    return listing.insert(statement, fence.statement, after=after)
+    return source_map.insert(statement, fence.statement, after=after)

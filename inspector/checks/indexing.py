@@ -9,14 +9,14 @@ from inspector.checks.facts.values import (
     BLOCK,
     BLOCK_X,
     DATA,
-    ORDERINGS,
+    INEQUALITIES,
     THREAD,
     THREAD_X,
     UNKNOWN,
     Value,
     conjuncts,
-    ingredients,
-    uncast,
+    dependencies,
+    strip_casts,
 )
 from inspector.frontend.arithmetic import BINARY
 from inspector.model.launch import Dimensions
@@ -45,11 +45,13 @@ class _Thread:
     def _compute(self, value: Value) -> int | None:
         if value.op == "const":
             return value.number
-        if value.op in ("thread", "block", "size"):
-            return {"thread": self.thread, "block": self.block, "size": self.size}[value.op][value.number]
+        if value.op in ("thread_idx", "block_idx", "block_dim"):
+            return {"thread_idx": self.thread, "block_idx": self.block, "block_dim": self.size}[value.op][
+                value.number
+            ]
         if value.op in ("name", "field"):
             return self.integers.get(_path(value))
-        if value.op in ("loop", "convert"):
+        if value.op in ("loop_phi", "convert"):
             return self.evaluate(value.args[0])
         operation = BINARY.get(value.op) or _FUNCTIONS.get(value.label)
         if operation is None or len(value.args) != 2 or value.floating:
@@ -67,7 +69,7 @@ def _path(value: Value) -> str:
 
 def _is_for_some_threads(access: Access) -> bool:
     """As in `if (threadIdx.x < 32)`, where an array's length says nothing of the block's."""
-    return any(test.varies & THREAD and not test.varies & BLOCK for test in access.tests())
+    return any(test.varies & THREAD and not test.varies & BLOCK for test in access.guard_tests())
 
 
 class Indexing:
@@ -75,21 +77,23 @@ class Indexing:
         """`integers` are the kernel's integer arguments and their members, by name."""
         self._trace, self._integers = trace, integers
         self._comparisons = [
-            value for value in trace.values.made if value.op in ORDERINGS and value.varies & (THREAD | BLOCK)
+            value
+            for value in trace.values.all
+            if value.op in INEQUALITIES and value.varies & (THREAD | BLOCK)
         ]
-        self.thread_axes = [axis for axis in AXES if trace.positions & THREAD_X << axis]
-        self.block_axes = [axis for axis in AXES if trace.positions & BLOCK_X << axis]
+        self.thread_axes = [axis for axis in AXES if trace.used_axes & THREAD_X << axis]
+        self.block_axes = [axis for axis in AXES if trace.used_axes & BLOCK_X << axis]
         #: Its threads work together, so it may be right for some sizes of block only.
         self.cooperates = bool(trace.barriers) or any(memory.space == "shared" for memory in trace.by_memory)
 
     def tile(self, axis: int) -> int | None:
         """The block's size along an axis, where the code fixes it."""
         # `blockIdx.x * 128 + threadIdx.x`
-        for value in self._trace.values.made:
+        for value in self._trace.values.all:
             for first, thread in (value.args, value.args[::-1]) if value.op == "+" else ():
                 factors = {arg.op: arg for arg in first.args} if first.op == "*" else {}
-                is_own = uncast(thread).op == "thread" and uncast(thread).number == axis
-                if is_own and factors.keys() == {"block", "const"} and not self.cooperates:
+                is_own = strip_casts(thread).op == "thread_idx" and strip_casts(thread).number == axis
+                if is_own and factors.keys() == {"block_idx", "const"} and not self.cooperates:
                     return factors["const"].number if factors["const"].number <= 256 else None
         # `tile[threadIdx.y][threadIdx.x]`
         lengths = [
@@ -97,7 +101,9 @@ class Indexing:
             for access in self._trace.accesses
             if access.place.memory.space == "shared" and not _is_for_some_threads(access)
             for step, length in zip(access.place.path, access.place.memory.type.layers, strict=False)
-            if isinstance(step, Value) and uncast(step).op == "thread" and uncast(step).number == axis
+            if isinstance(step, Value)
+            and strip_casts(step).op == "thread_idx"
+            and strip_casts(step).number == axis
             if length > 0
         ]
         if not lengths:
@@ -112,7 +118,7 @@ class Indexing:
         needs = [
             needed
             for comparison in self._bounds(BLOCK_X << axis, ignoring=THREAD)
-            if (needed := self._reach(comparison, "block", axis, size))
+            if (needed := self._turning_point(comparison, "block_idx", axis, size))
         ]
         return max(needs, default=None)
 
@@ -121,21 +127,21 @@ class Indexing:
         needs = [
             needed
             for comparison in self._bounds(THREAD_X << axis)
-            if not any(part.op == "loop" for part in ingredients(comparison))
-            if (needed := self._reach(comparison, "thread", axis, (1, 1, 1)))
+            if not any(part.op == "loop_phi" for part in dependencies(comparison))
+            if (needed := self._turning_point(comparison, "thread_idx", axis, (1, 1, 1)))
         ]
         return max(needs, default=None)
 
     def sizing_arguments(self) -> set[str]:
         """The integer arguments that bound an index or go into one."""
         sources = [*self._comparisons, *(i for access in self._trace.accesses for i in access.place.indices)]
-        parts = (part for value in sources if value.varies & BLOCK for part in ingredients(value))
+        parts = (part for value in sources if value.varies & BLOCK for part in dependencies(value))
         return {_path(part) for part in parts if part.op in ("name", "field")} & self._integers.keys()
 
     @property
     def strides_over_grid(self) -> bool:
         """It asks for the size of the grid, as a loop does that is right for any number of blocks."""
-        return any(value.op == "count" for value in self._trace.values.made)
+        return any(value.op == "grid_dim" for value in self._trace.values.all)
 
     def items_per_block(self, size: Dimensions) -> dict[str, int]:
         """For each buffer whose index grows evenly with the block: by how many items."""
@@ -156,7 +162,7 @@ class Indexing:
         def is_reached(access: Access) -> bool:
             tests = (test for guard in access.guards() for test in conjuncts(guard.condition, guard.truth))
             return all(
-                thread.evaluate(test) in (None, truth) for test, truth in tests if test.op in ORDERINGS
+                thread.evaluate(test) in (None, truth) for test, truth in tests if test.op in INEQUALITIES
             )
 
         for access in self._trace.accesses:
@@ -172,7 +178,7 @@ class Indexing:
         return {
             access.place.memory.name
             for access in self._trace.accesses
-            if [uncast(index).op for index in access.place.indices] == ["thread"]
+            if [strip_casts(index).op for index in access.place.indices] == ["thread_idx"]
         }
 
     def _bounds(self, position: int, ignoring: int = 0) -> Iterator[Value]:
@@ -183,18 +189,18 @@ class Indexing:
             if index_varies == position and not (bound.varies or index.varies & (DATA | UNKNOWN)):
                 yield comparison
 
-    def _reach(self, comparison: Value, along: str, axis: int, size: Dimensions) -> int | None:
+    def _turning_point(self, comparison: Value, along: str, axis: int, size: Dimensions) -> int | None:
         """The first block or thread at which the comparison turns, if it does so once and for all."""
 
         def holds(index: int) -> int | None:
             x, y, z = (index if each == axis else 0 for each in AXES)
-            if along == "block":
+            if along == "block_idx":
                 return _Thread(self._integers, size, block=(x, y, z)).evaluate(comparison)
             return _Thread(self._integers, size, thread=(x, y, z)).evaluate(comparison)
 
-        is_given = any(part.op in ("name", "field") for part in ingredients(comparison))
+        is_given = any(part.op in ("name", "field") for part in dependencies(comparison))
         at_first, low, high = holds(0), 0, _MOST_BLOCKS
-        if at_first is None or holds(high) in (None, at_first) or (along == "thread" and not is_given):
+        if at_first is None or holds(high) in (None, at_first) or (along == "thread_idx" and not is_given):
             return None
         while high - low > 1:
             middle = (low + high) // 2

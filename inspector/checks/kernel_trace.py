@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from inspector.checks.facts.trace import Trace
-from inspector.checks.run import read_source
+from inspector.checks.run import trace_source
 from inspector.frontend.limits import TooComplex
 from inspector.frontend.target import Target
 from inspector.model.build import Kernel
@@ -13,9 +13,9 @@ from inspector.model.source import Source
 
 def trace_of(kernel: Kernel, source: Source, device: Device, options: Sequence[str]) -> Trace | None:
     try:
-        listing, traces = read_source(source, Target(source.api, device, options), False)
+        source_map, traces = trace_source(source, Target(source.api, device, options), False)
     except TooComplex:
         return None
     name = kernel.name.partition("<")[0].partition("(")[0].split("::")[-1].split(" ")[-1]
     named = [t for t in traces if isinstance(t, Trace) and t.kind == "kernel" and t.name == name]
-    return min(named, key=lambda t: abs(listing.position(t.node)[1] - (kernel.line or 0)), default=None)
+    return min(named, key=lambda t: abs(source_map.position(t.node)[1] - (kernel.line or 0)), default=None)

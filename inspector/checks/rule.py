@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 from inspector.checks.facts.memory import Memory
-from inspector.checks.listing import Site
-from inspector.checks.subject import Subject
+from inspector.checks.interpreter.source_map import Site
+from inspector.checks.kernel_facts import KernelFacts
 from inspector.model.finding import Edit, Severity
 
 
@@ -20,7 +20,7 @@ class Report:
     edits: Sequence[Edit] = ()
     severity: Severity = "warning"
     #: The memory concerned, for the assumptions made of it and for rules that yield to others.
-    about: Memory | None = None
+    memory: Memory | None = None
     #: Another demo than the rule's own.
     demo: str | None = None
 
@@ -36,13 +36,13 @@ class Rule:
     right: str
     #: The CUDA device on which `wrong` is wrong.
     example_device: str = "sm_61"
-    check: Callable[[Subject], Iterable[Report]]
+    check: Callable[[KernelFacts], Iterable[Report]]
     #: What its edits do, in the simple cases that get them.
     mechanical_fix: str | None = None
     demo: str | None = None
     #: Rules that explain the same memory better. They come earlier in the list of rules.
-    yields_to: tuple[str, ...] = ()
+    superseded_by: tuple[str, ...] = ()
     #: Its findings can be why a launch never ends.
     hangs: bool = False
     #: It judges fences, so it also runs on the `#if` branches of OpenCL that other vendors compile.
-    judges_fences: bool = False
+    checks_fences: bool = False

@@ -12,12 +12,12 @@ from inspector.checks.facts.locks import HelperLocks
 from inspector.checks.facts.threads import Threads
 from inspector.checks.facts.trace import Trace
 from inspector.checks.interpreter.program import Program
-from inspector.checks.interpreter.reader import Unread, blame, read_traces
-from inspector.checks.listing import Listing, Site
+from inspector.checks.interpreter.reader import Untraced, reason_for, trace_functions
+from inspector.checks.interpreter.source_map import Site, SourceMap
+from inspector.checks.kernel_facts import KernelFacts
 from inspector.checks.rule import Report, Rule
 from inspector.checks.rules import RULES
 from inspector.checks.silence import without_silenced
-from inspector.checks.subject import Subject
 from inspector.frontend.limits import MAX_PER_KERNEL, TooComplex
 from inspector.frontend.parse import Parsed
 from inspector.frontend.preprocess import preprocess
@@ -64,25 +64,25 @@ def check_source(
     """The source need not compile. As a `fragment` it may also hold statements outside any function."""
     target = Target(source.api, device, options)
     try:
-        listing, traces = read_source(source, target, fragment)
-        is_narrow, others = _other_compilers(listing, traces, target)
+        source_map, traces = trace_source(source, target, fragment)
+        is_narrow, others = _other_compilers(source_map, traces, target)
     except TooComplex as error:
         return without_silenced([_not_checked("This file", str(error), source.name, None, None)], source)
     findings = [
-        _not_checked(f"`{t.name}`", t.reason, *listing.position(t.node))
+        _not_checked(f"`{t.name}`", t.reason, *source_map.position(t.node))
         for t in traces
-        if isinstance(t, Unread)
+        if isinstance(t, Untraced)
     ][:10]
-    findings += _check_all(_subjects(listing, traces, target, shape, kernels, is_narrow), RULES)
+    findings += _check_all(_facts_of_each(source_map, traces, target, shape, kernels, is_narrow), RULES)
     for other, branches in others:
-        subjects = _subjects(branches, _traces(branches, fragment), other, shape, kernels, True)
-        findings += _check_all(subjects, [rule for rule in RULES if rule.judges_fences])
+        all_facts = _facts_of_each(branches, _traces(branches, fragment), other, shape, kernels, True)
+        findings += _check_all(all_facts, [rule for rule in RULES if rule.checks_fences])
     return without_silenced(_distinct(findings), source)
 
 
 def _other_compilers(
-    listing: Listing, traces: list[Trace | Unread], target: Target
-) -> tuple[bool, list[tuple[Target, Listing]]]:
+    source_map: SourceMap, traces: list[Trace | Untraced], target: Target
+) -> tuple[bool, list[tuple[Target, SourceMap]]]:
     """Whether NVIDIA or AMD would compile this same OpenCL, and what they compile where it is not the same.
 
     Kernels travel, so a fence must be wide enough for them whichever device is selected.
@@ -90,25 +90,25 @@ def _other_compilers(
     accesses = (access for trace in traces if isinstance(trace, Trace) for access in trace.accesses)
     if target.is_cuda or not any(a.atomic or a.place.type.volatile for a in accesses):
         return True, []
-    source, is_same, others = listing.source, target.vendor in VENDOR_MACROS, []
+    source, is_same, others = source_map.source, target.vendor in VENDOR_MACROS, []
     for other in (replace(target, compiled_by=name) for name in VENDOR_MACROS if name != target.vendor):
         expanded = preprocess(source, other.macros(), other.options)
-        if expanded.text == listing.expanded.text:
+        if expanded.text == source_map.expanded.text:
             is_same = True
         else:
-            others.append((other, Listing(source, expanded)))
+            others.append((other, SourceMap(source, expanded)))
     return is_same, others
 
 
-def _check_all(subjects: Iterator[Subject], rules: Sequence[Rule]) -> list[Finding]:
+def _check_all(all_facts: Iterator[KernelFacts], rules: Sequence[Rule]) -> list[Finding]:
     findings: list[Finding] = []
-    for subject in subjects:
+    for facts in all_facts:
         try:
-            findings += _check(subject, rules)
+            findings += _check(facts, rules)
         except Exception as error:
-            trace = subject.trace
+            trace = facts.trace
             findings.append(
-                _not_checked(f"`{trace.name}`", blame(error), *subject.listing.position(trace.node))
+                _not_checked(f"`{trace.name}`", reason_for(error), *facts.source_map.position(trace.node))
             )
     return findings
 
@@ -119,13 +119,13 @@ def suspect_loops(source: Source, device: Device | None = None, options: Sequenc
     findings = [f for f in check_source(source, device, options=options) if f.code in hanging]
     target = Target(source.api, device, options)
     try:
-        listing, traces = read_source(source, target, False)
+        source_map, traces = trace_source(source, target, False)
     except TooComplex:
         return []
     lines = {(finding.file, finding.line) for finding in findings}
-    for subject in _subjects(listing, traces, target, LaunchShape(), (), False):
-        for site, message in _open_ended_loops(subject) if subject.trace.kind == "kernel" else ():
-            file, line, column = listing.position(listing.nearest(site))
+    for facts in _facts_of_each(source_map, traces, target, LaunchShape(), (), False):
+        for site, message in _open_ended_loops(facts) if facts.trace.kind == "kernel" else ():
+            file, line, column = source_map.position(source_map.nearest(site))
             if (file, line) not in lines:
                 lines.add((file, line))
                 text = target.in_own_words(message)
@@ -142,20 +142,20 @@ def suspect_loops(source: Source, device: Device | None = None, options: Sequenc
     return findings
 
 
-def _open_ended_loops(subject: Subject) -> Iterator[tuple[Site, str]]:
-    reasons = {loop: "This loop has no way out" for loop in subject.trace.loops if not loop.exits}
-    for wait in subject.polling_loops:
-        reasons[wait.loop] = f"This loop ends only when another thread changes {subject.name(wait.polls[0])}"
-    for lock in subject.locks:
+def _open_ended_loops(facts: KernelFacts) -> Iterator[tuple[Site, str]]:
+    reasons = {loop: "This loop has no way out" for loop in facts.trace.loops if not loop.exits}
+    for wait in facts.polling_loops:
+        reasons[wait.loop] = f"This loop ends only when another thread changes {facts.name(wait.polls[0])}"
+    for lock in facts.locks:
         if lock.spin:
-            reasons[lock.spin] = f"This loop ends only when the lock {subject.name(lock.attempt)} is free"
+            reasons[lock.spin] = f"This loop ends only when the lock {facts.name(lock.acquire)} is free"
     return (
         (Site(loop.node, loop.frame), reason)
         for loop, reason in sorted(reasons.items(), key=lambda item: item[0].start)
     )
 
 
-def read_source(source: Source, target: Target, fragment: bool) -> tuple[Listing, list[Trace | Unread]]:
+def trace_source(source: Source, target: Target, fragment: bool) -> tuple[SourceMap, list[Trace | Untraced]]:
     """The last answer is remembered. Raises TooComplex."""
     headers, macros = tuple(source.headers.items()), tuple(target.macros().items())
     return _read(source.name, source.text, source.api, headers, macros, tuple(target.options), fragment)
@@ -164,25 +164,25 @@ def read_source(source: Source, target: Target, fragment: bool) -> tuple[Listing
 @lru_cache(maxsize=1)
 def _read(
     name: str, text: str, api: Api, headers: _Pairs, macros: _Pairs, options: tuple[str, ...], fragment: bool
-) -> tuple[Listing, list[Trace | Unread]]:
+) -> tuple[SourceMap, list[Trace | Untraced]]:
     source = Source(name=name, text=text, api=api, headers=dict(headers))
-    listing = Listing(source, preprocess(source, dict(macros), options))
-    return listing, _traces(listing, fragment)
+    source_map = SourceMap(source, preprocess(source, dict(macros), options))
+    return source_map, _traces(source_map, fragment)
 
 
-def _traces(listing: Listing, fragment: bool) -> list[Trace | Unread]:
-    program = Program(Parsed(listing.expanded.text, listing.source.api))
-    return list(read_traces(program, fragment, listing.is_users))
+def _traces(source_map: SourceMap, fragment: bool) -> list[Trace | Untraced]:
+    program = Program(Parsed(source_map.expanded.text, source_map.source.api))
+    return list(trace_functions(program, fragment, source_map.is_users))
 
 
-def _subjects(
-    listing: Listing,
-    read: list[Trace | Unread],
+def _facts_of_each(
+    source_map: SourceMap,
+    read: list[Trace | Untraced],
     target: Target,
     shape: LaunchShape,
     kernels: Sequence[Kernel],
     narrow_mem_fence: bool,
-) -> Iterator[Subject]:
+) -> Iterator[KernelFacts]:
     traces = [trace for trace in read if isinstance(trace, Trace)]
     by_name = {
         kernel.name.partition("<")[0].partition("(")[0].split("::")[-1].split(" ")[-1]: kernel
@@ -192,27 +192,27 @@ def _subjects(
     helper_locks = HelperLocks(traces)
     for trace in traces:
         # The launch given for a file yields to the source's, and skips a kernel that may be for one thread.
-        given = shape if is_only or trace.positions else LaunchShape()
+        given = shape if is_only or trace.used_axes else LaunchShape()
         block = trace.block or given.block
-        blocks = prod(given.grid) if given.grid and trace.blocks != 1 else trace.blocks
-        threads, kernel = Threads(trace, block, blocks), by_name.get(trace.name)
-        yield Subject(trace, threads, listing, target, shape, kernel, helper_locks, narrow_mem_fence)
+        block_count = prod(given.grid) if given.grid and trace.block_count != 1 else trace.block_count
+        threads, kernel = Threads(trace, block, block_count), by_name.get(trace.name)
+        yield KernelFacts(trace, threads, source_map, target, shape, kernel, helper_locks, narrow_mem_fence)
 
 
-def _check(subject: Subject, rules: Sequence[Rule]) -> Iterator[Finding]:
+def _check(facts: KernelFacts, rules: Sequence[Rule]) -> Iterator[Finding]:
     explained = set()
     for rule in rules:
-        for report in islice(rule.check(subject), MAX_PER_KERNEL):
-            if not (report.about and any((code, report.about) in explained for code in rule.yields_to)):
-                explained.add((rule.code, report.about))
-                yield _finding(rule, report, subject)
+        for report in islice(rule.check(facts), MAX_PER_KERNEL):
+            if not (report.memory and any((code, report.memory) in explained for code in rule.superseded_by)):
+                explained.add((rule.code, report.memory))
+                yield _finding(rule, report, facts)
 
 
-def _finding(rule: Rule, report: Report, subject: Subject) -> Finding:
-    listing, say = subject.listing, subject.target.in_own_words
-    node = listing.nearest(report.site)
-    file, line, column = listing.position(node)
-    where = [] if node == report.site.node else [f"This is on {listing.line(report.site.node)}."]
+def _finding(rule: Rule, report: Report, facts: KernelFacts) -> Finding:
+    source_map, say = facts.source_map, facts.target.in_own_words
+    node = source_map.nearest(report.site)
+    file, line, column = source_map.position(node)
+    where = [] if node == report.site.node else [f"This is on {source_map.line(report.site.node)}."]
     return Finding(
         code=rule.code,
         severity=report.severity,
@@ -220,9 +220,9 @@ def _finding(rule: Rule, report: Report, subject: Subject) -> Finding:
         line=line,
         column=column,
         message=say(report.message),
-        explanation=say(" ".join([report.explanation, *where, *_assumptions(report, subject.trace)])),
+        explanation=say(" ".join([report.explanation, *where, *_assumptions(report, facts.trace)])),
         fix=say(report.fix),
-        edits=listing.combined(report.edits) if file == listing.source.name else [],
+        edits=source_map.combined(report.edits) if file == source_map.source.name else [],
         demo=report.demo or rule.demo,
     )
 
@@ -235,11 +235,11 @@ def _assumptions(report: Report, trace: Trace) -> list[str]:
         assumed.append(
             f"every thread calls `{trace.name}`, and its callers add no synchronisation of their own"
         )
-    if report.about and report.about.undeclared:
+    if report.memory and report.memory.undeclared:
         assumed.append(
-            f"`{report.about.name}`, which is not declared here, is ordinary memory that the threads share"
+            f"`{report.memory.name}`, which is not declared here, is ordinary memory that the threads share"
         )
-    assumed += [f"`{name}` is the thread's index" for name in trace.presumed_indices]
+    assumed += [f"`{name}` is the thread's index" for name in trace.assumed_indices]
     return [f"Assumed: {'; '.join(assumed)}."] if assumed else []
 
 

@@ -1,9 +1,9 @@
 """Which votes and shuffles every lane of a warp is known to reach, so that a full mask is right for them."""
 
-from inspector.checks.facts.threads import WARP, Threads
+from inspector.checks.facts.threads import WARP_SIZE, Threads
 from inspector.checks.facts.trace import Event, Trace
-from inspector.checks.facts.values import MIRRORED, THREAD, THREAD_X, UNKNOWN, Value, simple_conditions
-from inspector.checks.run import read_source
+from inspector.checks.facts.values import MIRRORED, THREAD, THREAD_X, UNKNOWN, Value, leaf_conditions
+from inspector.checks.run import trace_source
 from inspector.frontend.target import Target
 from inspector.model.source import Source
 
@@ -13,14 +13,14 @@ Position = tuple[str, int, int]
 
 def reached_by_whole_warps(source: Source, target: Target, fragment: bool = False) -> set[Position]:
     """Where the calls with no mask start, of which that holds in every use. Raises TooComplex."""
-    listing, traces = read_source(source, target, fragment)
+    source_map, traces = trace_source(source, target, fragment)
     whole: dict[Position, bool] = {}
     for trace in traces:
         if not isinstance(trace, Trace):
             return set()  # It may call any of them.
-        threads = Threads(trace, trace.block, trace.blocks)
+        threads = Threads(trace, trace.block, trace.block_count)
         for call in (event for event in trace.events if event.kind == "unmasked"):
-            position = listing.position(call.node)
+            position = source_map.position(call.node)
             # Nothing is known of the callers of a helper that no kernel here calls.
             is_whole = trace.kind == "kernel" and _is_converged(call, trace, threads)
             whole[position] = whole.get(position, True) and is_whole
@@ -28,16 +28,17 @@ def reached_by_whole_warps(source: Source, target: Target, fragment: bool = Fals
 
 
 def _is_converged(call: Event, trace: Trace, threads: Threads) -> bool:
-    if trace.block and (trace.block[0] * trace.block[1] * trace.block[2]) % WARP:
+    if trace.block and (trace.block[0] * trace.block[1] * trace.block[2]) % WARP_SIZE:
         return False
     conditions = [guard.condition for guard in call.guards()]
-    conditions += [way.condition for loop in call.loops() for way in loop.exits]
+    conditions += [exit.condition for loop in call.loops() for exit in loop.exits]
     # A warp is 32 consecutive values of threadIdx.x only if the block's rows are whole warps.
-    has_whole_rows = trace.block[0] % WARP == 0 if trace.block else threads.axes & THREAD == THREAD_X
+    has_whole_rows = trace.block[0] % WARP_SIZE == 0 if trace.block else threads.axes & THREAD == THREAD_X
     return all(
-        not test.varies & UNKNOWN and (not threads.differs(test) or (has_whole_rows and _is_per_warp(test)))
+        not test.varies & UNKNOWN
+        and (not threads.is_divergent(test) or (has_whole_rows and _is_per_warp(test)))
         for condition in conditions
-        for test in simple_conditions(condition)
+        for test in leaf_conditions(condition)
     )
 
 
@@ -47,11 +48,11 @@ def _is_per_warp(value: Value) -> bool:
         return True
     if len(value.args) == 2:
         op, (index, number) = value.op, value.args
-        if number.op == "thread" and op in MIRRORED:
+        if number.op == "thread_idx" and op in MIRRORED:
             op, index, number = MIRRORED[op], number, index
-        if index.op == "thread" and index.number == 0 and number.op == "const":
+        if index.op == "thread_idx" and index.number == 0 and number.op == "const":
             n = number.number
             step = {"/": n, ">>": 1 << n % 32, "<": n, ">=": n, "<=": n + 1, ">": n + 1}.get(op, 1)
-            return step % WARP == 0
+            return step % WARP_SIZE == 0
     is_formula = value.op in MIRRORED or value.op in ("+", "-", "*", "/", "%", "&", ">>", "<<")
     return is_formula and value.depth <= 8 and all(map(_is_per_warp, value.args))

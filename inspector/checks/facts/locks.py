@@ -3,41 +3,41 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-from inspector.checks.facts.paths import Known, Reach, follow
+from inspector.checks.facts.paths import KnownValues, Reachable, reachable_from
 from inspector.checks.facts.trace import Access, Event, Loop, Trace
-from inspector.checks.facts.values import COMPARISONS, DATA, TICKET, Value, depends_on, ingredients
-from inspector.checks.facts.waits import Wait, find_waits, moves_with
+from inspector.checks.facts.values import ATOMIC_RESULT, COMPARISONS, DATA, Value, dependencies, depends_on
+from inspector.checks.facts.waits import SpinWait, find_waits, moves_with
 from inspector.frontend.limits import MAX_PER_KERNEL
 
 
 @dataclass(eq=False)
 class Lock:
     #: The atomic that takes it or, for a ticket lock, the read that finds its turn.
-    attempt: Access
+    acquire: Access
     #: What is known once the attempt has succeeded.
-    won: Known
+    known_when_held: KnownValues
     #: The loop that tries until it succeeds.
     spin: Loop | None
     #: The spin has no other way out.
-    endless: bool
+    spins_forever: bool
     #: Every write in the trace that would release it.
-    unlocks: set[Access]
+    possible_releases: set[Access]
 
     @cached_property
-    def held(self) -> Reach:
+    def held(self) -> Reachable:
         """What a thread can reach while it holds the lock."""
-        return follow(self.attempt, self.won, self.ends_hold)
+        return reachable_from(self.acquire, self.known_when_held, self.ends_hold)
 
     def ends_hold(self, event: Event) -> bool:
-        return event is self.attempt or event in self.unlocks
+        return event is self.acquire or event in self.possible_releases
 
     @cached_property
     def releases(self) -> list[Access]:
-        return [e for e in self.held.in_order() if isinstance(e, Access) and e in self.unlocks]
+        return [e for e in self.held.in_order() if isinstance(e, Access) and e in self.possible_releases]
 
     @property
-    def has_unseen_code(self) -> bool:
-        return not self.held.complete or any(event.kind == "opaque" for event in self.held.before)
+    def has_opaque_code(self) -> bool:
+        return not self.held.complete or any(event.kind == "opaque" for event in self.held.predecessors)
 
 
 @dataclass
@@ -53,7 +53,7 @@ class HelperLocks:
         for trace in (trace for trace in self.traces if trace.kind == "helper"):
             for lock in find_locks(trace, [wait for wait in find_waits(trace) if wait.idle]):
                 if not lock.releases:
-                    names.setdefault(_members(lock.attempt), set()).add(lock.attempt.place.memory.name)
+                    names.setdefault(_members(lock.acquire), set()).add(lock.acquire.place.memory.name)
         return names
 
     def is_released_by(self, write: Access) -> bool:
@@ -66,24 +66,26 @@ def _members(access: Access) -> tuple[str, ...]:
     return tuple(step for step in access.place.path if isinstance(step, str))
 
 
-def find_locks(trace: Trace, waits: list[Wait]) -> list[Lock]:
+def find_locks(trace: Trace, waits: list[SpinWait]) -> list[Lock]:
     candidates = [a for a in trace.accesses if a.atomic and a.place.memory.space != "private"]
     if not candidates:
         return []
     conditions = {e.guard.condition for e in trace.events if e.kind == "assume" and e.guard}
-    tested = {part for c in conditions if c.varies & TICKET for part in ingredients(c, through_loads=False)}
-    attempts = [
+    tested = {
+        part for c in conditions if c.varies & ATOMIC_RESULT for part in dependencies(c, through_loads=False)
+    }
+    acquires = [
         access for access in candidates if access.result in tested and _free_value(access) is not None
     ]
     by_library = [access for access in candidates if access.operation == "lock"]
-    locks = [_test_and_set(trace, access) for access in attempts[:MAX_PER_KERNEL]]
+    locks = [_test_and_set(trace, access) for access in acquires[:MAX_PER_KERNEL]]
     locks += [_ticket(trace, wait) for wait in waits]
-    locks += [Lock(a, {}, None, False, _unlocks(trace, a)) for a in by_library[:MAX_PER_KERNEL]]
+    locks += [Lock(a, {}, None, False, _possible_releases(trace, a)) for a in by_library[:MAX_PER_KERNEL]]
     return [lock for lock in locks if lock and (lock.spin or lock.releases)]
 
 
 def _first(value: Value) -> Value:
-    while value.op == "loop":
+    while value.op == "loop_phi":
         value = value.args[0]
     return value
 
@@ -101,23 +103,27 @@ def _free_value(access: Access) -> int | None:
     return 0 if access.operation in ("add", "inc") and access.stored.op == "const" else None
 
 
-def _test_and_set(trace: Trace, attempt: Access) -> Lock | None:
-    free = _free_value(attempt)
-    if free is None or attempt.result is None or attempt.stored is None:
+def _test_and_set(trace: Trace, acquire: Access) -> Lock | None:
+    free = _free_value(acquire)
+    if free is None or acquire.result is None or acquire.stored is None:
         return None
-    taken = attempt.stored.number if attempt.stored.op == "const" else free + 1
-    expected: Known = {attempt.expected: free} if attempt.expected else {attempt.stored: taken}
-    spin, endless = _spin(attempt, {**expected, attempt.result: taken})
-    unlocks = _unlocks(trace, attempt)
-    if attempt.operation in ("add", "inc") and not (endless and unlocks):
+    taken = acquire.stored.number if acquire.stored.op == "const" else free + 1
+    expected: KnownValues = {acquire.expected: free} if acquire.expected else {acquire.stored: taken}
+    spin, spins_forever = _spin(acquire, {**expected, acquire.result: taken})
+    possible_releases = _possible_releases(trace, acquire)
+    if acquire.operation in ("add", "inc") and not (spins_forever and possible_releases):
         return None  # Such as a counter that hands out work.
     if spin is None:
         # Without a spin, only putting the old value back tells a lock from a claim that is made once.
-        later = (unlock for unlock in unlocks if unlock.index > attempt.index)
-        unlocks = {unlock for unlock in later if unlock.place.same(attempt.place) and _restores(unlock, free)}
-    elif not unlocks and (free != 0 or (attempt.stored.op != "const" and trace.kind != "statements")):
+        later = (unlock for unlock in possible_releases if unlock.index > acquire.index)
+        possible_releases = {
+            unlock for unlock in later if unlock.place.same(acquire.place) and _restores(unlock, free)
+        }
+    elif not possible_releases and (
+        free != 0 or (acquire.stored.op != "const" and trace.kind != "statements")
+    ):
         return None
-    return Lock(attempt, {**expected, attempt.result: free}, spin, endless, unlocks)
+    return Lock(acquire, {**expected, acquire.result: free}, spin, spins_forever, possible_releases)
 
 
 def _restores(unlock: Access, free: int) -> bool:
@@ -127,43 +133,47 @@ def _restores(unlock: Access, free: int) -> bool:
     )
 
 
-def _spin(attempt: Access, lost: Known) -> tuple[Loop | None, bool]:
-    for loop in attempt.loops():
-        if moves_with(attempt.place, loop):
+def _spin(acquire: Access, lost: KnownValues) -> tuple[Loop | None, bool]:
+    for loop in acquire.loops():
+        if moves_with(acquire.place, loop):
             break
-        if loop.ends_on(attempt.result):
-            reach = _within(loop, attempt, lost)
-            if attempt in reach:
-                return loop, all(event in loop for event in reach.before)
+        if loop.ends_on(acquire.result):
+            reach = _within(loop, acquire, lost)
+            if acquire in reach:
+                return loop, all(event in loop for event in reach.predecessors)
     return None, False
 
 
-def _within(loop: Loop, attempt: Access, known: Known) -> Reach:
-    return follow(attempt, known, lambda event: event is attempt or event not in loop)
+def _within(loop: Loop, acquire: Access, known: KnownValues) -> Reachable:
+    return reachable_from(acquire, known, lambda event: event is acquire or event not in loop)
 
 
-def _ticket(trace: Trace, wait: Wait) -> Lock | None:
+def _ticket(trace: Trace, wait: SpinWait) -> Lock | None:
     poll = wait.polls[0]
     for condition in wait.conditions:
-        tickets = [a for arg in condition.args for a in trace.sources.get(arg, ()) if a.accumulates]
+        tickets = [a for arg in condition.args for a in trace.reads_of.get(arg, ()) if a.accumulates]
         if condition.op in COMPARISONS and tickets and poll.result and tickets[0].result:
-            unlocks = _unlocks(trace, poll)
+            possible_releases = _possible_releases(trace, poll)
             if not tickets[0].place.may_overlap(poll.place):
                 return Lock(
-                    poll, {poll.result: 1, tickets[0].result: 1}, wait.loop, not wait.bounded, unlocks
+                    poll,
+                    {poll.result: 1, tickets[0].result: 1},
+                    wait.loop,
+                    not wait.bounded,
+                    possible_releases,
                 )
     return None
 
 
-def _unlocks(trace: Trace, attempt: Access) -> set[Access]:
-    place = attempt.place
+def _possible_releases(trace: Trace, acquire: Access) -> set[Access]:
+    place = acquire.place
     writes = [
         access
         for access in trace.by_memory[place.memory]
-        if not access.only_reads and access.place.may_overlap(place) and not _takes_alike(access, attempt)
+        if not access.only_reads and access.place.may_overlap(place) and not _takes_alike(access, acquire)
     ]
     return {access for access in writes if access.place.same(place)} or set(writes)
 
 
-def _takes_alike(access: Access, attempt: Access) -> bool:
-    return access is attempt or (access.operation == attempt.operation and access.stored is attempt.stored)
+def _takes_alike(access: Access, acquire: Access) -> bool:
+    return access is acquire or (access.operation == acquire.operation and access.stored is acquire.stored)

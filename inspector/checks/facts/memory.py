@@ -65,14 +65,14 @@ class Memory(Struct, eq=False):
     declaration: Node | None = None
     #: For a thread's own variable: when it was declared, its first value and its members.
     serial: int = 0
-    first: Value | None = None
+    initial: Value | None = None
     fields: dict[str, "Memory"] = {}
     #: The pointer that leads to it, where that may differ between threads.
-    origin: Value | None = None
+    pointer: Value | None = None
     undeclared: bool = False
     #: For a pointer that a loop swaps with another: what it led to in the round before. `first` is then
     #: the pointer's value in the first round.
-    formerly: "Memory | None" = None
+    swapped_with: "Memory | None" = None
     #: Its address went where it cannot be followed, so it may have been written unseen.
     escaped: bool = False
     #: Counts its writes, so that loads before and after one are different values.
@@ -98,14 +98,14 @@ class Place(Struct, frozen=True):
     @property
     def indices(self) -> tuple[Value, ...]:
         """Every value that its address depends on."""
-        if len(self.path) == 1 and not self.memory.origin and isinstance(self.path[0], Value):
+        if len(self.path) == 1 and not self.memory.pointer and isinstance(self.path[0], Value):
             return (self.path[0],)
         found = tuple([step for step in self.path if not isinstance(step, str)])
-        return (*found, self.memory.origin) if self.memory.origin else found
+        return (*found, self.memory.pointer) if self.memory.pointer else found
 
     @property
     def varies(self) -> int:
-        varies = self.memory.origin.varies if self.memory.origin else 0
+        varies = self.memory.pointer.varies if self.memory.pointer else 0
         for step in self.path:
             if not isinstance(step, str):
                 varies |= step.varies

@@ -10,7 +10,7 @@ from inspector.checks.facts.values import COMPARISONS, Value, conjuncts
 from inspector.frontend.arithmetic import BINARY
 
 #: Values that are known on a path. A condition that holds is 1, and a number that passed for one is NOT_ZERO.
-Known = dict[Value | Place, int]
+KnownValues = dict[Value | Place, int]
 
 NOT_ZERO = 1 << 70
 
@@ -18,7 +18,7 @@ _CONDITIONS = COMPARISONS | {"&&", "||", "!"}
 _MAX_VISITS = 1500
 
 
-def evaluate(value: Value, known: Known) -> int | None:
+def evaluate(value: Value, known: KnownValues) -> int | None:
     """What a value is, or None if that does not follow from what is known."""
     seen: dict[Value, int | None] = {}
 
@@ -54,7 +54,7 @@ def _operate(value: Value, of: Callable[[Value], int | None]) -> int | None:
     return None
 
 
-def learn(known: Known, condition: Value, truth: bool) -> None:
+def assume(known: KnownValues, condition: Value, truth: bool) -> None:
     for part, holds in [(condition, truth), *conjuncts(condition, truth)]:
         if not holds or part.op in _CONDITIONS:
             known.setdefault(part, int(holds))
@@ -64,55 +64,57 @@ def learn(known: Known, condition: Value, truth: bool) -> None:
             known.setdefault(part.args[0], part.args[1].number)
 
 
-def known_at(event: Event) -> Known:
-    known: Known = {}
+def known_at(event: Event) -> KnownValues:
+    known: KnownValues = {}
     for guard in event.guards(32):
-        learn(known, guard.condition, guard.truth)
+        assume(known, guard.condition, guard.truth)
     return known
 
 
 @dataclass
-class Reach:
+class Reachable:
     """The events that can be reached, each with those that it was reached from."""
 
-    before: dict[Event, list[Event]] = field(default_factory=dict)
+    predecessors: dict[Event, list[Event]] = field(default_factory=dict)
     #: False if the search was cut short.
     complete: bool = True
 
     def __contains__(self, event: Event) -> bool:
-        return event in self.before
+        return event in self.predecessors
 
     def in_order(self) -> list[Event]:
-        return sorted(self.before, key=lambda event: event.index)
+        return sorted(self.predecessors, key=lambda event: event.index)
 
     def leading_to(self, end: Event, stops: Callable[[Event], bool]) -> list[Event]:
         """The events on the way to `end`, nearest first, as far back as one that `stops`."""
         found, seen = [end], {end}
         for event in found:
-            for earlier in self.before.get(event, ()):
+            for earlier in self.predecessors.get(event, ()):
                 if earlier not in seen and not stops(earlier):
                     seen.add(earlier)
                     found.append(earlier)
         return found[1:]
 
 
-def follow(start: Event, given: Known, stops: Callable[[Event], bool], always: Known | None = None) -> Reach:
+def reachable_from(
+    start: Event, given: KnownValues, stops: Callable[[Event], bool], always: KnownValues | None = None
+) -> Reachable:
     """Where a thread can go from `start`. It reaches an event that `stops`, and goes no further.
 
     What is `given` holds until a loop computes it anew; `always` holds throughout.
     """
-    reach = Reach()
+    reach = Reachable()
     always = always or {}
-    states: dict[Event, Known] = {}
+    states: dict[Event, KnownValues] = {}
     pending: list[tuple[int, Event]] = []
     waiting: set[Event] = set()
 
-    def go_on(event: Event, known: Known) -> None:
+    def go_on(event: Event, known: KnownValues) -> None:
         for successor in event.successors:
             arriving = _enter(successor, known, always)
             if arriving is None:
                 continue
-            sources = reach.before.setdefault(successor, [])
+            sources = reach.predecessors.setdefault(successor, [])
             if event not in sources:
                 sources.append(event)
             old = states.get(successor)
@@ -136,19 +138,19 @@ def follow(start: Event, given: Known, stops: Callable[[Event], bool], always: K
     return reach
 
 
-def _enter(event: Event, known: Known, always: Known) -> Known | None:
+def _enter(event: Event, known: KnownValues, always: KnownValues) -> KnownValues | None:
     """What is known after an event, or None if it cannot be reached."""
     if event.kind == "assume" and event.guard:
         outcome = evaluate(event.guard.condition, known)
         if outcome is not None:
             return known if bool(outcome) == event.guard.truth else None
         known = dict(known)
-        learn(known, event.guard.condition, event.guard.truth)
+        assume(known, event.guard.condition, event.guard.truth)
     elif isinstance(event, Access):
         return _pass_on(event, known) if event.place.memory.space == "shared" and not event.atomic else known
-    elif event.bindings or event.kind == "repeat":
+    elif event.bindings or event.kind == "back_edge":
         bound = {variable: evaluate(value, known) for variable, value in event.bindings or ()}
-        limit = event.loop.first_value if event.kind == "repeat" and event.loop else None
+        limit = event.loop.first_value if event.kind == "back_edge" and event.loop else None
         known = {
             v: n
             for v, n in known.items()
@@ -159,7 +161,7 @@ def _enter(event: Event, known: Known, always: Known) -> Known | None:
     return known
 
 
-def _pass_on(access: Access, known: Known) -> Known:
+def _pass_on(access: Access, known: KnownValues) -> KnownValues:
     """A leader often tells its block, and itself, that it has the lock through a flag in shared memory."""
     if access.stored:
         return _with(known, access.place, evaluate(access.stored, known))
@@ -168,7 +170,7 @@ def _pass_on(access: Access, known: Known) -> Known:
     )
 
 
-def _with(known: Known, key: Value | Place, number: int | None) -> Known:
+def _with(known: KnownValues, key: Value | Place, number: int | None) -> KnownValues:
     if number is None:
         return {other: n for other, n in known.items() if other != key} if key in known else known
     return {**known, key: number}
@@ -178,13 +180,19 @@ def _is_recomputed(value: Value | Place, first_in_loop: int) -> bool:
     """Whether a new round of a loop may give the value anew. A formula of older values stays as it is."""
     if isinstance(value, Place):
         return bool(value.indices)
-    if value.serial < first_in_loop or value.op in ("const", "thread", "block", "size", "count"):
+    if value.serial < first_in_loop or value.op in (
+        "const",
+        "thread_idx",
+        "block_idx",
+        "block_dim",
+        "grid_dim",
+    ):
         return False
     is_formula = value.op in BINARY or value.op == "!"
     return not is_formula or value.depth > 8 or any(_is_recomputed(arg, first_in_loop) for arg in value.args)
 
 
-def exclusive(one: Event, other: Event, ignoring: int = 0) -> bool:
+def mutually_exclusive(one: Event, other: Event, ignoring: int = 0) -> bool:
     """Whether conditions keep a thread from reaching both, besides conditions that vary with `ignoring`."""
     if one.guard is None or other.guard is None or one.guard is other.guard:
         return False

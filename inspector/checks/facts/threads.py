@@ -5,139 +5,150 @@ from typing import Literal, NamedTuple
 from inspector.checks.facts.memory import Place
 from inspector.checks.facts.trace import Access, Event, Guard, Trace
 from inspector.checks.facts.values import (
+    ATOMIC_RESULT,
     BLOCK,
     BLOCK_X,
     COMPARISONS,
     DATA,
+    INEQUALITIES,
     MIRRORED,
     NEGATED,
-    ORDERINGS,
     THREAD,
     THREAD_X,
     THREAD_Y,
-    TICKET,
     UNKNOWN,
     Polynomial,
     Value,
-    combine,
+    add_scaled,
     conjuncts,
-    ingredients,
+    dependencies,
+    leaf_conditions,
     polynomial,
-    simple_conditions,
-    uncast,
-    variation,
+    strip_casts,
+    varies_of,
 )
 from inspector.model.launch import Dimensions
 
-AXES = THREAD & ~TICKET
-WARP = 32
-LARGEST_BLOCK = 1024
+THREAD_AXES = THREAD & ~ATOMIC_RESULT
+WARP_SIZE = 32
+MAX_BLOCK_THREADS = 1024
 
 #: Threads of one block share the address, or threads of different blocks do, or it depends on the data.
 Collision = Literal["threads", "blocks", "data"]
 
 
-class Crowd(NamedTuple):
+class ActiveThreads(NamedTuple):
     """What the conditions around an event say of the threads that reach it."""
 
     #: The thread and block axes along which only one index is let through.
-    fixed: int = 0
+    fixed_axes: int = 0
     #: One thread of each warp at most.
     one_lane: bool = False
     one_warp: bool = False
     #: A condition that cannot be understood may let only one thread through.
-    unsure: bool = False
+    uncertain: bool = False
 
     @property
     def is_leader(self) -> bool:
-        return bool(self.fixed & THREAD_X)
+        return bool(self.fixed_axes & THREAD_X)
 
 
 class Threads:
     """`block` and `blocks` describe the launch, where that is known."""
 
-    def __init__(self, trace: Trace, block: Dimensions | None, blocks: int | None) -> None:
+    def __init__(self, trace: Trace, block: Dimensions | None, block_count: int | None) -> None:
         self.block = block
-        self.blocks = blocks
+        self.block_count = block_count
         #: The axes along which the launch has more than one index. The code's own use of them is the
         #: best guess.
-        self.axes = trace.positions
+        self.axes = trace.used_axes
         if block:
             self.axes = self.axes & BLOCK | sum(THREAD_X << axis for axis in range(3) if block[axis] > 1)
-        if blocks:
-            self.axes = self.axes & AXES | (0 if blocks == 1 else self.axes & BLOCK or BLOCK_X)
-        self._crowds: dict[Guard | None, Crowd] = {None: Crowd()}
+        if block_count:
+            self.axes = self.axes & THREAD_AXES | (0 if block_count == 1 else self.axes & BLOCK or BLOCK_X)
+        self._active: dict[Guard | None, ActiveThreads] = {None: ActiveThreads()}
         self._divergent: dict[Guard | None, Guard | None] = {None: None}
 
-    def crowd(self, event: Event) -> Crowd:
+    def active(self, event: Event) -> ActiveThreads:
         pending = []
         guard = event.guard
-        while guard is not None and guard not in self._crowds:
+        while guard is not None and guard not in self._active:
             pending.append(guard)
             guard = guard.outer
-        crowd = self._crowds[guard]
+        active = self._active[guard]
         for guard in reversed(pending):
             if guard.condition.varies:
                 for condition, truth in conjuncts(guard.condition, guard.truth):
-                    crowd = _narrow(crowd, condition, truth)
-            self._crowds[guard] = crowd
-        return crowd
+                    active = _restricted(active, condition, truth)
+            self._active[guard] = active
+        return active
 
     def is_alone_in_block(self, event: Event) -> bool:
-        crowd = self.crowd(event)
-        return crowd.is_leader or crowd.unsure or self.block == (1, 1, 1)
+        active = self.active(event)
+        return active.is_leader or active.uncertain or self.block == (1, 1, 1)
 
-    def rivals(self, access: Access) -> int:
+    def colliding_axes(self, access: Access) -> int:
         """The axes along which other threads surely use the same address."""
-        crowd = self.crowd(access)
-        free = self.axes & ~crowd.fixed & ~access.place.varies
-        if crowd.unsure or access.place.varies & TICKET:
+        active = self.active(access)
+        free = self.axes & ~active.fixed_axes & ~access.place.varies
+        if active.uncertain or access.place.varies & ATOMIC_RESULT:
             return 0
-        return free & AXES if access.place.memory.space == "shared" else free
+        return free & THREAD_AXES if access.place.memory.space == "shared" else free
 
     def collision(self, access: Access) -> Collision | None:
         """Why threads that make an access may meet at one address."""
         place = access.place
-        crowd = self.crowd(access)
-        if crowd.unsure or (place.varies & (UNKNOWN | TICKET) and not place.memory.undeclared):
+        active = self.active(access)
+        if active.uncertain or (place.varies & (UNKNOWN | ATOMIC_RESULT) and not place.memory.undeclared):
             return None
-        if rivals := self.rivals(access):
-            is_one_lane = crowd.one_lane and (crowd.one_warp or place.varies & THREAD)
-            return "threads" if rivals & AXES and not is_one_lane else "blocks" if rivals & BLOCK else None
-        if _adds_axes(place) and not is_thinned_out(access):
+        if colliding_axes := self.colliding_axes(access):
+            is_one_lane = active.one_lane and (active.one_warp or place.varies & THREAD)
+            return (
+                "threads"
+                if colliding_axes & THREAD_AXES and not is_one_lane
+                else "blocks"
+                if colliding_axes & BLOCK
+                else None
+            )
+        if _adds_axes(place) and not is_filtered_by_thread(access):
             return "threads" if self.axes & THREAD_X and self.axes & THREAD_Y else None
-        free = self.axes & ~crowd.fixed & ~own_axes(place) & (AXES if place.memory.space == "shared" else ~0)
+        free = (
+            self.axes
+            & ~active.fixed_axes
+            & ~unique_axes(place)
+            & (THREAD_AXES if place.memory.space == "shared" else ~0)
+        )
         parts = [
-            uncast(f)
+            strip_casts(f)
             for index in place.indices
             for term in polynomial(index)
             for f in term
             if f.varies & free
         ]
-        if not parts or own_axes(place) & THREAD_X & ~crowd.fixed:
+        if not parts or unique_axes(place) & THREAD_X & ~active.fixed_axes:
             return None
         if any(part.varies & DATA for part in parts):
             # The lanes of a warp share the warp's own table.
-            is_crowded = all(_is_looked_up(p) or (_is_warp_index(p) and not crowd.one_lane) for p in parts)
-            return "data" if is_crowded and not _heads_a_run(access) else None
-        is_folded = len(parts) == 1 and parts[0].op in ("/", ">>", "%", "&") and parts[0].varies & THREAD
-        return "threads" if is_folded and not crowd.one_lane and _folds(parts[0], access) else None
+            is_contended = all(_is_indirect(p) or (_is_warp_index(p) and not active.one_lane) for p in parts)
+            return "data" if is_contended and not _is_segment_head(access) else None
+        is_reduced = len(parts) == 1 and parts[0].op in ("/", ">>", "%", "&") and parts[0].varies & THREAD
+        return "threads" if is_reduced and not active.one_lane and _is_many_to_one(parts[0], access) else None
 
-    def owns(self, access: Access) -> bool:
+    def has_own_address(self, access: Access) -> bool:
         """Whether each thread that makes the access has an address to itself."""
-        own = own_axes(access.place)
-        free = self.axes & ~self.crowd(access).fixed
+        own = unique_axes(access.place)
+        free = self.axes & ~self.active(access).fixed_axes
         if access.place.memory.space == "shared":
-            free &= AXES
+            free &= THREAD_AXES
         return bool(own) and not free & ~own
 
-    def neighbours_compete(self, access: Access) -> bool:
+    def contends_within_block(self, access: Access) -> bool:
         """Whether several threads of one block may want the same address."""
         # A kernel that tells only its blocks apart is launched with one thread in each.
-        if self.is_alone_in_block(access) or (self.axes and not self.axes & AXES):
+        if self.is_alone_in_block(access) or (self.axes and not self.axes & THREAD_AXES):
             return False
-        own = own_axes(access.place)
-        return not own & AXES or bool(self.axes & AXES & ~own)
+        own = unique_axes(access.place)
+        return not own & THREAD_AXES or bool(self.axes & THREAD_AXES & ~own)
 
     def is_per_block(self, place: Place) -> bool:
         """Whether the address may be another for each block, by a formula and not by the data."""
@@ -146,18 +157,18 @@ class Threads:
             part.varies & BLOCK and not part.varies & DATA and part.op not in ("%", "&") for part in parts
         )
 
-    def differs(self, condition: Value) -> bool:
+    def is_divergent(self, condition: Value) -> bool:
         """Whether the threads of one block can disagree on a condition."""
-        if not condition.varies & (self.axes & AXES | TICKET) or self.block == (1, 1, 1):
+        if not condition.varies & (self.axes & THREAD_AXES | ATOMIC_RESULT) or self.block == (1, 1, 1):
             return False
-        return any(self._splits(part) for part in simple_conditions(condition))
+        return any(self._diverges(part) for part in leaf_conditions(condition))
 
     def divergent_guard(self, event: Event) -> Guard | None:
         """The innermost condition around an event on which the threads of one block can disagree."""
         passed = []
         guard = event.guard
         while guard is not None and guard not in self._divergent:
-            if self.differs(guard.condition):
+            if self.is_divergent(guard.condition):
                 self._divergent[guard] = guard
             else:
                 passed.append(guard)
@@ -165,7 +176,7 @@ class Threads:
         self._divergent.update(dict.fromkeys(passed, self._divergent[guard]))
         return self._divergent[guard]
 
-    def _splits(self, condition: Value) -> bool:
+    def _diverges(self, condition: Value) -> bool:
         if not condition.varies & THREAD or _tests_for_null(condition):
             return False
         if condition.op not in COMPARISONS:
@@ -173,25 +184,28 @@ class Threads:
         op, (left, right) = condition.op, condition.args
         if not left.varies & THREAD:
             op, left, right = MIRRORED[op], right, left
-        terms, steps = _unrolled(combine(polynomial(left), polynomial(right), -1))
-        own = {factors: c for factors, c in terms.items() if any(map(self._differs_in_block, factors))}
+        terms, steps = _without_induction(add_scaled(polynomial(left), polynomial(right), -1))
+        own = {factors: c for factors, c in terms.items() if any(map(self._varies_within_block, factors))}
         if len(own) != 1 or op in ("==", "!="):
             return bool(own)
         ((index, *others), coefficient), *_ = own.items()
-        if others or coefficient != 1 or index.op != "thread":
+        if others or coefficient != 1 or index.op != "thread_idx":
             return True
         del terms[index,]
         if op in ("<=", ">"):
-            terms = combine(terms, {(): 1}, -1)
+            terms = add_scaled(terms, {(): 1}, -1)
         return not self._is_whole_blocks(terms, steps, index.number)
 
-    def _differs_in_block(self, value: Value) -> bool:
+    def _varies_within_block(self, value: Value) -> bool:
         """A global index that is divided by a multiple of the block's size does not."""
         if self.block and value.op in ("/", ">>") and value.args[1].op == "const":
             index, number = value.args[0], value.args[1].number
             divisor = number if value.op == "/" else 1 << number % 32
             terms = sorted(sorted(factor.op for factor in term) for term in polynomial(index))
-            if terms == [["block", "size"], ["thread"]] and index.varies & AXES == THREAD_X:
+            if (
+                terms == [["block_dim", "block_idx"], ["thread_idx"]]
+                and index.varies & THREAD_AXES == THREAD_X
+            ):
                 return divisor % self.block[0] != 0
         return bool(value.varies & THREAD)
 
@@ -201,11 +215,11 @@ class Threads:
         size = self.block[axis] if self.block else None
         if size and not steps and bound.keys() <= {()} and not 0 < -bound.get((), 0) < size:
             return True
-        if not steps and bound.keys() == {()} and -bound[()] >= LARGEST_BLOCK:
+        if not steps and bound.keys() == {()} and -bound[()] >= MAX_BLOCK_THREADS:
             return True
         if size is None:
             strides = [abs(step[()]) for step in steps if step.keys() == {()}]
-            strides += [abs(c) for factors, c in terms if len(factors) == 1 and factors[0].op == "block"]
+            strides += [abs(c) for factors, c in terms if len(factors) == 1 and factors[0].op == "block_idx"]
             size = min(strides, default=128 if steps else 0)
             size = size if self.block or size >= 8 else 0
         return all(
@@ -219,8 +233,8 @@ def _is_multiple(value: Value, size: int, axis: int) -> bool:
     if value.op == "&" and (mask := value.args[1]).op == "const":
         return size > 0 and (mask.number & -mask.number) % size == 0
     if value.op == "&" and mask.op in ("^", "-"):
-        return any(part.op == "size" and part.number == axis for part in ingredients(mask))
-    return value.op == "size" and value.number == axis
+        return any(part.op == "block_dim" and part.number == axis for part in dependencies(mask))
+    return value.op == "block_dim" and value.number == axis
 
 
 def _tests_for_null(condition: Value) -> bool:
@@ -229,17 +243,17 @@ def _tests_for_null(condition: Value) -> bool:
     return all(side.op in ("address", "const") for side in sides)
 
 
-def _unrolled(terms: Polynomial) -> tuple[Polynomial, list[Polynomial]]:
+def _without_induction(terms: Polynomial) -> tuple[Polynomial, list[Polynomial]]:
     """Replaces counters that advance alike for all threads by their first values, and lists their steps."""
     steps = []
     for factors, coefficient in list(terms.items()):
         counter = factors[0] if len(factors) == 1 else None
-        if counter and counter.op == "loop" and counter.varies & THREAD and len(counter.args) == 2:
-            step = combine(polynomial(counter.args[1]), {factors: 1}, -1)
-            if not any(variation(moved) & THREAD for moved in step):
+        if counter and counter.op == "loop_phi" and counter.varies & THREAD and len(counter.args) == 2:
+            step = add_scaled(polynomial(counter.args[1]), {factors: 1}, -1)
+            if not any(varies_of(moved) & THREAD for moved in step):
                 steps.append(step)
-                terms = combine(
-                    combine(terms, {factors: coefficient}, -1), polynomial(counter.args[0]), coefficient
+                terms = add_scaled(
+                    add_scaled(terms, {factors: coefficient}, -1), polynomial(counter.args[0]), coefficient
                 )
     return terms, steps
 
@@ -252,8 +266,10 @@ def equality(condition: Value, truth: bool) -> Polynomial | None:
     if left.op == "const":
         op, left, right = MIRRORED[op], right, left
     if op == "==":
-        return combine(polynomial(left), polynomial(right), -1)
-    if op in (">", ">=") and _is_last_thread(beyond := combine(polynomial(left), polynomial(right), -1), op):
+        return add_scaled(polynomial(left), polynomial(right), -1)
+    if op in (">", ">=") and _is_last_thread(
+        beyond := add_scaled(polynomial(left), polynomial(right), -1), op
+    ):
         return beyond
     at_most_zero = right.op == "const" and (op, right.number) in (("<", 1), ("<=", 0))
     return polynomial(left) if at_most_zero else None
@@ -262,122 +278,131 @@ def equality(condition: Value, truth: bool) -> Polynomial | None:
 def _is_last_thread(beyond: Polynomial, op: str) -> bool:
     """As in `threadIdx.x >= blockDim.x - 1`."""
     terms = sorted(("".join(factor.op for factor in term), c) for term, c in beyond.items())
-    return terms == [("", 1 + (op == ">")), ("size", -1), ("thread", 1)]
+    return terms == [("", 1 + (op == ">")), ("block_dim", -1), ("thread_idx", 1)]
 
 
-def _narrow(crowd: Crowd, condition: Value, truth: bool) -> Crowd:
+def _restricted(active: ActiveThreads, condition: Value, truth: bool) -> ActiveThreads:
     zero = equality(condition, truth)
     varies = condition.varies
     if zero is None:
         if varies & UNKNOWN and condition.op not in COMPARISONS:
-            return crowd._replace(unsure=True)
+            return active._replace(uncertain=True)
         # A flag in shared memory, such as "this block came last", may pick one block.
         is_flag = varies & DATA and varies & BLOCK and not varies & THREAD and condition.op not in ("<", ">")
-        return crowd._replace(fixed=crowd.fixed | BLOCK) if is_flag else crowd
+        return active._replace(fixed_axes=active.fixed_axes | BLOCK) if is_flag else active
     if not varies & THREAD:
-        return crowd._replace(
-            fixed=crowd.fixed | varies & BLOCK, unsure=crowd.unsure or bool(varies & UNKNOWN)
+        return active._replace(
+            fixed_axes=active.fixed_axes | varies & BLOCK,
+            uncertain=active.uncertain or bool(varies & UNKNOWN),
         )
-    factors = [uncast(factor) for term in zero for factor in term if factor.varies & (THREAD | BLOCK)]
-    if any(factor.op == "atomic" and factor.varies & TICKET for factor in factors):
-        return crowd._replace(unsure=True)
+    factors = [strip_casts(factor) for term in zero for factor in term if factor.varies & (THREAD | BLOCK)]
+    if any(factor.op == "atomic" and factor.varies & ATOMIC_RESULT for factor in factors):
+        return active._replace(uncertain=True)
     for factor in factors:
         if factor.op in ("%", "&", "/", ">>") and not factor.varies & DATA:
             if factor.args[0] in factors:  # As in `t == (t & ~31)`.
-                return crowd._replace(unsure=True)
-            return _narrow_by_part(crowd, factor)
+                return active._replace(uncertain=True)
+            return _restricted_by_division(active, factor)
     if any(factor.op == "load" and factor.varies & THREAD for factor in factors):
-        return crowd
+        return active
     # A flag that starts alike for all, and that an atomic sets in a loop, tells no threads apart.
-    if any(f.op == "loop" and f.varies & TICKET and f.args[0].op == "const" for f in factors):
-        return crowd
-    fixed = variation(factor for factor in factors if factor.op in ("thread", "block", "loop"))
+    if any(f.op == "loop_phi" and f.varies & ATOMIC_RESULT and f.args[0].op == "const" for f in factors):
+        return active
+    fixed = varies_of(factor for factor in factors if factor.op in ("thread_idx", "block_idx", "loop_phi"))
     if fixed & THREAD:
-        return crowd._replace(fixed=crowd.fixed | fixed & (AXES | BLOCK))
-    return crowd._replace(unsure=crowd.unsure or not varies & DATA)
+        return active._replace(fixed_axes=active.fixed_axes | fixed & (THREAD_AXES | BLOCK))
+    return active._replace(uncertain=active.uncertain or not varies & DATA)
 
 
-def _narrow_by_part(crowd: Crowd, part: Value) -> Crowd:
+def _restricted_by_division(active: ActiveThreads, part: Value) -> ActiveThreads:
     divisor = part.args[1]
     if part.op in ("/", ">>"):
-        crowd = crowd._replace(one_warp=True, fixed=crowd.fixed | part.varies & BLOCK)
-    elif divisor.op == "size":
-        crowd = crowd._replace(one_lane=True, one_warp=True)
+        active = active._replace(one_warp=True, fixed_axes=active.fixed_axes | part.varies & BLOCK)
+    elif divisor.op == "block_dim":
+        active = active._replace(one_lane=True, one_warp=True)
     elif divisor.op != "const":
-        crowd = crowd._replace(unsure=True)
-    elif divisor.number >= WARP - 1:
-        crowd = crowd._replace(one_lane=True)
-    return crowd._replace(fixed=crowd.fixed | AXES) if crowd.one_lane and crowd.one_warp else crowd
+        active = active._replace(uncertain=True)
+    elif divisor.number >= WARP_SIZE - 1:
+        active = active._replace(one_lane=True)
+    return (
+        active._replace(fixed_axes=active.fixed_axes | THREAD_AXES)
+        if active.one_lane and active.one_warp
+        else active
+    )
 
 
-def _is_looked_up(index: Value) -> bool:
+def _is_indirect(index: Value) -> bool:
     """Whether threads differ in an index only by what they load."""
-    varying = [p for p in ingredients(index, through_loads=False) if p.varies & (THREAD | BLOCK)]
+    varying = [p for p in dependencies(index, through_loads=False) if p.varies & (THREAD | BLOCK)]
     # A counter that runs between two loaded bounds walks a range of the thread's own.
-    if any(p.op == "loop" and p.args[-1].op in ("+", "-") for p in varying):
+    if any(p.op == "loop_phi" and p.args[-1].op in ("+", "-") for p in varying):
         return False
     return any(p.op == "load" or p.label.startswith(("tex", "read_image")) for p in varying) and not any(
-        p.op in ("thread", "agreed", "deep") for p in varying
+        p.op in ("thread_idx", "derived", "deep") for p in varying
     )
 
 
 def _is_warp_index(index: Value) -> bool:
-    return index.op in ("/", ">>") and index.args[0].op == "thread" and index.args[1].op == "const"
+    return index.op in ("/", ">>") and index.args[0].op == "thread_idx" and index.args[1].op == "const"
 
 
 def _adds_axes(place: Place) -> bool:
     """As `sum[x + y]` does, which sends a whole diagonal of threads to one cell."""
-    if place.varies & (DATA | AXES) != THREAD_X | THREAD_Y or len(place.indices) != 1:
+    if place.varies & (DATA | THREAD_AXES) != THREAD_X | THREAD_Y or len(place.indices) != 1:
         return False
-    own = {term: c for term, c in polynomial(place.indices[0]).items() if variation(term) & THREAD}
-    return [[f.op for f in term] for term in own] == [["thread"]] * 2 and len({*map(abs, own.values())}) == 1
+    own = {term: c for term, c in polynomial(place.indices[0]).items() if varies_of(term) & THREAD}
+    return [[f.op for f in term] for term in own] == [["thread_idx"]] * 2 and len(
+        {*map(abs, own.values())}
+    ) == 1
 
 
-def is_thinned_out(access: Access) -> bool:
+def is_filtered_by_thread(access: Access) -> bool:
     """Whether a test other than a bound picks the threads that get here, such as every second one."""
-    return any(test.varies & THREAD and test.op not in ORDERINGS for test in access.tests())
+    return any(test.varies & THREAD and test.op not in INEQUALITIES for test in access.guard_tests())
 
 
-def _heads_a_run(access: Access) -> bool:
+def _is_segment_head(access: Access) -> bool:
     """As under `if (key[i] != key[i - 1])`, which lets one thread through for each sorted key."""
-    pairs = (test.args for test in access.tests() if test.op in ("==", "!="))
+    pairs = (test.args for test in access.guard_tests() if test.op in ("==", "!="))
     return any(a.place and b.place and a.place.memory is b.place.memory for a, b in pairs)
 
 
-def _folds(index: Value, access: Access) -> bool:
+def _is_many_to_one(index: Value, access: Access) -> bool:
     """Whether `i / 4` or `i % 16` sends several of the threads that get here to one cell."""
     divisor = index.args[1]
     if divisor.op != "const" or divisor.number < 1 or (index.op in ("%", "&") and divisor.number > 256):
         return False
-    steps = [c for term, c in _unrolled(polynomial(index.args[0]))[0].items() if variation(term) & THREAD]
+    steps = [
+        c for term, c in _without_induction(polynomial(index.args[0]))[0].items() if varies_of(term) & THREAD
+    ]
     width = {"/": divisor.number, ">>": 1 << divisor.number % 32}.get(index.op)
     if width and all(abs(step) >= width for step in steps):
         return False
-    positional = (test for test in access.tests() if test.varies & THREAD and not test.varies & DATA)
+    positional = (test for test in access.guard_tests() if test.varies & THREAD and not test.varies & DATA)
     if any(
         test.op in ("==", "!=", "%", "&") or (test.args[-1:] and test.args[-1].op == "const")
         for test in positional
     ):
         return False
-    return index.op in ("/", ">>") or bool(index.varies & BLOCK) or divisor.number < WARP - 1
+    return index.op in ("/", ">>") or bool(index.varies & BLOCK) or divisor.number < WARP_SIZE - 1
 
 
-def own_axes(place: Place) -> int:
+def unique_axes(place: Place) -> int:
     """The axes along which no two threads get the same address."""
     axes = 0
     for index in place.indices:
-        axes |= own_index(index)
+        axes |= unique_axes_of(index)
     return axes
 
 
-def own_index(index: Value) -> int:
+def unique_axes_of(index: Value) -> int:
     axes = 0
     for factors in polynomial(index) if index.varies & (THREAD | BLOCK) else ():
-        for factor in map(uncast, factors):
-            if factor.op in ("thread", "block"):
+        for factor in map(strip_casts, factors):
+            if factor.op in ("thread_idx", "block_idx"):
                 axes |= factor.varies
-            elif factor.op == "atomic" and factor.varies & TICKET:
-                axes |= AXES | BLOCK
-            elif factor.op in ("loop", "after") and factor.depth < 12:
-                axes |= own_index(factor.args[0])
+            elif factor.op == "atomic" and factor.varies & ATOMIC_RESULT:
+                axes |= THREAD_AXES | BLOCK
+            elif factor.op in ("loop_phi", "loop_exit") and factor.depth < 12:
+                axes |= unique_axes_of(factor.args[0])
     return axes

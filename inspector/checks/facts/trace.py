@@ -11,10 +11,10 @@ from msgspec import Struct
 from tree_sitter import Node
 
 from inspector.checks.facts.memory import Memory, Place, Scope, Space
-from inspector.checks.facts.values import Value, Values, depends_on, ingredients, simple_conditions
+from inspector.checks.facts.values import Value, ValueTable, dependencies, depends_on, leaf_conditions
 from inspector.frontend.walk import JUMPS
 
-Order = Literal["relaxed", "acquire", "release", "both"]
+MemoryOrder = Literal["relaxed", "acquire", "release", "acq_rel"]
 BOTH_SPACES: frozenset[Space] = frozenset(("shared", "global"))
 
 
@@ -49,7 +49,7 @@ class Guard(Struct, eq=False):
             guard = guard.outer
 
 
-class Exit(Struct):
+class LoopExit(Struct):
     """A way out of a loop, taken when `condition` holds."""
 
     condition: Value
@@ -65,7 +65,7 @@ class Loop(Struct, eq=False):
     #: Values with a smaller serial number were made before it.
     first_value: int
     end: int = 0
-    exits: list[Exit] = []
+    exits: list[LoopExit] = []
     #: The variables that it carries from one round to the next.
     carried: list[Value] = []
 
@@ -74,7 +74,7 @@ class Loop(Struct, eq=False):
 
     def ends_on(self, value: Value | None) -> bool:
         """Whether a value decides when it ends."""
-        return any(depends_on(way.condition, value) for way in self.exits)
+        return any(depends_on(exit.condition, value) for exit in self.exits)
 
     def chain(self) -> Iterator["Loop"]:
         loop: Loop | None = self
@@ -114,9 +114,9 @@ class Event(Struct, eq=False):
         between = self.guard.depth - guard.depth if self.guard and guard else 0
         return guard is None or guard in self.guards(max(between, 0) + 1)
 
-    def tests(self) -> Iterator[Value]:
+    def guard_tests(self) -> Iterator[Value]:
         """The simple conditions in its nearest guards."""
-        return (test for guard in self.guards(16) for test in simple_conditions(guard.condition))
+        return (test for guard in self.guards(16) for test in leaf_conditions(guard.condition))
 
     def loops(self) -> Iterator[Loop]:
         return self.loop.chain() if self.loop else iter(())
@@ -134,7 +134,7 @@ class Access(Event, kw_only=True):
     result: Value | None = None
     #: A load, or an atomic that is used as one.
     only_reads: bool = False
-    order: Order = "relaxed"
+    order: MemoryOrder = "relaxed"
     scope: Scope = "grid"
 
     @property
@@ -156,7 +156,7 @@ class Sync(Event, kw_only=True):
 
     scope: Scope
     spaces: frozenset[Space] = BOTH_SPACES
-    order: Order = "both"
+    order: MemoryOrder = "acq_rel"
     #: OpenCL's `mem_fence` and `barrier` name no scope, and drivers differ on how far they order memory.
     unscoped: bool = False
 
@@ -167,14 +167,14 @@ class Trace:
     kind: Literal["kernel", "helper", "statements"]
     name: str
     node: Node
-    values: Values
+    values: ValueTable
     events: list[Event]
     loops: list[Loop]
     #: The block that the kernel's attributes or its launches in the source give it, and their grid.
     block: tuple[int, int, int] | None = None
-    blocks: int | None = None
+    block_count: int | None = None
     #: Undeclared names that were taken for the thread's index.
-    presumed_indices: list[str] = field(default_factory=list)
+    assumed_indices: list[str] = field(default_factory=list)
 
     def __del__(self) -> None:
         """Loops make cycles, which would keep the whole syntax tree until the next full collection."""
@@ -211,7 +211,7 @@ class Trace:
     def barriers(self) -> list[Sync]:
         return [event for event in self.events if isinstance(event, Sync) and event.kind == "barrier"]
 
-    def barriers_between(self, first: Event, second: Event, around: Loop | None = None) -> list[Sync]:
+    def barriers_between(self, first: Event, second: Event, carried_by: Loop | None = None) -> list[Sync]:
         """In the order of the source, or with `second` in the next round of the loop `around`."""
 
         def part(start: int, end: int) -> list[Sync]:
@@ -220,15 +220,15 @@ class Trace:
             )
             return self.barriers[begins:ends]
 
-        if around:
-            return part(first.index, around.end) + part(around.start, second.index)
+        if carried_by:
+            return part(first.index, carried_by.end) + part(carried_by.start, second.index)
         return part(first.index, second.index)
 
-    def read_back(self, value: Value, write: Access) -> Access | None:
+    def read_feeding(self, value: Value, write: Access) -> Access | None:
         """The read of a write's own place that a value comes from, with no barrier since."""
-        for part in ingredients(value, through_loads=False, limit=60):
+        for part in dependencies(value, through_loads=False, limit=60):
             if part.place and part.op != "address" and part.place.same(write.place):
-                reads = [read for read in self.sources.get(part, ()) if read.index < write.index]
+                reads = [read for read in self.reads_of.get(part, ()) if read.index < write.index]
                 if reads and reads[-1].only_reads and not self.barriers_between(reads[-1], write):
                     return reads[-1]
         return None
@@ -238,22 +238,22 @@ class Trace:
         start = bisect_left(accesses, index, key=lambda access: access.index)
         return accesses[start : start + most]
 
-    def around(self, event: Event, reach: int) -> Iterator[Access]:
+    def accesses_near(self, event: Event, reach: int) -> Iterator[Access]:
         """The accesses that are at most `reach` events away."""
         nearby = self.events[max(event.index - reach, 0) : event.index + reach]
         return (other for other in nearby if isinstance(other, Access) and other is not event)
 
     @cached_property
-    def positions(self) -> int:
+    def used_axes(self) -> int:
         """The bits of Value.varies for the thread and block indices that the code uses."""
         used = 0
-        for value in self.values.made:
-            if value.op in ("thread", "block"):
+        for value in self.values.all:
+            if value.op in ("thread_idx", "block_idx"):
                 used |= value.varies
         return used
 
     @cached_property
-    def sources(self) -> dict[Value, list[Access]]:
+    def reads_of(self) -> dict[Value, list[Access]]:
         """The reads that gave each value."""
         found: dict[Value, list[Access]] = {}
         for access in self.accesses:

@@ -13,8 +13,8 @@ if TYPE_CHECKING:
 # The bits of Value.varies. They are plain integers because enum.Flag is many times slower.
 THREAD_X, THREAD_Y, THREAD_Z = 1, 2, 4
 #: It comes from an atomic, which gives each thread another answer.
-TICKET = 8
-THREAD = THREAD_X | THREAD_Y | THREAD_Z | TICKET
+ATOMIC_RESULT = 8
+THREAD = THREAD_X | THREAD_Y | THREAD_Z | ATOMIC_RESULT
 BLOCK_X, BLOCK_Y, BLOCK_Z = 16, 32, 64
 BLOCK = BLOCK_X | BLOCK_Y | BLOCK_Z
 #: It was loaded from memory, so it is no formula of the thread's position.
@@ -22,8 +22,8 @@ DATA = 128
 #: It comes from code that cannot be seen. Rules claim neither that it differs nor that it does not.
 UNKNOWN = 256
 
-ORDERINGS = frozenset(("<", "<=", ">", ">="))
-COMPARISONS = ORDERINGS | {"==", "!="}
+INEQUALITIES = frozenset(("<", "<=", ">", ">="))
+COMPARISONS = INEQUALITIES | {"==", "!="}
 NEGATED = {"<": ">=", "<=": ">", ">": "<=", ">=": "<", "==": "!=", "!=": "=="}
 MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<=", "==": "==", "!=": "!="}
 
@@ -57,7 +57,7 @@ class Value(Struct, eq=False):
     floating: bool = False
     place: "Place | None" = None
 
-    def agree(self, varies: int) -> "Value":
+    def varying_with(self, varies: int) -> "Value":
         """Sets what an `agreed` value varies with, which is not what its ingredients vary with."""
         self.varies = varies
         return self
@@ -68,11 +68,11 @@ class Value(Struct, eq=False):
         return f"{self.op}{self.label and ':'}{self.label}#{self.serial}"
 
 
-class Values:
+class ValueTable:
     """Makes the values of one trace."""
 
     def __init__(self) -> None:
-        self.made: list[Value] = []
+        self.all: list[Value] = []
         self._known: dict[Hashable, Value] = {}
         self.zero = self.constant(0)
         self.one = self.constant(1)
@@ -84,13 +84,13 @@ class Values:
             varies |= arg.varies
             if arg.depth > depth:
                 depth = arg.depth
-        if depth >= _MAX_DEPTH and op not in ("address", "load", "atomic", "loop", "agreed"):
+        if depth >= _MAX_DEPTH and op not in ("address", "load", "atomic", "loop", "derived"):
             op, depth = "deep", 0
-        value = Value(op, args, varies, len(self.made), depth + 1)
-        self.made.append(value)
+        value = Value(op, args, varies, len(self.all), depth + 1)
+        self.all.append(value)
         return value
 
-    def shared(self, key: Hashable, op: str, args: tuple[Value, ...] = (), varies: int = 0) -> Value:
+    def intern(self, key: Hashable, op: str, args: tuple[Value, ...] = (), varies: int = 0) -> Value:
         value = self._known.get(key)
         if value is None:
             value = self._known[key] = self.fresh(op, args, varies)
@@ -100,29 +100,29 @@ class Values:
         return self.fresh("name", (), UNKNOWN)
 
     def named(self, name: str, varies: int = 0) -> Value:
-        value = self.shared(("name", name), "name", (), varies)
+        value = self.intern(("name", name), "name", (), varies)
         value.label = name
         return value
 
     def constant(self, number: int) -> Value:
         value = self._known.get(number)
         if value is None:
-            value = self.shared(number, "const")
+            value = self.intern(number, "const")
             value.number = int(number)
         return value
 
     def position(self, op: str, axis: int) -> Value:
-        varies = {"thread": THREAD_X, "block": BLOCK_X}.get(op, 0) << axis
-        value = self.shared((op, axis), op, (), varies)
+        varies = {"thread_idx": THREAD_X, "block_idx": BLOCK_X}.get(op, 0) << axis
+        value = self.intern((op, axis), op, (), varies)
         value.number = axis
         return value
 
     def global_id(self, axis: int) -> Value:
-        first = self.binary("*", self.position("block", axis), self.position("size", axis))
-        return self.binary("+", first, self.position("thread", axis))
+        first = self.binary("*", self.position("block_idx", axis), self.position("block_dim", axis))
+        return self.binary("+", first, self.position("thread_idx", axis))
 
     def apply(self, op: str, label: str, args: tuple[Value, ...], floating: bool = False) -> Value:
-        value = self.shared((op, label, args), op, args)
+        value = self.intern((op, label, args), op, args)
         value.label = label
         value.floating = floating
         return value
@@ -137,16 +137,16 @@ class Values:
                 return b
         elif a is self.zero and op == "+":
             return b
-        elif a.op == "thread" and b.op == "size" and a.number == b.number and op in ("/", "%"):
+        elif a.op == "thread_idx" and b.op == "block_dim" and a.number == b.number and op in ("/", "%"):
             return a if op == "%" else self.zero
         if a.op == "+" and op in ("-", "/", ">>", "%") and (part := _part_of_index(op, a, b)):
             return part
-        value = self.shared((op, a, b), op, (a, b))
+        value = self.intern((op, a, b), op, (a, b))
         value.floating = (a.floating or b.floating) and op in ("+", "-", "*", "/")
         return value
 
     def negation(self, a: Value) -> Value:
-        return self.constant(not a.number) if a.op == "const" else self.shared(("!", a), "!", (a,))
+        return self.constant(not a.number) if a.op == "const" else self.intern(("!", a), "!", (a,))
 
     def all_of(self, conditions: Iterable[Value]) -> Value:
         result = self.one
@@ -154,37 +154,37 @@ class Values:
             result = condition if result is self.one else self.binary("&&", result, condition)
         return result
 
-    def spread(self, since: int) -> None:
+    def propagate_varies(self, since: int) -> None:
         """Passes on what a loop's variables turned out to depend on, to the values made from them."""
         changed = True
         while changed:
             changed = False
-            for value in self.made[since:]:
-                if value.op == "agreed":
+            for value in self.all[since:]:
+                if value.op == "derived":
                     continue
                 varies = value.varies
                 for arg in value.args:
                     varies |= arg.varies
                 if varies != value.varies:
                     value.varies = varies
-                    changed = changed or value.op == "loop"
+                    changed = changed or value.op == "loop_phi"
 
 
 def _part_of_index(op: str, index: Value, by: Value) -> Value | None:
     """The block's or the thread's part of a global index, where an operation leaves just that."""
-    thread, first = index.args if index.args[0].op == "thread" else index.args[::-1]
-    if thread.op != "thread":
+    thread, first = index.args if index.args[0].op == "thread_idx" else index.args[::-1]
+    if thread.op != "thread_idx":
         return None
     if op == "-":
         return first if by is thread else None
     for block, size in (first.args, first.args[::-1]) if first.op == "*" else ():
         is_shift = by.op == size.op == "const" and 0 <= by.number < 32 and size.number == 1 << by.number
-        if block.op == "block" and (is_shift if op == ">>" else size is by):
+        if block.op == "block_idx" and (is_shift if op == ">>" else size is by):
             return thread if op == "%" else block
     return None
 
 
-def ingredients(value: Value, *, through_loads: bool = True, limit: int = 400) -> Iterator[Value]:
+def dependencies(value: Value, *, through_loads: bool = True, limit: int = 400) -> Iterator[Value]:
     """The value and what it was made from, nearest first."""
     found = [value]
     seen = {value}
@@ -197,11 +197,11 @@ def ingredients(value: Value, *, through_loads: bool = True, limit: int = 400) -
                     found.append(arg)
 
 
-def depends_on(value: Value, ingredient: Value | None) -> bool:
-    return any(part is ingredient for part in ingredients(value, through_loads=False))
+def depends_on(value: Value, dependency: Value | None) -> bool:
+    return any(part is dependency for part in dependencies(value, through_loads=False))
 
 
-def uncast(value: Value) -> Value:
+def strip_casts(value: Value) -> Value:
     while value.op == "convert":
         value = value.args[0]
     return value
@@ -222,13 +222,13 @@ def conjuncts(condition: Value, truth: bool = True) -> Iterator[tuple[Value, boo
             pending += [(arg, holds) for arg in reversed(value.args)]
         elif value.op in ("==", "!=") and _is_truth(value.args[0]) and value.args[1].op == "const":
             pending.append((value.args[0], holds == ((value.op == "==") == bool(value.args[1].number))))
-        elif value.op == "choice" and (implied := _chosen(value, holds)):
+        elif value.op == "phi" and (implied := _chosen(value, holds)):
             pending += implied
         else:
             yield item
 
 
-def simple_conditions(condition: Value) -> Iterator[Value]:
+def leaf_conditions(condition: Value) -> Iterator[Value]:
     """What `&&`, `||` and `!` combine."""
     found, seen = [condition], {condition}
     for part in found:
@@ -261,7 +261,7 @@ def polynomial(value: Value) -> Polynomial:
         return {(value,): 1}
     left, right = polynomial(value.args[0]), polynomial(value.args[1])
     if value.op in ("+", "-"):
-        return combine(left, right, 1 if value.op == "+" else -1)
+        return add_scaled(left, right, 1 if value.op == "+" else -1)
     if value.op == "<<":
         shift = value.args[1]
         if shift.op != "const" or not 0 <= shift.number < 32:
@@ -272,11 +272,11 @@ def polynomial(value: Value) -> Polynomial:
     product: Polynomial = {}
     for factors, coefficient in left.items():
         terms = {tuple(sorted(factors + more, key=lambda v: v.serial)): c for more, c in right.items()}
-        product = combine(product, terms, coefficient)
+        product = add_scaled(product, terms, coefficient)
     return product
 
 
-def combine(left: Polynomial, right: Polynomial, scale: int) -> Polynomial:
+def add_scaled(left: Polynomial, right: Polynomial, scale: int) -> Polynomial:
     """left + scale × right"""
     result = dict(left)
     for factors, coefficient in right.items():
@@ -284,7 +284,7 @@ def combine(left: Polynomial, right: Polynomial, scale: int) -> Polynomial:
     return {factors: coefficient for factors, coefficient in result.items() if coefficient}
 
 
-def variation(factors: Iterable[Value]) -> int:
+def varies_of(factors: Iterable[Value]) -> int:
     varies = 0
     for factor in factors:
         varies |= factor.varies

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from itertools import islice
 
 from inspector.checks.facts.memory import Place
-from inspector.checks.facts.paths import exclusive
+from inspector.checks.facts.paths import mutually_exclusive
 from inspector.checks.facts.threads import Threads, equality
 from inspector.checks.facts.trace import Access, Loop, Trace
 from inspector.checks.facts.values import (
@@ -12,15 +12,15 @@ from inspector.checks.facts.values import (
     COMPARISONS,
     DATA,
     Value,
+    dependencies,
     depends_on,
-    ingredients,
-    simple_conditions,
+    leaf_conditions,
 )
 from inspector.frontend.limits import MAX_PER_KERNEL
 
 
 @dataclass(eq=False)
-class Wait:
+class SpinWait:
     loop: Loop
     #: The reads of what it waits for. They lie before the loop if it tests a stale copy.
     polls: list[Access]
@@ -35,18 +35,18 @@ class Wait:
 @dataclass(eq=False)
 class GridBarrier:
     arrival: Access
-    wait: Wait
+    wait: SpinWait
 
 
-def advancing(loop: Loop) -> set[Value]:
+def induction_variables(loop: Loop) -> set[Value]:
     """The variables whose next value is computed from their last: counters, but not flags."""
     found = set()
     for variable in loop.carried:
         outcomes = list(variable.args[1:])
         for outcome in outcomes:
-            if outcome.op == "choice":
+            if outcome.op == "phi":
                 outcomes += [option for option in outcome.args[1::2] if option not in outcomes]
-            elif outcome is not variable and variable in ingredients(outcome):
+            elif outcome is not variable and variable in dependencies(outcome):
                 found.add(variable)
                 break
     return found
@@ -55,29 +55,29 @@ def advancing(loop: Loop) -> set[Value]:
 def moves_with(place: Place, loop: Loop) -> bool:
     """Whether a place can be another one in the loop's next round."""
     parts = (
-        part for index in place.indices if index.serial >= loop.first_value for part in ingredients(index)
+        part for index in place.indices if index.serial >= loop.first_value for part in dependencies(index)
     )
     return any(part in loop.carried and part.args[-1] is not part for part in parts)
 
 
-def find_waits(trace: Trace) -> list[Wait]:
-    loops = [loop for loop in trace.loops if any(way.condition.varies & DATA for way in loop.exits)]
+def find_waits(trace: Trace) -> list[SpinWait]:
+    loops = [loop for loop in trace.loops if any(exit.condition.varies & DATA for exit in loop.exits)]
     return list(islice(filter(None, (_wait(trace, loop) for loop in loops)), MAX_PER_KERNEL))
 
 
-def _wait(trace: Trace, loop: Loop) -> Wait | None:
-    counters = advancing(loop)
+def _wait(trace: Trace, loop: Loop) -> SpinWait | None:
+    counters = induction_variables(loop)
     polls: list[Access] = []
     tests, limits = [], set()
-    conditions = {part for way in loop.exits for part in simple_conditions(way.condition)}
+    conditions = {part for exit in loop.exits for part in leaf_conditions(exit.condition)}
     for condition in sorted(conditions, key=lambda condition: condition.serial):
-        parts = list(ingredients(condition, through_loads=False))
-        reads = [read for part in parts for read in trace.sources.get(part, ())]
+        parts = list(dependencies(condition, through_loads=False))
+        reads = [read for part in parts for read in trace.reads_of.get(part, ())]
         inside = [read for read in reads if read in loop]
         if any(not read.only_reads or moves_with(read.place, loop) for read in inside):
             return None
-        unseen = {p for p in parts if p.op in ("clock", "agreed") and p.serial >= loop.first_value}
-        if moving := unseen | counters.intersection(parts):
+        opaque = {p for p in parts if p.op in ("clock", "derived") and p.serial >= loop.first_value}
+        if moving := opaque | counters.intersection(parts):
             # A count of tries depends on what was polled, if it advances only when that fails.
             if not all(read in polls or read.place.memory.undeclared for read in inside):
                 return None
@@ -97,7 +97,7 @@ def _wait(trace: Trace, loop: Loop) -> Wait | None:
         return None
     if not idle and (polls[0].place.varies or polls[0].place.memory.space == "unknown"):
         return None
-    return Wait(loop, polls, tests, bool(limits), idle)
+    return SpinWait(loop, polls, tests, bool(limits), idle)
 
 
 def _cannot_end_itself(trace: Trace, loop: Loop, polls: list[Access]) -> bool:
@@ -109,17 +109,17 @@ def _cannot_end_itself(trace: Trace, loop: Loop, polls: list[Access]) -> bool:
             is_unknown = event.kind == "write" and event.place.memory.space == "unknown"
             if is_unknown or any(event.place.may_overlap(poll.place) for poll in polls):
                 return False
-    return any(event.kind == "repeat" and event.loop is loop for event in events)
+    return any(event.kind == "back_edge" and event.loop is loop for event in events)
 
 
-def find_block_waits(trace: Trace) -> list[Wait]:
+def find_block_waits(trace: Trace) -> list[SpinWait]:
     """Loops in which a whole block waits: it hears of the polled value by a vote or a shared flag."""
     loops = dict.fromkeys(sync.loop for sync in trace.barriers if sync.loop and sync.scope == "block")
     return list(islice(filter(None, (_block_wait(trace, loop) for loop in loops)), MAX_PER_KERNEL))
 
 
-def _block_wait(trace: Trace, loop: Loop) -> Wait | None:
-    if not loop.exits or not all(way.condition.varies & DATA for way in loop.exits):
+def _block_wait(trace: Trace, loop: Loop) -> SpinWait | None:
+    if not loop.exits or not all(exit.condition.varies & DATA for exit in loop.exits):
         return None
     events = trace.events[loop.start : loop.end]
     accesses = [event for event in events if isinstance(event, Access)]
@@ -128,17 +128,17 @@ def _block_wait(trace: Trace, loop: Loop) -> Wait | None:
         return None
     if any(not poll.only_reads or moves_with(poll.place, loop) for poll in polls):
         return None
-    parts = [part for way in loop.exits for part in ingredients(way.condition, through_loads=False)]
+    parts = [part for exit in loop.exits for part in dependencies(exit.condition, through_loads=False)]
     flags = {part.place.memory for part in parts if part.place and part.place.memory.space == "shared"}
     for relay in accesses:
         if relay.place.memory in flags and relay.stored:
-            for told in (relay.stored, *relay.tests()):
-                parts += ingredients(told, through_loads=False)
+            for told in (relay.stored, *relay.guard_tests()):
+                parts += dependencies(told, through_loads=False)
     heard = set(parts)
-    if advancing(loop) & heard or not all(poll.result in heard for poll in polls):
+    if induction_variables(loop) & heard or not all(poll.result in heard for poll in polls):
         return None
     tests = [part for part in dict.fromkeys(parts) if part.op in COMPARISONS]
-    return Wait(loop, polls, tests, bounded=False, idle=True)
+    return SpinWait(loop, polls, tests, bounded=False, idle=True)
 
 
 def counts_arrivals(trace: Trace, access: Access) -> bool:
@@ -146,30 +146,33 @@ def counts_arrivals(trace: Trace, access: Access) -> bool:
     following = trace.events[access.index : access.index + 60]
     conditions = [event.guard.condition for event in following if event.kind == "assume" and event.guard]
     conditions += [e.stored for e in following if isinstance(e, Access) and e.kind == "write" and e.stored]
-    for test in (test for condition in conditions for test in simple_conditions(condition)):
+    for test in (test for condition in conditions for test in leaf_conditions(condition)):
         # A ticket that is compared with another counter waits for its turn.
         is_turn = any(side.op == "atomic" and side is not access.result for side in test.args)
         if test.op in COMPARISONS and depends_on(test, access.result) and not is_turn:
             # Equal to zero would be the first to arrive.
             zero = equality(test, True) or equality(test, False) or {}
-            if len(zero) > 1 or any(part.op == "count" for part in ingredients(test)):
+            if len(zero) > 1 or any(part.op == "grid_dim" for part in dependencies(test)):
                 return True
     return False
 
 
-def find_grid_barriers(trace: Trace, threads: Threads, waits: list[Wait]) -> list[GridBarrier]:
+def find_grid_barriers(trace: Trace, threads: Threads, waits: list[SpinWait]) -> list[GridBarrier]:
     """`waits` are those that are no lock."""
     found = []
     for wait in waits:
         entry = trace.events[wait.loop.start]
-        if wait.polls[0].place.memory.space in ("shared", "private") or threads.crowd(entry).fixed & BLOCK:
+        if (
+            wait.polls[0].place.memory.space in ("shared", "private")
+            or threads.active(entry).fixed_axes & BLOCK
+        ):
             continue
         if not _watches_two_counters(trace, wait) and (arrival := _arrival(trace, threads, wait, waits)):
             found.append(GridBarrier(arrival, wait))
     return found
 
 
-def _watches_two_counters(trace: Trace, wait: Wait) -> bool:
+def _watches_two_counters(trace: Trace, wait: SpinWait) -> bool:
     """As a wait for room in a ring buffer does, with its head and its tail."""
     counted = {
         poll.place
@@ -179,7 +182,7 @@ def _watches_two_counters(trace: Trace, wait: Wait) -> bool:
     return len(wait.conditions) == 1 and len(counted) > 1
 
 
-def _arrival(trace: Trace, threads: Threads, wait: Wait, waits: list[Wait]) -> Access | None:
+def _arrival(trace: Trace, threads: Threads, wait: SpinWait, waits: list[SpinWait]) -> Access | None:
     poll = wait.polls[0]
     for access in reversed(trace.events[max(wait.loop.start - 200, 0) : wait.loop.start]):
         if (
@@ -188,7 +191,7 @@ def _arrival(trace: Trace, threads: Threads, wait: Wait, waits: list[Wait]) -> A
             or access.place.memory.space in ("shared", "private")
         ):
             continue
-        if threads.crowd(access).fixed & BLOCK or exclusive(access, poll):
+        if threads.active(access).fixed_axes & BLOCK or mutually_exclusive(access, poll):
             continue
         if access.operation in ("add", "inc", "sub", "dec") and not access.place.varies & BLOCK:
             # Either everyone watches the count, or the last to arrive raises a flag.

@@ -6,8 +6,8 @@ from msgspec.structs import replace
 from tree_sitter import Node
 
 from inspector.checks.facts.memory import Place, Scope, Space
-from inspector.checks.facts.trace import BOTH_SPACES, Access, Event, Order, Sync
-from inspector.checks.facts.values import BLOCK, DATA, UNKNOWN, Value, ingredients
+from inspector.checks.facts.trace import BOTH_SPACES, Access, Event, MemoryOrder, Sync
+from inspector.checks.facts.values import BLOCK, DATA, UNKNOWN, Value, dependencies
 from inspector.checks.interpreter.expressions import Expressions
 from inspector.checks.interpreter.program import scope_in
 from inspector.frontend import walk
@@ -22,7 +22,7 @@ _ATOMIC = re.compile(
 )
 _OPERATIONS = {"xchg": "exch", "exchange": "exch", "cmpxchg": "cas", "test_and_set": "exch", "clear": "store"}
 _ORDERED = re.compile(r"atomic_(?:fetch_|flag_|exchange|compare_|load|store)|__(?:nv_)?atomic")
-_ORDERS: dict[str, Order] = {
+_ORDERS: dict[str, MemoryOrder] = {
     "relaxed": "relaxed",
     "acquire": "acquire",
     "consume": "acquire",
@@ -31,12 +31,12 @@ _ORDERS: dict[str, Order] = {
 _ORDER_OR_SCOPE = re.compile(r"[\w:]*(?:memory_order|_scope_)")
 _ORDER = re.compile(r"(?:memory_order(?:_|::)|ATOMIC_)(\w+)")
 _WORK_ITEM = {
-    "get_local_id": "thread",
-    "get_group_id": "block",
-    "get_local_size": "size",
-    "get_num_groups": "count",
+    "get_local_id": "thread_idx",
+    "get_group_id": "block_idx",
+    "get_local_size": "block_dim",
+    "get_num_groups": "grid_dim",
 }
-_WORK_ITEM["get_enqueued_local_size"] = "size"
+_WORK_ITEM["get_enqueued_local_size"] = "block_dim"
 _FENCES: dict[str, Scope] = {
     "__threadfence": "grid",
     "__threadfence_system": "grid",
@@ -115,14 +115,14 @@ class Builtins(Expressions):
         if given.op != "const" or axis not in (0, 1, 2):
             return None
         if name in _WORK_ITEM or name == "get_local_linear_id":
-            return values.position(_WORK_ITEM.get(name, "thread"), axis)
+            return values.position(_WORK_ITEM.get(name, "thread_idx"), axis)
         if name in ("get_global_id", "get_global_linear_id"):
             return values.global_id(axis)
         if name == "get_global_size":
-            return values.binary("*", values.position("count", axis), values.position("size", axis))
+            return values.binary("*", values.position("grid_dim", axis), values.position("block_dim", axis))
         if name in ("get_sub_group_local_id", "get_sub_group_id"):
             return values.binary(
-                "%" if "local" in name else "/", values.position("thread", 0), values.constant(32)
+                "%" if "local" in name else "/", values.position("thread_idx", 0), values.constant(32)
             )
         return values.named(f"{name}({axis})") if name.endswith(("offset", "dim", "size", "groups")) else None
 
@@ -135,20 +135,20 @@ class Builtins(Expressions):
         elif name.startswith(("__syncthreads", "work_group_")) or name == "__barrier_sync":
             votes = tuple(self.value(argument) for argument in arguments)
             self.barrier(node, "block")
-            return self.values.fresh("agreed", votes).agree(BLOCK | DATA)
+            return self.values.fresh("derived", votes).varying_with(BLOCK | DATA)
         elif name in ("__syncwarp", "sub_group_barrier"):
             self.barrier(node, "warp")
         elif name in _FENCES:
             self.emit(Sync("fence", node, scope=_FENCES[name]))
         elif name == "__builtin_amdgcn_fence":
             scope: Scope = "block" if _AMD_NARROW_SCOPES.search(self.text_of(node)) else "grid"
-            self.emit(Sync("fence", node, scope=scope, order=self._order(arguments) or "both"))
+            self.emit(Sync("fence", node, scope=scope, order=self._order(arguments) or "acq_rel"))
         elif name in _FLAGGED_FENCES or name.endswith("atomic_thread_fence"):
             spaces = (
                 self._flagged_spaces(arguments[0]) if name in _FLAGGED_FENCES and arguments else BOTH_SPACES
             )
             fence = self.emit(Sync("fence", node, scope=scope_in(self.text_of(node)), spaces=spaces))
-            fence.order = self._order(arguments) or _ORDER_OF_FENCE.get(name, "both")
+            fence.order = self._order(arguments) or _ORDER_OF_FENCE.get(name, "acq_rel")
             if name.endswith("mem_fence"):
                 fence.scope, fence.unscoped = "block", True
         else:
@@ -160,20 +160,20 @@ class Builtins(Expressions):
         return self.emit(Sync("barrier", node, scope=scope, spaces=spaces))
 
     def _flagged_spaces(self, flags: Node) -> frozenset[Space]:
-        parts = list(ingredients(self.value(flags)))
+        parts = list(dependencies(self.value(flags)))
         names = {part.label for part in parts if not part.args and part is not self.values.zero}
         known: dict[str, Space] = {"CLK_LOCAL_MEM_FENCE": "shared", "CLK_GLOBAL_MEM_FENCE": "global"}
         if names - {*known, "CLK_IMAGE_MEM_FENCE"}:
             return BOTH_SPACES
         return frozenset(known[name] for name in names if name in known)
 
-    def _order(self, arguments: list[Node]) -> Order | None:
+    def _order(self, arguments: list[Node]) -> MemoryOrder | None:
         for argument in arguments:
             text = self.text_of(argument)
             if "(" not in text:
                 variable = self.local(text) or self.outside.get(text) or self.declared_outside(text)
-                if match := _ORDER.search(variable.first.label if variable and variable.first else text):
-                    return _ORDERS.get(match[1].lower(), "both")
+                if match := _ORDER.search(variable.initial.label if variable and variable.initial else text):
+                    return _ORDERS.get(match[1].lower(), "acq_rel")
         return None
 
     def _compute(self, name: str, arguments: list[Node]) -> Value | None:
@@ -216,7 +216,7 @@ class Builtins(Expressions):
         place = self.pointee(self.value(arguments[0]), self.text_of(arguments[0]))
         access, result = self._operate(match["operation"].lower(), place, arguments[1:], node)
         if _ORDERED.match(name):
-            access.order = self._order(arguments[1:]) or "both"
+            access.order = self._order(arguments[1:]) or "acq_rel"
         if match["block"]:
             access.scope = "block"
         return result
@@ -229,7 +229,7 @@ class Builtins(Expressions):
         if not match or not (owner.type.atomic or owner.memory.undeclared or name.startswith("fetch_")):
             return None
         access, result = self._operate(match["operation"], owner, arguments, node)
-        access.order = self._order(arguments) or "both"
+        access.order = self._order(arguments) or "acq_rel"
         return result
 
     def _operate(self, spelt: str, place: Place, arguments: list[Node], node: Node) -> tuple[Access, Value]:
@@ -279,19 +279,19 @@ class Builtins(Expressions):
             self.barrier(node, scope)
             return values.zero
         if name == "thread_rank" and scope != "warp":
-            return values.position("thread", 0) if scope == "block" else values.global_id(0)
+            return values.position("thread_idx", 0) if scope == "block" else values.global_id(0)
         if name in ("thread_rank", "meta_group_rank") and group.args:
             return values.binary(
-                "%" if name == "thread_rank" else "/", values.position("thread", 0), group.args[0]
+                "%" if name == "thread_rank" else "/", values.position("thread_idx", 0), group.args[0]
             )
         if name in ("size", "num_threads") and group.args:
             return group.args[0]
         if name in ("size", "num_threads"):
-            return values.position("size", 0) if scope == "block" else values.named(f"size of {scope}")
+            return values.position("block_dim", 0) if scope == "block" else values.named(f"size of {scope}")
         if name in ("thread_index", "group_index"):
-            op = "thread" if name == "thread_index" else "block"
+            op = "thread_idx" if name == "thread_index" else "block_idx"
             return values.apply("vector", "", tuple(values.position(op, axis) for axis in range(3)))
         return values.fresh("call", (group,), UNKNOWN)
 
 
-_ORDER_OF_FENCE: dict[str, Order] = {"read_mem_fence": "acquire", "write_mem_fence": "release"}
+_ORDER_OF_FENCE: dict[str, MemoryOrder] = {"read_mem_fence": "acquire", "write_mem_fence": "release"}

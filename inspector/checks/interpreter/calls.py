@@ -8,7 +8,7 @@ from tree_sitter import Node
 
 from inspector.checks.facts.memory import POINTER, REFERENCE, Memory, Place, Type
 from inspector.checks.facts.trace import Event, Frame
-from inspector.checks.facts.values import BLOCK, UNKNOWN, Value, variation
+from inspector.checks.facts.values import BLOCK, UNKNOWN, Value, varies_of
 from inspector.checks.interpreter.builtins import Builtins
 from inspector.checks.interpreter.program import Function, Program
 from inspector.checks.interpreter.storage import Block
@@ -133,7 +133,7 @@ class Calls(Builtins):
             self.emit(Event("opaque", node))
         elif is_arithmetic and given and not pointers:
             return self.values.apply("call", "", tuple(given), any(value.floating for value in given))
-        return self.values.fresh("agreed", tuple(given)).agree(UNKNOWN | variation(given) & BLOCK)
+        return self.values.fresh("derived", tuple(given)).varying_with(UNKNOWN | varies_of(given) & BLOCK)
 
     def _stands_alone(self, node: Node) -> bool:
         return node.parent is not None and node.parent.type in ("expression_statement", "ERROR")

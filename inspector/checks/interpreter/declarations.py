@@ -67,8 +67,8 @@ class Declarations(Objects):
                 if isinstance(given, Value) and given.label == "{}":
                     given = self.elements(given.args)
             memory = self.bind(name, type, given, initialiser or node)
-            if not name and memory.first:  # A structured binding, whose names are not followed.
-                self.let_escape(memory.first)
+            if not name and memory.initial:  # A structured binding, whose names are not followed.
+                self.let_escape(memory.initial)
             memory.declaration = node
         if not memory.type.layers and memory.type.name in self.program.records:
             self.blocks[-1].objects.append(self.whole(memory))
@@ -97,7 +97,7 @@ class Declarations(Objects):
         value = self.value(initialiser) if initialiser else self.values.zero
         self.blocks = inner
         if not value.varies:
-            memory.first = self.values.binary("+", value, self.values.constant(step))
+            memory.initial = self.values.binary("+", value, self.values.constant(step))
         return memory
 
 

@@ -9,15 +9,20 @@ from tree_sitter import Node
 
 from inspector.checks.facts.memory import Memory, Place, Type
 from inspector.checks.facts.trace import Event
-from inspector.checks.facts.values import TICKET, UNKNOWN, Value
-from inspector.checks.interpreter.flow import alike, last_index
+from inspector.checks.facts.values import ATOMIC_RESULT, UNKNOWN, Value
+from inspector.checks.interpreter.graph import alike, last_index
 from inspector.checks.interpreter.program import Function, Program
 from inspector.checks.interpreter.storage import Block, Storage
 from inspector.frontend.arithmetic import integer
 from inspector.frontend.limits import MAX_NESTING, TooComplex
 from inspector.frontend.walk import declarators, operands
 
-_POSITIONS = {"threadIdx": "thread", "blockIdx": "block", "blockDim": "size", "gridDim": "count"}
+_POSITIONS = {
+    "threadIdx": "thread_idx",
+    "blockIdx": "block_idx",
+    "blockDim": "block_dim",
+    "gridDim": "grid_dim",
+}
 _NUMBERED = {"s0": "x", "s1": "y", "s2": "z", "s3": "w"}
 _UPDATES = {"+": "add", "-": "sub", "&": "and", "|": "or", "^": "xor"}
 _SPELT_OUT = {"and": "&&", "or": "||", "not": "!", "not_eq": "!=", "xor": "^", "bitand": "&", "bitor": "|"}
@@ -45,7 +50,7 @@ class Expressions(Storage):
         self.nesting = 0
         #: The numbers and positions met so far, by their text.
         self._fixed: dict[str, Value] = {}
-        self.presumed_indices: list[str] = []
+        self.assumed_indices: list[str] = []
         #: The lambdas met so far, and the names that each can see.
         self.closures: dict[Value, tuple[Node, list[Block], Place | None]] = {}
 
@@ -91,7 +96,7 @@ class Expressions(Storage):
                 return known
             memory = self.local(text)
             if memory and memory.is_simple:
-                return self.state.get(memory) or memory.first or self.values.zero
+                return self.state.get(memory) or memory.initial or self.values.zero
         result = self.evaluate(node)
         return result if isinstance(result, Value) else self.read(result, node or self.events[0].node)
 
@@ -123,9 +128,9 @@ class Expressions(Storage):
         """What a fragment's name most likely is."""
         if _LOCAL_ID.fullmatch(name) or _GLOBAL_ID.fullmatch(name):
             is_local = _LOCAL_ID.fullmatch(name)
-            index = self.values.position("thread", 0) if is_local else self.values.global_id(0)
+            index = self.values.position("thread_idx", 0) if is_local else self.values.global_id(0)
             memory = self.variable(name, Type(), index)
-            self.presumed_indices.append(name)
+            self.assumed_indices.append(name)
         elif _CONSTANT_NAME.fullmatch(name) and name not in self.program.addressed:
             memory = self.variable(name, Type(), self.values.named(name))
         else:
@@ -268,7 +273,7 @@ class Expressions(Storage):
 
     def _settle_outcome(self, result: Value, node: Node) -> None:
         """Paths may agree on `held || !won` for different reasons, which are forgotten where they meet."""
-        if self.tail and result.varies & TICKET:
+        if self.tail and result.varies & ATOMIC_RESULT:
             self.emit(Event("join", node)).bindings = [(result, result)]
 
     def _conditional(self, node: Node) -> Value:

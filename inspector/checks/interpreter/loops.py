@@ -6,10 +6,10 @@ from collections.abc import Callable
 from tree_sitter import Node
 
 from inspector.checks.facts.memory import Memory
-from inspector.checks.facts.trace import Event, Exit, Loop
+from inspector.checks.facts.trace import Event, Loop, LoopExit
 from inspector.checks.facts.values import Value
 from inspector.checks.interpreter.declarations import Declarations
-from inspector.checks.interpreter.flow import Jump, Path, alike, last_index, with_last_index
+from inspector.checks.interpreter.graph import Jump, Path, alike, last_index, with_last_index
 from inspector.frontend.parse import COMMENT
 
 # Only a first guess at what a loop changes, which saves reading most loops twice.
@@ -35,7 +35,7 @@ class Loops(Declarations):
         since, loops, last_outer = len(self.jumps), len(self.loops), self.variables_made
         while True:
             self.resume(start)
-            loop = Loop(node, self.frame, self.loop, len(self.events), len(self.values.made))
+            loop = Loop(node, self.frame, self.loop, len(self.events), len(self.values.all))
             carried = self._carry(changing)
             entry.bindings = [(variable, variable.args[0]) for variable in carried.values()]
             before = dict(self.state)
@@ -56,10 +56,10 @@ class Loops(Declarations):
     def _carry(self, changing: _Changing) -> dict[Memory, Value]:
         carried = {}
         for cell, keeps_to_array in changing.items():
-            first = self.state.get(cell) or cell.first or self.values.zero
+            first = self.state.get(cell) or cell.initial or self.values.zero
             place = first.place if first.op == "address" and keeps_to_array else None
             place = place if place and alike(place, place) else None
-            variable = carried[cell] = self.values.fresh("loop", (last_index(place) if place else first,))
+            variable = carried[cell] = self.values.fresh("loop_phi", (last_index(place) if place else first,))
             variable.floating = first.floating or cell.type.floating
             variable.label = cell.name
             self.state[cell] = self.address(with_last_index(place, variable)) if place else variable
@@ -69,7 +69,7 @@ class Loops(Declarations):
         """Adds the variables that turned out to change, and says whether there were any."""
         missed = False
         for cell, value in self.state.items() if self.tail else ():
-            old = before.get(cell) or cell.first
+            old = before.get(cell) or cell.initial
             if value is old or cell.serial > last_outer or cell.type.is_array:
                 continue
             if cell not in changing:
@@ -83,7 +83,7 @@ class Loops(Declarations):
     def _close(self, loop: Loop, head: Event, carried: dict[Memory, Value]) -> None:
         loop.carried = list(carried.values())
         if self.tail:
-            again = self.emit(Event("repeat", loop.node))
+            again = self.emit(Event("back_edge", loop.node))
             again.successors.append(head)
             again.bindings = []
             for cell, variable in carried.items():
@@ -93,18 +93,18 @@ class Loops(Declarations):
                         last_index(following.place) if alike(following.place, following.place) else following
                     )
                 if following.op == "address" and following.place and variable in self.pointees:
-                    self.pointees[variable].formerly = following.place.memory
-                    self.pointees[variable].first = variable.args[0]
+                    self.pointees[variable].swapped_with = following.place.memory
+                    self.pointees[variable].initial = variable.args[0]
                 again.bindings.append((variable, following))
                 variable.args = (variable.args[0], following)
             if any(variable.args[1].varies & ~variable.varies for variable in loop.carried):
-                self.values.spread(loop.first_value)
+                self.values.propagate_varies(loop.first_value)
         loop.end = len(self.events)
         self.loop = loop.outer
 
     def _leave(self, loop: Loop, breaks: list[Jump], start: Path, since: int, last_outer: int) -> None:
         for jump in [*breaks, *self.jumps[since:]]:
-            loop.exits.append(Exit(self.condition_of(jump.path, start.guard), jump.node))
+            loop.exits.append(LoopExit(self.condition_of(jump.path, start.guard), jump.node))
         paths = [jump.path.forgetting(last_outer) for jump in breaks]
         self.merge(paths, start.guard, loop.node)
         if self.tail:
@@ -113,15 +113,15 @@ class Loops(Declarations):
 
     def _leave_values(self, loop: Loop, start: Path) -> None:
         """What a loop leaves in a variable also depends on when each thread left."""
-        conditions = tuple(way.condition for way in loop.exits)
+        conditions = tuple(exit.condition for exit in loop.exits)
         bindings = []
         for cell, value in self.state.items():
-            if value.serial < loop.first_value or value.op in ("const", "agreed"):
+            if value.serial < loop.first_value or value.op in ("const", "derived"):
                 continue
             place = value.place if value.op == "address" else None
             place = place if place and alike(place, place) else None
             last = last_index(place) if place else value
-            after = self.values.fresh("after", (last, *conditions))
+            after = self.values.fresh("loop_exit", (last, *conditions))
             after.floating = last.floating
             bindings.append((after, last))
             self.state[cell] = self.address(with_last_index(place, after)) if place else after

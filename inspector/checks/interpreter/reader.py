@@ -18,7 +18,7 @@ from inspector.frontend.limits import TooComplex
 from inspector.model.launch import Dimensions
 
 
-class Unread(NamedTuple):
+class Untraced(NamedTuple):
     """A function that was too complex to read."""
 
     name: str
@@ -26,7 +26,7 @@ class Unread(NamedTuple):
     reason: str
 
 
-def blame(error: Exception) -> str:
+def reason_for(error: Exception) -> str:
     """Why a function was given up on. A fault of ours in one must not cost the user the rest of the build."""
     if isinstance(error, TooComplex):
         return str(error)
@@ -35,9 +35,9 @@ def blame(error: Exception) -> str:
     return f"of a fault in Kernel Inspector ({error!r})"
 
 
-def read_traces(
+def trace_functions(
     program: Program, fragment: bool, is_users: Callable[[Node], bool]
-) -> Iterator[Trace | Unread]:
+) -> Iterator[Trace | Untraced]:
     """The kernels, then statements outside functions, then the user's helpers that none of those call."""
     functions = sorted(
         (f for group in program.functions.values() for f in group), key=lambda f: f.node.start_byte
@@ -64,7 +64,7 @@ def _read(
     node: Node,
     function: Function | None,
     launches: list[Node],
-) -> Trace | Unread:
+) -> Trace | Untraced:
     reader = Statements(program, node)
     try:
         if function:
@@ -78,10 +78,10 @@ def _read(
         trace = Trace(kind, name, node, reader.values, reader.events, reader.loops)
         _add_launch(trace, program, launches)
     except Exception as error:
-        return Unread(name, node, blame(error))
+        return Untraced(name, node, reason_for(error))
     for guard in reader.all_guards:
         guard.varies = guard.condition.varies | (guard.outer.varies if guard.outer else 0)
-    trace.presumed_indices = reader.presumed_indices
+    trace.assumed_indices = reader.assumed_indices
     return trace
 
 
@@ -126,7 +126,7 @@ def _add_launch(trace: Trace, program: Program, launches: list[Node]) -> None:
     shapes = [[_dimensions(reader, part) for part in walk.operands(launch)[:2]] for launch in launches]
     grids, blocks = ({shape[i] if len(shape) == 2 else None for shape in shapes} for i in (0, 1))
     trace.block = blocks.pop() if len(blocks) == 1 else None
-    trace.blocks = prod(grid) if len(grids) == 1 and (grid := grids.pop()) else None
+    trace.block_count = prod(grid) if len(grids) == 1 and (grid := grids.pop()) else None
     if is_required:
         for part in trace.node.named_children[:-1]:
             for call in walk.descendants(part, "call_expression"):

@@ -10,7 +10,7 @@ from tree_sitter import Node
 from inspector.checks.facts.memory import Place, Type
 from inspector.checks.facts.trace import Event, Loop, Sync
 from inspector.checks.facts.values import Value
-from inspector.checks.interpreter.flow import Path
+from inspector.checks.interpreter.graph import Path
 from inspector.checks.interpreter.loops import Loops
 from inspector.checks.interpreter.program import RECORDS, Program
 from inspector.checks.interpreter.storage import Block
@@ -182,10 +182,10 @@ class Statements(Loops):
             self.note_departures(since, base)
 
     def _switch(self, node: Node) -> None:
-        subject = self._condition(node.child_by_field_name("condition"))
+        facts = self._condition(node.child_by_field_name("condition"))
         cases = [c for c in walk.operands(node.child_by_field_name("body")) if c.type == "case_statement"]
         labels = [case.child_by_field_name("value") for case in cases]
-        tests = [label and self.values.binary("==", subject, self.value(label)) for label in labels]
+        tests = [label and self.values.binary("==", facts, self.value(label)) for label in labels]
         unmatched = self.values.all_of(self.values.negation(test) for test in tests if test)
         if any(test is self.values.one for test in tests):
             unmatched = self.values.zero
@@ -241,7 +241,7 @@ class Statements(Loops):
         elif re.fullmatch(r'"\s*bar(?:rier)?\.sync\s+0\s*;(?:\\[nt]|\s)*"', code):
             self.barrier(node, "block")
         elif "%laneid" in code:
-            result = self.values.binary("%", self.values.position("thread", 0), self.values.constant(32))
+            result = self.values.binary("%", self.values.position("thread_idx", 0), self.values.constant(32))
         elif "nanosleep" not in code:
             self.emit(Event("opaque", node))
         for operand in walk.operands(node.child_by_field_name("input_operands")):

@@ -9,8 +9,8 @@ from tree_sitter import Node
 
 from inspector.checks.facts.memory import POINTER, VIEW, Memory, Place, Space, Type
 from inspector.checks.facts.trace import Access, Event
-from inspector.checks.facts.values import BLOCK, DATA, THREAD, TICKET, UNKNOWN, Value, ingredients
-from inspector.checks.interpreter.flow import Flow, last_index, with_last_index
+from inspector.checks.facts.values import ATOMIC_RESULT, BLOCK, DATA, THREAD, UNKNOWN, Value, dependencies
+from inspector.checks.interpreter.graph import Flow, last_index, with_last_index
 from inspector.checks.interpreter.program import Program
 
 _WORD_SIZED = frozenset(("int", "unsigned", "unsigned int", "uint", "float", "uint32_t", "int32_t"))
@@ -101,13 +101,13 @@ class Storage(Flow, ABC):
             source = pointer.place.memory if pointer.place else None
             memory.undeclared = bool(source and source.undeclared)
             # One pointer that is simply not declared, or is a parameter, is taken to be every thread's.
-            may_differ = pointer.varies & ~(UNKNOWN | DATA) or pointer.op in ("call", "loop")
-            memory.origin = pointer if may_differ else None
+            may_differ = pointer.varies & ~(UNKNOWN | DATA) or pointer.op in ("call", "loop_phi")
+            memory.pointer = pointer if may_differ else None
         return Place(memory, (self.values.zero,), Type())
 
     def _space_behind(self, pointer: Value) -> Space:
-        if pointer.op in ("choice", "loop", "after"):
-            spaces = {v.place.memory.space for v in ingredients(pointer) if v.op == "address" and v.place}
+        if pointer.op in ("phi", "loop_phi", "loop_exit"):
+            spaces = {v.place.memory.space for v in dependencies(pointer) if v.op == "address" and v.place}
             return "global" if spaces == {"global"} else "unknown"
         from_host = pointer.op in ("name", "field") or (
             pointer.place and pointer.place.memory.space != "shared"
@@ -153,7 +153,7 @@ class Storage(Flow, ABC):
             # A pointer that is kept in memory is seldom changed by other threads, and must stay recognisable.
             epoch = self.epoch if (memory.version or memory.space == "shared") and not type.layers else 0
             version = 0 if type.layers else memory.version
-            value = self.values.shared((memory, path, version, epoch), "load", place.indices, varies)
+            value = self.values.intern((memory, path, version, epoch), "load", place.indices, varies)
         value.place = place
         value.floating = type.floating
         if memory.space != "constant":
@@ -196,8 +196,8 @@ class Storage(Flow, ABC):
         )
         access.scope = place.type.atomic or "grid"
         if order_is_implied:
-            access.order = "both"
-        varies = _loaded_varies(place.memory) | (0 if access.only_reads else TICKET)
+            access.order = "acq_rel"
+        varies = _loaded_varies(place.memory) | (0 if access.only_reads else ATOMIC_RESULT)
         access.result = self.values.fresh("atomic", place.indices, varies)
         access.result.place = place
         access.result.floating = place.type.floating
@@ -223,7 +223,7 @@ class Storage(Flow, ABC):
                 return cell, False
             if step not in cell.fields:
                 type = self.field_type(cell.type, step) or cell.type.component
-                part = self.part(self.state.get(cell) or cell.first or self.values.zero, step)
+                part = self.part(self.state.get(cell) or cell.initial or self.values.zero, step)
                 cell.fields[step] = self.variable(step, type, part)
                 cell.fields[step].serial = cell.serial
             cell = cell.fields[step]
@@ -235,14 +235,16 @@ class Storage(Flow, ABC):
             return whole.args[names.index(name) + 1] if name in names else self.part(whole.args[0], name)
         if whole.op == "vector" and name in ("x", "y", "z", "w")[: len(whole.args)]:
             return whole.args["xyzw".index(name)]
-        if whole.op in ("choice", "loop", "after", "mix", "call", "vector") and whole.varies:
+        if whole.op in ("phi", "loop_phi", "loop_exit", "mix", "call", "vector") and whole.varies:
             # Some member differs between threads, but this one need not.
-            return self.values.shared(("part", whole, name), "agreed", (whole,), UNKNOWN).agree(UNKNOWN)
+            return self.values.intern(("part", whole, name), "derived", (whole,), UNKNOWN).varying_with(
+                UNKNOWN
+            )
         return self.values.apply("field", name, (whole,))
 
     def _read_own(self, place: Place) -> Value:
         if not (place.path or place.memory.fields) and place.type.name == place.memory.type.name:
-            return self.state.get(place.memory) or place.memory.first or self.values.zero
+            return self.state.get(place.memory) or place.memory.initial or self.values.zero
         cell, is_element = self._cell(place)
         value = self._contents(cell)
         if is_element:
@@ -252,7 +254,7 @@ class Storage(Flow, ABC):
         return self.converted(value, place.type, cell.name) if place.type.layers else value
 
     def _contents(self, cell: Memory) -> Value:
-        value = self.state.get(cell) or cell.first or self.values.zero
+        value = self.state.get(cell) or cell.initial or self.values.zero
         if not cell.fields:
             return value
         members = (self._contents(member) for member in cell.fields.values())
@@ -262,15 +264,15 @@ class Storage(Flow, ABC):
         cell, is_element = self._cell(place) if place.path else (place.memory, False)
         if is_element:
             self.let_escape(value)
-            value = self.elements((self.state.get(cell) or cell.first or self.values.zero, value))
+            value = self.elements((self.state.get(cell) or cell.initial or self.values.zero, value))
         self._assign(cell, value)
 
     def elements(self, values: tuple[Value, ...]) -> Value:
         """An array's elements are not told apart, so one differs between threads only if all do."""
-        mixed, in_all = self.values.fresh("agreed", values), THREAD & ~TICKET
+        mixed, in_all = self.values.fresh("derived", values), THREAD & ~ATOMIC_RESULT
         for value in values:
             in_all &= THREAD if value.op == "unset" else value.varies
-        return mixed.agree((UNKNOWN | in_all) if mixed.varies else 0)
+        return mixed.varying_with((UNKNOWN | in_all) if mixed.varies else 0)
 
     def _assign(self, cell: Memory, value: Value) -> None:
         self.state[cell] = value

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from tree_sitter import Node
 
 from inspector.checks.facts.memory import Memory
-from inspector.checks.listing import Site, contains, site_of
+from inspector.checks.interpreter.source_map import Site, contains, site_of
+from inspector.checks.kernel_facts import KernelFacts
 from inspector.checks.rule import Report, Rule
-from inspector.checks.subject import Subject
 from inspector.frontend import walk
 
 _SHARE_IT = (
@@ -16,17 +16,17 @@ _SHARE_IT = (
 )
 
 
-def check(subject: Subject) -> Iterator[Report]:
-    for access in subject.trace.accesses:
+def check(facts: KernelFacts) -> Iterator[Report]:
+    for access in facts.trace.accesses:
         memory = _either(access.place.memory)
         if not access.atomic or memory.space != "private" or memory.declaration is None:
             continue
         is_copy = memory.declaration.type.endswith("parameter_declaration") or bool(
-            memory.first and memory.first.place
+            memory.initial and memory.initial.place
         )
-        if subject.target.is_cuda:
+        if facts.target.is_cuda:
             result = (
-                f"{subject.target.name} has atomics for global and shared memory only, so the launch may "
+                f"{facts.target.name} has atomics for global and shared memory only, so the launch may "
                 "end in "
                 '"unspecified launch failure" or "operation not supported on global/shared address space".'
             )
@@ -36,16 +36,16 @@ def check(subject: Subject) -> Iterator[Report]:
         yield Report(
             _where_declared(site_of(access), memory.declaration),
             f"This atomic is on `{memory.name}`, which is {kind}",
-            f"`{memory.name}` is declared on {subject.listing.line(memory.declaration)}, in private memory, "
+            f"`{memory.name}` is declared on {facts.source_map.line(memory.declaration)}, in private memory, "
             f"so no other thread ever sees it change. {result}",
             "Use a pointer or reference to the original, not a copy of it." if is_copy else _SHARE_IT,
-            about=memory,
+            memory=memory,
         )
 
 
 def _either(memory: Memory) -> Memory:
     """A thread's own variable among those that a pointer such as `odd ? &a : &b` leads to."""
-    options = memory.origin.args[1::2] if memory.origin and memory.origin.op == "choice" else ()
+    options = memory.pointer.args[1::2] if memory.pointer and memory.pointer.op == "phi" else ()
     targets = [option.place.memory for option in options if option.op == "address" and option.place]
     is_own = targets and len(targets) == len(options) and all(t.space == "private" for t in targets)
     return targets[0] if is_own else memory

@@ -5,73 +5,75 @@ from collections.abc import Iterator
 
 from inspector.checks.facts.ordering import may_span_blocks
 from inspector.checks.facts.trace import Access
-from inspector.checks.facts.values import BLOCK, THREAD, UNKNOWN, ingredients
-from inspector.checks.listing import site_of
+from inspector.checks.facts.values import BLOCK, THREAD, UNKNOWN, dependencies
+from inspector.checks.interpreter.source_map import site_of
+from inspector.checks.kernel_facts import KernelFacts
 from inspector.checks.rule import Report, Rule
-from inspector.checks.subject import Subject
 from inspector.frontend import walk
 from inspector.model.finding import Edit
 
 _NARROW = re.compile(r"(?<=scope_)(?:block|thread|work_group|sub_group|work_item)$")
 
 
-def check(subject: Subject) -> Iterator[Report]:
-    for memory, accesses in subject.trace.by_memory.items():
-        narrow = [a for a in accesses if a.atomic and a.scope == "block" and _is_in_other_blocks(subject, a)]
-        if not narrow or not subject.trace.writes[memory] or _is_for_one_block(subject, accesses):
+def check(facts: KernelFacts) -> Iterator[Report]:
+    for memory, accesses in facts.trace.by_memory.items():
+        narrow = [a for a in accesses if a.atomic and a.scope == "block" and _is_in_other_blocks(facts, a)]
+        if not narrow or not facts.trace.writes[memory] or _is_for_one_block(facts, accesses):
             continue
         first = narrow[0]
-        edits = [_widened(subject, access) for access in narrow]
+        edits = [_widened(facts, access) for access in narrow]
         wide = "Leave `_block` out of its name, or name `thread_scope_device`"
         yield Report(
             site_of(first),
-            f"This atomic on {subject.name(first)} has the scope of one block, but other blocks use it too",
-            f"It is atomic only among the threads of its own block. {subject.target.name} may keep it in a "
+            f"This atomic on {facts.name(first)} has the scope of one block, but other blocks use it too",
+            f"It is atomic only among the threads of its own block. {facts.target.name} may keep it in a "
             "cache that other blocks do not see, so updates can be lost, and a lock can have two holders.",
             f"Give every atomic on `{memory.name}` the scope of the device. "
-            f"{wide if subject.target.is_cuda else 'Name `memory_scope_device`'}.",
+            f"{wide if facts.target.is_cuda else 'Name `memory_scope_device`'}.",
             list(dict.fromkeys(edit for each in edits for edit in each)) if all(edits) else [],
-            about=memory,
+            memory=memory,
         )
 
 
-def _is_in_other_blocks(subject: Subject, access: Access) -> bool:
+def _is_in_other_blocks(facts: KernelFacts, access: Access) -> bool:
     place = access.place
-    if place.varies & UNKNOWN or not may_span_blocks(access, subject.threads):
+    if place.varies & UNKNOWN or not may_span_blocks(access, facts.threads):
         return False
     # What each block looks up for itself, such as `start[blockIdx.x]`, may lead to a part of its own.
-    parts = (part for index in place.indices for part in ingredients(index, through_loads=False))
+    parts = (part for index in place.indices for part in dependencies(index, through_loads=False))
     if any(
-        part.op in ("load", "agreed") and part.varies & BLOCK and not part.varies & THREAD for part in parts
+        part.op in ("load", "derived") and part.varies & BLOCK and not part.varies & THREAD for part in parts
     ):
         return False
-    sections = (section for section in subject.sections if section.lock.attempt.place.may_overlap(place))
-    return bool(subject.threads.axes & BLOCK) or any(
-        section.ordering("acquire", "global").across_blocks for section in sections
+    sections = (
+        section for section in facts.critical_sections if section.lock.acquire.place.may_overlap(place)
+    )
+    return bool(facts.threads.axes & BLOCK) or any(
+        section.required_order("acquire", "global").across_blocks for section in sections
     )
 
 
-def _is_for_one_block(subject: Subject, accesses: list[Access]) -> bool:
+def _is_for_one_block(facts: KernelFacts, accesses: list[Access]) -> bool:
     """Whether they all stand under one condition that picks a block."""
-    crowds = [subject.threads.crowd(access) for access in accesses]
+    actives = [facts.threads.active(access) for access in accesses]
     picks = [guard for guard in accesses[0].guards(16) if guard.condition.varies & BLOCK]
-    is_picked = all(crowd.fixed & BLOCK or crowd.unsure for crowd in crowds)
+    is_picked = all(active.fixed_axes & BLOCK or active.uncertain for active in actives)
     return is_picked and all(access.is_under(pick) for pick in picks[-1:] for access in accesses)
 
 
-def _widened(subject: Subject, access: Access) -> list[Edit]:
+def _widened(facts: KernelFacts, access: Access) -> list[Edit]:
     """There is no edit where the scope is part of a type."""
-    listing, call = subject.listing, access.node
+    source_map, call = facts.source_map, access.node
     if call.type != "call_expression" or access.place.type.atomic == "block":
         return []
     callee = call.child_by_field_name("function")
-    if callee and listing.text(callee).endswith("_block"):
-        return listing.replace(callee, listing.text(callee).removesuffix("_block"))
-    scopes = (argument for argument in walk.arguments(call) if _NARROW.search(listing.text(argument)))
+    if callee and source_map.text(callee).endswith("_block"):
+        return source_map.replace(callee, source_map.text(callee).removesuffix("_block"))
+    scopes = (argument for argument in walk.arguments(call) if _NARROW.search(source_map.text(argument)))
     return [
         edit
         for scope in scopes
-        for edit in listing.replace(scope, _NARROW.sub("device", listing.text(scope)))
+        for edit in source_map.replace(scope, _NARROW.sub("device", source_map.text(scope)))
     ]
 
 

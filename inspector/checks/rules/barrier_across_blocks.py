@@ -3,34 +3,36 @@
 from collections.abc import Iterator
 from itertools import product
 
-from inspector.checks.facts.crossings import crosses_blocks
-from inspector.checks.facts.paths import exclusive
+from inspector.checks.facts.cross_block import reads_from_another_block
+from inspector.checks.facts.paths import mutually_exclusive
 from inspector.checks.facts.trace import Access, Sync
-from inspector.checks.facts.values import BLOCK, DATA, THREAD, TICKET, UNKNOWN, simple_conditions
-from inspector.checks.listing import side_by_side, site_of
+from inspector.checks.facts.values import ATOMIC_RESULT, BLOCK, DATA, THREAD, UNKNOWN, leaf_conditions
+from inspector.checks.interpreter.source_map import in_common_frame, site_of
+from inspector.checks.kernel_facts import KernelFacts
 from inspector.checks.rule import Report, Rule
-from inspector.checks.subject import Subject
 
 #: How many reads, and how many writes, of one array are compared.
 _MOST = 16
 
 
-def check(subject: Subject) -> Iterator[Report]:
-    if not (subject.threads.axes & BLOCK and any(isinstance(e, Sync) for e in subject.trace.events)):
+def check(facts: KernelFacts) -> Iterator[Report]:
+    if not (facts.threads.axes & BLOCK and any(isinstance(e, Sync) for e in facts.trace.events)):
         return
-    for memory, accesses in subject.trace.by_memory.items():
-        if memory.space != "global" or (memory.origin and memory.origin.varies):
+    for memory, accesses in facts.trace.by_memory.items():
+        if memory.space != "global" or (memory.pointer and memory.pointer.varies):
             continue
-        swapped = subject.trace.by_memory.get(memory.formerly, []) if memory.formerly else []
-        for write, read in _pairs(subject, [*accesses, *(a for a in swapped if not a.only_reads)]):
-            barrier = _barrier_relied_on(subject, write, read)
-            if barrier and crosses_blocks(subject.threads, write, read):
-                yield _report(subject, barrier, write, read)
+        swapped = facts.trace.by_memory.get(memory.swapped_with, []) if memory.swapped_with else []
+        for write, read in _pairs(facts, [*accesses, *(a for a in swapped if not a.only_reads)]):
+            barrier = _barrier_relied_on(facts, write, read)
+            if barrier and reads_from_another_block(facts.threads, write, read):
+                yield _report(facts, barrier, write, read)
                 break
 
 
-def _pairs(subject: Subject, accesses: list[Access]) -> Iterator[tuple[Access, Access]]:
-    free = [a for a in accesses if a not in subject.ordered and not a.place.varies & (UNKNOWN | TICKET)]
+def _pairs(facts: KernelFacts, accesses: list[Access]) -> Iterator[tuple[Access, Access]]:
+    free = [
+        a for a in accesses if a not in facts.protected and not a.place.varies & (UNKNOWN | ATOMIC_RESULT)
+    ]
     writes = [access for access in free if not access.only_reads]
     # A thread that reads a cell and writes it back is working in place.
     own = {write.place.path for write in writes if write.place.varies & THREAD and write.kind == "write"}
@@ -43,28 +45,28 @@ def _is_retried(read: Access) -> bool:
     return read.atomic and read.loop is not None and read.loop.ends_on(read.result)
 
 
-def _barrier_relied_on(subject: Subject, write: Access, read: Access) -> Sync | None:
-    first, second, around = write, read, None
+def _barrier_relied_on(facts: KernelFacts, write: Access, read: Access) -> Sync | None:
+    first, second, carried_by = write, read, None
     if read.index < write.index:
-        around = next((loop for loop in write.loops() if read in loop), None)
-        if around is None:
+        carried_by = next((loop for loop in write.loops() if read in loop), None)
+        if carried_by is None:
             # The barrier is there to let every thread read before any overwrites.
             first, second = read, write
-    is_swapped = around is not None and read.place.memory.formerly is write.place.memory
+    is_swapped = carried_by is not None and read.place.memory.swapped_with is write.place.memory
     if not (is_swapped or read.place.may_overlap(write.place)) or (second is write and write.atomic):
         return None
-    barriers = [b for b in subject.trace.barriers_between(first, second, around) if b.scope == "block"]
-    barriers = barriers or _lone_fences(subject, write, read)
-    if not barriers or subject.joins_blocks(first, second, around) or _is_last_block(second):
+    barriers = [b for b in facts.trace.barriers_between(first, second, carried_by) if b.scope == "block"]
+    barriers = barriers or _lone_fences(facts, write, read)
+    if not barriers or facts.may_sync_blocks(first, second, carried_by) or _is_last_block(second):
         return None
-    return None if exclusive(first, second, ignoring=THREAD | BLOCK) else barriers[0]
+    return None if mutually_exclusive(first, second, ignoring=THREAD | BLOCK) else barriers[0]
 
 
-def _lone_fences(subject: Subject, write: Access, read: Access) -> list[Sync]:
+def _lone_fences(facts: KernelFacts, write: Access, read: Access) -> list[Sync]:
     """Fences between the two, with no atomic or flag beside them to tell that the others have written."""
     if read.atomic or read.loop is not write.loop or (read.guard and read.guard.varies & DATA):
         return []
-    between = subject.trace.events[write.index + 1 : read.index][:50]
+    between = facts.trace.events[write.index + 1 : read.index][:50]
     if any(isinstance(e, Access) and (e.atomic or e.place.type.volatile) for e in between):
         return []
     fences = (event for event in between if isinstance(event, Sync) and event.kind == "fence")
@@ -74,24 +76,24 @@ def _lone_fences(subject: Subject, write: Access, read: Access) -> list[Sync]:
 def _is_last_block(access: Access) -> bool:
     """Whether an atomic, or a flag in shared memory, picked the threads that get here."""
     guards = (guard for guard in access.guards(16) if guard.kind != "loop")
-    tests = [test.varies for guard in guards for test in simple_conditions(guard.condition)]
-    return any(v & TICKET or (v & DATA and v & BLOCK and not v & THREAD) for v in tests)
+    tests = [test.varies for guard in guards for test in leaf_conditions(guard.condition)]
+    return any(v & ATOMIC_RESULT or (v & DATA and v & BLOCK and not v & THREAD) for v in tests)
 
 
-def _report(subject: Subject, barrier: Sync, write: Access, read: Access) -> Report:
+def _report(facts: KernelFacts, barrier: Sync, write: Access, read: Access) -> Report:
     memory = write.place.memory
-    instead = " Or launch cooperatively, and use `grid.sync()`." if subject.target.has(60) else ""
+    instead = " Or launch cooperatively, and use `grid.sync()`." if facts.target.has(60) else ""
     is_fence = barrier.kind == "fence"
     what = "This fence waits for no other block" if is_fence else "This barrier joins only one block"
     return Report(
-        side_by_side(site_of(barrier), site_of(read))[0],
+        in_common_frame(site_of(barrier), site_of(read))[0],
         f"{what}, but `{memory.name}` is exchanged between blocks",
-        f"{subject.name(read)} on {subject.line(read)} reads what other blocks write on "
-        f"{subject.line(write)}. {subject.target.name} runs blocks in any order, and some may not have "
+        f"{facts.name(read)} on {facts.line(read)} reads what other blocks write on "
+        f"{facts.line(write)}. {facts.target.name} runs blocks in any order, and some may not have "
         f"started when this one passes its {barrier.kind}."
         + ("" if is_fence else " It is right only for a launch of one block."),
         f"Split the kernel in two here: the end of a launch is a barrier for all blocks.{instead}",
-        about=memory,
+        memory=memory,
     )
 
 
@@ -119,5 +121,5 @@ RULE = Rule(
         }""",
     check=check,
     demo="grid-barrier",
-    yields_to=("counter-reset-in-launch", "plain-update"),
+    superseded_by=("counter-reset-in-launch", "plain-update"),
 )

@@ -2,34 +2,38 @@
 
 from collections.abc import Iterator
 
-from inspector.checks.listing import site_of
+from inspector.checks.interpreter.source_map import site_of
+from inspector.checks.kernel_facts import KernelFacts
 from inspector.checks.rule import Report, Rule
-from inspector.checks.subject import Subject
 from inspector.frontend import walk
 
 _FLAGS = {"shared": "CLK_LOCAL_MEM_FENCE", "global": "CLK_GLOBAL_MEM_FENCE"}
 
 
-def check(subject: Subject) -> Iterator[Report]:
-    for first, second, _, barriers, *_ in subject.exchanges:
+def check(facts: KernelFacts) -> Iterator[Report]:
+    for first, second, _, barriers, *_ in facts.races:
         barrier = next((barrier for barrier in barriers if barrier.scope == "block"), None)
         # A value that has been read is in a register, so a later write needs no fence.
         if barrier is None or first.only_reads:
             continue
         space = first.place.memory.space
-        flags, listing = walk.arguments(barrier.node)[0], subject.listing
-        given = f"({listing.text(flags)})" if flags.type == "conditional_expression" else listing.text(flags)
+        flags, source_map = walk.arguments(barrier.node)[0], facts.source_map
+        given = (
+            f"({source_map.text(flags)})"
+            if flags.type == "conditional_expression"
+            else source_map.text(flags)
+        )
         both = _FLAGS[space] if given == "0" else f"{given} | {_FLAGS[space]}"
         yield Report(
             site_of(barrier),
             f"This barrier does not order {space} memory, where the threads exchange "
             f"`{first.place.memory.name}`",
-            f"One thread writes {subject.name(first)} on {subject.line(first)}, and another uses it on "
-            f"{subject.line(second)}. The barrier makes them wait for each other, but with "
-            f"{listing.quote(flags)} {subject.target.name} need not make writes to {space} memory visible.",
+            f"One thread writes {facts.name(first)} on {facts.line(first)}, and another uses it on "
+            f"{facts.line(second)}. The barrier makes them wait for each other, but with "
+            f"{source_map.quote(flags)} {facts.target.name} need not make writes to {space} memory visible.",
             f"Pass `{both}`.",
-            listing.replace(flags, both),
-            about=first.place.memory,
+            source_map.replace(flags, both),
+            memory=first.place.memory,
         )
 
 
@@ -54,5 +58,5 @@ RULE = Rule(
     check=check,
     mechanical_fix="Adds the flag",
     demo="message-passing",
-    yields_to=("barrier-across-blocks", "counter-reset-in-launch"),
+    superseded_by=("barrier-across-blocks", "counter-reset-in-launch"),
 )

@@ -3,34 +3,34 @@
 from collections.abc import Iterator
 
 from inspector.checks.facts.trace import Sync
-from inspector.checks.listing import side_by_side, site_of
+from inspector.checks.interpreter.source_map import in_common_frame, site_of
+from inspector.checks.kernel_facts import KernelFacts
 from inspector.checks.rule import Report, Rule
-from inspector.checks.subject import Subject
 
 
-def check(subject: Subject) -> Iterator[Report]:
-    threads = subject.threads
-    for lock in subject.locks:
-        attempt = lock.attempt
-        waits = lock.endless or attempt.operation == "lock"
-        if not waits or not lock.releases or not threads.neighbours_compete(attempt):
+def check(facts: KernelFacts) -> Iterator[Report]:
+    threads = facts.threads
+    for lock in facts.locks:
+        acquire = lock.acquire
+        waits = lock.spins_forever or acquire.operation == "lock"
+        if not waits or not lock.releases or not threads.contends_within_block(acquire):
             continue
         on_the_way = {e for release in lock.releases for e in lock.held.leading_to(release, lock.ends_hold)}
         for event in lock.held.in_order():
             if not isinstance(event, Sync) or event.kind != "barrier" or event not in on_the_way:
                 continue
-            if event.scope == "warp" and threads.crowd(attempt).one_lane:
+            if event.scope == "warp" and threads.active(acquire).one_lane:
                 continue
             yield Report(
-                side_by_side(site_of(event), site_of(attempt))[0],
-                f"This barrier is reached while one thread holds the lock {subject.name(attempt)}",
-                f"Each thread takes the lock for itself on {subject.line(attempt)}. The winner waits here "
+                in_common_frame(site_of(event), site_of(acquire))[0],
+                f"This barrier is reached while one thread holds the lock {facts.name(acquire)}",
+                f"Each thread takes the lock for itself on {facts.line(acquire)}. The winner waits here "
                 "for its neighbours, which are still spinning for that lock and can never arrive. This "
-                f"deadlocks on {subject.target.name} as on every other device.",
+                f"deadlocks on {facts.target.name} as on every other device.",
                 "Let one thread take and release the lock for its whole block, with a barrier after taking "
                 "it and another before releasing it. Moving this barrier past the release is enough only "
                 "from sm_70 on: in lockstep, threads that spin for one lock deadlock anyway.",
-                about=attempt.place.memory,
+                memory=acquire.place.memory,
             )
             break
 

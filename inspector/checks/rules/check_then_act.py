@@ -2,25 +2,25 @@
 
 from collections.abc import Iterator
 
-from inspector.checks.facts.paths import exclusive
+from inspector.checks.facts.paths import mutually_exclusive
 from inspector.checks.facts.trace import Access, Guard
 from inspector.checks.facts.values import (
+    ATOMIC_RESULT,
     BLOCK,
     COMPARISONS,
     DATA,
-    ORDERINGS,
+    INEQUALITIES,
     THREAD,
-    TICKET,
     Value,
     depends_on,
-    simple_conditions,
-    uncast,
+    leaf_conditions,
+    strip_casts,
 )
 from inspector.checks.facts.waits import moves_with
-from inspector.checks.interpreter.flow import with_last_index
-from inspector.checks.listing import site_of, statement_of
+from inspector.checks.interpreter.graph import with_last_index
+from inspector.checks.interpreter.source_map import site_of, statement_of
+from inspector.checks.kernel_facts import KernelFacts
 from inspector.checks.rule import Report, Rule
-from inspector.checks.subject import Subject
 from inspector.frontend import walk
 from inspector.model.finding import Edit
 
@@ -38,170 +38,180 @@ _TEST_THE_BIT = "Set the bit first, and test it in the value that the atomic ret
 _CLAIM = "Claim it with a compare-and-swap, and go on only if that returns the value that you expected."
 
 
-def check(subject: Subject) -> Iterator[Report]:
-    for act in subject.trace.accesses:
+def check(facts: KernelFacts) -> Iterator[Report]:
+    for act in facts.trace.accesses:
         if not (act.guard and act.guard.varies & DATA and act.operation in _ACTS):
             continue
-        tests = [] if act.only_reads else list(_tests_of(subject, act))
-        if not (tests and subject.is_unprotected(act) and subject.threads.collision(act)):
+        tests = [] if act.only_reads else list(_tests_of(facts, act))
+        if not (tests and facts.is_unprotected(act) and facts.threads.collision(act)):
             continue
         for guard, test, read in tests:
-            if cure := _cure(subject, act, guard, test):
-                yield _report(subject, read, act, cure, _as_min_or_max(subject, act, guard, read))
+            if cure := _cure(facts, act, guard, test):
+                yield _report(facts, read, act, cure, _as_min_or_max(facts, act, guard, read))
                 break
-    yield from _found_by_search(subject)
-    yield from _read_again(subject)
-    for wait in subject.signals:
+    yield from _found_by_search(facts)
+    yield from _read_again(facts)
+    for wait in facts.flag_waits:
         # Waiting until a lock is free, then setting it, and later clearing it.
         poll = wait.polls[0]
-        accesses = subject.trace.by_memory[poll.place.memory]
+        accesses = facts.trace.by_memory[poll.place.memory]
         later = [a for a in accesses if a.index >= wait.loop.end and a.place.same(poll.place)]
         marks = [a.stored.number for a in later[:2] if a.overwrites and a.stored and a.stored.op == "const"]
-        if len(marks) == 2 and marks[0] and not marks[1] and not _is_tested(subject, later[0]):
-            yield _report(subject, poll, later[0], _CLAIM, [])
+        if len(marks) == 2 and marks[0] and not marks[1] and not _is_tested(facts, later[0]):
+            yield _report(facts, poll, later[0], _CLAIM, [])
 
 
-def _found_by_search(subject: Subject) -> Iterator[Report]:
+def _found_by_search(facts: KernelFacts) -> Iterator[Report]:
     """A loop looks for a free cell, and the thread fills that cell after the loop."""
-    for act in subject.trace.accesses:
+    for act in facts.trace.accesses:
         index = act.place.path[-1] if act.overwrites and act.place.path else ""
-        if isinstance(index, str) or index.op != "after" or not (act.stored and act.stored.varies & THREAD):
+        if (
+            isinstance(index, str)
+            or index.op != "loop_exit"
+            or not (act.stored and act.stored.varies & THREAD)
+        ):
             continue
         searched = with_last_index(act.place, index.args[0])
-        tests = (test for way_out in index.args[1:] for test in simple_conditions(way_out))
+        tests = (test for way_out in index.args[1:] for test in leaf_conditions(way_out))
         sides = (side for test in tests for side in (test.args if test.op in ("==", "!=") else (test,)))
         found = (side for side in sides if side.place and side.place.same(searched))
-        reads = [read for side in found for read in subject.trace.sources.get(side, ())]
-        if not reads or not all(read.only_reads for read in reads) or _is_tested(subject, act):
+        reads = [read for side in found for read in facts.trace.reads_of.get(side, ())]
+        if not reads or not all(read.only_reads for read in reads) or _is_tested(facts, act):
             continue
-        if subject.is_unprotected(act) and (act.atomic or subject.threads.collision(act)):
-            yield _report(subject, reads[0], act, _CLAIM, [])
+        if facts.is_unprotected(act) and (act.atomic or facts.threads.collision(act)):
+            yield _report(facts, reads[0], act, _CLAIM, [])
 
 
-def _read_again(subject: Subject) -> Iterator[Report]:
+def _read_again(facts: KernelFacts) -> Iterator[Report]:
     """A thread counts, and then looks at the counter to learn whether its own step reached the goal."""
-    trace = subject.trace
+    trace = facts.trace
     for count in (a for a in trace.accesses if a.accumulates and a.operation in _COUNTS):
-        for act in (a for a in trace.around(count, 20) if a.index > count.index and not a.only_reads):
+        for act in (a for a in trace.accesses_near(count, 20) if a.index > count.index and not a.only_reads):
             guard = act.guard
             if not guard or guard.kind != "branch" or guard.outer is not count.guard:
                 continue
             is_once_only = act.operation in _COUNTS or (act.stored and act.stored.varies & THREAD)
             sides = guard.condition.args if guard.condition.op == "==" and guard.truth else ()
-            reads = (read for side in sides for read in trace.sources.get(side, ()) if read.only_reads)
+            reads = (read for side in sides for read in trace.reads_of.get(side, ()) if read.only_reads)
             read = next((r for r in reads if r.index > count.index and r.place.same(count.place)), None)
             if not (read and is_once_only) or trace.barriers_between(count, read):
                 continue
-            if subject.is_unprotected(read) and subject.threads.collision(count):
+            if facts.is_unprotected(read) and facts.threads.collision(count):
                 yield Report(
                     site_of(read),
-                    f"{subject.name(read)} is counted and then tested in two separate steps",
-                    f"Between the atomic on {subject.line(count)} and this read, other threads on "
-                    f"{subject.target.name} count too. Several of them, or none, then pass a test that "
+                    f"{facts.name(read)} is counted and then tested in two separate steps",
+                    f"Between the atomic on {facts.line(count)} and this read, other threads on "
+                    f"{facts.target.name} count too. Several of them, or none, then pass a test that "
                     "is meant for one.",
                     "Test the value that the atomic returns: it is another one for every thread.",
-                    about=count.place.memory,
+                    memory=count.place.memory,
                 )
                 break
 
 
-def _tests_of(subject: Subject, act: Access) -> Iterator[tuple[Guard, Value, Access]]:
+def _tests_of(facts: KernelFacts, act: Access) -> Iterator[tuple[Guard, Value, Access]]:
     """The conditions around a write that read the place that it writes."""
     for guard in act.guards(8):
-        for test in simple_conditions(guard.condition) if guard.condition.varies & DATA else ():
-            if read := subject.trace.read_back(test, act):
+        for test in leaf_conditions(guard.condition) if guard.condition.varies & DATA else ():
+            if read := facts.trace.read_feeding(test, act):
                 yield guard, test, read
 
 
-def _cure(subject: Subject, act: Access, guard: Guard, test: Value) -> str | None:
+def _cure(facts: KernelFacts, act: Access, guard: Guard, test: Value) -> str | None:
     """None where it does no harm for two threads to pass the test."""
     stored = act.stored
-    if stored is None or _is_tested(subject, act) or _has_won(act):
+    if stored is None or _is_tested(facts, act) or _has_won(act):
         return None
     if act.operation == "or":
-        return _TEST_THE_BIT if _has_consequences(subject, act, guard) else None
-    if not act.overwrites or subject.trace.read_back(stored, act):
+        return _TEST_THE_BIT if _has_consequences(facts, act, guard) else None
+    if not act.overwrites or facts.trace.read_feeding(stored, act):
         return _TEST_THE_RESULT if act.atomic and guard.kind != "loop" else None
-    if test.op in ORDERINGS and stored not in test.args and _is_counted_meanwhile(subject, act):
+    if test.op in INEQUALITIES and stored not in test.args and _is_counted_meanwhile(facts, act):
         return _TEST_THE_RESULT
     if stored.varies & (THREAD | BLOCK):
-        is_compared = any(depends_on(uncast(stored), uncast(side)) for side in test.args if side.varies)
-        if test.op in ORDERINGS and is_compared:
+        is_compared = any(
+            depends_on(strip_casts(stored), strip_casts(side)) for side in test.args if side.varies
+        )
+        if test.op in INEQUALITIES and is_compared:
             return _USE_EXTREME
         if act.atomic or _ends_a_search(act):
             return _CLAIM
-    return _CLAIM if _has_consequences(subject, act, guard) else None
+    return _CLAIM if _has_consequences(facts, act, guard) else None
 
 
-def _is_counted_meanwhile(subject: Subject, act: Access) -> bool:
-    counts = (a for a in subject.trace.around(act, 20) if a.operation in _COUNTS and a.accumulates)
+def _is_counted_meanwhile(facts: KernelFacts, act: Access) -> bool:
+    counts = (a for a in facts.trace.accesses_near(act, 20) if a.operation in _COUNTS and a.accumulates)
     pairs = (sorted((count, act), key=lambda a: a.index) for count in counts if count.place.same(act.place))
-    return any(not subject.trace.barriers_between(first, second) for first, second in pairs)
+    return any(not facts.trace.barriers_between(first, second) for first, second in pairs)
 
 
-def _is_tested(subject: Subject, act: Access) -> bool:
+def _is_tested(facts: KernelFacts, act: Access) -> bool:
     if act.result is None:
         return False
-    made = subject.trace.values.made[act.result.serial : act.result.serial + 20]
+    made = facts.trace.values.all[act.result.serial : act.result.serial + 20]
     if any(value.op in COMPARISONS and depends_on(value, act.result) for value in made):
         return True
-    later = subject.trace.events[act.index : act.index + 80]
+    later = facts.trace.events[act.index : act.index + 80]
     return any(e.kind == "assume" and e.guard and depends_on(e.guard.condition, act.result) for e in later)
 
 
 def _has_won(act: Access) -> bool:
     """Whether an atomic on the same place has already picked this thread."""
-    results = (side for test in act.tests() for side in test.args if side.op == "atomic")
-    return any(result.varies & TICKET and result.place and result.place.same(act.place) for result in results)
+    results = (side for test in act.guard_tests() for side in test.args if side.op == "atomic")
+    return any(
+        result.varies & ATOMIC_RESULT and result.place and result.place.same(act.place) for result in results
+    )
 
 
 def _ends_a_search(act: Access) -> bool:
     loop = act.loop
     return (
-        loop is not None and moves_with(act.place, loop) and any(way.node != loop.node for way in loop.exits)
+        loop is not None
+        and moves_with(act.place, loop)
+        and any(exit.node != loop.node for exit in loop.exits)
     )
 
 
-def _has_consequences(subject: Subject, act: Access, guard: Guard) -> bool:
+def _has_consequences(facts: KernelFacts, act: Access, guard: Guard) -> bool:
     """Whether each thread that passes the test counts something, notes its success, or gives it back."""
-    for other in subject.trace.around(act, 40):
-        if other.stored is guard.condition and subject.threads.owns(other):
+    for other in facts.trace.accesses_near(act, 40):
+        if other.stored is guard.condition and facts.threads.has_own_address(other):
             return True
         # A flag that is raised under further conditions is no claim on the rest of the work.
-        if other.only_reads or not other.is_under(act.guard) or exclusive(act, other):
+        if other.only_reads or not other.is_under(act.guard) or mutually_exclusive(act, other):
             continue
         if other.place.same(act.place):
             if other.overwrites and other.guard is act.guard:
                 return True
-        elif other.operation in _COUNTS or (guard.kind == "branch" and _is_record(subject, act, other)):
+        elif other.operation in _COUNTS or (guard.kind == "branch" and _is_record(facts, act, other)):
             return True
     return False
 
 
-def _is_record(subject: Subject, act: Access, other: Access) -> bool:
+def _is_record(facts: KernelFacts, act: Access, other: Access) -> bool:
     is_winners = act.atomic and other.stored is not None and bool(other.stored.varies & THREAD)
-    return other.overwrites and (is_winners or subject.threads.owns(other))
+    return other.overwrites and (is_winners or facts.threads.has_own_address(other))
 
 
-def _report(subject: Subject, read: Access, act: Access, cure: str, edits: list[Edit]) -> Report:
+def _report(facts: KernelFacts, read: Access, act: Access, cure: str, edits: list[Edit]) -> Report:
     even_so = " That the write is atomic does not join it to the test." if act.atomic else ""
     return Report(
         site_of(act),
-        f"{subject.name(act)} is tested and then written in two separate steps",
-        f"Between the read on {subject.line(read)} and this write, other threads on {subject.target.name} "
+        f"{facts.name(act)} is tested and then written in two separate steps",
+        f"Between the read on {facts.line(read)} and this write, other threads on {facts.target.name} "
         "can pass the same test. All of them then act on a value that is out of date, and the last write "
         f"wins.{even_so}",
         cure,
         edits,
-        about=act.place.memory,
+        memory=act.place.memory,
     )
 
 
-def _as_min_or_max(subject: Subject, act: Access, guard: Guard, read: Access) -> list[Edit]:
+def _as_min_or_max(facts: KernelFacts, act: Access, guard: Guard, read: Access) -> list[Edit]:
     """For `if (x < *p) *p = x;` and nothing more."""
-    branch, test, listing = guard.node, guard.condition, subject.listing
+    branch, test, source_map = guard.node, guard.condition, facts.source_map
     body = branch.child_by_field_name("consequence")
-    if body is None or branch.child_by_field_name("alternative") or test.op not in ORDERINGS:
+    if body is None or branch.child_by_field_name("alternative") or test.op not in INEQUALITIES:
         return []
     if not act.overwrites or act.node.parent != statement_of(act.node):
         return []
@@ -210,8 +220,8 @@ def _as_min_or_max(subject: Subject, act: Access, guard: Guard, read: Access) ->
         return []
     operation = "min" if (test.args[0] is act.stored) == (test.op[0] == "<") else "max"
     value = act.node.child_by_field_name("right") or next(iter(walk.arguments(act.node)[1:]), None)
-    call = value and subject.atomic_call(operation, act, listing.text(value))
-    return listing.replace(branch, f"{call};") if call else []
+    call = value and facts.atomic_call(operation, act, source_map.text(value))
+    return source_map.replace(branch, f"{call};") if call else []
 
 
 RULE = Rule(
@@ -236,5 +246,5 @@ RULE = Rule(
     check=check,
     mechanical_fix="Uses an atomic minimum or maximum",
     demo="struct-update",
-    yields_to=("should-be-private",),
+    superseded_by=("should-be-private",),
 )

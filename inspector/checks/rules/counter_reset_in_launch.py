@@ -3,72 +3,76 @@
 from collections.abc import Iterator
 from itertools import product
 
-from inspector.checks.facts.paths import exclusive
+from inspector.checks.facts.paths import mutually_exclusive
 from inspector.checks.facts.trace import Access
-from inspector.checks.facts.values import BLOCK, DATA, THREAD, TICKET, UNKNOWN, Value, polynomial
-from inspector.checks.listing import site_of
+from inspector.checks.facts.values import ATOMIC_RESULT, BLOCK, DATA, THREAD, UNKNOWN, Value, polynomial
+from inspector.checks.interpreter.source_map import site_of
+from inspector.checks.kernel_facts import KernelFacts
 from inspector.checks.rule import Report, Rule
-from inspector.checks.subject import Subject
 
 
-def check(subject: Subject) -> Iterator[Report]:
-    for memory, accesses in subject.trace.by_memory.items():
-        adding = (a for a in accesses if a.accumulates and a not in subject.ordered)
+def check(facts: KernelFacts) -> Iterator[Report]:
+    for memory, accesses in facts.trace.by_memory.items():
+        adding = (a for a in accesses if a.accumulates and a not in facts.protected)
         counts = [a for a in adding if a.operation != "cas" or (a.loop and a.loop.ends_on(a.result))][:16]
         if counts and (memory.space == "global" or memory.undeclared):
-            resets = [access for access in accesses if _is_reset(subject, access)][:16]
-            if pair := next((pair for pair in product(resets, counts) if _races(subject, *pair)), None):
-                yield _report(subject, *pair)
+            resets = [access for access in accesses if _is_reset(facts, access)][:16]
+            if pair := next((pair for pair in product(resets, counts) if _races(facts, *pair)), None):
+                yield _report(facts, *pair)
 
 
-def _is_reset(subject: Subject, write: Access) -> bool:
+def _is_reset(facts: KernelFacts, write: Access) -> bool:
     if (
         not write.overwrites
         or write.stored is None
         or write.stored.varies & ~DATA
-        or write in subject.ordered
+        or write in facts.protected
     ):
         return False
     is_everyones_exchange = write.atomic and not (write.guard and write.guard.varies)
-    if is_everyones_exchange or subject.trace.read_back(write.stored, write):
+    if is_everyones_exchange or facts.trace.read_feeding(write.stored, write):
         return False
     # One that an atomic or the data calls for, as when the last block finishes, is planned.
-    return not any(test.varies & (DATA | TICKET) and not test.varies & UNKNOWN for test in write.tests())
+    return not any(
+        test.varies & (DATA | ATOMIC_RESULT) and not test.varies & UNKNOWN for test in write.guard_tests()
+    )
 
 
-def _races(subject: Subject, reset: Access, count: Access) -> bool:
-    threads, place = subject.threads, count.place
+def _races(facts: KernelFacts, reset: Access, count: Access) -> bool:
+    threads, place = facts.threads, count.place
     if not reset.place.may_overlap(place) or _chosen_by(reset) != _chosen_by(count):
         return False
     first, second = (reset, count) if reset.index < count.index else (count, reset)
-    if exclusive(first, second, ignoring=THREAD | BLOCK) or subject.joins_blocks(first, second):
+    if mutually_exclusive(first, second, ignoring=THREAD | BLOCK) or facts.may_sync_blocks(first, second):
         return False
     if second is reset and not (reset.place.same(place) and not place.varies):
         return False
-    if threads.owns(count) or not threads.axes:
+    if threads.has_own_address(count) or not threads.axes:
         return False
-    across_blocks = threads.axes & BLOCK & ~threads.crowd(count).fixed and not threads.is_per_block(place)
-    within_block = not (threads.is_alone_in_block(count) or subject.trace.barriers_between(first, second))
+    across_blocks = threads.axes & BLOCK & ~threads.active(count).fixed_axes and not threads.is_per_block(
+        place
+    )
+    within_block = not (threads.is_alone_in_block(count) or facts.trace.barriers_between(first, second))
     return bool(across_blocks or within_block)
 
 
 def _chosen_by(access: Access) -> set[Value]:
     """The parameters in an index. With other ones, a kernel clears the counters of the next launch."""
     factors = (f for index in access.place.indices for term in polynomial(index) for f in term)
-    return {factor for factor in factors if not factor.varies and factor.op not in ("loop", "size")}
+    return {factor for factor in factors if not factor.varies and factor.op not in ("loop_phi", "block_dim")}
 
 
-def _report(subject: Subject, reset: Access, count: Access) -> Report:
-    has_barrier = subject.trace.barriers_between(reset, count)
+def _report(facts: KernelFacts, reset: Access, count: Access) -> Report:
+    has_barrier = facts.trace.barriers_between(reset, count)
     even_so = " A barrier does not help, as it joins only one block." if has_barrier else ""
-    fill = "cudaMemsetAsync" if subject.target.is_cuda else "clEnqueueFillBuffer"
+    fill = "cudaMemsetAsync" if facts.target.is_cuda else "clEnqueueFillBuffer"
     return Report(
         site_of(reset),
-        f"{subject.name(reset)} is reset in the same launch that counts in it",
-        f"{subject.target.name} runs threads and blocks in no fixed order, so others may reach the atomic "
-        f"on {subject.line(count)} first, and the reset then wipes out what they added.{even_so}",
+        f"{facts.name(reset)} is reset in the same launch that counts in it",
+        f"{facts.target.name} runs threads and blocks in no fixed order, so others may reach the atomic "
+        f"on {facts.line(count)} first, and the reset then wipes out what they added.{even_so}",
         f"Clear it between launches, with `{fill}` or a kernel of its own.",
-        about=reset.place.memory,
+        memory=reset.place.memory,
     )
 
 

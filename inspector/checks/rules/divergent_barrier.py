@@ -4,64 +4,68 @@ from collections.abc import Iterator
 
 from inspector.checks import barriers
 from inspector.checks.facts.trace import Guard, Loop, Sync
-from inspector.checks.listing import Site, side_by_side, site_of, statement_of
+from inspector.checks.interpreter.source_map import Site, in_common_frame, site_of, statement_of
+from inspector.checks.kernel_facts import KernelFacts
 from inspector.checks.rule import Report, Rule
-from inspector.checks.subject import Subject
 from inspector.frontend import walk
 from inspector.model.finding import Edit
 
 _MOVE_OUT = "Keep the condition around the work, and move the barrier out to where every thread reaches it."
-_SAME_ROUNDS = "Give every thread the same number of rounds, and test inside the loop whether it has work."
+_SAME_TRIP_COUNT = (
+    "Give every thread the same number of rounds, and test inside the loop whether it has work."
+)
 _STAY = "Do not leave early: guard the work with the condition, and let every thread reach the barrier."
 
 
-def check(subject: Subject) -> Iterator[Report]:
+def check(facts: KernelFacts) -> Iterator[Report]:
     seen: set[Guard | Loop] = set()
-    for barrier in subject.trace.barriers:
+    for barrier in facts.trace.barriers:
         if barrier.scope == "warp" or any(
-            lock.endless and barrier in lock.spin for lock in subject.locks if lock.spin
+            lock.spins_forever and barrier in lock.spin for lock in facts.locks if lock.spin
         ):
             continue
-        if guard := subject.threads.divergent_guard(barrier):
+        if guard := facts.threads.divergent_guard(barrier):
             if guard not in seen:
                 seen.update((guard, *barrier.loops()))
-                yield _report(subject, barrier, Site(guard.node, guard.frame), guard.kind)
+                yield _report(facts, barrier, Site(guard.node, guard.frame), guard.kind)
             continue
         for loop in (loop for loop in barrier.loops() if loop not in seen):
             seen.add(loop)
-            if way := next((way for way in loop.exits if subject.threads.differs(way.condition)), None):
+            if exit := next(
+                (exit for exit in loop.exits if facts.threads.is_divergent(exit.condition)), None
+            ):
                 yield _report(
-                    subject, barrier, Site(way.node, loop.frame), "loop" if way.node == loop.node else "exit"
+                    facts, barrier, Site(exit.node, loop.frame), "loop" if exit.node == loop.node else "exit"
                 )
 
 
-def _report(subject: Subject, barrier: Sync, cause: Site, kind: str) -> Report:
-    listing = subject.listing
-    site = side_by_side(site_of(barrier), cause)[0]
-    where = listing.line(cause.node)
+def _report(facts: KernelFacts, barrier: Sync, cause: Site, kind: str) -> Report:
+    source_map = facts.source_map
+    site = in_common_frame(site_of(barrier), cause)[0]
+    where = source_map.line(cause.node)
     condition = cause.node.child_by_field_name("condition")
-    test = f"The condition {listing.quote(condition)}" if condition else "The condition"
+    test = f"The condition {source_map.quote(condition)}" if condition else "The condition"
     if kind == "exit":
         word = cause.node.type.removesuffix("_statement")
         message = f"Some threads skip this barrier, by the `{word}` on {where}"
         why, fix = f"Whether a thread takes that `{word}` differs within a block.", _STAY
     elif kind == "loop":
         message = "This barrier is in a loop that threads go round a different number of times"
-        why, fix = f"{test} on {where} differs between the threads of a block.", _SAME_ROUNDS
+        why, fix = f"{test} on {where} differs between the threads of a block.", _SAME_TRIP_COUNT
     else:
         message = "This barrier is under a condition that only some threads meet"
         why, fix = f"{test} on {where} differs between the threads of a block.", _MOVE_OUT
     return Report(
         site,
         message,
-        f"{why} Every thread of the block must reach the same barrier. {_outcome(subject, cause)}",
+        f"{why} Every thread of the block must reach the same barrier. {_outcome(facts, cause)}",
         fix,
-        _move_out(subject, barrier, cause) if kind == "branch" and site.node == barrier.node else [],
+        _move_out(facts, barrier, cause) if kind == "branch" and site.node == barrier.node else [],
     )
 
 
-def _outcome(subject: Subject, cause: Site) -> str:
-    target = subject.target
+def _outcome(facts: KernelFacts, cause: Site) -> str:
+    target = facts.target
     if target.is_cuda and cause.node.type == "return_statement" and cause.frame.caller is None:
         return (
             f"{target.name} may let the others through once a thread has ended, but whatever that thread "
@@ -70,9 +74,9 @@ def _outcome(subject: Subject, cause: Site) -> str:
     return f"Otherwise {target.name} may hang, or let threads through before the data is ready."
 
 
-def _move_out(subject: Subject, barrier: Sync, cause: Site) -> list[Edit]:
+def _move_out(facts: KernelFacts, barrier: Sync, cause: Site) -> list[Edit]:
     """For a barrier that ends the only branch of an `if`."""
-    branch, statement, listing = cause.node, statement_of(barrier.node), subject.listing
+    branch, statement, source_map = cause.node, statement_of(barrier.node), facts.source_map
     body = branch.child_by_field_name("consequence")
     if branch.type != "if_statement" or branch.child_by_field_name("alternative") or statement.parent != body:
         return []
@@ -80,9 +84,12 @@ def _move_out(subject: Subject, barrier: Sync, cause: Site) -> list[Edit]:
         return []
     if branch.parent is None or branch.parent.type != "compound_statement":
         return []
-    if not (barriers.is_reached_by_all(subject, cause, barrier) and barriers.is_left_by_all(subject, cause)):
+    if not (barriers.is_reached_by_all(facts, cause, barrier) and barriers.is_left_by_all(facts, cause)):
         return []
-    removed, added = listing.remove(statement), listing.insert(branch, listing.text(statement), after=True)
+    removed, added = (
+        source_map.remove(statement),
+        source_map.insert(branch, source_map.text(statement), after=True),
+    )
     return [*removed, *added] if removed and added else []
 
 

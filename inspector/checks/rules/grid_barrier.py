@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from math import prod
 from typing import NamedTuple
 
-from inspector.checks.listing import site_of
+from inspector.checks.interpreter.source_map import site_of
+from inspector.checks.kernel_facts import KernelFacts
 from inspector.checks.rule import Report, Rule
-from inspector.checks.subject import Subject
 from inspector.hardware import architectures
 from inspector.hardware.occupancy import Demand, occupancy
 from inspector.model.finding import Severity
@@ -21,10 +21,10 @@ class Residency(NamedTuple):
     at_least: int = 1
 
 
-def check(subject: Subject) -> Iterator[Report]:
-    blocks = subject.threads.blocks
-    for barrier in subject.grid_barriers if blocks != 1 else ():
-        residency = _residency(subject)
+def check(facts: KernelFacts) -> Iterator[Report]:
+    blocks = facts.threads.block_count
+    for barrier in facts.grid_barriers if blocks != 1 else ():
+        residency = _residency(facts)
         severity: Severity = "warning"
         verdict = ""
         if blocks and residency.at_most is not None and blocks > residency.at_most:
@@ -34,24 +34,24 @@ def check(subject: Subject) -> Iterator[Report]:
                 "note",
                 f" This launch has {blocks:,}, which fit while nothing else uses the device.",
             )
-        elif subject.listing.mentions("LaunchCooperativeKernel", "OccupancyMaxActiveBlocks"):
+        elif facts.source_map.mentions("LaunchCooperativeKernel", "OccupancyMaxActiveBlocks"):
             severity, verdict = "note", " The host code seems to see to that."
-        safe = "use a cooperative launch and `grid.sync()`, or " if subject.target.has(60) else ""
+        safe = "use a cooperative launch and `grid.sync()`, or " if facts.target.has(60) else ""
         yield Report(
             site_of(barrier.wait.polls[0]),
             "This hand-made grid barrier hangs unless all blocks are resident at once",
             "Blocks that wait here keep their multiprocessors, so a block that has not started never "
             f"arrives. {residency.sentence}{verdict}",
             f"Split the kernel in two here. If it must be one, {safe}launch no more blocks than fit, which "
-            f"the host must ask each device at run time. Reset {subject.name(barrier.arrival)} before every "
+            f"the host must ask each device at run time. Reset {facts.name(barrier.arrival)} before every "
             "launch, or a second one runs straight through.",
             severity=severity,
-            about=barrier.arrival.place.memory,
+            memory=barrier.arrival.place.memory,
         )
 
 
-def _residency(subject: Subject) -> Residency:
-    device, kernel, name = subject.target.device, subject.kernel, subject.target.name
+def _residency(facts: KernelFacts) -> Residency:
+    device, kernel, name = facts.target.device, facts.compiled, facts.target.name
     units = device.compute_units if device else None
     architecture = architectures.of(device) if device else None
     if architecture is None:
@@ -60,13 +60,13 @@ def _residency(subject: Subject) -> Residency:
                 f"{name} runs at most {units:,} blocks at once, one on each compute unit.", units
             )
         return Residency(f"How many blocks fit at once on {name} is not known.")
-    block = subject.threads.block or (kernel and (kernel.required_block or kernel.default_block))
+    block = facts.threads.block or (kernel and (kernel.required_block or kernel.default_block))
     threads = prod(block) if block else min(_USUAL_BLOCK, architecture.max_block_threads)
     demand = Demand(
         threads=threads,
         registers=(kernel and kernel.registers) or 0,
-        shared=((kernel and kernel.shared) or 0) + subject.shape.dynamic_shared,
-        shared_opt_in=subject.shape.shared_opt_in,
+        shared=((kernel and kernel.shared) or 0) + facts.shape.dynamic_shared,
+        shared_opt_in=facts.shape.shared_opt_in,
     )
     each = occupancy(architecture, demand).blocks
     is_exact = bool(block and kernel and kernel.registers and not kernel.estimated)

@@ -2,33 +2,31 @@
 
 from collections.abc import Iterator
 
-from inspector.checks.facts.paths import exclusive
-from inspector.checks.facts.values import Value, ingredients
+from inspector.checks.facts.paths import mutually_exclusive
+from inspector.checks.facts.values import Value, dependencies
 from inspector.checks.facts.waits import GridBarrier, moves_with
-from inspector.checks.listing import Site, side_by_side, site_of
+from inspector.checks.interpreter.source_map import Site, in_common_frame, site_of
+from inspector.checks.kernel_facts import KernelFacts
 from inspector.checks.rule import Report, Rule
-from inspector.checks.subject import Subject
 
 
-def check(subject: Subject) -> Iterator[Report]:
+def check(facts: KernelFacts) -> Iterator[Report]:
     used: dict[tuple[object, ...], GridBarrier] = {}
-    for barrier in subject.grid_barriers:
+    for barrier in facts.grid_barriers:
         arrival, goal = barrier.arrival, _fixed_goal(barrier)
-        accesses = subject.trace.by_memory[arrival.place.memory]
+        accesses = facts.trace.by_memory[arrival.place.memory]
         resets = any(
             a.overwrites or (a.operation not in (arrival.operation, "load") and not a.only_reads)
             for a in accesses
         )
-        wraps = subject.target.is_cuda and arrival.operation in ("inc", "dec")
+        wraps = facts.target.is_cuda and arrival.operation in ("inc", "dec")
         if goal is None or resets or wraps:
             continue
         earlier = used.setdefault((arrival.place.memory, arrival.place.path, goal), barrier)
-        if earlier is not barrier and not exclusive(earlier.arrival, arrival):
-            yield _report(subject, barrier, side_by_side(site_of(arrival), site_of(earlier.arrival))[0])
+        if earlier is not barrier and not mutually_exclusive(earlier.arrival, arrival):
+            yield _report(facts, barrier, in_common_frame(site_of(arrival), site_of(earlier.arrival))[0])
         elif arrival.loop and not moves_with(arrival.place, arrival.loop):
-            yield _report(
-                subject, barrier, site_of(arrival).seen_from(arrival.loop.frame) or site_of(arrival)
-            )
+            yield _report(facts, barrier, site_of(arrival).seen_from(arrival.loop.frame) or site_of(arrival))
 
 
 def _fixed_goal(barrier: GridBarrier) -> Value | None:
@@ -41,21 +39,21 @@ def _fixed_goal(barrier: GridBarrier) -> Value | None:
             goal = condition.args[condition.args[0] is poll.result]
             return (
                 None
-                if any(part.op in ("loop", "load", "atomic", "agreed") for part in ingredients(goal))
+                if any(part.op in ("loop_phi", "load", "atomic", "derived") for part in dependencies(goal))
                 else goal
             )
     return None
 
 
-def _report(subject: Subject, barrier: GridBarrier, site: Site) -> Report:
+def _report(facts: KernelFacts, barrier: GridBarrier, site: Site) -> Report:
     return Report(
         site,
-        f"This grid barrier is used again, but {subject.name(barrier.arrival)} is never reset",
+        f"This grid barrier is used again, but {facts.name(barrier.arrival)} is never reset",
         "After the first use the counter already stands at its goal. From then on a test for reaching the "
         "goal lets every block straight through, and a test for being equal to it never ends.",
         "Raise the goal by the number of blocks at every use, and wait while the counter is below it: a fast "
         "block may take it past the goal. Or give each use a counter of its own.",
-        about=barrier.arrival.place.memory,
+        memory=barrier.arrival.place.memory,
     )
 
 

@@ -4,72 +4,76 @@ from collections.abc import Iterator
 
 from inspector.checks.facts.locks import Lock
 from inspector.checks.facts.trace import Access, Event
-from inspector.checks.facts.values import DATA, depends_on, ingredients
-from inspector.checks.listing import contains, side_by_side, site_of, statement_of
+from inspector.checks.facts.values import DATA, dependencies, depends_on
+from inspector.checks.interpreter.source_map import contains, in_common_frame, site_of, statement_of
+from inspector.checks.kernel_facts import KernelFacts
 from inspector.checks.rule import Report, Rule
-from inspector.checks.subject import Subject
 from inspector.frontend import walk
 from inspector.model.finding import Edit
 
 
-def check(subject: Subject) -> Iterator[Report]:
-    for lock in subject.locks:
-        if lock.has_unseen_code or _may_be_released_elsewhere(subject, lock):
+def check(facts: KernelFacts) -> Iterator[Report]:
+    for lock in facts.locks:
+        if lock.has_opaque_code or _may_be_released_elsewhere(facts, lock):
             continue
-        leaks = [event for event in lock.held.before if event.kind == "end" or event is lock.attempt]
+        leaks = [event for event in lock.held.predecessors if event.kind == "end" or event is lock.acquire]
         if not leaks:
             continue
-        attempt = lock.attempt
-        name = subject.name(attempt)
+        acquire = lock.acquire
+        name = facts.name(acquire)
         others = "spins for ever" if lock.spin else "can never get it"
         why = f"Nothing else frees it, so the next thread {others}, in this launch and in later ones."
         if not lock.releases:
             yield Report(
-                site_of(attempt),
+                site_of(acquire),
                 f"The lock {name} is never released",
                 why,
                 "Release it after the work.",
-                about=attempt.place.memory,
+                memory=acquire.place.memory,
             )
             continue
         may_be_claim = lock.spin is None and all(_is_conditional(lock, release) for release in lock.releases)
         unless = " That is right if the winner is meant to keep it, and gives it back only on failure."
         for way_out in _ways_out(lock):
             is_jump = way_out.kind == "jump"
-            path = subject.listing.quote(way_out.node) if is_jump else "One outcome of this condition"
+            path = facts.source_map.quote(way_out.node) if is_jump else "One outcome of this condition"
             yield Report(
                 site_of(way_out),
                 f"The lock {name} is not released on this path",
-                f"{path} skips the release on {subject.line(lock.releases[-1])}, with the lock from "
-                f"{subject.line(attempt)} still held. {why}{unless if may_be_claim else ''}",
+                f"{path} skips the release on {facts.line(lock.releases[-1])}, with the lock from "
+                f"{facts.line(acquire)} still held. {why}{unless if may_be_claim else ''}",
                 "Release the lock, with its fence, on this path too, or let every path reach the one "
                 "release.",
-                _release_before(subject, lock, way_out) if is_jump else [],
+                _release_before(facts, lock, way_out) if is_jump else [],
                 "note" if may_be_claim else "warning",
-                about=attempt.place.memory,
+                memory=acquire.place.memory,
             )
 
 
 def _is_conditional(lock: Lock, release: Access) -> bool:
     """Whether a release is in a branch of its own, which something other than winning decides."""
-    guards = (guard for guard in release.guards(16) if not lock.attempt.is_under(guard))
+    guards = (guard for guard in release.guards(16) if not lock.acquire.is_under(guard))
     return any(
         guard.kind == "branch"
         and guard.condition.varies & DATA
-        and not depends_on(guard.condition, lock.attempt.result)
+        and not depends_on(guard.condition, lock.acquire.result)
         for guard in guards
     )
 
 
-def _may_be_released_elsewhere(subject: Subject, lock: Lock) -> bool:
+def _may_be_released_elsewhere(facts: KernelFacts, lock: Lock) -> bool:
     """By another thread after a barrier, or by code that is not here."""
-    if lock.unlocks and not lock.releases and any(event.kind == "barrier" for event in lock.held.before):
+    if (
+        lock.possible_releases
+        and not lock.releases
+        and any(event.kind == "barrier" for event in lock.held.predecessors)
+    ):
         return True
-    if subject.trace.kind == "kernel":
+    if facts.trace.kind == "kernel":
         return False
-    returns = subject.trace.node.child_by_field_name("type")
-    gives_result = returns is not None and subject.listing.text(returns) != "void"
-    return not lock.releases or (subject.trace.kind == "helper" and gives_result)
+    returns = facts.trace.node.child_by_field_name("type")
+    gives_result = returns is not None and facts.source_map.text(returns) != "void"
+    return not lock.releases or (facts.trace.kind == "helper" and gives_result)
 
 
 def _ways_out(lock: Lock) -> list[Event]:
@@ -81,10 +85,12 @@ def _ways_out(lock: Lock) -> list[Event]:
     }
     found = []
     for event in lock.held.in_order():
-        if event not in hopeful and any(e in hopeful or e is lock.attempt for e in lock.held.before[event]):
+        if event not in hopeful and any(
+            e in hopeful or e is lock.acquire for e in lock.held.predecessors[event]
+        ):
             # A test of what came of the attempt, such as a count of tries, is for those who gave up.
-            tested = ingredients(event.guard.condition, through_loads=False) if event.guard else ()
-            if not any(part.op == "after" and depends_on(part, lock.attempt.result) for part in tested):
+            tested = dependencies(event.guard.condition, through_loads=False) if event.guard else ()
+            if not any(part.op == "loop_exit" and depends_on(part, lock.acquire.result) for part in tested):
                 found.append(_next_jump(event))
     return found
 
@@ -99,34 +105,34 @@ def _next_jump(start: Event) -> Event:
     return start
 
 
-def _release_before(subject: Subject, lock: Lock, jump: Event) -> list[Edit]:
+def _release_before(facts: KernelFacts, lock: Lock, jump: Event) -> list[Edit]:
     release = lock.releases[-1]
-    here, there = side_by_side(site_of(jump), site_of(release))
+    here, there = in_common_frame(site_of(jump), site_of(release))
     if here.node != jump.node or (jump.node.type == "return_statement" and jump.node.named_child_count):
         return []
-    if not _can_be_repeated(subject, lock, release, jump):
+    if not _can_be_repeated(facts, lock, release, jump):
         return []
     statements = [statement_of(there.node)]
-    for fence in lock.held.before[release]:
+    for fence in lock.held.predecessors[release]:
         if fence.kind == "fence" and fence.frame is jump.frame:
             statements.insert(0, statement_of(fence.node))
-    return subject.listing.insert(jump.node, *map(subject.listing.text, statements))
+    return facts.source_map.insert(jump.node, *map(facts.source_map.text, statements))
 
 
-def _can_be_repeated(subject: Subject, lock: Lock, release: Access, jump: Event) -> bool:
+def _can_be_repeated(facts: KernelFacts, lock: Lock, release: Access, jump: Event) -> bool:
     """Whether a copy of the release before the jump would do just what the release does, and safely."""
-    trace, threads = subject.trace, subject.threads
+    trace, threads = facts.trace, facts.threads
     # Without a spin it may be a claim that this path is meant to keep. In one, a way out may deadlock a warp.
-    if lock.spin is None or (jump in lock.spin and threads.neighbours_compete(lock.attempt)):
+    if lock.spin is None or (jump in lock.spin and threads.contends_within_block(lock.acquire)):
         return False
-    if threads.crowd(jump).is_leader != threads.crowd(release).is_leader or trace.barriers_between(
+    if threads.active(jump).is_leader != threads.active(release).is_leader or trace.barriers_between(
         jump, release
     ):
         return False
-    if not release.place.same(lock.attempt.place):
+    if not release.place.same(lock.acquire.place):
         return False
-    statement = statement_of(side_by_side(site_of(jump), site_of(release))[1].node)
-    others = (site_of(a).seen_from(jump.frame) for a in trace.around(release, 40) if not a.only_reads)
+    statement = statement_of(in_common_frame(site_of(jump), site_of(release))[1].node)
+    others = (site_of(a).seen_from(jump.frame) for a in trace.accesses_near(release, 40) if not a.only_reads)
     return not any(other and contains(statement, other.node) for other in others)
 
 

@@ -3,40 +3,40 @@
 from collections.abc import Iterator
 
 from inspector.checks import fences
-from inspector.checks.facts.guarded import Section
-from inspector.checks.facts.ordering import Gap
-from inspector.checks.listing import site_of
+from inspector.checks.facts.critical_sections import CriticalSection
+from inspector.checks.facts.ordering import OrderingGap
+from inspector.checks.interpreter.source_map import site_of
+from inspector.checks.kernel_facts import KernelFacts
 from inspector.checks.rule import Report, Rule
-from inspector.checks.subject import Subject
 
 
-def check(subject: Subject) -> Iterator[Report]:
-    for section in subject.sections:
+def check(facts: KernelFacts) -> Iterator[Report]:
+    for section in facts.critical_sections:
         if gap := section.acquire_gap:
-            yield _report(subject, section, gap)
+            yield _report(facts, section, gap)
 
 
-def _report(subject: Subject, section: Section, gap: Gap) -> Report:
-    attempt, spin, data = gap.handover, section.lock.spin, gap.data
-    what = f"{subject.name(data)} on {subject.line(data)}" if data else "the data that the lock guards"
+def _report(facts: KernelFacts, section: CriticalSection, gap: OrderingGap) -> Report:
+    acquire, spin, data = gap.sync_access, section.lock.spin, gap.data
+    what = f"{facts.name(data)} on {facts.line(data)}" if data else "the data that the lock guards"
     problem, where = "is taken with no fence after it", "right after taking the lock"
     releases = []
     if gap.lacks_barrier:
         problem = "is taken by one thread, and the rest of its block does not wait for it"
     elif gap.narrow_fence:
         # `mem_fence` on both sides of the section is one mistake, with one repair.
-        releases = [fences.repair(subject, each, where) for each in section.release_gaps if each.narrow_fence]
+        releases = [fences.repair(facts, each, where) for each in section.release_gaps if each.narrow_fence]
         problem = "is fenced by `mem_fence`, which reaches only one block"
         where += ", and another just before releasing it" if releases else ""
-    repair = fences.repair(subject, gap, where, spin)
+    repair = fences.repair(facts, gap, where, spin)
     return Report(
-        (spin and site_of(attempt).seen_from(spin.frame)) or site_of(attempt),
-        f"The lock {subject.name(attempt)} {problem}",
-        f"{fences.why_unordered(subject, gap)} So the new holder may see a stale value of {what}, and lose "
+        (spin and site_of(acquire).seen_from(spin.frame)) or site_of(acquire),
+        f"The lock {facts.name(acquire)} {problem}",
+        f"{fences.why_unordered(facts, gap)} So the new holder may see a stale value of {what}, and lose "
         "the last holder's update. A run that comes out right does not show that it is safe.",
         repair.advice,
         fences.together(repair, *releases),
-        about=attempt.place.memory,
+        memory=acquire.place.memory,
     )
 
 
@@ -68,5 +68,5 @@ RULE = Rule(
     check=check,
     mechanical_fix="Adds the fence, or acquire order",
     demo="spin-lock",
-    judges_fences=True,
+    checks_fences=True,
 )

@@ -6,14 +6,14 @@ from collections.abc import Iterator
 from tree_sitter import Node
 
 from inspector.checks.facts.locks import Lock
-from inspector.checks.facts.paths import Reach, exclusive, follow
-from inspector.checks.facts.threads import AXES, own_index
+from inspector.checks.facts.paths import Reachable, mutually_exclusive, reachable_from
+from inspector.checks.facts.threads import THREAD_AXES, unique_axes_of
 from inspector.checks.facts.trace import Access, Event, Loop
-from inspector.checks.facts.values import THREAD, THREAD_X, ingredients
-from inspector.checks.facts.waits import Wait
-from inspector.checks.listing import Site, side_by_side, site_of, statement_of
+from inspector.checks.facts.values import THREAD, THREAD_X, dependencies
+from inspector.checks.facts.waits import SpinWait
+from inspector.checks.interpreter.source_map import Site, in_common_frame, site_of, statement_of
+from inspector.checks.kernel_facts import KernelFacts
 from inspector.checks.rule import Report, Rule
-from inspector.checks.subject import Subject
 from inspector.frontend import walk
 from inspector.model.finding import Edit, Severity
 
@@ -25,54 +25,56 @@ _ALTERNATIVES = (
 )
 
 
-def check(subject: Subject) -> Iterator[Report]:
-    target = subject.target
-    if target.is_cuda and (_oldest_architecture(subject) or 0) >= _INDEPENDENT_SCHEDULING:
+def check(facts: KernelFacts) -> Iterator[Report]:
+    target = facts.target
+    if target.is_cuda and (_oldest_architecture(facts) or 0) >= _INDEPENDENT_SCHEDULING:
         return
     severity: Severity = "warning" if target.architecture or not target.is_cuda else "note"
-    for wait in subject.signals:
-        if signal := _neighbours_signal(subject, wait):
+    for wait in facts.flag_waits:
+        if signal := _neighbours_signal(facts, wait):
             yield Report(
                 site_of(wait.polls[0]),
-                f"Threads wait for a neighbour in their warp to set {subject.name(signal)}, which deadlocks "
+                f"Threads wait for a neighbour in their warp to set {facts.name(signal)}, which deadlocks "
                 "in lockstep",
-                f"{_why(subject)} The thread that would set it on {subject.line(signal)} cannot run while "
+                f"{_why(facts)} The thread that would set it on {facts.line(signal)} cannot run while "
                 "the others spin.",
                 "Use a barrier instead of the wait. To go in turn, loop over the turns with a barrier in "
                 "each round.",
                 severity=severity,
             )
-    for lock in subject.locks:
-        if lock.spin and lock.endless and (report := _of_lock(subject, lock, lock.spin, severity)):
+    for lock in facts.locks:
+        if lock.spin and lock.spins_forever and (report := _of_lock(facts, lock, lock.spin, severity)):
             yield report
 
 
-def _oldest_architecture(subject: Subject) -> int | None:
+def _oldest_architecture(facts: KernelFacts) -> int | None:
     """Of those that this very code is built for, as with several `-gencode` flags."""
-    target = subject.target
-    if target.architecture is None or subject.listing.has_text("__CUDA_ARCH__"):
+    target = facts.target
+    if target.architecture is None or facts.source_map.has_text("__CUDA_ARCH__"):
         return target.architecture
     return min([target.architecture, *target.asked_architectures])
 
 
-def _of_lock(subject: Subject, lock: Lock, spin: Loop, severity: Severity) -> Report | None:
-    attempt, threads = lock.attempt, subject.threads
+def _of_lock(facts: KernelFacts, lock: Lock, spin: Loop, severity: Severity) -> Report | None:
+    acquire, threads = lock.acquire, facts.threads
     # People paste the loop that hangs, and leave out the release.
-    is_cut_short = subject.trace.kind == "statements" and not lock.unlocks and not lock.has_unseen_code
+    is_cut_short = (
+        facts.trace.kind == "statements" and not lock.possible_releases and not lock.has_opaque_code
+    )
     outside = [release for release in lock.releases if release not in spin]
     movable = [
         release for release in lock.releases if release in spin and _is_on_way_out(lock, spin, release)
     ]
-    if not (outside or movable or is_cut_short) or _is_one_lane(subject, attempt):
+    if not (outside or movable or is_cut_short) or _is_one_lane(facts, acquire):
         return None
     unless = ""
-    if not threads.neighbours_compete(attempt):
-        if threads.block or threads.axes & AXES or threads.is_alone_in_block(attempt):
+    if not threads.contends_within_block(acquire):
+        if threads.block or threads.axes & THREAD_AXES or threads.is_alone_in_block(acquire):
             return None
         severity = "note"
         unless = " This kernel never asks for a thread's index, and is safe with one thread in each block."
     if outside or is_cut_short:
-        where = f"on {subject.line(outside[0])}" if outside else "(assumed to be after the loop)"
+        where = f"on {facts.line(outside[0])}" if outside else "(assumed to be after the loop)"
         how = (
             "The winner cannot leave this loop until its neighbours do, and they cannot leave until it "
             f"releases the lock {where}."
@@ -81,72 +83,72 @@ def _of_lock(subject: Subject, lock: Lock, spin: Loop, severity: Severity) -> Re
             "Do the work and release the lock inside the loop that tries for it, and end that loop only by a "
             "`volatile` flag, or the compiler moves them out again."
         )
-        edits = _work_inside_loop(subject, lock)
+        edits = _work_inside_loop(facts, lock)
     else:
         how = (
-            f"The release on {subject.line(movable[0])} is written inside this loop, but the compiler can "
+            f"The release on {facts.line(movable[0])} is written inside this loop, but the compiler can "
             "see that the winner always leaves, and may move it after the loop. The winner then waits there "
             "for its neighbours, which spin for its lock."
         )
         advice = "End the loop only by testing a `volatile` flag, with no `break` or `return` after the work."
-        edits = _with_volatile_flag(subject, spin)
+        edits = _with_volatile_flag(facts, spin)
     return Report(
-        site_of(attempt).seen_from(spin.frame) or site_of(attempt),
-        f"Threads of one warp spin for the lock {subject.name(attempt)}, which deadlocks in lockstep",
-        f"{_why(subject)} {how}{unless}",
+        site_of(acquire).seen_from(spin.frame) or site_of(acquire),
+        f"Threads of one warp spin for the lock {facts.name(acquire)}, which deadlocks in lockstep",
+        f"{_why(facts)} {how}{unless}",
         f"{advice} {_ALTERNATIVES}",
         [] if unless else edits,
         severity,
-        attempt.place.memory,
-        "local-lock" if attempt.place.memory.space == "shared" else None,
+        acquire.place.memory,
+        "local-lock" if acquire.place.memory.space == "shared" else None,
     )
 
 
-def _is_one_lane(subject: Subject, attempt: Access) -> bool:
-    if not subject.threads.crowd(attempt).one_lane:
+def _is_one_lane(facts: KernelFacts, acquire: Access) -> bool:
+    if not facts.threads.active(acquire).one_lane:
         return False
-    if subject.target.is_cuda or subject.listing.mentions("get_sub_group"):
+    if facts.target.is_cuda or facts.source_map.mentions("get_sub_group"):
         return True
     # Every 32nd work-item is two lanes of a wavefront.
-    parts = (part for test in attempt.tests() for part in ingredients(test, through_loads=False))
+    parts = (part for test in acquire.guard_tests() for part in dependencies(test, through_loads=False))
     periods = [p.args[1] for p in parts if p.op in ("%", "&") and p.varies & THREAD]
     return not periods or any(period.op != "const" or period.number >= _WAVEFRONT - 1 for period in periods)
 
 
-def _after_release(lock: Lock, spin: Loop, release: Access) -> Reach:
+def _after_release(lock: Lock, spin: Loop, release: Access) -> Reachable:
     """Where a compiler can tell that the winner goes next, which is as far as its next volatile read."""
 
     def hides(event: Event) -> bool:
         is_volatile = isinstance(event, Access) and event.only_reads and event.place.type.volatile
         return (
-            event.kind in ("volatile", "opaque") or is_volatile or event is lock.attempt or event not in spin
+            event.kind in ("volatile", "opaque") or is_volatile or event is lock.acquire or event not in spin
         )
 
-    return follow(release, lock.won, hides)
+    return reachable_from(release, lock.known_when_held, hides)
 
 
 def _is_on_way_out(lock: Lock, spin: Loop, release: Access) -> bool:
     """Whether the winner is sure to leave. In the machine code its work is then no part of the loop."""
     reach = _after_release(lock, spin, release)
-    if lock.attempt in reach or all(event in spin for event in reach.before):
+    if lock.acquire in reach or all(event in spin for event in reach.predecessors):
         return False
     # A loop that goes on until a vote finds every lane done takes the winner round again.
-    repeats = (event for event in reach.before if event.kind == "repeat" and event.loop is spin)
+    repeats = (event for event in reach.predecessors if event.kind == "back_edge" and event.loop is spin)
     return not any(
-        again in reach.before[earlier]
+        again in reach.predecessors[earlier]
         for again in repeats
         for earlier in reach.leading_to(again, lambda event: False)
         if earlier in reach
     )
 
 
-def _with_volatile_flag(subject: Subject, spin: Loop) -> list[Edit]:
+def _with_volatile_flag(facts: KernelFacts, spin: Loop) -> list[Edit]:
     """For a loop that tests nothing but one local variable, and that the winner leaves by that test."""
     condition = spin.node.child_by_field_name("condition")
     names = list(walk.descendants(condition, "identifier")) if condition else []
-    if len(names) != 1 or any(way.node != spin.node for way in spin.exits):
+    if len(names) != 1 or any(exit.node != spin.node for exit in spin.exits):
         return []
-    declaration = walk.declaration_of(names[0], subject.listing.expanded.text)
+    declaration = walk.declaration_of(names[0], facts.source_map.expanded.text)
     declarators = declaration.children_by_field_name("declarator") if declaration else []
     type = declaration.child_by_field_name("type") if declaration else None
     if type is None or len(declarators) != 1:
@@ -154,30 +156,32 @@ def _with_volatile_flag(subject: Subject, spin: Loop) -> list[Edit]:
     is_number = all(
         layer.type in ("init_declarator", "identifier") for layer in walk.declarators(declarators[0])
     )
-    return subject.listing.replace(type, f"volatile {subject.listing.text(type)}") if is_number else []
+    return facts.source_map.replace(type, f"volatile {facts.source_map.text(type)}") if is_number else []
 
 
-def _neighbours_signal(subject: Subject, wait: Wait) -> Access | None:
+def _neighbours_signal(facts: KernelFacts, wait: SpinWait) -> Access | None:
     """The write that ends a wait, if another thread of the warp makes it, and is held up meanwhile."""
-    poll, threads = wait.polls[0], subject.threads
-    if wait.bounded or threads.is_alone_in_block(poll) or threads.crowd(poll).one_lane:
+    poll, threads = wait.polls[0], facts.threads
+    if wait.bounded or threads.is_alone_in_block(poll) or threads.active(poll).one_lane:
         return None
     goals = (side for test in wait.conditions for side in test.args if side.op != "atomic")
-    by_turn = any(own_index(goal) & THREAD_X for goal in goals)
+    by_turn = any(unique_axes_of(goal) & THREAD_X for goal in goals)
     branches = {guard.node for guard in poll.guards() if guard.kind == "branch"}
-    for write in subject.trace.by_memory[poll.place.memory]:
+    for write in facts.trace.by_memory[poll.place.memory]:
         if write.only_reads or not write.place.same(poll.place) or poll.place.varies & THREAD:
             continue
-        in_other_branch = write.guard and write.guard.node in branches and exclusive(write, poll)
-        if (by_turn and write.index >= wait.loop.end) or (in_other_branch and threads.crowd(write).is_leader):
+        in_other_branch = write.guard and write.guard.node in branches and mutually_exclusive(write, poll)
+        if (by_turn and write.index >= wait.loop.end) or (
+            in_other_branch and threads.active(write).is_leader
+        ):
             return write
     return None
 
 
-def _why(subject: Subject) -> str:
-    target = subject.target
+def _why(facts: KernelFacts) -> str:
+    target = facts.target
     name, architecture = target.name, target.architecture
-    if target.is_cuda and architecture != (oldest := _oldest_architecture(subject)):
+    if target.is_cuda and architecture != (oldest := _oldest_architecture(facts)):
         return f"The options build this for sm_{oldest} too, where a warp's threads run in lockstep."
     if target.is_cuda and architecture is None:
         return "Before sm_70, the threads of a warp run in lockstep."
@@ -193,13 +197,13 @@ def _why(subject: Subject) -> str:
     return f"OpenCL lets {name} run the threads of a warp in lockstep, as most GPUs do."
 
 
-def _work_inside_loop(subject: Subject, lock: Lock) -> list[Edit]:
+def _work_inside_loop(facts: KernelFacts, lock: Lock) -> list[Edit]:
     """For an empty `while` whose release is a later statement of the same block."""
     spin = lock.spin
-    if spin is None or len(lock.releases) != 1 or lock.attempt.operation == "load":
+    if spin is None or len(lock.releases) != 1 or lock.acquire.operation == "load":
         return []
-    listing, loop = subject.listing, spin.node
-    last = statement_of(side_by_side(Site(loop, spin.frame), site_of(lock.releases[0]))[1].node)
+    source_map, loop = facts.source_map, spin.node
+    last = statement_of(in_common_frame(Site(loop, spin.frame), site_of(lock.releases[0]))[1].node)
     condition, body = loop.child_by_field_name("condition"), loop.child_by_field_name("body")
     if (
         condition is None
@@ -208,32 +212,32 @@ def _work_inside_loop(subject: Subject, lock: Lock) -> list[Edit]:
         or walk.operands(body)
     ):
         return []
-    jumps = (event for event in lock.held.before if event.kind == "jump" and event.frame is spin.frame)
+    jumps = (event for event in lock.held.predecessors if event.kind == "jump" and event.frame is spin.frame)
     if any(jump.node.type in walk.JUMPS for jump in jumps):
         return []
-    first, final = listing.span(loop), listing.span(last)
-    if not (first and final and loop.parent) or _declares_for_later(subject, loop, last):
+    first, final = source_map.span(loop), source_map.span(last)
+    if not (first and final and loop.parent) or _declares_for_later(facts, loop, last):
         return []
-    indent, work = listing.indent(loop), listing.source.text[first[1] : final[1]].rstrip().split("\n")
+    indent, work = source_map.indent(loop), source_map.source.text[first[1] : final[1]].rstrip().split("\n")
     if any(line.lstrip().startswith("#") for line in work) or any(
-        e.kind == "barrier" for e in lock.held.before
+        e.kind == "barrier" for e in lock.held.predecessors
     ):
         return []
-    done = listing.unused_name("done", loop.parent)
+    done = source_map.unused_name("done", loop.parent)
     lines = [
         f"for (volatile bool {done} = false; !{done};) {{",
-        f"{indent}    if (!{listing.text(condition)}) {{{work[0]}",
+        f"{indent}    if (!{source_map.text(condition)}) {{{work[0]}",
         *(f"        {line}".rstrip() for line in work[1:]),
         f"{indent}        {done} = true;",
         f"{indent}    }}",
         f"{indent}}}",
     ]
-    return listing.replace(loop, "\n".join(lines), last)
+    return source_map.replace(loop, "\n".join(lines), last)
 
 
-def _declares_for_later(subject: Subject, loop: Node, last: Node) -> bool:
+def _declares_for_later(facts: KernelFacts, loop: Node, last: Node) -> bool:
     """Whether the section declares a name that the code after it uses, and would lose to the new braces."""
-    text = subject.listing.expanded.text
+    text = facts.source_map.expanded.text
     section = (s for s in walk.operands(loop.parent) if loop.end_byte <= s.start_byte < last.start_byte)
     declarators = (
         d for s in section if s.type == "declaration" for d in s.children_by_field_name("declarator")
@@ -275,6 +279,6 @@ RULE = Rule(
     check=check,
     mechanical_fix="Moves the work into the loop, or makes its flag volatile",
     demo="spin-lock",
-    yields_to=("barrier-while-locked",),
+    superseded_by=("barrier-while-locked",),
     hangs=True,
 )

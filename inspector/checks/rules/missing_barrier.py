@@ -3,81 +3,83 @@
 from collections.abc import Iterator
 
 from inspector.checks import barriers
-from inspector.checks.facts.exchanges import Exchange
+from inspector.checks.facts.races import Race
 from inspector.checks.facts.trace import Loop
 from inspector.checks.facts.values import DATA, THREAD
-from inspector.checks.listing import Site, contains, side_by_side, site_of, statement_without
+from inspector.checks.interpreter.source_map import (
+    Site,
+    contains,
+    in_common_frame,
+    site_of,
+    statement_without,
+)
+from inspector.checks.kernel_facts import KernelFacts
 from inspector.checks.rule import Report, Rule
-from inspector.checks.subject import Subject
 from inspector.model.finding import Edit
 from inspector.model.launch import Dimensions
 
 
-def check(subject: Subject) -> Iterator[Report]:
+def check(facts: KernelFacts) -> Iterator[Report]:
     offered = []
-    for exchange in subject.exchanges:
-        first, second = exchange.first, exchange.second
-        if exchange.in_warp or any(barrier.scope != "warp" for barrier in exchange.barriers):
+    for race in facts.races:
+        first, second = race.first, race.second
+        if race.in_warp or any(barrier.scope != "warp" for barrier in race.barriers):
             continue
-        if not subject.shared_memory_matters:
+        if not facts.shared_memory_matters:
             continue
-        advice, edits = _repair(subject, exchange)
+        advice, edits = _repair(facts, race)
         if edits and edits in offered:
             continue
         offered.append(edits)
-        name, verb = subject.name(second), "reads" if second.only_reads else "updates"
+        name, verb = facts.name(second), "reads" if second.only_reads else "updates"
         if first.only_reads:
             message = f"{name} is overwritten while other threads may still be reading it"
         else:
             message = f"{name} {verb} what another thread writes, with no barrier between"
         in_warp = (
-            f" {subject.listing.quote(exchange.barriers[0].node)} joins only one warp."
-            if exchange.barriers
-            else ""
+            f" {facts.source_map.quote(race.barriers[0].node)} joins only one warp." if race.barriers else ""
         )
         yield Report(
-            side_by_side(site_of(first), site_of(second))[1],
+            in_common_frame(site_of(first), site_of(second))[1],
             message,
-            f"In shared memory, {story_of(subject, exchange)}. {subject.target.name} keeps no order between "
+            f"In shared memory, {story_of(facts, race)}. {facts.target.name} keeps no order between "
             f"the threads of a block until they meet at a barrier, so either may come first.{in_warp}",
             advice,
             edits,
-            about=second.place.memory,
+            memory=second.place.memory,
         )
 
 
-def story_of(subject: Subject, exchange: Exchange) -> str:
+def story_of(facts: KernelFacts, race: Race) -> str:
     """Which two threads meet, and how."""
-    first, second = exchange.first, exchange.second
-    one, other = (
-        (_thread(t, exchange) for t in exchange.threads) if exchange.threads else ("one thread", "another")
-    )
+    first, second = race.first, race.second
+    one, other = (_thread(t, race) for t in race.threads) if race.threads else ("one thread", "another")
     verb = "overwrites" if first.only_reads else "reads" if second.only_reads else "updates"
-    before = f"{'reads' if first.only_reads else 'writes'} {subject.name(first)} on {subject.line(first)}"
-    when = " in a later round of the loop" if exchange.around else ""
+    before = f"{'reads' if first.only_reads else 'writes'} {facts.name(first)} on {facts.line(first)}"
+    when = " in a later round of the loop" if race.carried_by else ""
     return f"{one} {before}, and {other} {verb} that cell here{when}"
 
 
-def _thread(index: Dimensions, exchange: Exchange) -> str:
-    is_flat = not any(y or z for _, y, z in exchange.threads or ())
+def _thread(index: Dimensions, race: Race) -> str:
+    is_flat = not any(y or z for _, y, z in race.threads or ())
     return f"thread {index[0]}" if is_flat else f"thread ({index[0]}, {index[1]})"
 
 
-def _repair(subject: Subject, exchange: Exchange) -> tuple[str, list[Edit]]:
-    first, second = exchange.first, exchange.second
-    add, by_all = f"Add `{subject.target.barrier}`", "where every thread of the block reaches it"
+def _repair(facts: KernelFacts, race: Race) -> tuple[str, list[Edit]]:
+    first, second = race.first, race.second
+    add, by_all = f"Add `{facts.target.barrier}`", "where every thread of the block reaches it"
     write = second if first.only_reads else first
     is_picked = write.guard is not None and bool(write.guard.varies & DATA and write.guard.varies & THREAD)
-    if subject.is_set_by_all(write) and write.stored and write.stored.varies & THREAD and not is_picked:
+    if facts.is_overwritten_by_all(write) and write.stored and write.stored.varies & THREAD and not is_picked:
         return (
             "The threads also overwrite each other there. Give each a cell or a private variable of its own, "
-            f"or let only one write, and have `{subject.target.barrier}` between the two.",
+            f"or let only one write, and have `{facts.target.barrier}` between the two.",
             [],
         )
-    if loop := exchange.around:
-        where = f"at the end of each round of the loop on {subject.listing.line(loop.node)}"
-        return f"{add} {where}, {by_all}.", barriers.add_to_end(subject, loop, first)
-    earlier, later = side_by_side(site_of(first), site_of(second))
+    if loop := race.carried_by:
+        where = f"at the end of each round of the loop on {facts.source_map.line(loop.node)}"
+        return f"{add} {where}, {by_all}.", barriers.add_to_end(facts, loop, first)
+    earlier, later = in_common_frame(site_of(first), site_of(second))
     statement = statement_without(later.node, earlier.node)
     is_one_statement = contains(statement, earlier.node) or not statement.type.endswith(
         ("statement", "declaration")
@@ -85,19 +87,19 @@ def _repair(subject: Subject, exchange: Exchange) -> tuple[str, list[Edit]]:
     advice = f"{add} between the two, {by_all}"
     if is_one_statement or earlier.node.start_byte >= later.node.start_byte:
         advice += ", keeping the value that is read in a variable"
-    edits = [] if is_one_statement else barriers.add_before(subject, Site(statement, later.frame), second)
-    if loop := _loop_left_open(subject, exchange):
-        advice += f". Add another at the end of each round of the loop on {subject.listing.line(loop.node)}"
-        closing = barriers.add_to_end(subject, loop, second)
+    edits = [] if is_one_statement else barriers.add_before(facts, Site(statement, later.frame), second)
+    if loop := _loop_left_open(facts, race):
+        advice += f". Add another at the end of each round of the loop on {facts.source_map.line(loop.node)}"
+        closing = barriers.add_to_end(facts, loop, second)
         edits = [*edits, *closing] if edits and closing else []
     return f"{advice}.", edits
 
 
-def _loop_left_open(subject: Subject, exchange: Exchange) -> Loop | None:
+def _loop_left_open(facts: KernelFacts, race: Race) -> Loop | None:
     """A loop that leads from the second access back to the first with no barrier either."""
-    first, second = exchange.first, exchange.second
+    first, second = race.first, race.second
     loop = next((loop for loop in second.loops() if first in loop), None)
-    on_the_way = subject.trace.barriers_between(second, first, loop) if loop else []
+    on_the_way = facts.trace.barriers_between(second, first, loop) if loop else []
     return None if any(barrier.scope != "warp" for barrier in on_the_way) else loop
 
 
@@ -124,7 +126,7 @@ RULE = Rule(
         }""",
     check=check,
     mechanical_fix="Adds the barrier",
-    yields_to=(
+    superseded_by=(
         "should-be-private",
         "plain-update",
         "check-then-act",

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
-from inspector.checks.facts.paths import Known, follow
+from inspector.checks.facts.paths import KnownValues, reachable_from
 from inspector.checks.facts.trace import Access, Loop
-from inspector.checks.facts.values import COMPARISONS, Value, depends_on, ingredients
-from inspector.checks.listing import Site, site_of
+from inspector.checks.facts.values import COMPARISONS, Value, dependencies, depends_on
+from inspector.checks.interpreter.source_map import Site, site_of
+from inspector.checks.kernel_facts import KernelFacts
 from inspector.checks.rule import Report, Rule
-from inspector.checks.subject import Subject
 from inspector.frontend import walk
 from inspector.model.finding import Edit
 
@@ -23,58 +23,56 @@ _WIDTHS = {
 }
 
 
-def check(subject: Subject) -> Iterator[Report]:
-    for swap in subject.trace.accesses:
+def check(facts: KernelFacts) -> Iterator[Report]:
+    for swap in facts.trace.accesses:
         if swap.operation == "cas" and swap.loop and swap.result:
-            yield from _check_loop(subject, swap, swap.loop, swap.result)
+            yield from _check_loop(facts, swap, swap.loop, swap.result)
 
 
-def _check_loop(subject: Subject, swap: Access, loop: Loop, found: Value) -> Iterator[Report]:
-    branches = [
-        e.guard for e in subject.trace.events[loop.start : loop.end] if e.kind == "assume" and e.guard
-    ]
-    with_nan: Known = {}
+def _check_loop(facts: KernelFacts, swap: Access, loop: Loop, found: Value) -> Iterator[Report]:
+    branches = [e.guard for e in facts.trace.events[loop.start : loop.end] if e.kind == "assume" and e.guard]
+    with_nan: KnownValues = {}
     culprit = None
     for guard in branches:
-        for part in ingredients(guard.condition, through_loads=False):
+        for part in dependencies(guard.condition, through_loads=False):
             if part.op in COMPARISONS and any(arg.floating for arg in part.args) and depends_on(part, found):
                 with_nan[part] = part.op == "!="
                 culprit = guard if part.op in ("==", "!=") else culprit
             elif part.label.lstrip("_").startswith(("isnan", "isfinite")):
                 with_nan[part] = "nan" in part.label
     if culprit is None or not all(
-        e in loop for e in follow(swap, {}, lambda e: e not in loop, with_nan).before
+        e in loop for e in reachable_from(swap, {}, lambda e: e not in loop, with_nan).predecessors
     ):
         return
     condition = culprit.node.child_by_field_name("condition") or culprit.node
     # A loop on a flag does not show the comparison, which is then next to the swap.
-    is_shown = any(op in subject.listing.text(condition) for op in ("==", "!="))
+    is_shown = any(op in facts.source_map.text(condition) for op in ("==", "!="))
     yield Report(
         Site(condition, culprit.frame) if is_shown else site_of(swap),
         "This retry loop compares floats, so it never ends once the value is NaN",
-        f"The compare-and-swap on {subject.line(swap)} compares bits, but the loop decides whether it "
+        f"The compare-and-swap on {facts.line(swap)} compares bits, but the loop decides whether it "
         "succeeded by comparing floating-point numbers. A NaN is not equal to itself, so the loop retries "
-        f"for ever and hangs {subject.target.name}. It also takes -0.0 for 0.0, and then drops an update.",
+        f"for ever and hangs {facts.target.name}. It also takes -0.0 for 0.0, and then drops an update.",
         "Keep the old and the expected value as integers, and compare those.",
-        _compare_bits(subject, swap, Site(condition, culprit.frame)),
+        _compare_bits(facts, swap, Site(condition, culprit.frame)),
     )
 
 
-def _compare_bits(subject: Subject, swap: Access, condition: Site) -> list[Edit]:
-    listing = subject.listing
+def _compare_bits(facts: KernelFacts, swap: Access, condition: Site) -> list[Edit]:
+    source_map = facts.source_map
     tests = [
         node
         for node in walk.descendants(condition.node, "binary_expression")
-        if (operator := node.child_by_field_name("operator")) and listing.text(operator) in ("==", "!=")
+        if (operator := node.child_by_field_name("operator")) and source_map.text(operator) in ("==", "!=")
     ]
     width = _WIDTHS.get(swap.place.type.name.removeprefix("unsigned ").removesuffix(" int"))
     if len(tests) != 1 or width is None or walk.is_in_template(condition.node):
         return []
-    bits = _AS_BITS[subject.target.api, width]
+    bits = _AS_BITS[facts.target.api, width]
     return [
         edit
         for side in walk.operands(tests[0])
-        for edit in listing.replace(side, f"{bits}({listing.text(side)})")
+        for edit in source_map.replace(side, f"{bits}({source_map.text(side)})")
     ]
 
 

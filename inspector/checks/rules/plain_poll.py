@@ -3,84 +3,84 @@
 from collections.abc import Iterator
 
 from inspector.checks import fences
-from inspector.checks.facts.messages import readers_gap, reads_after
-from inspector.checks.facts.ordering import Ordering
+from inspector.checks.facts.message_passing import readers_gap, reads_after
+from inspector.checks.facts.ordering import RequiredOrder
 from inspector.checks.facts.trace import Access
-from inspector.checks.facts.waits import Wait
-from inspector.checks.listing import Site, site_of
+from inspector.checks.facts.waits import SpinWait
+from inspector.checks.interpreter.source_map import Site, site_of
+from inspector.checks.kernel_facts import KernelFacts
 from inspector.checks.rule import Report, Rule
-from inspector.checks.subject import Subject
 from inspector.frontend import walk
 from inspector.model.finding import Edit
 
 
-def check(subject: Subject) -> Iterator[Report]:
-    for wait in subject.polling_loops:
+def check(facts: KernelFacts) -> Iterator[Report]:
+    for wait in facts.polling_loops:
         poll, loop = wait.polls[0], wait.loop
-        place, name = poll.place, subject.name(poll)
+        place, name = poll.place, facts.name(poll)
         if poll not in loop:
             if not place.memory.undeclared:
                 yield Report(
                     Site(loop.node, loop.frame),
                     f"This loop waits on a copy of {name} that is never read again",
-                    f"{name} is read once, on {subject.line(poll)}. Nothing in the loop changes that copy, "
+                    f"{name} is read once, on {facts.line(poll)}. Nothing in the loop changes that copy, "
                     "so a thread that enters the loop never leaves it.",
                     "Read it inside the loop, with an atomic load or through a volatile pointer, and put a "
                     "fence after the loop before reading what the flag announces.",
-                    about=place.memory,
+                    memory=place.memory,
                 )
-        elif not (poll.atomic or place.type.volatile) and _is_changed_by_others(subject, poll):
-            load = "`atomicAdd(p, 0)`" if subject.target.is_cuda else "`atomic_or(p, 0)`"
+        elif not (poll.atomic or place.type.volatile) and _is_changed_by_others(facts, poll):
+            load = "`atomicAdd(p, 0)`" if facts.target.is_cuda else "`atomic_or(p, 0)`"
             yield Report(
                 site_of(poll),
                 f"This loop polls {name}, which is neither volatile nor atomic",
-                f"The compiler for {subject.target.name} may assume that no other thread changes it. It "
+                f"The compiler for {facts.target.name} may assume that no other thread changes it. It "
                 "then reads it once and spins for ever on the copy in a register, or drops the wait "
                 "altogether.",
                 f"Read it through a volatile pointer or with an atomic such as {load}, and put a fence "
                 "after the loop before reading what the flag announces.",
-                _repair(subject, wait),
-                about=place.memory,
+                _repair(facts, wait),
+                memory=place.memory,
             )
 
 
-def _is_changed_by_others(subject: Subject, poll: Access) -> bool:
+def _is_changed_by_others(facts: KernelFacts, poll: Access) -> bool:
     """A loop over a thread's own cell, or on a bare name that a fragment may change unseen, is no wait."""
     place = poll.place
     if place.memory.undeclared and not place.path:
-        events = subject.trace.events[poll.loop.start : poll.loop.end] if poll.loop else []
-        written = any(not access.only_reads for access in subject.trace.by_memory[place.memory])
+        events = facts.trace.events[poll.loop.start : poll.loop.end] if poll.loop else []
+        written = any(not access.only_reads for access in facts.trace.by_memory[place.memory])
         return written or sum(isinstance(event, Access) for event in events) == 1
     return True
 
 
-def _repair(subject: Subject, wait: Wait) -> list[Edit]:
+def _repair(facts: KernelFacts, wait: SpinWait) -> list[Edit]:
     """Whatever is read after the wait may be what the flag announces, and then needs the fence too."""
-    trace, poll = subject.trace, wait.polls[0]
+    trace, poll = facts.trace, wait.polls[0]
     plain = [each for each in wait.polls if not (each.atomic or each.place.type.volatile)]
-    repairs = [fences.Repair("", _read_as_volatile(subject, each)) for each in plain]
+    repairs = [fences.Repair("", _read_as_volatile(facts, each)) for each in plain]
     space = poll.place.memory.space
-    is_wide = space != "shared" and subject.threads.blocks != 1
-    needed = Ordering("acquire", space, is_wide, is_wide and subject.narrow_mem_fence)
-    if gap := readers_gap(trace, subject.threads, poll, reads_after(trace, wait), needed):
-        repairs.append(fences.repair(subject, gap, "after the loop", wait.loop))
+    is_wide = space != "shared" and facts.threads.block_count != 1
+    required = RequiredOrder("acquire", space, is_wide, is_wide and facts.narrow_mem_fence)
+    if gap := readers_gap(trace, facts.threads, poll, reads_after(trace, wait), required):
+        repairs.append(fences.repair(facts, gap, "after the loop", wait.loop))
     return fences.together(*repairs)
 
 
-def _read_as_volatile(subject: Subject, poll: Access) -> list[Edit]:
+def _read_as_volatile(facts: KernelFacts, poll: Access) -> list[Edit]:
     type, node = poll.place.type, poll.node
     space = (
         ""
-        if subject.target.is_cuda
+        if facts.target.is_cuda
         else {"global": "__global ", "shared": "__local "}.get(poll.place.memory.space)
     )
     if not type.name or type.layers or space is None or node.type == "call_expression":
         return []
     if walk.is_in_template(node):
         return []  # The cast would name the type of this one instance.
-    text = subject.listing.text(node)
+    text = facts.source_map.text(node)
     address = text[1:] if node.type == "pointer_expression" else f"&{text}"
-    return subject.listing.replace(node, f"*(volatile {space}{type.name} *){address}")
+    return facts.source_map.replace(node, f"*(volatile {space}{type.name} *){address}")
 
 
 RULE = Rule(

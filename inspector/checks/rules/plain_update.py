@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from inspector.checks.facts.threads import Collision, is_thinned_out
+from inspector.checks.facts.threads import Collision, is_filtered_by_thread
 from inspector.checks.facts.trace import Access
 from inspector.checks.facts.values import (
     BLOCK,
@@ -10,17 +10,17 @@ from inspector.checks.facts.values import (
     THREAD,
     UNKNOWN,
     Value,
-    combine,
+    add_scaled,
+    dependencies,
     depends_on,
-    ingredients,
+    leaf_conditions,
     polynomial,
-    simple_conditions,
-    uncast,
-    variation,
+    strip_casts,
+    varies_of,
 )
-from inspector.checks.listing import site_of
+from inspector.checks.interpreter.source_map import site_of
+from inspector.checks.kernel_facts import KernelFacts
 from inspector.checks.rule import Report, Rule
-from inspector.checks.subject import Subject
 from inspector.model.finding import Edit, Severity
 
 _ATOMICS = {"+": "add", "-": "sub", "&": "and", "|": "or", "^": "xor"}
@@ -45,53 +45,51 @@ _WHO: dict[Collision, str] = {
 }
 
 
-def check(subject: Subject) -> Iterator[Report]:
-    for write in subject.trace.accesses:
-        read = _updated(subject, write)
-        if read is None or not subject.is_unprotected(write) or _is_verified(write):
+def check(facts: KernelFacts) -> Iterator[Report]:
+    for write in facts.trace.accesses:
+        read = _updated(facts, write)
+        if read is None or not facts.is_unprotected(write) or _is_verified(write):
             continue
-        if _has_atomic_twin(subject, write):
+        if _has_atomic_twin(facts, write):
             continue
-        if subject.threads.axes or write.place.varies & (THREAD | BLOCK):
-            if collision := subject.threads.collision(write) or _with_neighbour(subject, write):
-                is_doubtful = collision == "data" and _may_be_permutation(subject, write)
-                yield _report(subject, read, write, collision, "note" if is_doubtful else "warning")
-        elif subject.trace.kind != "helper" and not (
-            subject.threads.block or subject.threads.crowd(write).unsure
+        if facts.threads.axes or write.place.varies & (THREAD | BLOCK):
+            if collision := facts.threads.collision(write) or _with_neighbour(facts, write):
+                is_doubtful = collision == "data" and _may_be_permutation(facts, write)
+                yield _report(facts, read, write, collision, "note" if is_doubtful else "warning")
+        elif facts.trace.kind != "helper" and not (
+            facts.threads.block or facts.threads.active(write).uncertain
         ):
             # Code that never asks which thread it is may well be meant for one.
-            yield _report(subject, read, write, None, "note")
+            yield _report(facts, read, write, None, "note")
 
 
-def _updated(subject: Subject, write: Access) -> Access | None:
+def _updated(facts: KernelFacts, write: Access) -> Access | None:
     """The read whose value a write changes and puts back."""
     stored = write.stored
     is_computed = write.overwrites and stored and stored.varies & DATA and stored.op not in ("load", "atomic")
-    return subject.trace.read_back(stored, write) if stored and is_computed else None
+    return facts.trace.read_feeding(stored, write) if stored and is_computed else None
 
 
 def _is_verified(write: Access) -> bool:
     """A warp's lanes can do without atomics: each writes a tagged value until it reads its own back."""
-    tests = (way.condition for way in write.loop.exits) if write.loop and write.place.type.volatile else ()
-    comparisons = (
-        part.args for test in tests for part in simple_conditions(test) if write.stored in part.args
-    )
+    tests = (exit.condition for exit in write.loop.exits) if write.loop and write.place.type.volatile else ()
+    comparisons = (part.args for test in tests for part in leaf_conditions(test) if write.stored in part.args)
     return any(side.place and side.place.same(write.place) for sides in comparisons for side in sides)
 
 
-def _has_atomic_twin(subject: Subject, write: Access) -> bool:
+def _has_atomic_twin(facts: KernelFacts, write: Access) -> bool:
     """`if (shared) atomicAdd(p, x); else *p += x;` leaves the choice to a host that knows the launch."""
     guard = write.guard
     if guard is None or guard.condition.varies & (THREAD | BLOCK | DATA):
         return False
-    twins = (other for other in subject.trace.around(write, 12) if other.atomic and other.guard)
+    twins = (other for other in facts.trace.accesses_near(write, 12) if other.atomic and other.guard)
     return any(
         t.place.same(write.place) and t.guard and t.guard.node == guard.node and t.guard is not guard
         for t in twins
     )
 
 
-def _with_neighbour(subject: Subject, write: Access) -> Collision | None:
+def _with_neighbour(facts: KernelFacts, write: Access) -> Collision | None:
     """As in `f[i] += x; f[i + 1] -= x;`, where each cell is updated by two threads."""
     place = write.place
     if (
@@ -102,23 +100,23 @@ def _with_neighbour(subject: Subject, write: Access) -> Collision | None:
     ):
         return None
     index = polynomial(place.indices[0])
-    own = [([factor.op for factor in term], c) for term, c in index.items() if variation(term) & THREAD]
-    if own != [(["thread"], 1)] or is_thinned_out(write) or subject.threads.is_alone_in_block(write):
+    own = [([factor.op for factor in term], c) for term, c in index.items() if varies_of(term) & THREAD]
+    if own != [(["thread_idx"], 1)] or is_filtered_by_thread(write) or facts.threads.is_alone_in_block(write):
         return None
-    for other in subject.trace.around(write, 8):
+    for other in facts.trace.accesses_near(write, 8):
         is_earlier = other.kind == "write" and other.index < write.index and other.guard is write.guard
         if is_earlier and other.place.may_overlap(place) and len(other.place.indices) == 1:
-            distance = combine(index, polynomial(other.place.indices[0]), -1)
-            if distance in ({(): 1}, {(): -1}) and not subject.trace.barriers_between(other, write):
+            distance = add_scaled(index, polynomial(other.place.indices[0]), -1)
+            if distance in ({(): 1}, {(): -1}) and not facts.trace.barriers_between(other, write):
                 return "threads"
     return None
 
 
 def _report(
-    subject: Subject, read: Access, write: Access, collision: Collision | None, severity: Severity
+    facts: KernelFacts, read: Access, write: Access, collision: Collision | None, severity: Severity
 ) -> Report:
-    target, floating = subject.target, write.place.type.floating
-    fix, is_mechanical = _advice(subject, read, write)
+    target, floating = facts.target, write.place.type.floating
+    fix, is_mechanical = _advice(facts, read, write)
     how = (
         "read and written back in two steps" if write.atomic else "updated by many threads without an atomic"
     )
@@ -128,21 +126,21 @@ def _report(
     is_one_operator = read.node.start_byte == write.node.start_byte or write.node.type == "update_expression"
     return Report(
         site_of(write),
-        f"{subject.name(write)} is {how}",
+        f"{facts.name(write)} is {how}",
         f"{who}. Each reads the old value, changes it and writes it back, so on {target.name} they overwrite "
         "each other and updates are lost.",
         fix,
-        _as_atomic(subject, write) if is_mechanical and is_one_operator and severity != "note" else [],
+        _as_atomic(facts, write) if is_mechanical and is_one_operator and severity != "note" else [],
         severity,
         write.place.memory,
         "float-sum" if floating else None,
     )
 
 
-def _advice(subject: Subject, read: Access, write: Access) -> tuple[str, bool]:
+def _advice(facts: KernelFacts, read: Access, write: Access) -> tuple[str, bool]:
     """What to do, and whether one atomic in place of the update is known to be all that it takes."""
-    trace, is_cuda, place = subject.trace, subject.target.is_cuda, write.place
-    stored = uncast(write.stored or trace.values.zero)
+    trace, is_cuda, place = facts.trace, facts.target.is_cuda, write.place
+    stored = strip_casts(write.stored or trace.values.zero)
     if sum(depends_on(operand, read.result) for operand in stored.args) > 1 or stored.op in _NO_ATOMICS:
         return _RETRY, False
     atomic = "atomicAdd" if is_cuda else "atomic_add"
@@ -152,22 +150,22 @@ def _advice(subject: Subject, read: Access, write: Access) -> tuple[str, bool]:
         else f"Use one atomic, such as `{atomic}`, {_OR_ELSE}"
     )
     first = trace.by_memory[place.memory][0]
-    if place.memory.space == "shared" and not place.varies and subject.is_set_by_all(first):
+    if place.memory.space == "shared" and not place.varies and facts.is_overwritten_by_all(first):
         keyword = "__shared__" if is_cuda else "__local"
         private = f"But if each thread is to have its own, make it private: declare it without `{keyword}`."
         return f"{fix} {private}", False
-    if other := _plain_use(subject, write):
+    if other := _plain_use(facts, write):
         also = "must then be the one that the atomic returns, or be read once all the updates are done"
-        return f"{fix} The value on {subject.line(other)} {also}.", False
+        return f"{fix} The value on {facts.line(other)} {also}.", False
     # An atomic would round the operand, where the update rounds the result.
     return fix, place.type.floating or not stored.floating
 
 
-def _plain_use(subject: Subject, write: Access) -> Access | None:
+def _plain_use(facts: KernelFacts, write: Access) -> Access | None:
     """A read of the same place that is part of no update, and would still race with an atomic one."""
-    trace = subject.trace
-    nearby = [access for access in trace.around(write, 40) if access.place.same(write.place)]
-    updating = {_updated(subject, access) for access in (write, *nearby)}
+    trace = facts.trace
+    nearby = [access for access in trace.accesses_near(write, 40) if access.place.same(write.place)]
+    updating = {_updated(facts, access) for access in (write, *nearby)}
     for read in nearby:
         earlier, later = sorted((read, write), key=lambda access: access.index)
         if read.kind == "read" and read not in updating and not trace.barriers_between(earlier, later):
@@ -175,41 +173,43 @@ def _plain_use(subject: Subject, write: Access) -> Access | None:
     return None
 
 
-def _may_be_permutation(subject: Subject, write: Access) -> bool:
+def _may_be_permutation(facts: KernelFacts, write: Access) -> bool:
     """Indices from data collide where they are counted or folded into few values, and mostly do in a sum."""
-    place, stored = write.place, uncast(write.stored or subject.trace.values.zero)
+    place, stored = write.place, strip_casts(write.stored or facts.trace.values.zero)
     is_sum = stored.op in _ATOMICS or stored.label.lstrip("f").startswith(("min", "max"))
-    is_count = is_sum and any(uncast(arg).op in ("const", "real") for arg in stored.args)
-    parts = (part for index in place.indices for part in ingredients(index, through_loads=False))
-    if is_count or place.memory.space == "shared" or any(map(_folds, parts)):
+    is_count = is_sum and any(strip_casts(arg).op in ("const", "real") for arg in stored.args)
+    parts = (part for index in place.indices for part in dependencies(index, through_loads=False))
+    if is_count or place.memory.space == "shared" or any(map(_is_many_to_one, parts)):
         return False
     # A kernel that takes its operand by this index too, or scatters plain values by it, holds it unique.
-    operands = (part.place for part in ingredients(stored, through_loads=False) if part.place)
-    stores = (a.place for a in subject.trace.around(write, 100) if a.overwrites and not _updated(subject, a))
+    operands = (part.place for part in dependencies(stored, through_loads=False) if part.place)
+    stores = (
+        a.place for a in facts.trace.accesses_near(write, 100) if a.overwrites and not _updated(facts, a)
+    )
     return not is_sum or any(p.indices == place.indices and not p.same(place) for p in (*operands, *stores))
 
 
-def _folds(part: Value) -> bool:
+def _is_many_to_one(part: Value) -> bool:
     if part.op == "load" and part.place:
         return part.place.type.name in _SMALL_TYPES
     return bool(part.varies & DATA) and (part.op in ("%", "/", ">>", "&") or part.label == "int")
 
 
-def _as_atomic(subject: Subject, write: Access) -> list[Edit]:
-    node, listing = write.node, subject.listing
+def _as_atomic(facts: KernelFacts, write: Access) -> list[Edit]:
+    node, source_map = write.node, facts.source_map
     operator = node.child_by_field_name("operator")
-    operation = _ATOMICS.get(listing.text(operator)[0]) if operator else None
+    operation = _ATOMICS.get(source_map.text(operator)[0]) if operator else None
     if not operation or node.parent is None or node.parent.type != "expression_statement":
         return []
     right = node.child_by_field_name("right")
-    amount = listing.text(right) if right else "1"
+    amount = source_map.text(right) if right else "1"
     if (
         operation == "sub"
-        and subject.target.is_cuda
+        and facts.target.is_cuda
         and write.place.type.name not in ("int", "unsigned", "unsigned int")
     ):
         operation, amount = "add", f"-({amount})"
-    return listing.replace(node, call) if (call := subject.atomic_call(operation, write, amount)) else []
+    return source_map.replace(node, call) if (call := facts.atomic_call(operation, write, amount)) else []
 
 
 RULE = Rule(
@@ -229,5 +229,5 @@ RULE = Rule(
     check=check,
     mechanical_fix="Uses an atomic",
     demo="counter",
-    yields_to=("should-be-private", "check-then-act"),
+    superseded_by=("should-be-private", "check-then-act"),
 )

@@ -4,44 +4,44 @@ from collections.abc import Iterator
 
 from inspector.checks.facts.locks import Lock
 from inspector.checks.facts.trace import Access
-from inspector.checks.facts.values import BLOCK, ORDERINGS, THREAD, Value, ingredients
-from inspector.checks.listing import site_of
+from inspector.checks.facts.values import BLOCK, INEQUALITIES, THREAD, Value, dependencies
+from inspector.checks.interpreter.source_map import site_of
+from inspector.checks.kernel_facts import KernelFacts
 from inspector.checks.rule import Report, Rule
-from inspector.checks.subject import Subject
 
 
-def check(subject: Subject) -> Iterator[Report]:
-    for section in subject.sections:
+def check(facts: KernelFacts) -> Iterator[Report]:
+    for section in facts.critical_sections:
         lock = section.lock
         for write in section.data:
             if (
                 write.kind == "write"
                 and write.stored
-                and (verb := _too_early(subject, lock, write, write.stored))
+                and (verb := _too_early(facts, lock, write, write.stored))
             ):
                 yield Report(
                     site_of(write),
-                    f"{subject.name(write)} is {verb} before the lock is taken, and written under it",
-                    f"While this thread waits for the lock on {subject.line(lock.attempt)}, others on "
-                    f"{subject.target.name} change the value. It then acts on one that is out of date.",
+                    f"{facts.name(write)} is {verb} before the lock is taken, and written under it",
+                    f"While this thread waits for the lock on {facts.line(lock.acquire)}, others on "
+                    f"{facts.target.name} change the value. It then acts on one that is out of date.",
                     "Read it, and make any test of it, again once the lock is held.",
-                    about=write.place.memory,
+                    memory=write.place.memory,
                 )
 
 
-def _too_early(subject: Subject, lock: Lock, write: Access, stored: Value) -> str | None:
+def _too_early(facts: KernelFacts, lock: Lock, write: Access, stored: Value) -> str | None:
     def looks_at_it(value: Value) -> bool:
-        return any(part.place and part.place.same(write.place) for part in ingredients(value, limit=60))
+        return any(part.place and part.place.same(write.place) for part in dependencies(value, limit=60))
 
-    branches = (event.guard for event in lock.held.before if event.kind == "assume" and event.guard)
+    branches = (event.guard for event in lock.held.predecessors if event.kind == "assume" and event.guard)
     if any(looks_at_it(guard.condition) for guard in branches):
         return None
-    source = subject.trace.read_back(stored, write)
-    if source and source not in subject.ordered:
+    source = facts.trace.read_feeding(stored, write)
+    if source and source not in facts.protected:
         return "read"
     # A maximum or a choice that is made under the lock is a test of its own.
     relies = stored.op in ("+", "-") if source else stored.varies & (THREAD | BLOCK)
-    is_tested = any(test.op in ORDERINGS and looks_at_it(test) for test in lock.attempt.tests())
+    is_tested = any(test.op in INEQUALITIES and looks_at_it(test) for test in lock.acquire.guard_tests())
     return "tested" if relies and is_tested else None
 
 

@@ -3,63 +3,63 @@
 from collections.abc import Iterator
 
 from inspector.checks import fences
-from inspector.checks.facts.messages import Message, find_messages
-from inspector.checks.facts.ordering import Gap
-from inspector.checks.listing import site_of
+from inspector.checks.facts.message_passing import MessagePassing, find_message_passing
+from inspector.checks.facts.ordering import OrderingGap
+from inspector.checks.interpreter.source_map import site_of
+from inspector.checks.kernel_facts import KernelFacts
 from inspector.checks.rule import Report, Rule
-from inspector.checks.subject import Subject
 
 
-def check(subject: Subject) -> Iterator[Report]:
-    for message in find_messages(subject.trace, subject.threads, subject.signals, subject.narrow_mem_fence):
+def check(facts: KernelFacts) -> Iterator[Report]:
+    for message in find_message_passing(facts.trace, facts.threads, facts.flag_waits, facts.narrow_mem_fence):
         if message.writer:
-            yield _of_writer(subject, message, message.writer)
-        elif message.reader and (report := _of_reader(subject, message, message.reader)):
+            yield _of_writer(facts, message, message.writer)
+        elif message.reader and (report := _of_reader(facts, message, message.reader)):
             yield report
 
 
-def _of_writer(subject: Subject, message: Message, gap: Gap) -> Report:
-    signal, write = gap.handover, gap.data or gap.handover
-    repairs = [fences.repair(subject, gap, "between the write and the signal")]
+def _of_writer(facts: KernelFacts, message: MessagePassing, gap: OrderingGap) -> Report:
+    signal, write = gap.sync_access, gap.data or gap.sync_access
+    repairs = [fences.repair(facts, gap, "between the write and the signal")]
     advice = repairs[0].advice
     if message.reader:
-        repairs.append(_readers_repair(subject, message, message.reader))
+        repairs.append(_readers_repair(facts, message, message.reader))
         advice += f" The reader needs its own. {repairs[1].advice.partition('. ')[0].removesuffix('.')}."
     return Report(
         site_of(signal),
-        f"{subject.name(signal)} announces {subject.name(write)} {_lack(gap)}",
-        f"{fences.why_unordered(subject, gap)} So another thread may see this signal before it sees the "
-        f"write on {subject.line(write)}, and read the old value.",
+        f"{facts.name(signal)} announces {facts.name(write)} {_lack(gap)}",
+        f"{fences.why_unordered(facts, gap)} So another thread may see this signal before it sees the "
+        f"write on {facts.line(write)}, and read the old value.",
         advice,
         fences.together(*repairs),
-        about=signal.place.memory,
+        memory=signal.place.memory,
     )
 
 
-def _of_reader(subject: Subject, message: Message, gap: Gap) -> Report | None:
-    poll, read = gap.handover, gap.data or gap.handover
+def _of_reader(facts: KernelFacts, message: MessagePassing, gap: OrderingGap) -> Report | None:
+    poll, read = gap.sync_access, gap.data or gap.sync_access
     # NVIDIA documents a last block that collects volatile results with no fence, and its samples leave out
     # `volatile` too. That holds on its hardware, where the block has never had the results in its cache.
-    is_customary = message.wait is None and subject.target.is_cuda
+    is_customary = message.wait is None and facts.target.is_cuda
     if is_customary and read.place.type.volatile:
         return None
     return Report(
         site_of(poll),
-        f"{subject.name(read)} is read after the signal {subject.name(poll)} {_lack(gap)}",
-        f"{fences.why_unordered(subject, gap)} So the read on {subject.line(read)} may come early or from a "
+        f"{facts.name(read)} is read after the signal {facts.name(poll)} {_lack(gap)}",
+        f"{fences.why_unordered(facts, gap)} So the read on {facts.line(read)} may come early or from a "
         "stale cache, and give the old value. The writer's fence orders only the writer's own accesses.",
-        *_readers_repair(subject, message, gap),
+        *_readers_repair(facts, message, gap),
         severity="note" if is_customary else "warning",
-        about=poll.place.memory,
+        memory=poll.place.memory,
     )
 
 
-def _readers_repair(subject: Subject, message: Message, gap: Gap) -> fences.Repair:
-    where = f"after the {'wait' if message.wait else 'atomic'} on {subject.line(gap.handover)}"
-    return fences.repair(subject, gap, where, message.wait.loop if message.wait else None)
+def _readers_repair(facts: KernelFacts, message: MessagePassing, gap: OrderingGap) -> fences.Repair:
+    where = f"after the {'wait' if message.wait else 'atomic'} on {facts.line(gap.sync_access)}"
+    return fences.repair(facts, gap, where, message.wait.loop if message.wait else None)
 
 
-def _lack(gap: Gap) -> str:
+def _lack(gap: OrderingGap) -> str:
     if gap.lacks_barrier:
         return "with no barrier between them"
     if gap.narrow_fence:
@@ -94,5 +94,5 @@ RULE = Rule(
     check=check,
     mechanical_fix="Adds both fences, or release and acquire order",
     demo="message-passing",
-    judges_fences=True,
+    checks_fences=True,
 )

@@ -4,36 +4,36 @@ from collections.abc import Iterator
 
 from inspector.checks.facts.trace import Access
 from inspector.checks.facts.values import DATA, depends_on
-from inspector.checks.listing import site_of
+from inspector.checks.interpreter.source_map import site_of
+from inspector.checks.kernel_facts import KernelFacts
 from inspector.checks.rule import Report, Rule
-from inspector.checks.subject import Subject
 
 
-def check(subject: Subject) -> Iterator[Report]:
-    for count in subject.trace.accesses:
+def check(facts: KernelFacts) -> Iterator[Report]:
+    for count in facts.trace.accesses:
         if not count.accumulates or count.operation not in ("add", "inc", "sub", "dec"):
             continue
-        found = _slot(subject, count)
-        if found and subject.is_unprotected(count) and subject.threads.collision(count):
+        found = _slot(facts, count)
+        if found and facts.is_unprotected(count) and facts.threads.collision(count):
             read, use = found
             yield Report(
                 site_of(read),
-                f"{subject.name(read)} is read apart from the atomic that advances it",
-                f"This read and the atomic on {subject.line(count)} are two steps, and on "
-                f"{subject.target.name} other threads advance the counter between them. Several threads "
-                f"then get the same index for {subject.name(use)}, and some places are never filled.",
+                f"{facts.name(read)} is read apart from the atomic that advances it",
+                f"This read and the atomic on {facts.line(count)} are two steps, and on "
+                f"{facts.target.name} other threads advance the counter between them. Several threads "
+                f"then get the same index for {facts.name(use)}, and some places are never filled.",
                 "Use the value that the atomic returns: it is another one for every thread.",
-                about=count.place.memory,
+                memory=count.place.memory,
             )
 
 
-def _slot(subject: Subject, count: Access) -> tuple[Access, Access] | None:
+def _slot(facts: KernelFacts, count: Access) -> tuple[Access, Access] | None:
     """A read of the counter, and a write that uses it as its index."""
-    trace = subject.trace
-    nearby = list(trace.around(count, 20))
+    trace = facts.trace
+    nearby = list(trace.accesses_near(count, 20))
     for read in (a for a in nearby if a.only_reads and a.place.same(count.place) and a.guard is count.guard):
         earlier, later = (read, count) if read.index < count.index else (count, read)
-        if trace.barriers_between(earlier, later) or read in subject.ordered:
+        if trace.barriers_between(earlier, later) or read in facts.protected:
             continue
         for use in (a for a in nearby if a.kind == "write" and a.place.varies & DATA):
             if any(depends_on(index, read.result) for index in use.place.indices):
@@ -59,5 +59,5 @@ RULE = Rule(
         }""",
     check=check,
     demo="counter",
-    yields_to=("check-then-act",),
+    superseded_by=("check-then-act",),
 )

@@ -2,30 +2,30 @@
 
 from collections.abc import Iterator
 
-from inspector.checks.facts.values import DATA, ORDERINGS, depends_on
-from inspector.checks.listing import site_of
+from inspector.checks.facts.values import DATA, INEQUALITIES, depends_on
+from inspector.checks.interpreter.source_map import site_of
+from inspector.checks.kernel_facts import KernelFacts
 from inspector.checks.rule import Report, Rule
-from inspector.checks.subject import Subject
 
 
-def check(subject: Subject) -> Iterator[Report]:
-    for swap in subject.trace.accesses:
+def check(facts: KernelFacts) -> Iterator[Report]:
+    for swap in facts.trace.accesses:
         if swap.operation != "cas" or swap.only_reads or not (swap.expected and swap.stored):
             continue
         is_dropped = swap.node.parent is not None and swap.node.parent.type == "expression_statement"
-        read = subject.trace.read_back(swap.expected, swap) if is_dropped else None
-        if read is None or any(way.condition.varies & DATA for loop in swap.loops() for way in loop.exits):
+        read = facts.trace.read_feeding(swap.expected, swap) if is_dropped else None
+        if read is None or any(exit.condition.varies & DATA for loop in swap.loops() for exit in loop.exits):
             continue
-        is_extreme = any(test.op in ORDERINGS and swap.stored in test.args for test in swap.tests())
+        is_extreme = any(test.op in INEQUALITIES and swap.stored in test.args for test in swap.guard_tests())
         is_update = is_extreme or depends_on(swap.stored, read.result)
-        if is_update and subject.is_unprotected(swap) and subject.threads.collision(swap):
+        if is_update and facts.is_unprotected(swap) and facts.threads.collision(swap):
             yield Report(
                 site_of(swap),
-                f"This compare-and-swap on {subject.name(swap)} is not tried again when it fails",
-                f"If another thread on {subject.target.name} changes the value after the read on "
-                f"{subject.line(read)}, the swap does nothing, and this thread's update is lost.",
+                f"This compare-and-swap on {facts.name(swap)} is not tried again when it fails",
+                f"If another thread on {facts.target.name} changes the value after the read on "
+                f"{facts.line(read)}, the swap does nothing, and this thread's update is lost.",
                 "Repeat the read, the test and the swap until it returns the value that you expected.",
-                about=swap.place.memory,
+                memory=swap.place.memory,
             )
 
 

@@ -4,48 +4,48 @@ from collections.abc import Iterator
 
 from inspector.checks.facts.memory import Memory
 from inspector.checks.facts.trace import Access, Guard
-from inspector.checks.facts.values import COMPARISONS, DATA, THREAD, uncast
-from inspector.checks.listing import site_of
+from inspector.checks.facts.values import COMPARISONS, DATA, THREAD, strip_casts
+from inspector.checks.interpreter.source_map import site_of
+from inspector.checks.kernel_facts import KernelFacts
 from inspector.checks.rule import Report, Rule
-from inspector.checks.subject import Subject
 
 
-def check(subject: Subject) -> Iterator[Report]:
+def check(facts: KernelFacts) -> Iterator[Report]:
     extremes: dict[Memory, list[Access]] = {}
-    for access in subject.trace.accesses:
+    for access in facts.trace.accesses:
         if access.operation in ("min", "max"):
             extremes.setdefault(access.place.memory, []).append(access)
-    for write in subject.trace.accesses:
+    for write in facts.trace.accesses:
         guard = write.guard
         if not (write.overwrites and guard and guard.kind == "branch" and guard.condition.varies & DATA):
             continue
-        extreme = _deciding_atomic(subject, guard, write, extremes)
+        extreme = _deciding_atomic(facts, guard, write, extremes)
         if not (extreme and write.stored and write.stored.varies & THREAD):
             continue
-        if subject.is_unprotected(write) and subject.threads.collision(write):
+        if facts.is_unprotected(write) and facts.threads.collision(write):
             yield Report(
                 site_of(write),
-                f"{subject.name(write)} is written apart from the atomic on {subject.name(extreme)}",
-                f"The atomic on {subject.line(extreme)} and this write are two steps. On "
-                f"{subject.target.name} two threads can each improve the value and then write here in the "
+                f"{facts.name(write)} is written apart from the atomic on {facts.name(extreme)}",
+                f"The atomic on {facts.line(extreme)} and this write are two steps. On "
+                f"{facts.target.name} two threads can each improve the value and then write here in the "
                 "other order, which leaves the loser's data beside the winner's value.",
                 "Pack both into one 64-bit word, with the value in the high half, and use one atomic. A "
                 "value that may be negative must first be mapped to unsigned bits that sort as it does. Or "
                 "use a lock.",
-                about=write.place.memory,
+                memory=write.place.memory,
             )
 
 
 def _deciding_atomic(
-    subject: Subject, guard: Guard, write: Access, extremes: dict[Memory, list[Access]]
+    facts: KernelFacts, guard: Guard, write: Access, extremes: dict[Memory, list[Access]]
 ) -> Access | None:
-    sides = [uncast(side) for side in guard.condition.args if guard.condition.op in COMPARISONS]
-    between = subject.trace.barriers_between
+    sides = [strip_casts(side) for side in guard.condition.args if guard.condition.op in COMPARISONS]
+    between = facts.trace.barriers_between
     for place in (side.place for side in sides if side.place and not side.place.same(write.place)):
         for access in extremes.get(place.memory, ()):
             if guard.condition.op in ("==", "!="):
                 # Looking again to see who won is right only once everyone has had a go.
-                is_own = access.stored is not None and uncast(access.stored) in sides
+                is_own = access.stored is not None and strip_casts(access.stored) in sides
                 is_decisive = is_own and access.index < write.index and not between(access, write)
             else:
                 is_decisive = access.guard is guard or access.result in sides

@@ -6,52 +6,52 @@ from tree_sitter import Node
 
 from inspector.checks.facts.memory import Memory
 from inspector.checks.facts.trace import Access
-from inspector.checks.facts.values import BLOCK, DATA, THREAD_X, combine, ingredients, polynomial
-from inspector.checks.listing import site_of
+from inspector.checks.facts.values import BLOCK, DATA, THREAD_X, add_scaled, dependencies, polynomial
+from inspector.checks.interpreter.source_map import site_of
+from inspector.checks.kernel_facts import KernelFacts
 from inspector.checks.rule import Report, Rule
-from inspector.checks.subject import Subject
 from inspector.frontend import walk
 from inspector.model.finding import Edit
 
 
-def check(subject: Subject) -> Iterator[Report]:
-    for memory, accesses in subject.trace.by_memory.items():
+def check(facts: KernelFacts) -> Iterator[Report]:
+    for memory, accesses in facts.trace.by_memory.items():
         # What a lone helper or a fragment is handed may have been set by code that is not here.
-        is_own = subject.trace.kind == "kernel" or memory.declaration is not None
+        is_own = facts.trace.kind == "kernel" or memory.declaration is not None
         if (
             memory.space != "shared"
             or memory.escaped
             or not is_own
-            or subject.is_after_broken_code(accesses[0])
+            or facts.is_after_broken_code(accesses[0])
         ):
             continue
         stores: list[Access] = []
         for access in accesses:
-            if not _builds_on_old_value(subject, access):
-                if access.overwrites and not _in_one_block_only(subject, access, accesses):
+            if not _builds_on_old_value(facts, access):
+                if access.overwrites and not _in_one_block_only(facts, access, accesses):
                     stores.append(access)
-            elif not _is_set(access, stores) and subject.shared_memory_matters:
+            elif not _is_set(access, stores) and facts.shared_memory_matters:
                 yield Report(
                     site_of(access),
-                    f"{subject.name(access)} is in shared memory, and is updated before anything has set it",
-                    f"Shared memory is not cleared: on {subject.target.name} it starts with whatever the "
+                    f"{facts.name(access)} is in shared memory, and is updated before anything has set it",
+                    f"Shared memory is not cleared: on {facts.target.name} it starts with whatever the "
                     "last block left there. It often is zero in a first test, and not later.",
-                    f"Let one thread set it (to zero, for a counter), then call `{subject.target.barrier}` "
+                    f"Let one thread set it (to zero, for a counter), then call `{facts.target.barrier}` "
                     "before any thread updates it.",
-                    _clear(subject, memory, access) if _starts_at_zero(access) else [],
-                    about=memory,
+                    _clear(facts, memory, access) if _starts_at_zero(access) else [],
+                    memory=memory,
                 )
                 break
 
 
-def _in_one_block_only(subject: Subject, store: Access, accesses: list[Access]) -> bool:
+def _in_one_block_only(facts: KernelFacts, store: Access, accesses: list[Access]) -> bool:
     """As under `if (global_index == 0)`, though every block has a copy of its own."""
-    crowd = subject.threads.crowd
-    if not crowd(store).fixed & BLOCK & subject.threads.axes:
+    active = facts.threads.active
+    if not active(store).fixed_axes & BLOCK & facts.threads.axes:
         return False
     if not any(g.condition.varies & BLOCK and not g.condition.varies & DATA for g in store.guards()):
         return False
-    return any(not crowd(access).fixed & BLOCK for access in accesses if access.accumulates)
+    return any(not active(access).fixed_axes & BLOCK for access in accesses if access.accumulates)
 
 
 def _is_set(update: Access, stores: list[Access]) -> bool:
@@ -74,21 +74,21 @@ def _lies_past(store: Access, update: Access) -> bool:
     """As a counter at `s[blockDim.x]` lies past the cells `s[threadIdx.x]`, in dynamic shared memory."""
     if any(len(place.path) != 1 or len(place.indices) != 1 for place in (store.place, update.place)):
         return False
-    gap = combine(polynomial(update.place.indices[0]), polynomial(store.place.indices[0]), -1)
+    gap = add_scaled(polynomial(update.place.indices[0]), polynomial(store.place.indices[0]), -1)
     behind = [(term, c) for term, c in gap.items() if c < 0]
     match behind:
-        case [((index,), -1)] if index.op == "thread":
+        case [((index,), -1)] if index.op == "thread_idx":
             return any(
-                len(term) == 1 and (term[0].op, term[0].number) == ("size", index.number) for term in gap
+                len(term) == 1 and (term[0].op, term[0].number) == ("block_dim", index.number) for term in gap
             )
     return False
 
 
-def _builds_on_old_value(subject: Subject, access: Access) -> bool:
+def _builds_on_old_value(facts: KernelFacts, access: Access) -> bool:
     if access.kind == "write" and access.stored:
-        parts = ingredients(access.stored, through_loads=False, limit=12)
+        parts = dependencies(access.stored, through_loads=False, limit=12)
         # A loop may bring round a value that is read only after this write.
-        reads = (read for part in parts if part.op == "load" for read in subject.trace.sources.get(part, ()))
+        reads = (read for part in parts if part.op == "load" for read in facts.trace.reads_of.get(part, ()))
         return any(read.index < access.index and read.place.same(access.place) for read in reads)
     return access.accumulates
 
@@ -98,53 +98,53 @@ def _starts_at_zero(update: Access) -> bool:
     return is_sum or update.operation in ("add", "inc", "or", "xor")
 
 
-def _clear(subject: Subject, memory: Memory, update: Access) -> list[Edit]:
+def _clear(facts: KernelFacts, memory: Memory, update: Access) -> list[Edit]:
     declaration, type = memory.declaration, memory.type
     function = declaration and declaration.parent and declaration.parent.parent
     if (
         not declaration
-        or function != subject.trace.node
+        or function != facts.trace.node
         or type.atomic
-        or subject.threads.axes & ~(THREAD_X | BLOCK)
+        or facts.threads.axes & ~(THREAD_X | BLOCK)
     ):
         return []
-    accesses = subject.trace.by_memory[memory]
+    accesses = facts.trace.by_memory[memory]
     if any(access.place.path and not type.layers for access in accesses):
         return []
     # Code that sets it in part may mean another value than zero.
     earlier = (access for access in accesses if access.overwrites and access.index < update.index)
-    if any(access.stored is not subject.trace.values.zero for access in earlier):
+    if any(access.stored is not facts.trace.values.zero for access in earlier):
         return []
-    departures = (jump for jump in subject.trace.jumps if jump.frame.caller is None)
+    departures = (jump for jump in facts.trace.jumps if jump.frame.caller is None)
     if any(
-        jump.node.start_byte < declaration.start_byte and subject.threads.divergent_guard(jump)
+        jump.node.start_byte < declaration.start_byte and facts.threads.divergent_guard(jump)
         for jump in departures
     ):
         return []
     index, size = (
-        ("threadIdx.x", "blockDim.x") if subject.target.is_cuda else ("get_local_id(0)", "get_local_size(0)")
+        ("threadIdx.x", "blockDim.x") if facts.target.is_cuda else ("get_local_id(0)", "get_local_size(0)")
     )
     if not type.layers:
         clear = f"if ({index} == 0) {memory.name} = 0;"
     elif len(type.layers) == 1 and type.layers[0] > 0:
         cell, length = (
-            subject.listing.unused_name("cell", declaration),
-            _written_length(subject, declaration, memory),
+            facts.source_map.unused_name("cell", declaration),
+            _written_length(facts, declaration, memory),
         )
         clear = f"for (int {cell} = {index}; {cell} < {length}; {cell} += {size}) {memory.name}[{cell}] = 0;"
     else:
         return []
-    return subject.listing.insert(declaration, clear, subject.target.barrier, after=True)
+    return facts.source_map.insert(declaration, clear, facts.target.barrier, after=True)
 
 
-def _written_length(subject: Subject, declaration: Node, memory: Memory) -> str:
+def _written_length(facts: KernelFacts, declaration: Node, memory: Memory) -> str:
     """As it is spelt, since a macro may have another value in another build."""
     arrays = walk.descendants(declaration, "array_declarator")
-    named = (a for a in arrays if subject.listing.text(walk.declared_name(a) or a) == memory.name)
+    named = (a for a in arrays if facts.source_map.text(walk.declared_name(a) or a) == memory.name)
     length = next((array.child_by_field_name("size") for array in named), None)
     if length is None:
         return f"sizeof({memory.name}) / sizeof({memory.name}[0])"
-    text = subject.listing.text(length)
+    text = facts.source_map.text(length)
     return text if text.isidentifier() or text.isdigit() else f"({text})"
 
 

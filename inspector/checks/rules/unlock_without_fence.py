@@ -3,39 +3,43 @@
 from collections.abc import Iterator
 
 from inspector.checks import fences
-from inspector.checks.facts.ordering import Gap, Ordering, may_span_blocks, syncs_among
-from inspector.checks.listing import site_of
+from inspector.checks.facts.ordering import OrderingGap, RequiredOrder, may_span_blocks, syncs_among
+from inspector.checks.interpreter.source_map import site_of
+from inspector.checks.kernel_facts import KernelFacts
 from inspector.checks.rule import Report, Rule
-from inspector.checks.subject import Subject
 
 
-def check(subject: Subject) -> Iterator[Report]:
-    for section in subject.sections:
+def check(facts: KernelFacts) -> Iterator[Report]:
+    for section in facts.critical_sections:
         # Where `mem_fence` stands on both sides, lock-without-fence speaks for both.
         is_told = section.acquire_gap is not None and section.acquire_gap.narrow_fence is not None
         for gap in section.release_gaps:
             if not (is_told and gap.narrow_fence):
-                yield _report(subject, gap)
-    if subject.trace.kind == "helper" and (bare := _bare_release(subject)):
-        yield _report(subject, bare)
+                yield _report(facts, gap)
+    if facts.trace.kind == "helper" and (bare := _bare_release(facts)):
+        yield _report(facts, bare)
 
 
-def _bare_release(subject: Subject) -> Gap | None:
+def _bare_release(facts: KernelFacts) -> OrderingGap | None:
     """In an uncalled function that does nothing but set free the lock that another one takes."""
-    trace = subject.trace
+    trace = facts.trace
     writes = [access for access in trace.accesses if not access.only_reads]
-    if len(writes) != 1 or writes[0].guard or not subject.helper_locks.is_released_by(writes[0]):
+    if len(writes) != 1 or writes[0].guard or not facts.helper_locks.is_released_by(writes[0]):
         return None
     release = writes[0]
-    spans = may_span_blocks(release, subject.threads)
-    needed = Ordering("release", release.place.memory.space, spans, spans and subject.narrow_mem_fence)
+    spans = may_span_blocks(release, facts.threads)
+    required = RequiredOrder("release", release.place.memory.space, spans, spans and facts.narrow_mem_fence)
     before = trace.events[: release.index + 1]
-    return None if any(map(needed.is_given_by, before)) else Gap(release, None, needed, syncs_among(before))
+    return (
+        None
+        if any(map(required.is_met_by, before))
+        else OrderingGap(release, None, required, syncs_among(before))
+    )
 
 
-def _report(subject: Subject, gap: Gap) -> Report:
-    release, data = gap.handover, gap.data
-    what = f"the write to {subject.name(data)} on {subject.line(data)}" if data else "the holder's writes"
+def _report(facts: KernelFacts, gap: OrderingGap) -> Report:
+    release, data = gap.sync_access, gap.data
+    what = f"the write to {facts.name(data)} on {facts.line(data)}" if data else "the holder's writes"
     problem = "is released with no fence before it"
     if gap.lacks_barrier:
         problem = "is released by one thread, which does not wait for the rest of its block"
@@ -43,11 +47,11 @@ def _report(subject: Subject, gap: Gap) -> Report:
         problem = "is released after `mem_fence`, which reaches only one block"
     return Report(
         site_of(release),
-        f"The lock {subject.name(release)} {problem}",
-        f"{fences.why_unordered(subject, gap)} So the next holder may find the lock free before it can see "
+        f"The lock {facts.name(release)} {problem}",
+        f"{fences.why_unordered(facts, gap)} So the next holder may find the lock free before it can see "
         f"{what}, and work from old values.",
-        *fences.repair(subject, gap, "just before releasing the lock"),
-        about=release.place.memory,
+        *fences.repair(facts, gap, "just before releasing the lock"),
+        memory=release.place.memory,
     )
 
 
@@ -76,5 +80,5 @@ RULE = Rule(
     check=check,
     mechanical_fix="Adds the fence, or release order",
     demo="spin-lock",
-    judges_fences=True,
+    checks_fences=True,
 )

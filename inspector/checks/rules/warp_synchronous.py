@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from inspector.checks.listing import side_by_side, site_of
+from inspector.checks.interpreter.source_map import in_common_frame, site_of
+from inspector.checks.kernel_facts import KernelFacts
 from inspector.checks.rule import Report, Rule
 from inspector.checks.rules.missing_barrier import story_of
-from inspector.checks.subject import Subject
 
 _IN_CUDA = (
     "Split each step in two: read into a variable, call `__syncwarp()`, write, and call `__syncwarp()` "
@@ -19,10 +19,10 @@ _IN_OPENCL = (
 )
 
 
-def check(subject: Subject) -> Iterator[Report]:
-    target = subject.target
-    for exchange in subject.exchanges:
-        if not exchange.in_warp or exchange.barriers or not subject.shared_memory_matters:
+def check(facts: KernelFacts) -> Iterator[Report]:
+    target = facts.target
+    for race in facts.races:
+        if not race.in_warp or race.barriers or not facts.shared_memory_matters:
             continue
         why = (
             f"From sm_70 on, as on {target.name}, the threads of a warp need not run in lockstep"
@@ -31,12 +31,11 @@ def check(subject: Subject) -> Iterator[Report]:
             "how many run together"
         )
         yield Report(
-            side_by_side(site_of(exchange.first), site_of(exchange.second))[1],
-            f"{subject.name(exchange.second)} is exchanged within a warp with no barrier, which relies on "
-            "lockstep",
-            f"In shared memory, {story_of(subject, exchange)}. {why}. `volatile` does not keep them in step.",
+            in_common_frame(site_of(race.first), site_of(race.second))[1],
+            f"{facts.name(race.second)} is exchanged within a warp with no barrier, which relies on lockstep",
+            f"In shared memory, {story_of(facts, race)}. {why}. `volatile` does not keep them in step.",
             _IN_CUDA if target.is_cuda else _IN_OPENCL,
-            about=exchange.second.place.memory,
+            memory=race.second.place.memory,
         )
 
 
@@ -75,7 +74,7 @@ RULE = Rule(
         }""",
     check=check,
     example_device="sm_80",
-    yields_to=(
+    superseded_by=(
         "should-be-private",
         "plain-update",
         "check-then-act",

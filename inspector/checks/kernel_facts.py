@@ -5,14 +5,20 @@ from functools import cached_property
 
 from tree_sitter import Node
 
-from inspector.checks.facts.exchanges import Exchange, Exchanges
-from inspector.checks.facts.guarded import Section
+from inspector.checks.facts.critical_sections import CriticalSection
 from inspector.checks.facts.locks import HelperLocks, Lock, find_locks
+from inspector.checks.facts.races import BlockRaces, Race
 from inspector.checks.facts.threads import Threads
 from inspector.checks.facts.trace import Access, Event, Loop, Trace
-from inspector.checks.facts.values import DATA, THREAD, UNKNOWN, ingredients
-from inspector.checks.facts.waits import GridBarrier, Wait, find_block_waits, find_grid_barriers, find_waits
-from inspector.checks.listing import Listing
+from inspector.checks.facts.values import DATA, THREAD, UNKNOWN, dependencies
+from inspector.checks.facts.waits import (
+    GridBarrier,
+    SpinWait,
+    find_block_waits,
+    find_grid_barriers,
+    find_waits,
+)
+from inspector.checks.interpreter.source_map import SourceMap
 from inspector.frontend import walk
 from inspector.frontend.target import Target
 from inspector.hardware import capabilities
@@ -21,24 +27,24 @@ from inspector.model.launch import LaunchShape
 
 
 @dataclass
-class Subject:
+class KernelFacts:
     trace: Trace
     threads: Threads
-    listing: Listing
+    source_map: SourceMap
     target: Target
     shape: LaunchShape
     #: What the compiler reported of it.
-    kernel: Kernel | None
+    compiled: Kernel | None
     helper_locks: HelperLocks
     #: Whether this code is what NVIDIA or AMD would compile, whose `mem_fence` reaches only one work-group.
     narrow_mem_fence: bool
 
     @cached_property
-    def polling_loops(self) -> list[Wait]:
+    def polling_loops(self) -> list[SpinWait]:
         return find_waits(self.trace)
 
     @cached_property
-    def waits(self) -> list[Wait]:
+    def waits(self) -> list[SpinWait]:
         return [wait for wait in self.polling_loops if wait.idle]
 
     @cached_property
@@ -46,13 +52,13 @@ class Subject:
         return find_locks(self.trace, self.waits)
 
     @cached_property
-    def sections(self) -> list[Section]:
-        return [Section(lock, self.trace, self.threads, self.narrow_mem_fence) for lock in self.locks]
+    def critical_sections(self) -> list[CriticalSection]:
+        return [CriticalSection(lock, self.trace, self.threads, self.narrow_mem_fence) for lock in self.locks]
 
     @cached_property
-    def signals(self) -> list[Wait]:
+    def flag_waits(self) -> list[SpinWait]:
         """The waits that are not for a lock."""
-        locked = {(lock.attempt.place.memory, lock.attempt.place.path) for lock in self.locks}
+        locked = {(lock.acquire.place.memory, lock.acquire.place.path) for lock in self.locks}
         return [
             wait
             for wait in self.waits
@@ -60,33 +66,33 @@ class Subject:
         ]
 
     @cached_property
-    def block_waits(self) -> list[Wait]:
+    def block_waits(self) -> list[SpinWait]:
         return find_block_waits(self.trace)
 
     @cached_property
     def grid_barriers(self) -> list[GridBarrier]:
-        locked = {lock.attempt.place.memory for lock in self.locks}
+        locked = {lock.acquire.place.memory for lock in self.locks}
         together = [wait for wait in self.block_waits if wait.polls[0].place.memory not in locked]
-        return find_grid_barriers(self.trace, self.threads, [*self.signals, *together])
+        return find_grid_barriers(self.trace, self.threads, [*self.flag_waits, *together])
 
     @cached_property
-    def ordered(self) -> set[Event]:
+    def protected(self) -> set[Event]:
         """What happens under a lock or in a wait, where the threads take care of their own order."""
         events: set[Event] = set()
         for lock in self.locks:
-            events.update(lock.held.before, (lock.attempt,))
+            events.update(lock.held.predecessors, (lock.acquire,))
         for loop in [*(wait.loop for wait in self.waits), *(lock.spin for lock in self.locks if lock.spin)]:
             events.update(self.trace.events[loop.start : loop.end])
         return events
 
     @cached_property
-    def _turns(self) -> list[int]:
+    def _unknown_syncs(self) -> list[int]:
         """Where threads may get their turn by means that are not understood: unseen code, or a retry loop."""
         events = self.trace.events
-        atomics = (a for a in self.trace.accesses if a.atomic and a not in self.ordered)
+        atomics = (a for a in self.trace.accesses if a.atomic and a not in self.protected)
         retries = (a for a in atomics if a.loop and a.loop.ends_on(a.result))
-        unseen = (event for event in events if event.kind == "opaque")
-        return sorted(event.index for event in (*unseen, *retries))
+        opaque = (event for event in events if event.kind == "opaque")
+        return sorted(event.index for event in (*opaque, *retries))
 
     @cached_property
     def shared_memory_matters(self) -> bool:
@@ -100,14 +106,14 @@ class Subject:
                 used += [guard.condition for guard in access.guards(8)]
         used += [
             value
-            for value in self.trace.values.made
+            for value in self.trace.values.all
             if value.label.startswith(("printf", "write_image", "surf"))
         ]
         parts = (
             part
             for value in dict.fromkeys(used)
             if value.varies & (DATA | UNKNOWN)
-            for part in ingredients(value)
+            for part in dependencies(value)
         )
         return any(part.place and part.place.memory.space == "shared" for part in parts)
 
@@ -115,42 +121,44 @@ class Subject:
         """Whether it is sure that other threads see the place, and that nothing gives them turns."""
         memory = access.place.memory
         # An undeclared name that is neither a pointer nor under an atomic may well be the thread's own.
-        is_presumed = memory.undeclared and (
+        is_assumed = memory.undeclared and (
             access.place.path or any(a.atomic for a in self.trace.by_memory[memory])
         )
-        if not (memory.space in ("global", "shared") or is_presumed) or access in self.ordered:
+        if not (memory.space in ("global", "shared") or is_assumed) or access in self.protected:
             return False
-        return access.index <= self._first_turn
+        return access.index <= self._first_sync
 
     @cached_property
-    def _first_turn(self) -> int:
+    def _first_sync(self) -> int:
         in_barriers = {barrier.wait for barrier in self.grid_barriers}
-        starts = (wait.loop.start for wait in self.signals if wait not in in_barriers)
-        return min([*self._turns[:1], *starts], default=len(self.trace.events))
+        starts = (wait.loop.start for wait in self.flag_waits if wait not in in_barriers)
+        return min([*self._unknown_syncs[:1], *starts], default=len(self.trace.events))
 
-    def is_set_by_all(self, access: Access) -> bool:
+    def is_overwritten_by_all(self, access: Access) -> bool:
         """Whether all the threads of a block overwrite one cell, whatever it held."""
         if access.kind != "write" or access.stored is None or access.place.varies & (THREAD | UNKNOWN):
             return False
-        return not self.threads.is_alone_in_block(access) and not self.trace.read_back(access.stored, access)
+        return not self.threads.is_alone_in_block(access) and not self.trace.read_feeding(
+            access.stored, access
+        )
 
     def is_after_broken_code(self, event: Event) -> bool:
-        earlier = (self.trace.events[index] for index in self._turns if index < event.index)
+        earlier = (self.trace.events[index] for index in self._unknown_syncs if index < event.index)
         return any(other.node.is_error for other in earlier)
 
-    def joins_blocks(self, first: Event, second: Event, around: Loop | None = None) -> bool:
+    def may_sync_blocks(self, first: Event, second: Event, carried_by: Loop | None = None) -> bool:
         """Whether anything between two events may make blocks wait for each other."""
-        start, end = (around.start, around.end) if around else (first.index, second.index)
+        start, end = (carried_by.start, carried_by.end) if carried_by else (first.index, second.index)
         waits = [wait.loop.start for wait in (*self.waits, *self.block_waits)]
-        waits += [lock.attempt.index for lock in self.locks]
-        barriers = self.trace.barriers_between(first, second, around)
-        return any(start < at < end for at in (*self._turns, *waits)) or any(
+        waits += [lock.acquire.index for lock in self.locks]
+        barriers = self.trace.barriers_between(first, second, carried_by)
+        return any(start < at < end for at in (*self._unknown_syncs, *waits)) or any(
             b.scope == "grid" for b in barriers
         )
 
     @cached_property
-    def exchanges(self) -> list[Exchange]:
-        finder = Exchanges(self.trace, self.threads, self.ordered, self.target.runs_in_lockstep)
+    def races(self) -> list[Race]:
+        finder = BlockRaces(self.trace, self.threads, self.protected, self.target.runs_in_lockstep)
         found = [*finder.within("shared"), *finder.through_swapped_pointers()]
         if any("global" not in barrier.spaces for barrier in self.trace.barriers):
             found += finder.within("global")
@@ -167,7 +175,7 @@ class Subject:
             while node.type in ("cast_expression", "parenthesized_expression") and node.named_children:
                 node = node.named_children[-1]
             is_address = (
-                node.type == "pointer_expression" and self.listing.expanded.text[node.start_byte] == "&"
+                node.type == "pointer_expression" and self.source_map.expanded.text[node.start_byte] == "&"
             )
             return (is_address and node.child_by_field_name("argument")) or node
         if node.type in ("assignment_expression", "update_expression"):
@@ -191,16 +199,16 @@ class Subject:
         if (need.architecture or 0) > min(self.target.asked_architectures, default=need.architecture or 0):
             return None
         node = self.operand(access)
-        text = self.listing.text(node)
+        text = self.source_map.text(node)
         if access.node.type == "call_expression":
-            return f"{name}({self.listing.text(walk.arguments(access.node)[0])}, {operand})"
+            return f"{name}({self.source_map.text(walk.arguments(access.node)[0])}, {operand})"
         while node.type == "parenthesized_expression" and node.named_children:
             node = node.named_children[0]
-            text = self.listing.text(node)
+            text = self.source_map.text(node)
         return f"{name}({text[1:] if node.type == 'pointer_expression' else '&' + text}, {operand})"
 
     def name(self, access: Access) -> str:
-        return self.listing.quote(self.operand(access))
+        return self.source_map.quote(self.operand(access))
 
     def line(self, event: Event) -> str:
-        return self.listing.line(event.node)
+        return self.source_map.line(event.node)

@@ -38,7 +38,7 @@ def site_of(event: Event) -> Site:
     return Site(event.node, event.frame)
 
 
-def side_by_side(one: Site, other: Site) -> tuple[Site, Site]:
+def in_common_frame(one: Site, other: Site) -> tuple[Site, Site]:
     """Both, as seen from the innermost function that leads to both."""
     site: Site | None = one
     while site:
@@ -66,7 +66,7 @@ def statement_without(node: Node, other: Node) -> Node:
     return node
 
 
-class Listing:
+class SourceMap:
     """The methods that make edits give none where the code is in a header or is part of a macro."""
 
     def __init__(self, source: Source, expanded: Expanded) -> None:

@@ -3,12 +3,18 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from inspector.checks.facts.ordering import Gap, Ordering, lacks_barrier, spans_blocks, syncs_among
-from inspector.checks.facts.paths import Reach, exclusive, follow
+from inspector.checks.facts.ordering import (
+    OrderingGap,
+    RequiredOrder,
+    lacks_barrier,
+    spans_blocks,
+    syncs_among,
+)
+from inspector.checks.facts.paths import Reachable, mutually_exclusive, reachable_from
 from inspector.checks.facts.threads import Threads
 from inspector.checks.facts.trace import Access, Trace
 from inspector.checks.facts.values import BLOCK
-from inspector.checks.facts.waits import Wait, counts_arrivals
+from inspector.checks.facts.waits import SpinWait, counts_arrivals
 from inspector.frontend.limits import MAX_PER_KERNEL
 
 #: How many events before a signal, or after a wait, are searched for the data.
@@ -16,19 +22,19 @@ _NEARBY = 200
 _MOST_READS = 16
 
 
-class Message(NamedTuple):
+class MessagePassing(NamedTuple):
     """What each side lacks."""
 
-    writer: Gap | None
-    reader: Gap | None
+    writer: OrderingGap | None
+    reader: OrderingGap | None
     #: None where the signal is a count, and the last to arrive is the reader.
-    wait: Wait | None
+    wait: SpinWait | None
 
 
-def find_messages(
-    trace: Trace, threads: Threads, waits: list[Wait], narrow_mem_fence: bool
-) -> Iterator[Message]:
-    signals: list[tuple[Access, Wait | None]] = [
+def find_message_passing(
+    trace: Trace, threads: Threads, waits: list[SpinWait], narrow_mem_fence: bool
+) -> Iterator[MessagePassing]:
+    signals: list[tuple[Access, SpinWait | None]] = [
         (write, wait)
         for wait in waits
         for write in trace.writes[wait.polls[0].place.memory]
@@ -40,15 +46,15 @@ def find_messages(
             continue
         poll = wait.polls[0] if wait else signal
         is_blocks_own = signal.place.same(poll.place) and threads.is_per_block(poll.place)
-        may_span = threads.blocks != 1 and not is_blocks_own
-        release = Ordering(
+        may_span = threads.block_count != 1 and not is_blocks_own
+        release = RequiredOrder(
             "release", "global", may_span and bool(threads.axes & BLOCK), may_span and narrow_mem_fence
         )
         announced = list(_announced(trace, threads, signal, wait))
         reads = sorted({read for _, reads in announced for read in reads}, key=lambda read: read.index)
         writer = _writers_gap(trace, threads, signal, [write for write, _ in announced], release)
         reader = readers_gap(trace, threads, poll, reads, release._replace(order="acquire"))
-        yield Message(writer, None if wait and _compares_two_places(wait) else reader, wait)
+        yield MessagePassing(writer, None if wait and _compares_two_places(wait) else reader, wait)
     if narrow_mem_fence:
         signalled = {wait for _, wait in signals}
         yield from filter(
@@ -56,19 +62,19 @@ def find_messages(
         )
 
 
-def _from_elsewhere(trace: Trace, threads: Threads, wait: Wait) -> Message | None:
+def _from_elsewhere(trace: Trace, threads: Threads, wait: SpinWait) -> MessagePassing | None:
     """Another kernel sends it, so its data is not known. A `mem_fence` after the wait shows that there is "
     "some."""
     poll = wait.polls[0]
     if poll.place.memory.space != "global":
         return None
     gap = readers_gap(
-        trace, threads, poll, reads_after(trace, wait), Ordering("acquire", "global", True, True)
+        trace, threads, poll, reads_after(trace, wait), RequiredOrder("acquire", "global", True, True)
     )
-    return Message(None, gap, wait) if gap and gap.narrow_fence else None
+    return MessagePassing(None, gap, wait) if gap and gap.narrow_fence else None
 
 
-def reads_after(trace: Trace, wait: Wait) -> list[Access]:
+def reads_after(trace: Trace, wait: SpinWait) -> list[Access]:
     """The plain reads that follow a wait, of anything but what it waits for."""
     later = (
         event for event in trace.events[wait.loop.end : wait.loop.end + _NEARBY] if isinstance(event, Access)
@@ -76,7 +82,7 @@ def reads_after(trace: Trace, wait: Wait) -> list[Access]:
     return [read for read in later if read.kind == "read" and not read.place.same(wait.polls[0].place)]
 
 
-def _compares_two_places(wait: Wait) -> bool:
+def _compares_two_places(wait: SpinWait) -> bool:
     """As a wait for room in a ring buffer does, after which the thread need not read what others wrote."""
     return len(wait.conditions) == 1 and len({poll.place for poll in wait.polls}) > 1
 
@@ -89,14 +95,14 @@ def _is_last_to_arrive(trace: Trace, threads: Threads, count: Access) -> bool:
 
 
 def _announced(
-    trace: Trace, threads: Threads, signal: Access, wait: Wait | None
+    trace: Trace, threads: Threads, signal: Access, wait: SpinWait | None
 ) -> Iterator[tuple[Access, list[Access]]]:
     """The writes before a signal, nearest first, each with the reads of it after the signal is seen."""
     received = wait.loop.end if wait else signal.index
     for write in reversed(trace.events[max(signal.index - _NEARBY, 0) : signal.index]):
         if not isinstance(write, Access) or write.kind != "write" or write.place.memory.space != "global":
             continue
-        if write.place.may_overlap(signal.place) or exclusive(write, signal):
+        if write.place.may_overlap(signal.place) or mutually_exclusive(write, signal):
             continue
         # What the last block collects is each block's own result.
         if wait is None and not threads.is_per_block(write.place):
@@ -111,34 +117,38 @@ def _announced(
 
 
 def _is_own_cell(write: Access, read: Access) -> bool:
-    return read.place.same(write.place) and bool(read.place.varies) and not exclusive(write, read)
+    return read.place.same(write.place) and bool(read.place.varies) and not mutually_exclusive(write, read)
 
 
 def _writers_gap(
-    trace: Trace, threads: Threads, signal: Access, writes: list[Access], needed: Ordering
-) -> Gap | None:
+    trace: Trace, threads: Threads, signal: Access, writes: list[Access], required: RequiredOrder
+) -> OrderingGap | None:
     if apart := next((write for write in writes if lacks_barrier(trace, threads, signal, write)), None):
-        return Gap(signal, apart, needed, [], lacks_barrier=True)
+        return OrderingGap(signal, apart, required, [], lacks_barrier=True)
     if not writes:
         return None
     between = trace.events[writes[0].index : signal.index + 1]
     return (
         None
-        if any(map(needed.is_given_by, between))
-        else Gap(signal, writes[0], needed, syncs_among(between))
+        if any(map(required.is_met_by, between))
+        else OrderingGap(signal, writes[0], required, syncs_among(between))
     )
 
 
 def readers_gap(
-    trace: Trace, threads: Threads, poll: Access, reads: list[Access], needed: Ordering
-) -> Gap | None:
+    trace: Trace, threads: Threads, poll: Access, reads: list[Access], required: RequiredOrder
+) -> OrderingGap | None:
     """The first of the reads that is not ordered after the poll."""
-    reach = follow(poll, {}, needed.is_given_by) if reads and not needed.is_given_by(poll) else Reach()
+    reach = (
+        reachable_from(poll, {}, required.is_met_by)
+        if reads and not required.is_met_by(poll)
+        else Reachable()
+    )
     for read in reads:
-        is_apart = lacks_barrier(trace, threads, poll, read) and not exclusive(poll, read)
+        is_apart = lacks_barrier(trace, threads, poll, read) and not mutually_exclusive(poll, read)
         if is_apart or read in reach:
-            weak = syncs_among(
-                reach.leading_to(read, lambda event: event is poll or needed.is_given_by(event))
+            too_weak = syncs_among(
+                reach.leading_to(read, lambda event: event is poll or required.is_met_by(event))
             )
-            return Gap(poll, read, needed, weak, is_apart)
+            return OrderingGap(poll, read, required, too_weak, is_apart)
     return None

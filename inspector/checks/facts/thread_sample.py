@@ -4,26 +4,26 @@ from collections.abc import Iterator
 from itertools import product
 
 from inspector.checks.facts.trace import Access, Loop
-from inspector.checks.facts.values import DATA, THREAD, UNKNOWN, Value, ingredients
+from inspector.checks.facts.values import DATA, THREAD, UNKNOWN, Value, dependencies
 from inspector.frontend.arithmetic import BINARY
 from inspector.model.launch import Dimensions
 
 #: A number for each sampled thread.
-Column = list[int]
+PerThread = list[int]
 #: The round that each loop is in. Loops that are left out are in their first.
-Rounds = tuple[tuple[Loop, int], ...]
-Cell = tuple[int | str, ...]
+Iterations = tuple[tuple[Loop, int], ...]
+Address = tuple[int | str, ...]
 
 _FUNCTIONS = {"min": min, "max": max}
 
 
-class Samples:
+class ThreadSample:
     """Some of the threads of block 0, for one size of block."""
 
     def __init__(self, block: Dimensions) -> None:
         self.block = block
         self.threads: list[Dimensions] = [(x, y, z) for z, y, x in product(*map(self._along, (2, 1, 0)))]
-        self._columns: dict[tuple[Value, Rounds, bool], Column | None] = {}
+        self._columns: dict[tuple[Value, Iterations, bool], PerThread | None] = {}
         self._loop_of: dict[Value, Loop] = {}
         #: The one parameter that addresses may depend on. It is taken to be the block's width.
         self._parameter: Value | None = None
@@ -37,74 +37,78 @@ class Samples:
         )
         return sorted({index for index in chosen if 0 <= index < size})
 
-    def cells(self, access: Access, rounds: Rounds) -> Iterator[tuple[Dimensions, Cell]] | None:
+    def addresses(
+        self, access: Access, iterations: Iterations
+    ) -> Iterator[tuple[Dimensions, Address]] | None:
         """Each thread that makes an access, with where it makes it. None if that cannot be worked out."""
         for loop in access.loops():
             self._loop_of.update(dict.fromkeys(loop.carried, loop))
-        steps: list[Column | list[str]] = []
+        steps: list[PerThread | list[str]] = []
         for step in access.place.path:
-            column = [step] * len(self.threads) if isinstance(step, str) else self._index(step, rounds)
+            column = [step] * len(self.threads) if isinstance(step, str) else self._index(step, iterations)
             if column is None:
                 return None
             steps.append(column)
-        active = self.active(access, rounds)
+        active = self.active(access, iterations)
         return (
             (thread, tuple(step[i] for step in steps)) for i, thread in enumerate(self.threads) if active[i]
         )
 
-    def active(self, access: Access, rounds: Rounds) -> list[bool]:
+    def active(self, access: Access, iterations: Iterations) -> list[bool]:
         active = [True] * len(self.threads)
         for guard in access.guards(16):
-            for column in self._conditions(guard.condition, guard.truth, rounds):
+            for column in self._conditions(guard.condition, guard.truth, iterations):
                 active = [
                     was and bool(number) == guard.truth for was, number in zip(active, column, strict=True)
                 ]
         return active
 
-    def _conditions(self, condition: Value, truth: bool, rounds: Rounds) -> Iterator[Column]:
+    def _conditions(self, condition: Value, truth: bool, iterations: Iterations) -> Iterator[PerThread]:
         """The parts of a condition that can be worked out. The others may hold for any thread."""
         if condition.op == ("&&" if truth else "||"):
             for part in condition.args:
-                yield from self._conditions(part, truth, rounds)
-        elif not condition.varies & (DATA | UNKNOWN) and (column := self._column(condition, rounds, False)):
+                yield from self._conditions(part, truth, iterations)
+        elif not condition.varies & (DATA | UNKNOWN) and (
+            column := self._column(condition, iterations, False)
+        ):
             yield column
 
-    def _index(self, index: Value, rounds: Rounds) -> Column | None:
+    def _index(self, index: Value, iterations: Iterations) -> PerThread | None:
         if index.varies & DATA and index.varies & THREAD:
             # Data that is the same for all threads may be a stride or an offset, for which no guess is safe.
-            loads = (part for part in ingredients(index, through_loads=False) if part.op == "load")
+            loads = (part for part in dependencies(index, through_loads=False) if part.op == "load")
             if any(not load.varies & THREAD for load in loads):
                 return None
         return (
             None
             if index.varies & UNKNOWN and not index.varies & THREAD
-            else self._column(index, rounds, True)
+            else self._column(index, iterations, True)
         )
 
-    def _column(self, value: Value, rounds: Rounds, guess: bool) -> Column | None:
-        key = (value, rounds, guess)
+    def _column(self, value: Value, iterations: Iterations, guess: bool) -> PerThread | None:
+        key = (value, iterations, guess)
         if key not in self._columns:
-            self._columns[key] = self._compute(value, rounds, guess)
+            self._columns[key] = self._compute(value, iterations, guess)
         return self._columns[key]
 
-    def _compute(self, value: Value, rounds: Rounds, guess: bool) -> Column | None:
+    def _compute(self, value: Value, iterations: Iterations, guess: bool) -> PerThread | None:
         op, count = value.op, len(self.threads)
-        if op == "thread":
+        if op == "thread_idx":
             return [thread[value.number] for thread in self.threads]
-        if op in ("const", "size", "block", "count"):
+        if op in ("const", "block_dim", "block_idx", "grid_dim"):
             number = (
                 value.number
                 if op == "const"
                 else self.block[value.number]
-                if op == "size"
-                else 4 * (op == "count")
+                if op == "block_dim"
+                else 4 * (op == "grid_dim")
             )
             return [number] * count
-        if op == "loop":
-            return self._carried(value, rounds, guess)
-        if (op in BINARY or op in ("!", "choice") or value.label in _FUNCTIONS) and not value.floating:
-            return self._combine(value, rounds, guess)
-        if value.varies & DATA and not value.varies & UNKNOWN and op != "after":
+        if op == "loop_phi":
+            return self._carried(value, iterations, guess)
+        if (op in BINARY or op in ("!", "phi") or value.label in _FUNCTIONS) and not value.floating:
+            return self._combine(value, iterations, guess)
+        if value.varies & DATA and not value.varies & UNKNOWN and op != "loop_exit":
             # Data can be anything. This is the mildest that sends one thread to another's cell.
             return ([1] + [0] * (count - 1) if value.varies & THREAD else [1] * count) if guess else None
         if (
@@ -116,24 +120,24 @@ class Samples:
             return [self.block[0]] * count
         return None
 
-    def _carried(self, variable: Value, rounds: Rounds, guess: bool) -> Column | None:
+    def _carried(self, variable: Value, iterations: Iterations, guess: bool) -> PerThread | None:
         loop = self._loop_of.get(variable)
-        number = dict(rounds).get(loop, 0) if loop else 0
+        number = dict(iterations).get(loop, 0) if loop else 0
         if number == 0 or len(variable.args) == 1:
-            return self._column(variable.args[0], rounds, guess)
-        earlier = tuple((other, n - (other is loop)) for other, n in rounds)
+            return self._column(variable.args[0], iterations, guess)
+        earlier = tuple((other, n - (other is loop)) for other, n in iterations)
         return self._column(variable.args[1], earlier, guess)
 
-    def _combine(self, value: Value, rounds: Rounds, guess: bool) -> Column | None:
+    def _combine(self, value: Value, iterations: Iterations, guess: bool) -> PerThread | None:
         columns = []
         for arg in value.args:
-            if (column := self._column(arg, rounds, guess)) is None:
+            if (column := self._column(arg, iterations, guess)) is None:
                 return None
             columns.append(column)
         numbers: list[int | None]
         if value.op == "!":
             numbers = [not number for number in columns[0]]
-        elif value.op == "choice":
+        elif value.op == "phi":
             rows = zip(*columns, strict=True)
             numbers = [
                 next((then for when, then in zip(r[::2], r[1::2], strict=True) if when), r[-1]) for r in rows

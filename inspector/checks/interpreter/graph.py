@@ -9,7 +9,7 @@ from tree_sitter import Node
 
 from inspector.checks.facts.memory import Memory, Place
 from inspector.checks.facts.trace import OUTERMOST, Event, Guard, Loop
-from inspector.checks.facts.values import Value, Values
+from inspector.checks.facts.values import Value, ValueTable
 
 EventT = TypeVar("EventT", bound=Event)
 
@@ -40,7 +40,7 @@ class Jump(Struct):
 
 class Flow:
     def __init__(self, node: Node) -> None:
-        self.values = Values()
+        self.values = ValueTable()
         self.events: list[Event] = []
         self.loops: list[Loop] = []
         self.all_guards: list[Guard] = []
@@ -77,7 +77,7 @@ class Flow:
         """
         for cell, value in self.state.items():
             if cell.serial >= first_own:
-                cell.first = value
+                cell.initial = value
         self.state = {cell: value for cell, value in self.state.items() if cell.serial < first_own}
 
     def restrict(self, condition: Value, truth: bool, node: Node) -> Guard:
@@ -151,7 +151,7 @@ class Flow:
         conditions = [self.condition_of(path, base) for path in paths] if differing or results else []
         bindings: list[list[tuple[Value, Value]]] = [[] for _ in paths]
         for cell in sorted(differing, key=lambda cell: cell.serial):
-            options = [path.state.get(cell) or cell.first or self.values.zero for path in paths]
+            options = [path.state.get(cell) or cell.initial or self.values.zero for path in paths]
             state[cell] = self._choose(conditions, options, bindings)
         result = self._choose(conditions, results, bindings) if results else None
         self._join(zip(paths, bindings, strict=True), node)
@@ -182,14 +182,14 @@ class Flow:
             return self.address(with_last_index(places[0], index))
         for place in places:
             place.memory.escaped = True
-        choice = self.values.fresh("choice", tuple(chain(*zip(conditions, options, strict=True))))
+        choice = self.values.fresh("phi", tuple(chain(*zip(conditions, options, strict=True))))
         choice.floating = any(option.floating for option in options)
         for bound, option in zip(bindings, options, strict=True):
             bound.append((choice, option))
         return choice
 
     def address(self, place: Place) -> Value:
-        value = self.values.shared(place, "address", place.indices)
+        value = self.values.intern(place, "address", place.indices)
         value.place = place
         return value
 

@@ -4,61 +4,61 @@ from bisect import bisect_left
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from inspector.checks.facts.meetings import Meetings, Pair
 from inspector.checks.facts.memory import Memory, Space
-from inspector.checks.facts.paths import exclusive
-from inspector.checks.facts.threads import WARP, Threads
+from inspector.checks.facts.paths import mutually_exclusive
+from inspector.checks.facts.race_search import RaceSearch, ThreadPair
+from inspector.checks.facts.threads import WARP_SIZE, Threads
 from inspector.checks.facts.trace import Access, Event, Loop, Sync, Trace
-from inspector.checks.facts.values import THREAD, TICKET, UNKNOWN, combine, ingredients, polynomial
+from inspector.checks.facts.values import ATOMIC_RESULT, THREAD, UNKNOWN, add_scaled, dependencies, polynomial
 from inspector.checks.facts.waits import moves_with
 
 #: How many of the latest accesses to one array each new access is compared with.
 _RECENT = 12
 
 
-class Exchange(NamedTuple):
+class Race(NamedTuple):
     first: Access
     second: Access
     #: The loop in whose next round `second` comes, if it does.
-    around: Loop | None
+    carried_by: Loop | None
     #: The barriers between them, none of which is enough.
     barriers: list[Sync]
     #: Two threads that meet, where they could be worked out.
-    threads: Pair | None
+    threads: ThreadPair | None
     #: They are in one warp, and the code counts on lockstep to order them.
     in_warp: bool = False
 
 
-class Exchanges:
+class BlockRaces:
     """`ordered` are the events that a lock or a wait orders. With `lockstep`, a warp keeps in step."""
 
-    def __init__(self, trace: Trace, threads: Threads, ordered: set[Event], lockstep: bool) -> None:
+    def __init__(self, trace: Trace, threads: Threads, protected: set[Event], lockstep: bool) -> None:
         self.trace = trace
         self.threads = threads
-        self.ordered = ordered
+        self.protected = protected
         self.lockstep = lockstep
-        self._meetings = Meetings(trace, threads)
+        self._search = RaceSearch(trace, threads)
 
-    def within(self, space: Space) -> Iterator[Exchange]:
+    def within(self, space: Space) -> Iterator[Race]:
         """The first for each array, and before that perhaps one within a warp."""
         settled: set[Memory] = set()
         settled_in_warp: set[Memory] = set()
-        for first, second, around in self._pairs(space):
+        for first, second, carried_by in self._pairs(space):
             memory = first.place.memory
             trusts_warps = self.lockstep or space != "shared" or memory in settled_in_warp
-            if memory not in settled and (exchange := self._exchange(first, second, around, trusts_warps)):
-                (settled_in_warp if exchange.in_warp else settled).add(memory)
-                yield exchange
+            if memory not in settled and (race := self._race(first, second, carried_by, trusts_warps)):
+                (settled_in_warp if race.in_warp else settled).add(memory)
+                yield race
 
-    def through_swapped_pointers(self) -> Iterator[Exchange]:
+    def through_swapped_pointers(self) -> Iterator[Race]:
         """Two shared buffers change places in each round of a loop that has no barrier at all."""
         for memory, reads in self.trace.by_memory.items():
-            start = memory.first.place if memory.formerly and memory.first else None
-            if not (start and memory.formerly) or start.memory.space != "shared" or start.type.volatile:
+            start = memory.initial.place if memory.swapped_with and memory.initial else None
+            if not (start and memory.swapped_with) or start.memory.space != "shared" or start.type.volatile:
                 continue
-            writes = (a for a in self.trace.by_memory.get(memory.formerly, ()) if a.kind == "write")
+            writes = (a for a in self.trace.by_memory.get(memory.swapped_with, ()) if a.kind == "write")
             write = next((a for a in writes if a.loop and _is_thread_index(a)), None)
-            if not (write and write.loop) or self.threads.is_alone_in_block(write) or write in self.ordered:
+            if not (write and write.loop) or self.threads.is_alone_in_block(write) or write in self.protected:
                 continue
             if any(
                 e.kind in ("barrier", "opaque") for e in self.trace.events[write.loop.start : write.loop.end]
@@ -66,13 +66,13 @@ class Exchanges:
                 continue
             for read in (a for a in reads if a.kind == "read" and a.loop is write.loop):
                 if read.place.indices[0].varies & THREAD and _is_elsewhere(read, write):
-                    yield Exchange(write, read, write.loop, [], None)
+                    yield Race(write, read, write.loop, [], None)
                     break
 
     def _separates(self, event: Event, space: Space) -> bool:
         if isinstance(event, Sync):
             return event.kind == "barrier" and event.scope != "warp" and space in event.spaces
-        return event.kind == "opaque" or (event.kind == "repeat" and event in self.ordered)
+        return event.kind == "opaque" or (event.kind == "back_edge" and event in self.protected)
 
     def _pairs(self, space: Space) -> Iterator[tuple[Access, Access, Loop | None]]:
         written = {
@@ -81,13 +81,18 @@ class Exchanges:
         recent: dict[Memory, list[Access]] = {}
         for event in self.trace.events if written else ():
             if isinstance(event, Access):
-                if event.place.memory in written and event not in self.ordered:
+                if event.place.memory in written and event not in self.protected:
                     earlier = recent.setdefault(event.place.memory, [])
                     yield from ((first, event, None) for first in reversed(earlier[-_RECENT:]))
                     earlier.append(event)
             elif self._separates(event, space):
                 recent = {}
-            elif event.kind == "repeat" and event.loop and event.loop in self._meetings.paced and recent:
+            elif (
+                event.kind == "back_edge"
+                and event.loop
+                and event.loop in self._search.barrier_loops
+                and recent
+            ):
                 for second in self._opening(event.loop, space):
                     latest = recent.get(second.place.memory, [])[-_RECENT:]
                     yield from (
@@ -98,53 +103,57 @@ class Exchanges:
         for event in self.trace.events[loop.start : min(loop.end, loop.start + 200)]:
             if self._separates(event, space):
                 return
-            if isinstance(event, Access) and event not in self.ordered:
+            if isinstance(event, Access) and event not in self.protected:
                 yield event
 
-    def _exchange(
-        self, first: Access, second: Access, around: Loop | None, trusts_warps: bool
-    ) -> Exchange | None:
+    def _race(
+        self, first: Access, second: Access, carried_by: Loop | None, trusts_warps: bool
+    ) -> Race | None:
         is_same = first.place.same(second.place)
         if not _conflict(first, second) or (is_same and first.place.varies & THREAD):
             return None
-        barriers = self.trace.barriers_between(first, second, around)
+        barriers = self.trace.barriers_between(first, second, carried_by)
         if first.place.memory.space == "global" and not any(sync.scope == "block" for sync in barriers):
             return None
-        if self._is_handed_over(second, since=around.start if around else first.index):
+        if self._is_elected(second, since=carried_by.start if carried_by else first.index):
             return None
-        if around is None and exclusive(first, second, ignoring=THREAD):
+        if carried_by is None and mutually_exclusive(first, second, ignoring=THREAD):
             return None
         in_step = first.place.type.volatile or self._follows_warp_barrier(second)
         if is_same and not (in_step or self._both_alone(first, second)):
-            moves = around is not None and moves_with(first.place, around)
+            moves = carried_by is not None and moves_with(first.place, carried_by)
             is_shared = not moves and self._is_broadcast(first, second)
-            return Exchange(first, second, around, barriers, None) if is_shared else None
-        meeting = self._meetings.find(first, second, around, "different" if in_step else "any")
-        in_warp = in_step and not (meeting or trusts_warps or any(sync.scope == "warp" for sync in barriers))
+            return Race(first, second, carried_by, barriers, None) if is_shared else None
+        witness = self._search.find(first, second, carried_by, "different" if in_step else "any")
+        in_warp = in_step and not (witness or trusts_warps or any(sync.scope == "warp" for sync in barriers))
         if in_warp:
-            meeting = self._meetings.find(first, second, around, "same")
-        if meeting is None:
+            witness = self._search.find(first, second, carried_by, "same")
+        if witness is None:
             return None
-        if meeting.is_reversed:
+        if witness.is_reversed:
             first, second = second, first
-        return Exchange(first, second, meeting.across or around, barriers, meeting.threads, in_warp)
+        return Race(first, second, witness.carried_by or carried_by, barriers, witness.threads, in_warp)
 
-    def _is_handed_over(self, access: Access, since: int) -> bool:
+    def _is_elected(self, access: Access, since: int) -> bool:
         """Whether an atomic after the event `since` picked the thread, as it does the last one to finish."""
-        picks = (g.condition for g in access.guards(16) if g.kind != "loop" and g.condition.varies & TICKET)
-        tickets = (part for pick in picks for part in ingredients(pick) if part.op == "atomic")
-        return any(draw.index >= since for ticket in tickets for draw in self.trace.sources.get(ticket, ()))
+        picks = (
+            g.condition for g in access.guards(16) if g.kind != "loop" and g.condition.varies & ATOMIC_RESULT
+        )
+        tickets = (part for pick in picks for part in dependencies(pick) if part.op == "atomic")
+        return any(draw.index >= since for ticket in tickets for draw in self.trace.reads_of.get(ticket, ()))
 
     def _follows_warp_barrier(self, access: Access) -> bool:
         """Code that synchronises its warps by hand is trusted within each warp."""
         barriers = self.trace.barriers
         at = bisect_left(barriers, access.index, key=lambda sync: sync.index)
-        from_last_round = (sync for sync in barriers[at : at + 1] if access.loop and sync.loop is access.loop)
-        return any(sync.scope == "warp" for sync in (*barriers[max(at - 1, 0) : at], *from_last_round))
+        from_last_iteration = (
+            sync for sync in barriers[at : at + 1] if access.loop and sync.loop is access.loop
+        )
+        return any(sync.scope == "warp" for sync in (*barriers[max(at - 1, 0) : at], *from_last_iteration))
 
     def _both_alone(self, first: Access, second: Access) -> bool:
-        crowds = self.threads.crowd(first), self.threads.crowd(second)
-        return all(crowd.is_leader or crowd.unsure or crowd.one_lane for crowd in crowds)
+        actives = self.threads.active(first), self.threads.active(second)
+        return all(active.is_leader or active.uncertain or active.one_lane for active in actives)
 
     def _is_broadcast(self, first: Access, second: Access) -> bool:
         """For one address that is the same for the whole block."""
@@ -152,20 +161,20 @@ class Exchanges:
         if self.threads.block == (1, 1, 1) or write.place.varies & UNKNOWN:
             return False
         if first.only_reads:
-            return self.threads.crowd(write).is_leader
+            return self.threads.active(write).is_leader
         by_some = write.guard is not None and bool(write.guard.varies & THREAD)
         # Threads that all write the same value may each read it at once.
         return write.atomic or second.atomic or (by_some and not second.is_under(write.guard))
 
 
 def _is_thread_index(access: Access) -> bool:
-    return len(access.place.path) == 1 and access.place.indices[0].op == "thread"
+    return len(access.place.path) == 1 and access.place.indices[0].op == "thread_idx"
 
 
 def _is_elsewhere(read: Access, write: Access) -> bool:
     """A constant step of a warp or more may lead to a second cell of the thread's own."""
-    distance = combine(polynomial(read.place.indices[0]), polynomial(write.place.indices[0]), -1)
-    is_past_block = all(c >= WARP or (c > 0 and term) for term, c in distance.items())
+    distance = add_scaled(polynomial(read.place.indices[0]), polynomial(write.place.indices[0]), -1)
+    is_past_block = all(c >= WARP_SIZE or (c > 0 and term) for term, c in distance.items())
     return not is_past_block and not read.place.varies & UNKNOWN
 
 

@@ -1,22 +1,22 @@
 """Decides from two index formulas whether a thread reads what a thread of another block writes."""
 
-from inspector.checks.facts.threads import AXES, Threads
+from inspector.checks.facts.threads import THREAD_AXES, Threads
 from inspector.checks.facts.trace import Access
-from inspector.checks.facts.values import BLOCK, DATA, Polynomial, Value, combine, polynomial, variation
+from inspector.checks.facts.values import BLOCK, DATA, Polynomial, Value, add_scaled, polynomial, varies_of
 
 
-def crosses_blocks(threads: Threads, write: Access, read: Access) -> bool:
-    writers, readers = threads.crowd(write), threads.crowd(read)
-    if len(write.place.path) != len(read.place.path) or writers.unsure or readers.unsure:
+def reads_from_another_block(threads: Threads, write: Access, read: Access) -> bool:
+    writers, readers = threads.active(write), threads.active(read)
+    if len(write.place.path) != len(read.place.path) or writers.uncertain or readers.uncertain:
         return False
-    if writers.fixed & BLOCK and readers.fixed & BLOCK:
+    if writers.fixed_axes & BLOCK and readers.fixed_axes & BLOCK:
         return False
     if not write.place.varies & BLOCK or not threads.is_per_block(write.place):
         # One block writes it for all, or all add to it. Blocks that each write the same value need no order.
         is_sum = write.accumulates and write.operation != "cas" and write.index < read.index
-        return is_sum or bool(writers.fixed & BLOCK and not write.place.varies & BLOCK)
+        return is_sum or bool(writers.fixed_axes & BLOCK and not write.place.varies & BLOCK)
     written, wanted = _index(write), _index(read)
-    distance = combine(wanted, written, -1)
+    distance = add_scaled(wanted, written, -1)
     if not threads.is_per_block(read.place):
         is_elsewhere = _has_offset(written) or _has_offset(wanted)
         return write.index < read.index and not is_elsewhere
@@ -31,7 +31,7 @@ def _index(access: Access) -> Polynomial:
     index: Polynomial = {}
     for step in access.place.path:
         if isinstance(step, Value):
-            index = combine(index, polynomial(step), 1)
+            index = add_scaled(index, polynomial(step), 1)
     return index
 
 
@@ -47,7 +47,7 @@ def _is_rearranged(written: Polynomial, wanted: Polynomial) -> bool:
     if written.keys() == wanted.keys():
         return True
     shortest = [min(index, key=len) for index in (written, wanted) if len(index) == 2]
-    innermost = [variation(term) & BLOCK for term in shortest]
+    innermost = [varies_of(term) & BLOCK for term in shortest]
     return len(innermost) == 2 and innermost[0] != innermost[1]
 
 
@@ -58,21 +58,23 @@ def _has_offset(index: Polynomial) -> bool:
 
 def _is_clamped(index: Polynomial) -> bool:
     factors = [factor for term in index for factor in term]
-    return len(factors) == 1 and (factors[0].op == "choice" or factors[0].label in ("min", "max", "clamp"))
+    return len(factors) == 1 and (factors[0].op == "phi" or factors[0].label in ("min", "max", "clamp"))
 
 
 def _is_shift(distance: Polynomial, written: Polynomial) -> bool:
     """Whether neighbouring threads write neighbouring cells, and each reads the same number of cells away."""
-    if not distance or _has_offset(distance) or any(variation(fs) or len(fs) > 1 for fs in distance):
+    if not distance or _has_offset(distance) or any(varies_of(fs) or len(fs) > 1 for fs in distance):
         return False
     # With a counter of its own in the index, a thread writes a whole stretch.
-    if any(factor.op == "loop" and not factor.varies for factors in written for factor in factors):
+    if any(factor.op == "loop_phi" and not factor.varies for factors in written for factor in factors):
         return False
     steps = (factors[0] for factors, coefficient in written.items() if coefficient == 1 and len(factors) == 1)
-    return any(step.op in ("thread", "block", "loop") and step.varies for step in steps)
+    return any(step.op in ("thread_idx", "block_idx", "loop_phi") and step.varies for step in steps)
 
 
 def _is_kept_in_block(access: Access) -> bool:
     """Whether a test such as `threadIdx.x < half` may keep the access off the block's edge."""
-    is_tested = any(test.varies & AXES and not test.varies & (BLOCK | DATA) for test in access.tests())
-    return is_tested and bool(access.place.varies & AXES)
+    is_tested = any(
+        test.varies & THREAD_AXES and not test.varies & (BLOCK | DATA) for test in access.guard_tests()
+    )
+    return is_tested and bool(access.place.varies & THREAD_AXES)
