@@ -62,8 +62,8 @@ class Repair(NamedTuple):
 def why_unordered(facts: KernelFacts, gap: OrderingGap) -> str:
     sync_access, quote = gap.sync_access, facts.source_map.quote
     if gap.lacks_barrier:
-        return f"Only one thread runs {facts.line(sync_access)}, and the rest of its block does not keep in "
-            "step."
+        line = facts.line(sync_access)
+        return f"Only one thread runs {line}, and the rest of its block does not keep in step."
     if narrow := gap.narrow_fence:
         return (
             f"On NVIDIA's and AMD's GPUs, {quote(narrow.node)} on {facts.line(narrow)} reaches only its "

@@ -79,7 +79,7 @@ class Memory(Struct, eq=False):
     version: int = 0
 
     @property
-    def is_simple(self) -> bool:
+    def is_scalar(self) -> bool:
         """A thread's own number or pointer, which can be read without an event."""
         layers = self.type.layers
         return (
@@ -110,6 +110,23 @@ class Place(Struct, frozen=True):
             if not isinstance(step, str):
                 varies |= step.varies
         return varies
+
+    @property
+    def is_element(self) -> bool:
+        return bool(self.path) and not isinstance(self.path[-1], str)
+
+    @property
+    def last_index(self) -> Value:
+        index = self.path[-1]
+        assert isinstance(index, Value)
+        return index
+
+    def with_last_index(self, index: Value) -> "Place":
+        return Place(self.memory, (*self.path[:-1], index), self.type)
+
+    def in_same_array(self, other: "Place") -> bool:
+        is_beside = self.memory is other.memory and self.path[:-1] == other.path[:-1]
+        return is_beside and self.is_element and other.is_element
 
     def same(self, other: "Place") -> bool:
         return self.memory is other.memory and self.path == other.path

@@ -15,6 +15,8 @@ from inspector.checks.facts.values import Value, ValueTable, dependencies, depen
 from inspector.frontend.walk import JUMPS
 
 MemoryOrder = Literal["relaxed", "acquire", "release", "acq_rel"]
+#: A trace is of a kernel, of a helper that no kernel calls, or of statements outside any function.
+TraceKind = Literal["kernel", "helper", "statements"]
 BOTH_SPACES: frozenset[Space] = frozenset(("shared", "global"))
 
 
@@ -163,8 +165,7 @@ class Sync(Event, kw_only=True):
 
 @dataclass(eq=False)
 class Trace:
-    #: A kernel; a helper that no kernel calls; or statements outside any function.
-    kind: Literal["kernel", "helper", "statements"]
+    kind: TraceKind
     name: str
     node: Node
     values: ValueTable

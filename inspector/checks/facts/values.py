@@ -57,6 +57,11 @@ class Value(Struct, eq=False):
     floating: bool = False
     place: "Place | None" = None
 
+    @property
+    def target(self) -> "Place | None":
+        """The place that it points to, if it is a known address."""
+        return self.place if self.op == "address" else None
+
     def varying_with(self, varies: int) -> "Value":
         """Sets what an `agreed` value varies with, which is not what its ingredients vary with."""
         self.varies = varies
@@ -116,6 +121,9 @@ class ValueTable:
         value = self.intern((op, axis), op, (), varies)
         value.number = axis
         return value
+
+    def position_vector(self, op: str) -> Value:
+        return self.apply("vector", "", tuple(self.position(op, axis) for axis in range(3)))
 
     def global_id(self, axis: int) -> Value:
         first = self.binary("*", self.position("block_idx", axis), self.position("block_dim", axis))

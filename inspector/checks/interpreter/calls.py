@@ -1,7 +1,7 @@
-"""Calls to the user's functions, methods and lambdas, which are read in place."""
+"""Resolves calls, and inlines the user's functions, methods, constructors and lambdas."""
 
 import re
-from abc import abstractmethod
+from collections.abc import Callable
 
 from msgspec.structs import replace
 from tree_sitter import Node
@@ -9,9 +9,11 @@ from tree_sitter import Node
 from inspector.checks.facts.memory import POINTER, REFERENCE, Memory, Place, Type
 from inspector.checks.facts.trace import Event, Frame
 from inspector.checks.facts.values import BLOCK, UNKNOWN, Value, varies_of
-from inspector.checks.interpreter.builtins import Builtins
-from inspector.checks.interpreter.program import Function, Program
-from inspector.checks.interpreter.storage import Block
+from inspector.checks.interpreter import builtins
+from inspector.checks.interpreter.environment import Environment, LexicalScope
+from inspector.checks.interpreter.expressions import Evaluator, Result
+from inspector.checks.interpreter.program import Function
+from inspector.checks.interpreter.storage import Storage
 from inspector.frontend import walk
 
 _CASTS = ("static_cast", "reinterpret_cast", "const_cast", "bit_cast")
@@ -19,269 +21,344 @@ _TAKES_REFERENCES = re.compile(r"(?:\w*::)*(?:swap|exchange|tie|ref)\b")
 _SYNCHRONISING = re.compile(r"sync|barrier|fence|atomic")
 
 
-class Calls(Builtins):
-    def __init__(self, program: Program, node: Node) -> None:
-        super().__init__(program, node)
-        self.running: list[Node] = []
-        self.returns = Type()
+class Inliner:
+    def __init__(
+        self, storage: Storage, environment: Environment, run: Callable[[Node | None], None]
+    ) -> None:
+        """`run` interprets a statement."""
+        self._storage, self._environment, self._run = storage, environment, run
+        self._graph, self._values, self._types = storage.graph, storage.values, storage.types
+        self._program, self._text_of = storage.program, storage.program.parsed.text_of
+        self.evaluator = Evaluator(storage, environment, self)
+        #: The definitions on the call stack. A recursive call is opaque.
+        self._stack: list[Node] = []
 
-    @abstractmethod
-    def run(self, node: Node | None) -> None: ...
+    def start(self, function: Function) -> None:
+        """Runs a function that has no caller. A kernel's arguments are uniform, and a helper's unknown."""
+        storage, values, names = self._storage, self._values, self._environment.scopes[0].names
+        names.update(self._template_constants(function, None))
+        for parameter in function.parameters:
+            name, type = self._types.parameter(parameter)
+            if scope := builtins.GROUP_SCOPES.get(type.name):
+                initial = values.apply("group", scope, ())
+            else:
+                initial = values.named(name, 0 if function.is_kernel else UNKNOWN)
+            names[name] = storage.variable(name, type, initial, parameter)
+        if function.owner:
+            self._environment.this = storage.place_of(Memory("this", "unknown", Type(function.owner)))
+        self._run_definition(function.node)
 
-    @abstractmethod
-    def run_body(self, definition: Node) -> None: ...
-
-    def call(self, node: Node) -> Value | Place:
-        callee = node.child_by_field_name("function")
-        arguments = walk.arguments(node)
-        if callee is None or (node.named_child_count > 2 and "<<<" in self.text_of(node)):
-            return self.values.zero
-        if (
-            callee.type == "identifier"
-            and not self.local(name := self.text_of(callee))
-            and not self.program.is_type(name)
+    def call(self, node: Node) -> Result:
+        evaluator, program, is_local = self.evaluator, self._program, self._environment.local
+        callee, arguments = node.child_by_field_name("function"), walk.arguments(node)
+        if callee is None or (node.named_child_count > 2 and "<<<" in self._text_of(node)):
+            return self._values.zero
+        if callee.type == "identifier" and not (
+            is_local(name := self._text_of(callee)) or program.is_type(name)
         ):
             return self._call_function(callee, name, arguments, node)
-        name = walk.callee_name(self.program.parsed, node)
+        name = walk.callee_name(program.parsed, node)
         if callee.type == "field_expression":
-            return self._call_method(self.as_place(self.owner(callee)), name, arguments, node)
+            return self._call_method(self._storage.as_place(evaluator.owner(callee)), name, arguments, node)
         if name in _CASTS and arguments:
-            return self.cast(next(iter(_template_arguments(callee)), None), arguments[0])
+            return evaluator.cast(next(iter(_template_arguments(callee)), None), arguments[0])
         if name in ("forward", "move") and callee.type == "qualified_identifier" and len(arguments) == 1:
-            return self.evaluate(arguments[0])
-        if type := self.parenthesised_type(callee):
+            return evaluator.evaluate(arguments[0])
+        if type := evaluator.parenthesised_type(callee):
             return self.construct(type, arguments, node)
-        if callee.type == "primitive_type" or name == "atomic_ref" or self.program.is_type(name):
-            return self.construct(self.program.named_type(callee, self.size), arguments, node)
-        if callee.type in ("lambda_expression", "call_expression") or self.local(name):
-            return self._call_method(self.place(callee), "operator()", arguments, node)
+        if callee.type == "primitive_type" or name == "atomic_ref" or program.is_type(name):
+            return self.construct(self._types.named(callee), arguments, node)
+        if callee.type in ("lambda_expression", "call_expression") or is_local(name):
+            return self._call_method(evaluator.place(callee), "operator()", arguments, node)
         return self._call_function(callee, name, arguments, node)
 
-    def _call_function(self, callee: Node, name: str, arguments: list[Node], node: Node) -> Value | Place:
-        if self.this and (methods := self.program.methods(self.this.type.name, name)):
-            return self._call(methods, self.this, arguments, node) or self._unseen(arguments, node)
-        # A home-made atomicAdd or atomicMax means what the built-in one does. Its body is checked apart.
-        if not self._is_wrapper(name) and (result := self.atomic_function(name, arguments, node)):
+    def _call_function(self, callee: Node, name: str, arguments: list[Node], node: Node) -> Result:
+        program, this = self._program, self._environment.this
+        if this and (methods := program.methods(this.type.name, name)):
+            return self.call_overload(methods, this, arguments, node) or self._call_opaque(arguments, node)
+        call = builtins.Call(self.evaluator, name, arguments, node)
+        # A home-made atomicAdd or atomicMax means what the built-in one does, and its body is checked apart.
+        # Any other function of the user's only happens to have an atomic's name, as `atomic_load` may.
+        may_be_atomic = (None, name) not in program.functions or name[6:7].isupper()
+        if may_be_atomic and (result := builtins.atomic_function(call)):
             return result
-        scope = self.program.last_name(callee.child_by_field_name("scope")) if self.program.records else ""
-        candidates = self.program.methods(scope, name) or self.program.functions.get((None, name), [])
-        if name in ("memcpy", "__builtin_memcpy") and not candidates and self._copy_bits(arguments, node):
-            return self.values.unknown()
-        return (
-            self._call(candidates, None, arguments, node)
-            or self.builtin(name, arguments, node)
-            or self._unseen(arguments, node)
-        )
+        scope = program.last_name(callee.child_by_field_name("scope")) if program.records else ""
+        overloads = program.methods(scope, name) or program.functions.get((None, name), [])
+        if name in ("memcpy", "__builtin_memcpy") and not overloads and self._copy_bits(arguments, node):
+            return self._values.unknown()
+        inlined = self.call_overload(overloads, None, arguments, node)
+        return inlined or builtins.function(call) or self._call_opaque(arguments, node)
 
     def _copy_bits(self, arguments: list[Node], node: Node) -> bool:
-        """`memcpy(&bits, &number, …)` between two of the thread's variables is a cast."""
-        ends = [self.local(text[1:]) for text in map(self.text_of, arguments[:2]) if text.startswith("&")]
-        places = [self.whole(end) for end in ends if end and end.is_simple and not end.type.layers]
+        """`memcpy(&bits, &number, …)` between two private variables is a cast."""
+        storage, names = (
+            self._storage,
+            [text[1:] for text in map(self._text_of, arguments[:2]) if text[:1] == "&"],
+        )
+        ends = map(self._environment.local, names)
+        places = [storage.place_of(end) for end in ends if end and end.is_scalar and not end.type.layers]
         if len(places) == 2:
-            self.write(places[0], self.values.apply("convert", "bits", (self.read(places[1], node),)), node)
+            bits = self._values.apply("convert", "bits", (storage.read(places[1], node),))
+            storage.write(places[0], bits, node)
         return len(places) == 2
 
-    def _is_wrapper(self, name: str) -> bool:
-        """Whether the user's function only happens to have an atomic's name, as `atomic_load` in CUDA may."""
-        is_cudas = name[6:7].isupper()
-        return (None, name) in self.program.functions and not is_cudas
-
-    def _call_method(self, owner: Place, name: str, arguments: list[Node], node: Node) -> Value | Place:
-        result = self.call_operator(owner, name, arguments, node) or self.atomic_method(
-            owner, name, arguments, node
-        )
-        if result:
+    def _call_method(self, owner: Place, name: str, arguments: list[Node], node: Node) -> Result:
+        call = builtins.Call(self.evaluator, name, arguments, node)
+        if result := self.call_member(owner, name, arguments, node) or builtins.atomic_method(call, owner):
             return result
         if owner.memory.space == "private":
-            held = self.read(owner, node)
-            if held in self.closures:
+            held = self._storage.read(owner, node)
+            if held in self._environment.closures:
                 return self._call_lambda(held, arguments, node)
-            if result := self.group_method(held, name, node):
-                for argument in arguments:
-                    self.value(argument)
+            if result := builtins.group_method(call, held):
+                call.operands()
                 return result
-            self.let_escape(held)
+            self._storage.let_escape(held)
         owner.memory.escaped = True
-        self.emit(Event("opaque", node))
-        return self._unseen(arguments, node)
+        self._graph.emit(Event("opaque", node))
+        return self._call_opaque(arguments, node)
 
-    def call_operator(
-        self, owner: Place, name: str, arguments: list[Node], node: Node
-    ) -> Value | Place | None:
-        return self._call(self.program.methods(owner.type.name, name), owner, arguments, node)
-
-    def _unseen(self, arguments: list[Node], node: Node) -> Value:
-        """A call to code that is not here. It may synchronise, and write whatever it is handed."""
-        given = []
+    def _call_opaque(self, arguments: list[Node], node: Node) -> Value:
+        """A function whose body is not here may synchronise, and may write whatever it is handed."""
+        storage, values, text, given = self._storage, self._values, self._program.parsed.text, []
         for argument in arguments:
-            result = self.evaluate(argument)
+            result = self.evaluator.evaluate(argument)
             if isinstance(result, Place) and result.memory.space == "shared":
-                by_reference = _TAKES_REFERENCES.match(self.text, node.start_byte)
+                by_reference = _TAKES_REFERENCES.match(text, node.start_byte)
                 result.memory.escaped |= bool(by_reference or result.type.name[:1].isupper())
-            given.append(result if isinstance(result, Value) else self.read(result, argument))
-            self.let_escape(given[-1])
-        is_arithmetic = any(value.floating for value in given) or self.text.startswith("__", node.start_byte)
-        pointers = [value.place for value in given if value.op == "address" and value.place]
+            given.append(storage.as_value(result, argument))
+            storage.let_escape(given[-1])
+        floating = any(value.floating for value in given)
+        pointers = [value.target for value in given if value.target]
         for place in pointers:
             if place.memory.space == "private":
-                self.write(place, self.values.unknown(), node)
-        is_statement = self.text[node.end_byte : node.end_byte + 8].lstrip().startswith(";")
-        reaches_others = any(
-            p.memory.space != "private" or p.type.name in self.program.records for p in pointers
-        ) or any(v.op == "group" for v in given)
-        if reaches_others or (is_statement and not pointers and self._stands_alone(node)):
-            self.emit(Event("opaque", node))
-        elif is_arithmetic and given and not pointers:
-            return self.values.apply("call", "", tuple(given), any(value.floating for value in given))
-        return self.values.fresh("derived", tuple(given)).varying_with(UNKNOWN | varies_of(given) & BLOCK)
+                storage.write(place, values.unknown(), node)
+        reaches_others = any(value.op == "group" for value in given) or any(
+            place.memory.space != "private" or place.type.name in self._program.records for place in pointers
+        )
+        may_be_statement = not pointers and text[node.end_byte : node.end_byte + 8].lstrip().startswith(";")
+        parent = node.parent if may_be_statement else None
+        if reaches_others or (parent and parent.type in ("expression_statement", "ERROR")):
+            self._graph.emit(Event("opaque", node))
+        elif (floating or text.startswith("__", node.start_byte)) and given and not pointers:
+            return values.apply("call", "", tuple(given), floating)
+        return values.fresh("derived", tuple(given)).varying_with(UNKNOWN | varies_of(given) & BLOCK)
 
-    def _stands_alone(self, node: Node) -> bool:
-        return node.parent is not None and node.parent.type in ("expression_statement", "ERROR")
+    def call_member(self, owner: Place, name: str, arguments: list[Node], node: Node) -> Result | None:
+        return self.call_overload(self._program.methods(owner.type.name, name), owner, arguments, node)
 
-    def _call(
-        self, candidates: list[Function], this: Place | None, arguments: list[Node], node: Node
-    ) -> Value | Place | None:
-        fitting = [function for function in candidates if function.accepts(len(arguments))]
-        if not fitting:
+    def call_overload(
+        self, overloads: list[Function], this: Place | None, arguments: list[Node], node: Node
+    ) -> Result | None:
+        """Inlines the overload that fits best. It returns None if none takes this many arguments."""
+        if not (viable := [function for function in overloads if function.accepts(len(arguments))]):
             return None
-        given = [self.evaluate(argument) for argument in arguments]
-        function = self._best(fitting, given, node)
+        given = [self.evaluator.evaluate(argument) for argument in arguments]
+        function, callee = self._best(viable, given, node), node.child_by_field_name("function")
         if this and "virtual" in function.words:
-            self._other_code(node)
-        callee = node.child_by_field_name("function")
-        result = self.enter(function, this, given, node, self._template_constants(function, callee))
-        if isinstance(result, Value) and (returns := self._chosen_return_type(function, callee)):
-            return self.converted(result, returns, function.name)
+            self._graph.opaque(node)
+        result = self.inline(function, this, given, node, self._template_constants(function, callee))
+        if isinstance(result, Value) and (type := self._template_return_type(function, callee)):
+            return self._storage.converted(result, type, function.name)
         return result
 
-    def _best(self, fitting: list[Function], given: list[Value | Place], node: Node) -> Function:
-        """Between specialisations and namespaces it is a guess, which must not hide a barrier or a fence."""
-        if len(fitting) == 1:
-            return fitting[0]
-        scores = [self._suitability(function, given) for function in fitting]
-        equals = [function for function, score in zip(fitting, scores, strict=True) if score == max(scores)]
-        bodies = (self.text_of(function.node.child_by_field_name("body")) for function in equals)
+    def _best(self, viable: list[Function], given: list[Result], node: Node) -> Function:
+        """A tie is broken by a guess, so the call is opaque if the candidates synchronise differently."""
+        if len(viable) == 1:
+            return viable[0]
+        scores = [self._score(function, given) for function in viable]
+        tied = [function for function, score in zip(viable, scores, strict=True) if score == max(scores)]
+        bodies = (self._text_of(function.node.child_by_field_name("body")) for function in tied)
         if len({frozenset(_SYNCHRONISING.findall(body)) for body in bodies}) > 1:
-            self._other_code(node)
-        return equals[0]
+            self._graph.opaque(node)
+        return tied[0]
 
-    def _chosen_return_type(self, function: Function, callee: Node | None) -> Type | None:
-        """The type that a call such as `bits_as<int>(x)` names for its result."""
-        listed = function.template and function.template.child_by_field_name("parameters")
-        returns = self.text_of(function.node.child_by_field_name("type"))
-        for parameter, argument in zip(walk.operands(listed), _template_arguments(callee), strict=False):
-            if self.text_of(parameter).split()[-1:] == [returns] and argument.type == "type_descriptor":
-                return self.program.type_of(argument, argument.child_by_field_name("declarator"), self.size)
-        return None
-
-    def _suitability(self, function: Function, given: list[Value | Place]) -> int:
-        score = 2 * ("__device__" in function.words)
+    def _score(self, function: Function, given: list[Result]) -> int:
+        score = 2 if "__device__" in function.words else 0
         for parameter, argument in zip(function.parameters, given, strict=False):
-            _, wanted = self.program.parameter(parameter, self.size)
+            _, wanted = self._types.parameter(parameter)
             wanted = wanted.inner if wanted.is_reference else wanted
-            if isinstance(argument, Value) and argument.op == "address" and argument.place:
-                offered = replace(argument.place.type, layers=(POINTER,))
+            if isinstance(argument, Place):
+                offered = argument.type
+            elif argument.target:
+                offered = replace(argument.target.type, layers=(POINTER,))
             else:
-                offered = (
-                    argument.type
-                    if isinstance(argument, Place)
-                    else Type("float" if argument.floating else "int")
-                )
-            score += (wanted.name == offered.name) + 2 * (bool(wanted.layers) == bool(offered.layers))
+                offered = Type("float" if argument.floating else "int")
+            score += 1 if wanted.name == offered.name else 0
+            score += 2 if bool(wanted.layers) == bool(offered.layers) else 0
         return score
 
+    def _template_return_type(self, function: Function, callee: Node | None) -> Type | None:
+        """The type that a call such as `bits_as<int>(x)` names for its result."""
+        returns = self._text_of(function.node.child_by_field_name("type"))
+        for parameter, argument in zip(
+            _template_parameters(function), _template_arguments(callee), strict=False
+        ):
+            if self._text_of(parameter).split()[-1:] == [returns] and argument.type == "type_descriptor":
+                return self._types.of(argument)
+        return None
+
     def _template_constants(self, function: Function, callee: Node | None) -> dict[str, Memory]:
-        listed = function.template and function.template.child_by_field_name("parameters")
-        given = _template_arguments(callee) if listed else []
-        names = {}
-        for position, parameter in enumerate(walk.operands(listed)):
-            if name := self.text_of(walk.declared_name(parameter)):
+        given, names = _template_arguments(callee) if function.template else [], {}
+        for position, parameter in enumerate(_template_parameters(function)):
+            if name := self._text_of(walk.declared_name(parameter)):
                 argument = given[position] if position < len(given) else None
                 argument = argument and (argument.child_by_field_name("type") or argument)
-                names[name] = self.variable(
-                    name, Type(), self.value(argument) if argument else self.values.named(name)
-                )
+                value = self.evaluator.value(argument) if argument else self._values.named(name)
+                names[name] = self._storage.variable(name, Type(), value)
         return names
 
-    def bind(self, name: str, type: Type, given: Value | Place | None, node: Node) -> Memory:
+    def bind(self, name: str, type: Type, given: Result | None, node: Node) -> Memory:
         """Makes a variable or parameter that starts as `given`."""
-        if isinstance(given, Place) and not type.layers and type.name not in self.program.records:
+        storage = self._storage
+        if isinstance(given, Place) and not type.layers and type.name not in self._program.records:
             if type.name == "auto" and given.type.atomic:
                 type = replace(given.type, layers=(REFERENCE,))
-            elif type.name == "auto" or (given.type.name in self.program.records and not given.type.layers):
-                type = Type(given.type.name) if not given.type.layers else type
+            elif (type.name == "auto" and not given.type.layers) or self._types.is_record(given.type):
+                type = Type(given.type.name)
         if type.is_reference and given is not None:
-            return self.variable(name, type, self.address(self.as_place(given, type.inner)), node)
-        return self.variable(name, type, self.read(given, node) if isinstance(given, Place) else given, node)
-
-    def _parameters(
-        self, parameters: list[Node], given: list[Value | Place], node: Node
-    ) -> dict[str, Memory]:
-        names = {}
-        arguments = walk.arguments(node)
-        for position, parameter in enumerate(parameters):
-            name, type = self.program.parameter(parameter, self.size)
-            argument = (
-                given[position]
-                if position < len(given)
-                else self.value(parameter.child_by_field_name("default_value"))
+            return storage.variable(
+                name, type, self._graph.address(storage.as_place(given, type.inner)), node
             )
-            at = arguments[position] if position < len(arguments) else node
-            names[name] = self.bind(name, type, argument, at)
+        return storage.variable(name, type, storage.as_value(given, node) if given else None, node)
+
+    def _bind_parameters(self, parameters: list[Node], given: list[Result], node: Node) -> dict[str, Memory]:
+        names, arguments = {}, walk.arguments(node)
+        for position, parameter in enumerate(parameters):
+            name, type = self._types.parameter(parameter)
+            default = parameter.child_by_field_name("default_value")
+            argument = given[position] if position < len(given) else self.evaluator.value(default)
+            names[name] = self.bind(
+                name, type, argument, arguments[position] if position < len(arguments) else node
+            )
             names[name].declaration = parameter
         return names
 
-    def enter(
+    def inline(
         self,
         function: Function,
         this: Place | None,
-        given: list[Value | Place],
+        given: list[Result],
         node: Node,
         constants: dict[str, Memory] | None = None,
-    ) -> Value | Place:
+    ) -> Result:
         function.called = True
-        if function.node in self.running:
-            return self._other_code(node)
-        names = {**(constants or {}), **self._parameters(function.parameters, given, node)}
-        returns = self.program.type_of(
-            function.node, function.node.child_by_field_name("declarator"), self.size
+        if function.node in self._stack:
+            return self._graph.opaque(node)
+        scope = LexicalScope({**(constants or {}), **self._bind_parameters(function.parameters, given, node)})
+        return self._run_frame(
+            function.name, function.node, [scope], this, self._types.of(function.node), node
         )
-        return self._inline(function.name, function.node, [Block(names)], this, returns, node)
 
-    def _call_lambda(self, closure: Value, arguments: list[Node], node: Node) -> Value | Place:
-        definition, visible, this = self.closures[closure]
-        if definition in self.running:
-            return self._other_code(node)
+    def _call_lambda(self, closure: Value, arguments: list[Node], node: Node) -> Result:
+        definition, visible, this = self._environment.closures[closure]
+        if definition in self._stack:
+            return self._graph.opaque(node)
         declarator = definition.child_by_field_name("declarator")
         parameters = walk.operands(declarator and declarator.child_by_field_name("parameters"))
-        names = self._parameters(parameters, [self.evaluate(argument) for argument in arguments], node)
-        blocks = [*(Block(block.names) for block in visible), Block(names)]
-        return self._inline("a lambda", definition, blocks, this, Type(), node)
+        names = self._bind_parameters(parameters, list(map(self.evaluator.evaluate, arguments)), node)
+        scopes = [*(LexicalScope(scope.names) for scope in visible), LexicalScope(names)]
+        return self._run_frame("a lambda", definition, scopes, this, Type(), node)
 
-    def _inline(
-        self, name: str, definition: Node, blocks: list[Block], this: Place | None, returns: Type, node: Node
-    ) -> Value | Place:
-        self.program.spend(definition)
-        self.deeper()
-        outer = self.blocks, self.this, self.frame, self.returns
-        self.blocks, self.this, self.returns = blocks, this, returns
-        self.frame = Frame(node, self.frame)
-        self.running.append(definition)
-        base, since, first_own = self.guard, len(self.jumps), self.variables_made
-        self.run_body(definition)
-        returned = self.jumps[since:]
-        del self.jumps[since:]
-        self.running.pop()
-        self.blocks, self.this, self.frame, self.returns = outer
-        self.nesting -= 1
+    def _run_frame(
+        self,
+        name: str,
+        definition: Node,
+        scopes: list[LexicalScope],
+        this: Place | None,
+        type: Type,
+        node: Node,
+    ) -> Result:
+        """Runs a body in a new call frame, and merges the paths that return from it."""
+        graph, environment, zero = self._graph, self._environment, self._values.zero
+        self._program.spend(definition)
+        environment.deeper()
+        outer = environment.scopes, environment.this, environment.return_type, graph.frame
+        environment.scopes, environment.this, environment.return_type = scopes, this, type
+        graph.frame = Frame(node, graph.frame)
+        base, since, last_outer = graph.guard, len(graph.jumps), self._storage.last_serial
+        self._run_definition(definition)
+        returned = graph.jumps[since:]
+        del graph.jumps[since:]
+        environment.scopes, environment.this, environment.return_type, graph.frame = outer
+        environment.nesting -= 1
 
-        paths = [*(jump.path for jump in returned), self.here()]
-        paths = [path.forgetting(first_own) for path in paths]
-        results = [*(jump.value or self.values.zero for jump in returned), self.values.zero]
-        result = self.merge(paths, base, node, results) or self.values.unknown()
-        if not returns.layers and self.program.methods(returns.name, f"~{returns.name}"):
-            return self.as_place(result, returns)  # So that `auto guard = …` knows its destructor.
-        return self.pointee(result, name) if returns.is_reference else result
+        paths = [*(jump.path for jump in returned), graph.here()]
+        paths = [path.without_variables_after(last_outer) for path in paths]
+        results = [*(jump.value or zero for jump in returned), zero]
+        result = graph.merge(paths, base, node, results) or self._values.unknown()
+        if not type.layers and self._program.methods(type.name, f"~{type.name}"):
+            return self._storage.as_place(result, type)  # This tells `auto guard = …` its destructor.
+        return self._storage.pointee(result, name) if type.is_reference else result
+
+    def _run_definition(self, definition: Node) -> None:
+        self._stack.append(definition)
+        if this := self._environment.this:
+            lists = (child for child in definition.named_children if child.type == "field_initializer_list")
+            for initialiser in (each for child in lists for each in walk.operands(child)):
+                if len(parts := walk.operands(initialiser)) > 1:
+                    name = self._program.last_name(parts[0])
+                    self._initialise_member(this, name, walk.operands(parts[-1]), initialiser)
+        self._run(definition.child_by_field_name("body"))
+        self._stack.pop()
+
+    def construct(self, type: Type, arguments: list[Node], node: Node) -> Result:
+        """Evaluates `T(…)` or `T{…}`."""
+        storage = self._storage
+        if type.atomic and type.is_reference and arguments:
+            return replace(self.evaluator.place(arguments[0]), type=type.inner)
+        if self._types.is_record(type):
+            place = storage.place_of(storage.variable("", type, None))
+            self.initialise(place, arguments, node)
+            return place
+        given = tuple(map(self.evaluator.value, arguments))
+        if len(given) == 1:
+            return storage.converted(given[0], type, self._text_of(arguments[0]))
+        storage.let_escape(*given)
+        return self._values.apply(
+            "vector" if type.name.endswith(str(len(given))) else "call", type.name, given
+        )
+
+    def initialise(self, place: Place, arguments: list[Node], node: Node) -> None:
+        """Runs a struct's constructor, or fills in its members in order."""
+        name = place.type.name
+        if self.call_overload(self._program.functions.get((name, name), []), place, arguments, node):
+            return
+        for member, argument in zip(self._program.records[name].fields, arguments, strict=False):
+            if argument.type == "initializer_pair":  # .member = value
+                member = self._text_of(argument.child_by_field_name("designator")).lstrip(". ")
+                argument = argument.child_by_field_name("value") or argument
+            type = self._types.field(name, member)
+            if type and self._types.is_record(type) and argument.type == "initializer_list":
+                self.initialise(
+                    self._storage.member(place, member, argument), walk.operands(argument), argument
+                )
+            else:
+                self._initialise_member(place, member, [argument], argument)
+
+    def _initialise_member(self, owner: Place, name: str, arguments: list[Node], node: Node) -> None:
+        """Initialises a member, or the base class of that name."""
+        storage, evaluator, type = self._storage, self.evaluator, self._types.field(owner.type.name, name)
+        if type is None:
+            if name in self._program.lineage(owner.type.name)[1:]:
+                self.initialise(replace(owner, type=Type(name)), arguments, node)
+            return
+        member = Place(owner.memory, (*owner.path, name), type)
+        if not type.layers and (constructors := self._program.functions.get((type.name, type.name))):
+            given = list(map(evaluator.evaluate, arguments))
+            if len(given) == 1 and isinstance(given[0], Place) and given[0].type.name == type.name:
+                storage.write(member, storage.read(given[0], node), node)
+            elif viable := [each for each in constructors if each.accepts(len(given))]:
+                self.inline(self._best(viable, given, node), member, given, node)
+        elif arguments:
+            first = arguments[0]
+            storage.write(
+                member, evaluator.address_of(first) if type.is_reference else evaluator.value(first), first
+            )
+
+
+def _template_parameters(function: Function) -> list[Node]:
+    return walk.operands(function.template and function.template.child_by_field_name("parameters"))
 
 
 def _template_arguments(callee: Node | None) -> list[Node]:

@@ -1,132 +1,125 @@
-"""Loops. The body is read once, with a placeholder for each variable that changes from round to round."""
+"""Builds a loop. Its body is run once, with a phi for each variable that changes between iterations."""
 
 import re
 from collections.abc import Callable
 
 from tree_sitter import Node
 
-from inspector.checks.facts.memory import Memory
+from inspector.checks.facts.memory import Memory, Place
 from inspector.checks.facts.trace import Event, Loop, LoopExit
 from inspector.checks.facts.values import Value
-from inspector.checks.interpreter.declarations import Declarations
-from inspector.checks.interpreter.graph import Jump, Path, alike, last_index, with_last_index
+from inspector.checks.interpreter.environment import Environment
+from inspector.checks.interpreter.graph import Path
+from inspector.checks.interpreter.storage import Storage
 from inspector.frontend.parse import COMMENT
 
-# Only a first guess at what a loop changes, which saves reading most loops twice.
+# This is only a first guess at what a loop changes, which saves running most bodies twice.
 _ASSIGNED = re.compile(
     rf"{COMMENT}|(?<![\w.*>])(\w+)\s*(?:(?:[-+*/%&|^]|<<|>>)?=(?!=)|\+\+|--)|(?:\+\+|--)\s*(\w+)\b(?![\[.])"
 )
 
-#: Each carried variable, and whether it is a pointer that keeps to one array.
+#: Each loop-carried variable, and whether it is still believed to stay in one array if it is a pointer.
 _Changing = dict[Memory, bool]
 
 
-class Loops(Declarations):
-    def repeat(self, node: Node, text: str, one_round: Callable[[Loop], None]) -> None:
-        """`one_round` reads the condition and the body, and leaves the loop with `break` jumps."""
-        guessed = (
-            self.local(first or second) for first, second in _ASSIGNED.findall(text) if first or second
-        )
-        changing = {
-            cell: True for cell in guessed if cell and cell.space == "private" and not cell.type.is_reference
-        }
-        entry = self.emit(Event("join", node))
-        start = self.here()
-        since, loops, last_outer = len(self.jumps), len(self.loops), self.variables_made
+class LoopBuilder:
+    def __init__(self, storage: Storage, environment: Environment) -> None:
+        self._storage, self._graph, self._environment = storage, storage.graph, environment
+
+    def build(self, node: Node, text: str, iteration: Callable[[], None]) -> None:
+        """`iteration` runs the condition and the body, and leaves the loop by `break` jumps."""
+        graph, storage = self._graph, self._storage
+        guessed = (self._environment.local(a or b) for a, b in _ASSIGNED.findall(text) if a or b)
+        changing = {v: True for v in guessed if v and v.space == "private" and not v.type.is_reference}
+        entry, start = graph.emit(Event("join", node)), graph.here()
+        since, loops, last_outer = len(graph.jumps), len(graph.loops), storage.last_serial
         while True:
-            self.resume(start)
-            loop = Loop(node, self.frame, self.loop, len(self.events), len(self.values.all))
-            carried = self._carry(changing)
-            entry.bindings = [(variable, variable.args[0]) for variable in carried.values()]
-            before = dict(self.state)
-            self.loops.append(loop)
-            self.loop = loop
-            self.epoch += 1
-            head = self.emit(Event("join", node))
-            one_round(loop)
-            if not self._missed(before, changing, last_outer):
+            graph.resume(start)
+            loop = graph.loop = Loop(node, graph.frame, graph.loop, len(graph.events), len(graph.values.all))
+            phis = self._make_phis(changing)
+            entry.bindings = [(phi, phi.args[0]) for phi in phis.values()]
+            before = dict(graph.state)
+            graph.loops.append(loop)
+            storage.epoch += 1
+            header = graph.emit(Event("join", node))
+            iteration()
+            if not self._add_missed(before, changing, last_outer):
                 break
-            self.program.spend(node)
-            del self.events[loop.start :], self.jumps[since:], self.loops[loops:]
+            storage.program.spend(node)
+            del graph.events[loop.start :], graph.jumps[since:], graph.loops[loops:]
             entry.successors.clear()
-            self.loop = loop.outer
-        self._close(loop, head, carried)
-        self._leave(loop, self.arrivals(since, "break"), start, since, last_outer)
+            graph.loop = loop.outer
+        loop.carried = list(phis.values())
+        if graph.tail:
+            self._add_back_edge(loop, header, phis)
+        loop.end, graph.loop = len(graph.events), loop.outer
+        self._leave(loop, start, since, last_outer)
 
-    def _carry(self, changing: _Changing) -> dict[Memory, Value]:
-        carried = {}
-        for cell, keeps_to_array in changing.items():
-            first = self.state.get(cell) or cell.initial or self.values.zero
-            place = first.place if first.op == "address" and keeps_to_array else None
-            place = place if place and alike(place, place) else None
-            variable = carried[cell] = self.values.fresh("loop_phi", (last_index(place) if place else first,))
-            variable.floating = first.floating or cell.type.floating
-            variable.label = cell.name
-            self.state[cell] = self.address(with_last_index(place, variable)) if place else variable
-        return carried
+    def _make_phis(self, changing: _Changing) -> dict[Memory, Value]:
+        """A pointer that stays in one array gets a phi for its index, so that its memory stays known."""
+        graph, phis = self._graph, {}
+        for variable, stays_in_array in changing.items():
+            initial = graph.current(variable)
+            element = _element(initial) if stays_in_array else None
+            phi = phis[variable] = graph.values.fresh(
+                "loop_phi", (element.last_index if element else initial,)
+            )
+            phi.floating, phi.label = initial.floating or variable.type.floating, variable.name
+            graph.state[variable] = graph.address(element.with_last_index(phi)) if element else phi
+        return phis
 
-    def _missed(self, before: dict[Memory, Value], changing: _Changing, last_outer: int) -> bool:
-        """Adds the variables that turned out to change, and says whether there were any."""
+    def _add_missed(self, before: dict[Memory, Value], changing: _Changing, last_outer: int) -> bool:
+        """Corrects the guess at what the loop changes, and returns whether it was wrong."""
         missed = False
-        for cell, value in self.state.items() if self.tail else ():
-            old = before.get(cell) or cell.initial
-            if value is old or cell.serial > last_outer or cell.type.is_array:
+        for variable, value in self._graph.state.items() if self._graph.tail else ():
+            old = before.get(variable) or variable.initial
+            if value is old or variable.serial > last_outer or variable.type.is_array:
                 continue
-            if cell not in changing:
-                changing[cell] = missed = True
-            elif old and old.op == "address" and not _same_array(old, value):
-                self.let_escape(old)
-                self.let_escape(value)
-                changing[cell], missed = False, True
+            if variable not in changing:
+                changing[variable] = missed = True
+            elif old and old.target and not (value.target and old.target.in_same_array(value.target)):
+                self._storage.let_escape(old, value)
+                changing[variable], missed = False, True
         return missed
 
-    def _close(self, loop: Loop, head: Event, carried: dict[Memory, Value]) -> None:
-        loop.carried = list(carried.values())
-        if self.tail:
-            again = self.emit(Event("back_edge", loop.node))
-            again.successors.append(head)
-            again.bindings = []
-            for cell, variable in carried.items():
-                following = self.state.get(cell) or variable
-                if following.op == "address" and following.place and variable.args[0].op != "address":
-                    following = (
-                        last_index(following.place) if alike(following.place, following.place) else following
-                    )
-                if following.op == "address" and following.place and variable in self.pointees:
-                    self.pointees[variable].swapped_with = following.place.memory
-                    self.pointees[variable].initial = variable.args[0]
-                again.bindings.append((variable, following))
-                variable.args = (variable.args[0], following)
-            if any(variable.args[1].varies & ~variable.varies for variable in loop.carried):
-                self.values.propagate_varies(loop.first_value)
-        loop.end = len(self.events)
-        self.loop = loop.outer
+    def _add_back_edge(self, loop: Loop, header: Event, phis: dict[Memory, Value]) -> None:
+        back_edge = self._graph.emit(Event("back_edge", loop.node, [header]))
+        back_edge.bindings = []
+        for variable, phi in phis.items():
+            initial, following = phi.args[0], self._graph.state.get(variable) or phi
+            if (element := _element(following)) and initial.op != "address":
+                following = element.last_index
+            if following.target and (pointee := self._storage.pointees.get(phi)):
+                pointee.swapped_with, pointee.initial = following.target.memory, initial
+            back_edge.bindings.append((phi, following))
+            phi.args = (initial, following)
+        if any(phi.args[1].varies & ~phi.varies for phi in loop.carried):
+            self._graph.values.propagate_varies(loop.first_value)
 
-    def _leave(self, loop: Loop, breaks: list[Jump], start: Path, since: int, last_outer: int) -> None:
-        for jump in [*breaks, *self.jumps[since:]]:
-            loop.exits.append(LoopExit(self.condition_of(jump.path, start.guard), jump.node))
-        paths = [jump.path.forgetting(last_outer) for jump in breaks]
-        self.merge(paths, start.guard, loop.node)
-        if self.tail:
-            self._leave_values(loop, start)
-        self.note_departures(since, start.guard)
+    def _leave(self, loop: Loop, start: Path, since: int, last_outer: int) -> None:
+        graph, breaks = self._graph, self._graph.take_jumps(since, "break")
+        for jump in [*breaks, *graph.jumps[since:]]:
+            loop.exits.append(LoopExit(graph.condition_of(jump.path, start.guard), jump.node))
+        graph.merge(
+            [jump.path.without_variables_after(last_outer) for jump in breaks], start.guard, loop.node
+        )
+        if graph.tail:
+            self._bind_exit_values(loop)
+        graph.exclude_jumps(since, start.guard)
 
-    def _leave_values(self, loop: Loop, start: Path) -> None:
-        """What a loop leaves in a variable also depends on when each thread left."""
-        conditions = tuple(exit.condition for exit in loop.exits)
-        bindings = []
-        for cell, value in self.state.items():
-            if value.serial < loop.first_value or value.op in ("const", "derived"):
-                continue
-            place = value.place if value.op == "address" else None
-            place = place if place and alike(place, place) else None
-            last = last_index(place) if place else value
-            after = self.values.fresh("loop_exit", (last, *conditions))
-            after.floating = last.floating
-            bindings.append((after, last))
-            self.state[cell] = self.address(with_last_index(place, after)) if place else after
-        self.emit(Event("join", loop.node)).bindings = bindings
+    def _bind_exit_values(self, loop: Loop) -> None:
+        """What a loop leaves in a variable also depends on when each thread left the loop."""
+        graph, conditions, bindings = self._graph, [exit.condition for exit in loop.exits], []
+        for variable, value in graph.state.items():
+            if value.serial >= loop.first_value and value.op not in ("const", "derived"):
+                element = _element(value)
+                last = element.last_index if element else value
+                final = graph.values.fresh("loop_exit", (last, *conditions))
+                final.floating = last.floating
+                bindings.append((final, last))
+                graph.state[variable] = graph.address(element.with_last_index(final)) if element else final
+        graph.emit(Event("join", loop.node)).bindings = bindings
 
 
-def _same_array(one: Value, other: Value) -> bool:
-    return bool(other.op == "address" and one.place and other.place and alike(one.place, other.place))
+def _element(pointer: Value) -> Place | None:
+    return pointer.target if pointer.target and pointer.target.is_element else None

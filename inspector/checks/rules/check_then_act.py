@@ -17,7 +17,6 @@ from inspector.checks.facts.values import (
     strip_casts,
 )
 from inspector.checks.facts.waits import moves_with
-from inspector.checks.interpreter.graph import with_last_index
 from inspector.checks.interpreter.source_map import site_of, statement_of
 from inspector.checks.kernel_facts import KernelFacts
 from inspector.checks.rule import Report, Rule
@@ -71,7 +70,7 @@ def _found_by_search(facts: KernelFacts) -> Iterator[Report]:
             or not (act.stored and act.stored.varies & THREAD)
         ):
             continue
-        searched = with_last_index(act.place, index.args[0])
+        searched = act.place.with_last_index(index.args[0])
         tests = (test for way_out in index.args[1:] for test in leaf_conditions(way_out))
         sides = (side for test in tests for side in (test.args if test.op in ("==", "!=") else (test,)))
         found = (side for side in sides if side.place and side.place.same(searched))
