@@ -1,21 +1,18 @@
 """Where an edit may put a barrier, for the rules that add or move one."""
 
-from tree_sitter import Node
-
-from inspector.checks.facts.trace import Event, Frame, Loop
+from inspector.checks.facts.trace import Event, Frame, Loop, Site
 from inspector.checks.facts.values import UNKNOWN, Value
-from inspector.checks.interpreter.source_map import Site, contains
+from inspector.checks.interpreter import syntax
 from inspector.checks.kernel_facts import KernelFacts
-from inspector.frontend import walk
 from inspector.model.finding import Edit
 
 
 def is_reached_by_all(facts: KernelFacts, statement: Site, event: Event) -> bool:
     """Whether a whole block is known to start a statement together. `event` is one that happens in it."""
 
-    def is_outside(node: Node, frame: Frame) -> bool:
+    def is_outside(node: syntax.Syntax, frame: Frame) -> bool:
         seen = Site(node, frame).seen_from(statement.frame)
-        return seen is None or not contains(statement.node, seen.node)
+        return seen is None or not syntax.contains(statement.node, seen.node)
 
     conditions = [guard.condition for guard in event.guards() if is_outside(guard.node, guard.frame)]
     for loop in event.loops():
@@ -28,10 +25,10 @@ def is_left_by_all(facts: KernelFacts, statement: Site) -> bool:
     jumps = (
         jump
         for jump in facts.trace.jumps
-        if jump.frame is statement.frame and contains(statement.node, jump.node)
+        if jump.frame is statement.frame and syntax.contains(statement.node, jump.node)
     )
     return all(
-        _stays_inside(jump.node, statement.node)
+        syntax.jumps_within(statement.node, jump.node)
         or all(_is_uniform(facts, g.condition) for g in jump.guards())
         for jump in jumps
     )
@@ -39,8 +36,7 @@ def is_left_by_all(facts: KernelFacts, statement: Site) -> bool:
 
 def add_before(facts: KernelFacts, statement: Site, event: Event) -> list[Edit]:
     node = statement.node
-    is_in_block = node.parent is not None and node.parent.type == "compound_statement"
-    if not is_in_block or node.type in ("case_statement", "labeled_statement"):
+    if not syntax.is_in_braces(node) or syntax.keyword(node) in ("case", "labeled"):
         return []
     is_safe = is_reached_by_all(facts, statement, event)
     return facts.source_map.insert(node, facts.target.barrier) if is_safe else []
@@ -48,10 +44,9 @@ def add_before(facts: KernelFacts, statement: Site, event: Event) -> list[Edit]:
 
 def add_to_end(facts: KernelFacts, loop: Loop, event: Event) -> list[Edit]:
     """Ends each round of a loop with a barrier. `event` is one that happens in the loop's body."""
-    if (body := loop.node.child_by_field_name("body")) is None:
+    if (body := syntax.body_of(loop.node)) is None:
         return []
-    site = Site(body, loop.frame)
-    last = walk.operands(body)[-1:] if body.type == "compound_statement" else [body]
+    site, last = Site(body, loop.frame), syntax.statements_of(body)[-1:]
     if not (last and is_reached_by_all(facts, site, event) and is_left_by_all(facts, site)):
         return []
     return facts.source_map.insert(last[0], facts.target.barrier, after=True)
@@ -59,10 +54,3 @@ def add_to_end(facts: KernelFacts, loop: Loop, event: Event) -> list[Edit]:
 
 def _is_uniform(facts: KernelFacts, condition: Value) -> bool:
     return not condition.varies & UNKNOWN and not facts.threads.is_divergent(condition)
-
-
-def _stays_inside(jump: Node, statement: Node) -> bool:
-    loops = ("for_statement", "for_range_loop", "while_statement", "do_statement")
-    targets = {"break_statement": (*loops, "switch_statement"), "continue_statement": loops}
-    target = walk.enclosing(jump, *targets.get(jump.type, ()))
-    return target is not None and contains(statement, target)

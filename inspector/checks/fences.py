@@ -3,20 +3,10 @@
 import re
 from typing import NamedTuple
 
-from tree_sitter import Node
-
 from inspector.checks.facts.ordering import OrderingGap
-from inspector.checks.facts.trace import Access, Loop
-from inspector.checks.interpreter.source_map import (
-    Site,
-    contains,
-    in_common_frame,
-    site_of,
-    statement_of,
-    statement_without,
-)
+from inspector.checks.facts.trace import Loop
+from inspector.checks.interpreter import syntax
 from inspector.checks.kernel_facts import KernelFacts
-from inspector.frontend import walk
 from inspector.model.finding import Edit
 
 # No one spelling will do before OpenCL C 2.0. Intel's mem_fence is wide enough, and its compiler drops
@@ -78,6 +68,13 @@ def why_unordered(facts: KernelFacts, gap: OrderingGap) -> str:
     return f"On {facts.target.name} this atomic is relaxed: it orders no other read or write."
 
 
+def related(gap: OrderingGap, of_data: str) -> dict[syntax.Syntax, str]:
+    """Returns the code that a finding about a gap names. `of_data` says what happens to the data."""
+    texts = ("The threads synchronise here", of_data, "This fence reaches only one block")
+    events = (gap.sync_access, gap.data, gap.narrow_fence)
+    return {event.node: text for event, text in zip(events, texts, strict=True) if event}
+
+
 def repair(facts: KernelFacts, gap: OrderingGap, where: str, loop: Loop | None = None) -> Repair:
     """`where` says in words where the fence belongs, and `loop` is the one that waits for the handover."""
     source_map, order = facts.source_map, gap.required.order
@@ -97,7 +94,7 @@ def repair(facts: KernelFacts, gap: OrderingGap, where: str, loop: Loop | None =
     if gap.data and source_map.in_one_macro(gap.sync_access.node, gap.data.node):
         edits = []
     elif order == "release":
-        edits = _add(facts, fence, statement_of(gap.sync_access.node), after=False)
+        edits = _add(facts, fence, syntax.statement_of(gap.sync_access.node), after=False)
     else:
         edits = _add_acquire_fence(facts, fence, gap, loop)
     return Repair(f"Put {what} {where}.{spellings}", [*fence.definition, *edits] if edits else [])
@@ -141,15 +138,10 @@ def _device_fence(facts: KernelFacts) -> Fence:
     return Fence(f"{name}();", is_full=True, definition=definition, is_macro=True)
 
 
-def _relaxed_order(facts: KernelFacts, gap: OrderingGap) -> Node | None:
+def _relaxed_order(facts: KernelFacts, gap: OrderingGap) -> syntax.Syntax | None:
     """The first `memory_order_relaxed` of a call, if a stronger order is all that it lacks."""
-    access = gap.sync_access
-    if access.node.type != "call_expression" or access.order != "relaxed":
-        return None
-    orders = (
-        a for a in walk.arguments(access.node) if re.fullmatch(r"[\w:]*relaxed", facts.source_map.text(a))
-    )
-    return next(orders, None)
+    arguments = syntax.arguments_of(gap.sync_access.node) if gap.sync_access.order == "relaxed" else []
+    return next((a for a in arguments if re.fullmatch(r"[\w:]*relaxed", facts.source_map.text(a))), None)
 
 
 def _add_acquire_fence(facts: KernelFacts, fence: Fence, gap: OrderingGap, loop: Loop | None) -> list[Edit]:
@@ -159,38 +151,28 @@ def _add_acquire_fence(facts: KernelFacts, fence: Fence, gap: OrderingGap, loop:
         return edits
     if data is None:
         return []
-    sync_access, use = in_common_frame(site_of(gap.sync_access), site_of(data))
-    if _is_for_others(facts, gap.sync_access, data):
-        # The thread that saw the handover needs the fence, before it lets the rest of its block go on.
-        return _add_after(facts, fence, sync_access, use.node)
-    statement = statement_without(use.node, sync_access.node)
-    if statement.type == "compound_statement":
-        statement = next(iter(walk.operands(statement)), statement)
-    return [] if contains(statement, sync_access.node) else _add(facts, fence, statement, after=False)
+    sync, use = (
+        gap.sync_access.site.at_level_of(data.site).node,
+        data.site.at_level_of(gap.sync_access.site).node,
+    )
+    if facts.threads.active(gap.sync_access).is_leader and facts.trace.barriers_between(
+        gap.sync_access, data
+    ):
+        # The leader needs the fence, before the barrier lets the rest of its block go on.
+        statement = syntax.statement_of(sync)
+        return [] if syntax.contains(statement, use) else _add(facts, fence, statement, after=True)
+    statement = syntax.statement_of(use, without=sync)
+    statement = next(iter(syntax.statements_of(statement)), statement)
+    return [] if syntax.contains(statement, sync) else _add(facts, fence, statement, after=False)
 
 
 def _is_left_at_its_end(loop: Loop) -> bool:
-    leaps = ("return_statement", "goto_statement")
-    return loop.node.type != "labeled_statement" and not any(exit.node.type in leaps for exit in loop.exits)
+    keywords = {syntax.keyword(exit.node) for exit in loop.exits}
+    return syntax.keyword(loop.node) != "labeled" and keywords.isdisjoint(("return", "goto"))
 
 
-def _is_for_others(facts: KernelFacts, sync_access: Access, data: Access) -> bool:
-    return facts.threads.active(sync_access).is_leader and bool(
-        facts.trace.barriers_between(sync_access, data)
-    )
-
-
-def _add_after(facts: KernelFacts, fence: Fence, sync_access: Site, use: Node) -> list[Edit]:
-    statement = statement_of(sync_access.node)
-    return [] if contains(statement, use) else _add(facts, fence, statement, after=True)
-
-
-def _add(facts: KernelFacts, fence: Fence, statement: Node, after: bool) -> list[Edit]:
+def _add(facts: KernelFacts, fence: Fence, statement: syntax.Syntax, after: bool) -> list[Edit]:
     """Beside a statement, and in place of a narrower fence if one stands there."""
     source_map = facts.source_map
-    if fence.is_full and statement.parent and statement.parent.type == "compound_statement":
-        for other in filter(None, (statement, walk.neighbour(statement, after))):
-            is_narrow = _NARROW_FENCE.fullmatch(source_map.expanded.text, other.start_byte, other.end_byte)
-            if is_narrow and (edits := source_map.replace(other, fence.statement)):
-                return edits
-    return source_map.insert(statement, fence.statement, after=after)
+    replaced = fence.is_full and source_map.replace_nearby(statement, _NARROW_FENCE, fence.statement, after)
+    return replaced or source_map.insert(statement, fence.statement, after=after)

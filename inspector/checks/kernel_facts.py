@@ -3,8 +3,6 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-from tree_sitter import Node
-
 from inspector.checks.facts.critical_sections import CriticalSection
 from inspector.checks.facts.locks import HelperLocks, Lock, find_locks
 from inspector.checks.facts.races import BlockRaces, Race
@@ -18,8 +16,8 @@ from inspector.checks.facts.waits import (
     find_grid_barriers,
     find_waits,
 )
+from inspector.checks.interpreter import syntax
 from inspector.checks.interpreter.source_map import SourceMap
-from inspector.frontend import walk
 from inspector.frontend.target import Target
 from inspector.hardware import capabilities
 from inspector.model.build import Kernel
@@ -144,7 +142,7 @@ class KernelFacts:
 
     def is_after_broken_code(self, event: Event) -> bool:
         earlier = (self.trace.events[index] for index in self._unknown_syncs if index < event.index)
-        return any(other.node.is_error for other in earlier)
+        return any(syntax.is_error(other.node) for other in earlier)
 
     def may_sync_blocks(self, first: Event, second: Event, carried_by: Loop | None = None) -> bool:
         """Whether anything between two events may make blocks wait for each other."""
@@ -164,24 +162,6 @@ class KernelFacts:
             found += finder.within("global")
         return found
 
-    def operand(self, access: Access) -> Node:
-        """The expression for the place of an access, as near as there is one."""
-        node = access.node
-        if node.type == "call_expression":
-            callee = node.child_by_field_name("function")
-            if callee and callee.type == "field_expression":
-                return callee.child_by_field_name("argument") or node
-            node = next(iter(walk.arguments(node)), node)
-            while node.type in ("cast_expression", "parenthesized_expression") and node.named_children:
-                node = node.named_children[-1]
-            is_address = (
-                node.type == "pointer_expression" and self.source_map.expanded.text[node.start_byte] == "&"
-            )
-            return (is_address and node.child_by_field_name("argument")) or node
-        if node.type in ("assignment_expression", "update_expression"):
-            return node.child_by_field_name("left") or node.child_by_field_name("argument") or node
-        return node
-
     def atomic_call(self, operation: str, access: Access, operand: str) -> str | None:
         """The atomic that does an operation to an access's place, if the device and the flags allow one."""
         api, device, place = self.target.api, self.target.device, access.place
@@ -198,17 +178,13 @@ class KernelFacts:
             return None
         if (need.architecture or 0) > min(self.target.asked_architectures, default=need.architecture or 0):
             return None
-        node = self.operand(access)
-        text = self.source_map.text(node)
-        if access.node.type == "call_expression":
-            return f"{name}({self.source_map.text(walk.arguments(access.node)[0])}, {operand})"
-        while node.type == "parenthesized_expression" and node.named_children:
-            node = node.named_children[0]
-            text = self.source_map.text(node)
-        return f"{name}({text[1:] if node.type == 'pointer_expression' else '&' + text}, {operand})"
+        if arguments := syntax.arguments_of(access.node):
+            return f"{name}({self.source_map.text(arguments[0])}, {operand})"
+        lvalue = syntax.without_parentheses(syntax.accessed_operand(access.node))
+        return f"{name}({self.source_map.address_text(lvalue)}, {operand})"
 
     def name(self, access: Access) -> str:
-        return self.source_map.quote(self.operand(access))
+        return self.source_map.quote(syntax.accessed_operand(access.node))
 
     def line(self, event: Event) -> str:
         return self.source_map.line(event.node)

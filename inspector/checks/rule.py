@@ -1,10 +1,11 @@
 """What a rule is, and what it reports."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from inspector.checks.facts.memory import Memory
-from inspector.checks.interpreter.source_map import Site
+from inspector.checks.facts.trace import Site
+from inspector.checks.interpreter.syntax import Syntax
 from inspector.checks.kernel_facts import KernelFacts
 from inspector.model.finding import Edit, Severity
 
@@ -23,6 +24,8 @@ class Report:
     memory: Memory | None = None
     #: Another demo than the rule's own.
     demo: str | None = None
+    #: The other code whose lines the texts name, each with a few words on its part in the mistake.
+    related: dict[Syntax, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, kw_only=True)

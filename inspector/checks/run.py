@@ -10,10 +10,10 @@ from math import prod
 
 from inspector.checks.facts.locks import HelperLocks
 from inspector.checks.facts.threads import Threads
-from inspector.checks.facts.trace import Trace
+from inspector.checks.facts.trace import Site, Trace
 from inspector.checks.interpreter.program import Program
 from inspector.checks.interpreter.reader import Untraced, reason_for, trace_functions
-from inspector.checks.interpreter.source_map import Site, SourceMap
+from inspector.checks.interpreter.source_map import SourceMap
 from inspector.checks.kernel_facts import KernelFacts
 from inspector.checks.rule import Report, Rule
 from inspector.checks.rules import RULES
@@ -24,7 +24,7 @@ from inspector.frontend.preprocess import preprocess
 from inspector.frontend.target import VENDOR_MACROS, Target
 from inspector.model.build import Kernel
 from inspector.model.device import Api, Device
-from inspector.model.finding import Finding
+from inspector.model.finding import Finding, RelatedPlace
 from inspector.model.launch import LaunchShape
 from inspector.model.source import Source
 
@@ -124,35 +124,23 @@ def suspect_loops(source: Source, device: Device | None = None, options: Sequenc
         return []
     lines = {(finding.file, finding.line) for finding in findings}
     for facts in _facts_of_each(source_map, traces, target, LaunchShape(), (), False):
-        for site, message in _open_ended_loops(facts) if facts.trace.kind == "kernel" else ():
-            file, line, column = source_map.position(source_map.nearest(site))
-            if (file, line) not in lines:
-                lines.add((file, line))
-                text = target.in_own_words(message)
-                findings.append(
-                    Finding(
-                        code="suspect-loop",
-                        severity="note",
-                        file=file,
-                        line=line,
-                        column=column,
-                        message=text,
-                    )
-                )
+        for report in _open_ended_loops(facts) if facts.trace.kind == "kernel" else ():
+            finding = _finding("suspect-loop", report, facts)
+            if (finding.file, finding.line) not in lines:
+                lines.add((finding.file, finding.line))
+                findings.append(finding)
     return findings
 
 
-def _open_ended_loops(facts: KernelFacts) -> Iterator[tuple[Site, str]]:
+def _open_ended_loops(facts: KernelFacts) -> Iterator[Report]:
     reasons = {loop: "This loop has no way out" for loop in facts.trace.loops if not loop.exits}
     for wait in facts.polling_loops:
         reasons[wait.loop] = f"This loop ends only when another thread changes {facts.name(wait.polls[0])}"
     for lock in facts.locks:
         if lock.spin:
             reasons[lock.spin] = f"This loop ends only when the lock {facts.name(lock.acquire)} is free"
-    return (
-        (Site(loop.node, loop.frame), reason)
-        for loop, reason in sorted(reasons.items(), key=lambda item: item[0].start)
-    )
+    for loop in sorted(reasons, key=lambda loop: loop.start):
+        yield Report(Site(loop.node, loop.frame), reasons[loop], "", "", severity="note")
 
 
 def trace_source(source: Source, target: Target, fragment: bool) -> tuple[SourceMap, list[Trace | Untraced]]:
@@ -172,7 +160,7 @@ def _read(
 
 def _traces(source_map: SourceMap, fragment: bool) -> list[Trace | Untraced]:
     program = Program(Parsed(source_map.expanded.text, source_map.source.api))
-    return list(trace_functions(program, fragment, source_map.is_users))
+    return list(trace_functions(program, fragment, source_map.in_main_file))
 
 
 def _facts_of_each(
@@ -205,25 +193,37 @@ def _check(facts: KernelFacts, rules: Sequence[Rule]) -> Iterator[Finding]:
         for report in islice(rule.check(facts), MAX_PER_KERNEL):
             if not (report.memory and any((code, report.memory) in explained for code in rule.superseded_by)):
                 explained.add((rule.code, report.memory))
-                yield _finding(rule, report, facts)
+                yield _finding(rule.code, report, facts, rule.demo)
 
 
-def _finding(rule: Rule, report: Report, facts: KernelFacts) -> Finding:
-    source_map, say = facts.source_map, facts.target.in_own_words
-    node = source_map.nearest(report.site)
-    file, line, column = source_map.position(node)
-    where = [] if node == report.site.node else [f"This is on {source_map.line(report.site.node)}."]
+def _finding(code: str, report: Report, facts: KernelFacts, demo: str | None = None) -> Finding:
+    """A mistake in a header is reported at the call in the main file that leads to it."""
+    source_map, say, site = facts.source_map, facts.target.in_own_words, report.site
+    node = next((each for each in site.call_chain() if source_map.in_main_file(each.node)), site).node
+    file, line, column = position = source_map.position(node)
+    end_line, end_column = source_map.end_position(node)
+    where = [] if node == site.node else [f"This is on {source_map.line(site.node)}."]
+    explanation = " ".join([report.explanation, *where, *_assumptions(report, facts.trace)])
+    related = {source_map.position(other): text for other, text in report.related.items()}
+    related.setdefault(source_map.position(site.node), "The call leads here")
+    related.pop(position, None)
     return Finding(
-        code=rule.code,
+        code=code,
         severity=report.severity,
         file=file,
         line=line,
         column=column,
+        end_line=end_line,
+        end_column=end_column,
         message=say(report.message),
-        explanation=say(" ".join([report.explanation, *where, *_assumptions(report, facts.trace)])),
-        fix=say(report.fix),
+        explanation=say(explanation) if report.explanation else None,
+        fix=say(report.fix) or None,
         edits=source_map.combined(report.edits) if file == source_map.source.name else [],
-        demo=report.demo or rule.demo,
+        related=[
+            RelatedPlace(file=at[0], line=at[1], column=at[2], message=say(text))
+            for at, text in related.items()
+        ],
+        demo=report.demo or demo,
     )
 
 

@@ -3,9 +3,9 @@
 from typing import Literal
 
 from msgspec import Struct
-from tree_sitter import Node
 
 from inspector.checks.facts.values import Value
+from inspector.checks.interpreter.syntax import Syntax
 
 Space = Literal["private", "shared", "global", "constant", "unknown"]
 #: Which threads a barrier, fence or atomic covers.
@@ -62,7 +62,7 @@ class Memory(Struct, eq=False):
     name: str
     space: Space
     type: Type
-    declaration: Node | None = None
+    declaration: Syntax | None = None
     #: For a thread's own variable: when it was declared, its first value and its members.
     serial: int = 0
     initial: Value | None = None

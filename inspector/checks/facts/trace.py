@@ -5,14 +5,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import islice
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from msgspec import Struct
-from tree_sitter import Node
 
 from inspector.checks.facts.memory import Memory, Place, Scope, Space
 from inspector.checks.facts.values import Value, ValueTable, dependencies, depends_on, leaf_conditions
-from inspector.frontend.walk import JUMPS
+from inspector.checks.interpreter.syntax import Syntax, is_jump
 
 MemoryOrder = Literal["relaxed", "acquire", "release", "acq_rel"]
 #: A trace is of a kernel, of a helper that no kernel calls, or of statements outside any function.
@@ -23,11 +22,31 @@ BOTH_SPACES: frozenset[Space] = frozenset(("shared", "global"))
 class Frame(Struct, frozen=True, eq=False):
     """One call of a function."""
 
-    call: Node | None
+    call: Syntax | None
     caller: "Frame | None"
 
 
 OUTERMOST = Frame(None, None)
+
+
+class Site(NamedTuple):
+    """A piece of code, in one call of its function."""
+
+    node: Syntax
+    frame: Frame
+
+    def call_chain(self) -> Iterator["Site"]:
+        """Yields this site, and then each call that leads to it."""
+        yield (site := self)
+        while site.frame.call and site.frame.caller:
+            yield (site := Site(site.frame.call, site.frame.caller))
+
+    def seen_from(self, frame: Frame) -> "Site | None":
+        return next((site for site in self.call_chain() if site.frame is frame), None)
+
+    def at_level_of(self, other: "Site") -> "Site":
+        """Returns this site as it is seen from the innermost function that leads to both."""
+        return next((site for site in self.call_chain() if other.seen_from(site.frame)), self)
 
 
 class Guard(Struct, eq=False):
@@ -36,7 +55,7 @@ class Guard(Struct, eq=False):
     condition: Value
     truth: bool
     #: The `if` or loop, or the `return`, `break` or `continue` that took the other threads away.
-    node: Node
+    node: Syntax
     frame: Frame
     outer: "Guard | None"
     kind: Literal["branch", "loop", "exit"] = "branch"
@@ -55,11 +74,11 @@ class LoopExit(Struct):
     """A way out of a loop, taken when `condition` holds."""
 
     condition: Value
-    node: Node
+    node: Syntax
 
 
 class Loop(Struct, eq=False):
-    node: Node
+    node: Syntax
     frame: Frame
     outer: "Loop | None"
     #: Its events are trace.events[start:end].
@@ -99,7 +118,7 @@ class Event(Struct, eq=False):
     """
 
     kind: str
-    node: Node
+    node: Syntax
     successors: list["Event"] = []
     bindings: list[tuple[Value, Value]] | None = None
     # Where it happens. These are set when it joins the trace.
@@ -107,6 +126,10 @@ class Event(Struct, eq=False):
     frame: Frame = OUTERMOST
     guard: Guard | None = None
     loop: Loop | None = None
+
+    @property
+    def site(self) -> Site:
+        return Site(self.node, self.frame)
 
     def guards(self, most: int | None = None) -> Iterator[Guard]:
         """Innermost first."""
@@ -167,7 +190,7 @@ class Sync(Event, kw_only=True):
 class Trace:
     kind: TraceKind
     name: str
-    node: Node
+    node: Syntax
     values: ValueTable
     events: list[Event]
     loops: list[Loop]
@@ -206,7 +229,7 @@ class Trace:
     @cached_property
     def jumps(self) -> list[Event]:
         """Those that are written out, and not the ends of loops."""
-        return [event for event in self.events if event.kind == "jump" and event.node.type in JUMPS]
+        return [event for event in self.events if event.kind == "jump" and is_jump(event.node)]
 
     @cached_property
     def barriers(self) -> list[Sync]:

@@ -116,7 +116,9 @@ def atomic_method(call: Call, owner: Place) -> Value | None:
 
 def _atomic(call: Call, spelt: str, place: Place, takes_order: bool, is_narrow: bool) -> Value:
     evaluator, storage, values = call.evaluator, call.storage, call.values
-    operands = [a for a in call.arguments if not _ORDER_OR_SCOPE.match(evaluator.text_of(a))]
+    operands = [
+        a for a in call.arguments if not _ORDER_OR_SCOPE.match(storage.program.parsed.text, a.start_byte)
+    ]
     slot = None
     if spelt == "compare_exchange" and len(operands) >= 2:
         # C passes the expected value by pointer and C++ by reference. Both receive what was found.

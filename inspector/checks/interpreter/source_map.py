@@ -1,12 +1,13 @@
-"""Leads from the preprocessed tree back to what the user wrote: places, quotations and edits."""
+"""Leads from the preprocessed tree back to what the user wrote: positions, quotations and edits."""
 
 import re
 from collections.abc import Sequence
-from typing import NamedTuple
+from functools import cache
 
 from tree_sitter import Node
 
-from inspector.checks.facts.trace import Event, Frame
+from inspector.checks.interpreter.syntax import condition_of, is_in_braces, is_statement
+from inspector.frontend import walk
 from inspector.frontend.parse import COMMENT
 from inspector.frontend.preprocess import Expanded, Origin
 from inspector.model.finding import Edit
@@ -15,139 +16,97 @@ from inspector.model.source import Source
 _LONGEST_QUOTATION = 60
 #: The comments that open a file, up to the first empty line.
 _HEADING = re.compile(rf"(?:[ \t]*(?>{COMMENT})[ \t]*\n)+[ \t]*\n")
-
-
-class Site(NamedTuple):
-    """A node, in one call of its function."""
-
-    node: Node
-    frame: Frame
-
-    def outward(self) -> "Site | None":
-        """The call that leads here."""
-        return Site(self.frame.call, self.frame.caller) if self.frame.call and self.frame.caller else None
-
-    def seen_from(self, frame: Frame) -> "Site | None":
-        site: Site | None = self
-        while site and site.frame is not frame:
-            site = site.outward()
-        return site
-
-
-def site_of(event: Event) -> Site:
-    return Site(event.node, event.frame)
-
-
-def in_common_frame(one: Site, other: Site) -> tuple[Site, Site]:
-    """Both, as seen from the innermost function that leads to both."""
-    site: Site | None = one
-    while site:
-        if beside := other.seen_from(site.frame):
-            return site, beside
-        site = site.outward()
-    return one, other
-
-
-def statement_of(node: Node) -> Node:
-    while node.parent and not node.type.endswith(("_statement", "declaration")):
-        node = node.parent
-    return node
-
-
-def contains(outer: Node, inner: Node) -> bool:
-    return outer.start_byte <= inner.start_byte and inner.end_byte <= outer.end_byte
-
-
-def statement_without(node: Node, other: Node) -> Node:
-    """The outermost statement around a node that does not hold `other`."""
-    node = statement_of(node)
-    while node.parent and not contains(node.parent, other):
-        node = node.parent
-    return node
+_SHARED_QUALIFIER = re.compile(r"\b(?:__shared__|__local|local)\b[ \t]*")
+_STATEMENT_LISTS = ("compound_statement", "translation_unit", "case_statement")
 
 
 class SourceMap:
     """The methods that make edits give none where the code is in a header or is part of a macro."""
 
     def __init__(self, source: Source, expanded: Expanded) -> None:
-        self.source = source
-        self.expanded = expanded
-        self._mentioned: dict[tuple[str, ...], bool] = {}
-        self._written: dict[str, bool] = {}
+        self.source, self.expanded = source, expanded
+        #: Whether the preprocessed code holds any of some words.
+        self.mentions = cache(lambda *words: any(word in expanded.text for word in words))
+        #: Whether any file holds a text as it was written, with its macros and dead branches.
+        self.has_text = cache(lambda text: any(text in written for written in source.files.values()))
 
-    def mentions(self, *words: str) -> bool:
-        if words not in self._mentioned:
-            self._mentioned[words] = any(word in self.expanded.text for word in words)
-        return self._mentioned[words]
+    def in_main_file(self, node: Node) -> bool:
+        return self._origin(node).file == self.source.name
 
-    def has_text(self, text: str) -> bool:
-        """Whether any of the files holds it as they were written, with their macros and dead branches."""
-        if text not in self._written:
-            self._written[text] = any(text in written for written in self.source.files.values())
-        return self._written[text]
-
-    def unused_name(self, name: str, within: Node) -> str:
-        """A name for a new variable that hides none which is used in a node, and that no macro has."""
-        used = set(re.findall(r"\w+", self.expanded.text[within.start_byte : within.end_byte]))
-        while name in used or self.has_text(f"define {name}"):
-            name = f"my_{name}"
-        return name
-
-    def origin(self, node: Node) -> Origin:
-        return self.expanded.origin(node.start_byte, node.end_byte)
-
-    def is_users(self, node: Node) -> bool:
-        return self.origin(node).file == self.source.name
+    def in_one_macro(self, one: Node, other: Node) -> bool:
+        return self._origin(one).inside_macro and self._origin(one)[:2] == self._origin(other)[:2]
 
     def position(self, node: Node) -> tuple[str, int, int]:
-        origin = self.origin(node)
+        origin = self._origin(node)
         return origin.file, *self.expanded.lines(origin.file).position(origin.start)
 
-    def nearest(self, site: Site) -> Node:
-        """The node or, if that is in a header, the call in the user's file that leads to it."""
-        current: Site | None = site
-        while current and not self.is_users(current.node):
-            current = current.outward()
-        return (current or site).node
+    def end_position(self, node: Node) -> tuple[int, int] | tuple[None, None]:
+        """Returns the line and column just after a node, unless it ends in another file than it starts in."""
+        file, start, end, _ = self._origin(node)
+        return self.expanded.lines(file).position(end) if end > start else (None, None)
 
     def line(self, node: Node) -> str:
         file, line, _ = self.position(node)
         return f"line {line}" if file == self.source.name else f"line {line} of {file}"
 
     def text(self, node: Node) -> str:
-        origin = self.origin(node)
-        if origin.inside_macro:
-            return self.expanded.text[node.start_byte : node.end_byte]
-        return self.expanded.lines(origin.file).text[origin.start : origin.end]
+        file, start, end, inside_macro = self._origin(node)
+        return self._expanded_text(node) if inside_macro else self.expanded.lines(file).text[start:end]
 
     def quote(self, node: Node) -> str:
         text = " ".join(self.text(node).replace("`", "'").split())
         return f"`{text}`" if len(text) <= _LONGEST_QUOTATION else f"`{text[: _LONGEST_QUOTATION - 1]}…`"
+
+    def operand_text(self, node: Node) -> str:
+        """Returns the text of an expression, in parentheses if `|` would bind more tightly than it does."""
+        return f"({self.text(node)})" if node.type == "conditional_expression" else self.text(node)
+
+    def address_text(self, lvalue: Node) -> str:
+        return self.text(lvalue)[1:] if lvalue.type == "pointer_expression" else f"&{self.text(lvalue)}"
+
+    def array_length_text(self, declaration: Node, name: str) -> str | None:
+        arrays = walk.descendants(declaration, "array_declarator")
+        named = (array for array in arrays if self.text(walk.declared_name(array) or array) == name)
+        length = next((array.child_by_field_name("size") for array in named), None)
+        return self.text(length) if length else None
+
+    def returns_a_value(self, function: Node) -> bool:
+        type = function.child_by_field_name("type")
+        return type is not None and self.text(type) != "void"
 
     def indent(self, node: Node) -> str:
         file, line, _ = self.position(node)
         text = self.expanded.lines(file).line(line)
         return text[: len(text) - len(text.lstrip())]
 
-    def in_one_macro(self, one: Node, other: Node) -> bool:
-        """If so, nothing can be put between them."""
-        return self.origin(one).inside_macro and self.origin(one)[:2] == self.origin(other)[:2]
+    def unused_name(self, name: str, node: Node, or_siblings: bool = False) -> str:
+        """Returns a name for a new variable that hides none which a node uses, and that no macro has."""
+        used = set(re.findall(r"\w+", self._expanded_text((or_siblings and node.parent) or node)))
+        while name in used or self.has_text(f"define {name}"):
+            name = f"my_{name}"
+        return name
 
-    def span(self, node: Node) -> tuple[int, int] | None:
-        origin = self.origin(node)
-        return None if origin.inside_macro or origin.file != self.source.name else (origin.start, origin.end)
+    def movable_text(self, after: Node, last: Node) -> str | None:
+        """Returns the statements that follow `after`, up to `last`, if they can go into braces of their own.
 
-    def _edit(self, start: int, end: int, text: str) -> Edit:
-        lines = self.expanded.lines(self.source.name)
-        return Edit(*lines.position(start), *lines.position(end), text)
+        They cannot if they hold a directive, or declare a name that the later code uses.
+        """
+        first, final, scope = self._span(after), self._span(last), after.parent
+        if not (first and final and scope) or last.parent != scope:
+            return None
+        moved = (s for s in walk.operands(scope) if after.end_byte <= s.start_byte < last.start_byte)
+        declarators = (
+            d for s in moved if s.type == "declaration" for d in s.children_by_field_name("declarator")
+        )
+        names = {self._expanded_text(name) for name in map(walk.declared_name, declarators) if name}
+        is_needed = names.intersection(re.findall(r"\w+", self.expanded.text[last.end_byte : scope.end_byte]))
+        text = self.source.text[first[1] : final[1]]
+        return None if is_needed or re.search(r"^\s*#", text, re.MULTILINE) else text
 
     def combined(self, edits: Sequence[Edit]) -> list[Edit]:
         """Folds an edit that lies inside a statement into the one that puts that statement in braces."""
         lines = self.expanded.lines(self.source.name)
-        spans = {
-            edit: (lines.offset(edit.line, edit.column), lines.offset(edit.end_line, edit.end_column))
-            for edit in edits
-        }
+        spans = {e: (lines.offset(e.line, e.column), lines.offset(e.end_line, e.end_column)) for e in edits}
         result = []
         for edit, (start, end) in spans.items():
             if any(first < start and end < last for first, last in spans.values()):
@@ -161,45 +120,35 @@ class SourceMap:
 
     def replace(self, node: Node, text: str, last: Node | None = None) -> list[Edit]:
         """Replaces a node, or everything from it to `last`."""
-        first, final = self.span(node), self.span(last or node)
+        first, final = self._span(node), self._span(last or node)
         return [self._edit(first[0], final[1], text)] if first and final else []
 
-    def delete(self, start: int, end: int) -> Edit:
-        """Removes a range of the user's file."""
-        return self._edit(start, end, "")
-
     def remove(self, statement: Node) -> list[Edit]:
-        if not (span := self.span(statement)):
+        if not (span := self._span(statement)):
             return []
         text, (start, end) = self.source.text, span
         if text.startswith("\n", end):
             line = text.rfind("\n", 0, start) + 1
             kept = text[line:start].rstrip(" \t")
             start = line + len(kept) if kept else max(line - 1, 0)
-        return [self.delete(start, end)]
+        return [self._edit(start, end, "")]
 
     def prepend(self, lines: str) -> Edit:
-        """Adds lines before all the code of the user's file."""
-        heading = _HEADING.match(self.source.text)
-        start = heading.end() if heading else 0
+        """Adds lines before all the code of the main file."""
+        start = heading.end() if (heading := _HEADING.match(self.source.text)) else 0
         return self._edit(start, start, f"{lines}\n")
 
     def insert(self, statement: Node, *lines: str, after: bool = False) -> list[Edit]:
         """Adds statements beside another, with braces if that stands alone under an `if` or a loop."""
-        while self.origin(statement).inside_macro and statement.parent:
+        while self._origin(statement).inside_macro and statement.parent:
             statement = statement.parent
             if statement.type == "function_definition":
                 return []
-        if not (span := self.span(statement)) or not statement.type.endswith(("_statement", "declaration")):
+        if not (span := self._span(statement)) or not is_statement(statement):
             return []
-        start, end = span
-        text = self.source.text
-        end += text.startswith(";", end)
-        if statement.parent and statement.parent.type not in (
-            "compound_statement",
-            "translation_unit",
-            "case_statement",
-        ):
+        text, (start, end) = self.source.text, span
+        end += 1 if text.startswith(";", end) else 0
+        if statement.parent and statement.parent.type not in _STATEMENT_LISTS:
             parts = [text[start:end], *lines] if after else [*lines, text[start:end]]
             return [self._edit(start, end, f"{{ {' '.join(parts)} }}")]
         shares_line = bool(text[text.rfind("\n", 0, start) + 1 : start].strip())
@@ -209,3 +158,47 @@ class SourceMap:
         rest = text[end : end + 400].partition("\n")[0]
         end += len(rest) if rest.lstrip().startswith("//") and not shares_line else 0
         return [self._edit(end, end, "".join(gap + line for line in lines))]
+
+    def replace_nearby(self, statement: Node, old: re.Pattern[str], new: str, after: bool) -> list[Edit]:
+        """Replaces a statement, or else its next or previous neighbour, if that matches a pattern."""
+        for other in (statement, walk.neighbour(statement, after)) if is_in_braces(statement) else ():
+            if other and old.fullmatch(self._expanded_text(other)) and (edits := self.replace(other, new)):
+                return edits
+        return []
+
+    def make_flag_volatile(self, loop: Node) -> list[Edit]:
+        """Adds `volatile` to a local number, if a loop tests only that and it is declared by itself."""
+        names = list(walk.descendants(condition, "identifier")) if (condition := condition_of(loop)) else []
+        declaration = walk.declaration_of(names[0], self.expanded.text) if len(names) == 1 else None
+        if not (declaration and (type := declaration.child_by_field_name("type"))):
+            return []
+        first, *others = declaration.children_by_field_name("declarator")
+        is_number = all(layer.type in ("init_declarator", "identifier") for layer in walk.declarators(first))
+        return self.replace(type, f"volatile {self.text(type)}") if is_number and not others else []
+
+    def make_private(self, declaration: Node) -> list[Edit]:
+        """Removes `__shared__` or `__local` from a local declaration of one variable."""
+        is_single = len(declaration.children_by_field_name("declarator")) == 1
+        if not (is_single and is_in_braces(declaration) and (span := self._span(declaration))):
+            return []
+        # OpenCL's qualifiers are blanked before parsing, so the declaration may start after its own.
+        text = self.source.text
+        start = max(text.rfind(end, max(span[0] - 80, 0), span[0]) for end in ";{}\n") + 1
+        qualifier = _SHARED_QUALIFIER.search(text, start, span[1])
+        has_more = re.search(r"\b(?:static|extern|__device__)\b|/\*", text[start : span[1]])
+        return [self._edit(*qualifier.span(), "")] if qualifier and not has_more else []
+
+    def _origin(self, node: Node) -> Origin:
+        return self.expanded.origin(node.start_byte, node.end_byte)
+
+    def _expanded_text(self, node: Node) -> str:
+        return self.expanded.text[node.start_byte : node.end_byte]
+
+    def _span(self, node: Node) -> tuple[int, int] | None:
+        """Returns a node's offsets in the main file, if it can be edited there."""
+        file, start, end, inside_macro = self._origin(node)
+        return None if inside_macro or file != self.source.name else (start, end)
+
+    def _edit(self, start: int, end: int, text: str) -> Edit:
+        lines = self.expanded.lines(self.source.name)
+        return Edit(*lines.position(start), *lines.position(end), text)

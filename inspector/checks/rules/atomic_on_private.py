@@ -2,13 +2,11 @@
 
 from collections.abc import Iterator
 
-from tree_sitter import Node
-
 from inspector.checks.facts.memory import Memory
-from inspector.checks.interpreter.source_map import Site, contains, site_of
+from inspector.checks.facts.trace import Site
+from inspector.checks.interpreter import syntax
 from inspector.checks.kernel_facts import KernelFacts
 from inspector.checks.rule import Report, Rule
-from inspector.frontend import walk
 
 _SHARE_IT = (
     "Put it in shared memory to share it within a block, or in global memory to share it with all. If it is "
@@ -18,12 +16,10 @@ _SHARE_IT = (
 
 def check(facts: KernelFacts) -> Iterator[Report]:
     for access in facts.trace.accesses:
-        memory = _either(access.place.memory)
+        memory = _private_target(access.place.memory)
         if not access.atomic or memory.space != "private" or memory.declaration is None:
             continue
-        is_copy = memory.declaration.type.endswith("parameter_declaration") or bool(
-            memory.initial and memory.initial.place
-        )
+        is_copy = syntax.is_parameter(memory.declaration) or bool(memory.initial and memory.initial.place)
         if facts.target.is_cuda:
             result = (
                 f"{facts.target.name} has atomics for global and shared memory only, so the launch may "
@@ -34,30 +30,30 @@ def check(facts: KernelFacts) -> Iterator[Report]:
             result = "OpenCL has atomics for global and local memory only."
         kind = "a copy that each thread has to itself" if is_copy else "a thread's own variable"
         yield Report(
-            _where_declared(site_of(access), memory.declaration),
+            _where_declared(access.site, memory.declaration),
             f"This atomic is on `{memory.name}`, which is {kind}",
             f"`{memory.name}` is declared on {facts.source_map.line(memory.declaration)}, in private memory, "
             f"so no other thread ever sees it change. {result}",
             "Use a pointer or reference to the original, not a copy of it." if is_copy else _SHARE_IT,
             memory=memory,
+            related={memory.declaration: "It is declared here"},
         )
 
 
-def _either(memory: Memory) -> Memory:
+def _private_target(memory: Memory) -> Memory:
     """A thread's own variable among those that a pointer such as `odd ? &a : &b` leads to."""
     options = memory.pointer.args[1::2] if memory.pointer and memory.pointer.op == "phi" else ()
-    targets = [option.place.memory for option in options if option.op == "address" and option.place]
+    targets = [option.target.memory for option in options if option.target]
     is_own = targets and len(targets) == len(options) and all(t.space == "private" for t in targets)
     return targets[0] if is_own else memory
 
 
-def _where_declared(site: Site, declaration: Node) -> Site:
+def _where_declared(site: Site, declaration: syntax.Syntax) -> Site:
     """The helper that holds the atomic is not at fault, but the call that hands it the variable."""
-    while (outer := site.outward()) and not contains(
-        walk.enclosing(site.node, "function_definition") or site.node, declaration
-    ):
-        site = outer
-    return site
+    chain = list(site.call_chain())
+    return next(
+        (each for each in chain if syntax.contains(syntax.function_of(each.node), declaration)), chain[-1]
+    )
 
 
 RULE = Rule(

@@ -6,10 +6,9 @@ from collections.abc import Iterator
 from inspector.checks.facts.ordering import may_span_blocks
 from inspector.checks.facts.trace import Access
 from inspector.checks.facts.values import BLOCK, THREAD, UNKNOWN, dependencies
-from inspector.checks.interpreter.source_map import site_of
+from inspector.checks.interpreter import syntax
 from inspector.checks.kernel_facts import KernelFacts
 from inspector.checks.rule import Report, Rule
-from inspector.frontend import walk
 from inspector.model.finding import Edit
 
 _NARROW = re.compile(r"(?<=scope_)(?:block|thread|work_group|sub_group|work_item)$")
@@ -24,7 +23,7 @@ def check(facts: KernelFacts) -> Iterator[Report]:
         edits = [_widened(facts, access) for access in narrow]
         wide = "Leave `_block` out of its name, or name `thread_scope_device`"
         yield Report(
-            site_of(first),
+            first.site,
             f"This atomic on {facts.name(first)} has the scope of one block, but other blocks use it too",
             f"It is atomic only among the threads of its own block. {facts.target.name} may keep it in a "
             "cache that other blocks do not see, so updates can be lost, and a lock can have two holders.",
@@ -63,18 +62,13 @@ def _is_for_one_block(facts: KernelFacts, accesses: list[Access]) -> bool:
 
 def _widened(facts: KernelFacts, access: Access) -> list[Edit]:
     """There is no edit where the scope is part of a type."""
-    source_map, call = facts.source_map, access.node
-    if call.type != "call_expression" or access.place.type.atomic == "block":
+    source_map, callee = facts.source_map, syntax.callee_of(access.node)
+    if callee is None or access.place.type.atomic == "block":
         return []
-    callee = call.child_by_field_name("function")
-    if callee and source_map.text(callee).endswith("_block"):
+    if source_map.text(callee).endswith("_block"):
         return source_map.replace(callee, source_map.text(callee).removesuffix("_block"))
-    scopes = (argument for argument in walk.arguments(call) if _NARROW.search(source_map.text(argument)))
-    return [
-        edit
-        for scope in scopes
-        for edit in source_map.replace(scope, _NARROW.sub("device", source_map.text(scope)))
-    ]
+    scopes = (a for a in syntax.arguments_of(access.node) if _NARROW.search(source_map.text(a)))
+    return [edit for a in scopes for edit in source_map.replace(a, _NARROW.sub("device", source_map.text(a)))]
 
 
 RULE = Rule(

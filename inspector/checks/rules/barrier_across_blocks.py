@@ -7,7 +7,6 @@ from inspector.checks.facts.cross_block import reads_from_another_block
 from inspector.checks.facts.paths import mutually_exclusive
 from inspector.checks.facts.trace import Access, Sync
 from inspector.checks.facts.values import ATOMIC_RESULT, BLOCK, DATA, THREAD, UNKNOWN, leaf_conditions
-from inspector.checks.interpreter.source_map import in_common_frame, site_of
 from inspector.checks.kernel_facts import KernelFacts
 from inspector.checks.rule import Report, Rule
 
@@ -86,7 +85,7 @@ def _report(facts: KernelFacts, barrier: Sync, write: Access, read: Access) -> R
     is_fence = barrier.kind == "fence"
     what = "This fence waits for no other block" if is_fence else "This barrier joins only one block"
     return Report(
-        in_common_frame(site_of(barrier), site_of(read))[0],
+        barrier.site.at_level_of(read.site),
         f"{what}, but `{memory.name}` is exchanged between blocks",
         f"{facts.name(read)} on {facts.line(read)} reads what other blocks write on "
         f"{facts.line(write)}. {facts.target.name} runs blocks in any order, and some may not have "
@@ -94,6 +93,7 @@ def _report(facts: KernelFacts, barrier: Sync, write: Access, read: Access) -> R
         + ("" if is_fence else " It is right only for a launch of one block."),
         f"Split the kernel in two here: the end of a launch is a barrier for all blocks.{instead}",
         memory=memory,
+        related={read.node: "It is read here", write.node: "Other blocks write it here"},
     )
 
 

@@ -2,10 +2,9 @@
 
 from collections.abc import Iterator
 
-from inspector.checks.interpreter.source_map import site_of
+from inspector.checks.interpreter import syntax
 from inspector.checks.kernel_facts import KernelFacts
 from inspector.checks.rule import Report, Rule
-from inspector.frontend import walk
 
 _FLAGS = {"shared": "CLK_LOCAL_MEM_FENCE", "global": "CLK_GLOBAL_MEM_FENCE"}
 
@@ -17,15 +16,11 @@ def check(facts: KernelFacts) -> Iterator[Report]:
         if barrier is None or first.only_reads:
             continue
         space = first.place.memory.space
-        flags, source_map = walk.arguments(barrier.node)[0], facts.source_map
-        given = (
-            f"({source_map.text(flags)})"
-            if flags.type == "conditional_expression"
-            else source_map.text(flags)
-        )
+        flags, source_map = syntax.arguments_of(barrier.node)[0], facts.source_map
+        given = source_map.operand_text(flags)
         both = _FLAGS[space] if given == "0" else f"{given} | {_FLAGS[space]}"
         yield Report(
-            site_of(barrier),
+            barrier.site,
             f"This barrier does not order {space} memory, where the threads exchange "
             f"`{first.place.memory.name}`",
             f"One thread writes {facts.name(first)} on {facts.line(first)}, and another uses it on "
@@ -34,6 +29,7 @@ def check(facts: KernelFacts) -> Iterator[Report]:
             f"Pass `{both}`.",
             source_map.replace(flags, both),
             memory=first.place.memory,
+            related={first.node: "One thread writes it here", second.node: "Another thread uses it here"},
         )
 
 

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 
 from inspector.checks.facts.trace import Sync
-from inspector.checks.interpreter.source_map import in_common_frame, site_of
 from inspector.checks.kernel_facts import KernelFacts
 from inspector.checks.rule import Report, Rule
 
@@ -22,7 +21,7 @@ def check(facts: KernelFacts) -> Iterator[Report]:
             if event.scope == "warp" and threads.active(acquire).one_lane:
                 continue
             yield Report(
-                in_common_frame(site_of(event), site_of(acquire))[0],
+                event.site.at_level_of(acquire.site),
                 f"This barrier is reached while one thread holds the lock {facts.name(acquire)}",
                 f"Each thread takes the lock for itself on {facts.line(acquire)}. The winner waits here "
                 "for its neighbours, which are still spinning for that lock and can never arrive. This "
@@ -31,6 +30,7 @@ def check(facts: KernelFacts) -> Iterator[Report]:
                 "it and another before releasing it. Moving this barrier past the release is enough only "
                 "from sm_70 on: in lockstep, threads that spin for one lock deadlock anyway.",
                 memory=acquire.place.memory,
+                related={acquire.node: "The lock is taken here"},
             )
             break
 

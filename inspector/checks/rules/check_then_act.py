@@ -17,10 +17,9 @@ from inspector.checks.facts.values import (
     strip_casts,
 )
 from inspector.checks.facts.waits import moves_with
-from inspector.checks.interpreter.source_map import site_of, statement_of
+from inspector.checks.interpreter import syntax
 from inspector.checks.kernel_facts import KernelFacts
 from inspector.checks.rule import Report, Rule
-from inspector.frontend import walk
 from inspector.model.finding import Edit
 
 _COUNTS = ("add", "sub", "inc", "dec")
@@ -45,8 +44,8 @@ def check(facts: KernelFacts) -> Iterator[Report]:
         if not (tests and facts.is_unprotected(act) and facts.threads.collision(act)):
             continue
         for guard, test, read in tests:
-            if cure := _cure(facts, act, guard, test):
-                yield _report(facts, read, act, cure, _as_min_or_max(facts, act, guard, read))
+            if advice := _advice(facts, act, guard, test):
+                yield _report(facts, read, act, advice, _as_min_or_max(facts, act, guard, read))
                 break
     yield from _found_by_search(facts)
     yield from _read_again(facts)
@@ -97,13 +96,14 @@ def _read_again(facts: KernelFacts) -> Iterator[Report]:
                 continue
             if facts.is_unprotected(read) and facts.threads.collision(count):
                 yield Report(
-                    site_of(read),
+                    read.site,
                     f"{facts.name(read)} is counted and then tested in two separate steps",
                     f"Between the atomic on {facts.line(count)} and this read, other threads on "
                     f"{facts.target.name} count too. Several of them, or none, then pass a test that "
                     "is meant for one.",
                     "Test the value that the atomic returns: it is another one for every thread.",
                     memory=count.place.memory,
+                    related={count.node: "The atomic counts here"},
                 )
                 break
 
@@ -116,7 +116,7 @@ def _tests_of(facts: KernelFacts, act: Access) -> Iterator[tuple[Guard, Value, A
                 yield guard, test, read
 
 
-def _cure(facts: KernelFacts, act: Access, guard: Guard, test: Value) -> str | None:
+def _advice(facts: KernelFacts, act: Access, guard: Guard, test: Value) -> str | None:
     """None where it does no harm for two threads to pass the test."""
     stored = act.stored
     if stored is None or _is_tested(facts, act) or _has_won(act):
@@ -192,33 +192,31 @@ def _is_record(facts: KernelFacts, act: Access, other: Access) -> bool:
     return other.overwrites and (is_winners or facts.threads.has_own_address(other))
 
 
-def _report(facts: KernelFacts, read: Access, act: Access, cure: str, edits: list[Edit]) -> Report:
+def _report(facts: KernelFacts, read: Access, act: Access, advice: str, edits: list[Edit]) -> Report:
     even_so = " That the write is atomic does not join it to the test." if act.atomic else ""
     return Report(
-        site_of(act),
+        act.site,
         f"{facts.name(act)} is tested and then written in two separate steps",
         f"Between the read on {facts.line(read)} and this write, other threads on {facts.target.name} "
         "can pass the same test. All of them then act on a value that is out of date, and the last write "
         f"wins.{even_so}",
-        cure,
+        advice,
         edits,
         memory=act.place.memory,
+        related={read.node: "It is read for the test here"},
     )
 
 
 def _as_min_or_max(facts: KernelFacts, act: Access, guard: Guard, read: Access) -> list[Edit]:
     """For `if (x < *p) *p = x;` and nothing more."""
     branch, test, source_map = guard.node, guard.condition, facts.source_map
-    body = branch.child_by_field_name("consequence")
-    if body is None or branch.child_by_field_name("alternative") or test.op not in INEQUALITIES:
+    is_alone = syntax.is_whole_statement(act.node) and syntax.keyword(branch) == "if"
+    if not is_alone or syntax.statements_of(syntax.body_of(branch)) != [syntax.statement_of(act.node)]:
         return []
-    if not act.overwrites or act.node.parent != statement_of(act.node):
-        return []
-    statements = walk.operands(body) if body.type == "compound_statement" else [body]
-    if statements != [statement_of(act.node)] or {*test.args} != {read.result, act.stored}:
+    if not act.overwrites or test.op not in INEQUALITIES or {*test.args} != {read.result, act.stored}:
         return []
     operation = "min" if (test.args[0] is act.stored) == (test.op[0] == "<") else "max"
-    value = act.node.child_by_field_name("right") or next(iter(walk.arguments(act.node)[1:]), None)
+    value = syntax.stored_operand(act.node)
     call = value and facts.atomic_call(operation, act, source_map.text(value))
     return source_map.replace(branch, f"{call};") if call else []
 

@@ -6,7 +6,6 @@ from itertools import product
 from inspector.checks.facts.paths import mutually_exclusive
 from inspector.checks.facts.trace import Access
 from inspector.checks.facts.values import ATOMIC_RESULT, BLOCK, DATA, THREAD, UNKNOWN, Value, polynomial
-from inspector.checks.interpreter.source_map import site_of
 from inspector.checks.kernel_facts import KernelFacts
 from inspector.checks.rule import Report, Rule
 
@@ -67,12 +66,13 @@ def _report(facts: KernelFacts, reset: Access, count: Access) -> Report:
     even_so = " A barrier does not help, as it joins only one block." if has_barrier else ""
     fill = "cudaMemsetAsync" if facts.target.is_cuda else "clEnqueueFillBuffer"
     return Report(
-        site_of(reset),
+        reset.site,
         f"{facts.name(reset)} is reset in the same launch that counts in it",
         f"{facts.target.name} runs threads and blocks in no fixed order, so others may reach the atomic "
         f"on {facts.line(count)} first, and the reset then wipes out what they added.{even_so}",
         f"Clear it between launches, with `{fill}` or a kernel of its own.",
         memory=reset.place.memory,
+        related={count.node: "Other threads count in it here"},
     )
 
 

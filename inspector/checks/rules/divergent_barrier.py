@@ -3,11 +3,10 @@
 from collections.abc import Iterator
 
 from inspector.checks import barriers
-from inspector.checks.facts.trace import Guard, Loop, Sync
-from inspector.checks.interpreter.source_map import Site, in_common_frame, site_of, statement_of
+from inspector.checks.facts.trace import Guard, Loop, Site, Sync
+from inspector.checks.interpreter import syntax
 from inspector.checks.kernel_facts import KernelFacts
 from inspector.checks.rule import Report, Rule
-from inspector.frontend import walk
 from inspector.model.finding import Edit
 
 _MOVE_OUT = "Keep the condition around the work, and move the barrier out to where every thread reaches it."
@@ -41,12 +40,12 @@ def check(facts: KernelFacts) -> Iterator[Report]:
 
 def _report(facts: KernelFacts, barrier: Sync, cause: Site, kind: str) -> Report:
     source_map = facts.source_map
-    site = in_common_frame(site_of(barrier), cause)[0]
+    site = barrier.site.at_level_of(cause)
     where = source_map.line(cause.node)
-    condition = cause.node.child_by_field_name("condition")
+    condition = syntax.condition_of(cause.node)
     test = f"The condition {source_map.quote(condition)}" if condition else "The condition"
     if kind == "exit":
-        word = cause.node.type.removesuffix("_statement")
+        word = syntax.keyword(cause.node)
         message = f"Some threads skip this barrier, by the `{word}` on {where}"
         why, fix = f"Whether a thread takes that `{word}` differs within a block.", _STAY
     elif kind == "loop":
@@ -61,12 +60,13 @@ def _report(facts: KernelFacts, barrier: Sync, cause: Site, kind: str) -> Report
         f"{why} Every thread of the block must reach the same barrier. {_outcome(facts, cause)}",
         fix,
         _move_out(facts, barrier, cause) if kind == "branch" and site.node == barrier.node else [],
+        related={cause.node: "The threads diverge here"},
     )
 
 
 def _outcome(facts: KernelFacts, cause: Site) -> str:
     target = facts.target
-    if target.is_cuda and cause.node.type == "return_statement" and cause.frame.caller is None:
+    if target.is_cuda and syntax.keyword(cause.node) == "return" and cause.frame.caller is None:
         return (
             f"{target.name} may let the others through once a thread has ended, but whatever that thread "
             "was to write for them is missing."
@@ -76,13 +76,11 @@ def _outcome(facts: KernelFacts, cause: Site) -> str:
 
 def _move_out(facts: KernelFacts, barrier: Sync, cause: Site) -> list[Edit]:
     """For a barrier that ends the only branch of an `if`."""
-    branch, statement, source_map = cause.node, statement_of(barrier.node), facts.source_map
-    body = branch.child_by_field_name("consequence")
-    if branch.type != "if_statement" or branch.child_by_field_name("alternative") or statement.parent != body:
+    branch, statement, source_map = cause.node, syntax.statement_of(barrier.node), facts.source_map
+    if syntax.keyword(branch) != "if" or not (syntax.is_in_braces(branch) and syntax.is_in_braces(statement)):
         return []
-    if walk.operands(body)[-1:] != [statement] or walk.operands(statement) != [barrier.node]:
-        return []
-    if branch.parent is None or branch.parent.type != "compound_statement":
+    is_last = syntax.statements_of(syntax.body_of(branch))[-1:] == [statement]
+    if not (is_last and syntax.is_whole_statement(barrier.node)):
         return []
     if not (barriers.is_reached_by_all(facts, cause, barrier) and barriers.is_left_by_all(facts, cause)):
         return []

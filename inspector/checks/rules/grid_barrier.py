@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from math import prod
 from typing import NamedTuple
 
-from inspector.checks.interpreter.source_map import site_of
 from inspector.checks.kernel_facts import KernelFacts
 from inspector.checks.rule import Report, Rule
 from inspector.hardware import architectures
@@ -38,7 +37,7 @@ def check(facts: KernelFacts) -> Iterator[Report]:
             severity, verdict = "note", " The host code seems to see to that."
         safe = "use a cooperative launch and `grid.sync()`, or " if facts.target.has(60) else ""
         yield Report(
-            site_of(barrier.wait.polls[0]),
+            barrier.wait.polls[0].site,
             "This hand-made grid barrier hangs unless all blocks are resident at once",
             "Blocks that wait here keep their multiprocessors, so a block that has not started never "
             f"arrives. {residency.sentence}{verdict}",

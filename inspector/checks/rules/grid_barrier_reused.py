@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from inspector.checks.facts.paths import mutually_exclusive
+from inspector.checks.facts.trace import Site
 from inspector.checks.facts.values import Value, dependencies
 from inspector.checks.facts.waits import GridBarrier, moves_with
-from inspector.checks.interpreter.source_map import Site, in_common_frame, site_of
 from inspector.checks.kernel_facts import KernelFacts
 from inspector.checks.rule import Report, Rule
 
@@ -24,9 +24,9 @@ def check(facts: KernelFacts) -> Iterator[Report]:
             continue
         earlier = used.setdefault((arrival.place.memory, arrival.place.path, goal), barrier)
         if earlier is not barrier and not mutually_exclusive(earlier.arrival, arrival):
-            yield _report(facts, barrier, in_common_frame(site_of(arrival), site_of(earlier.arrival))[0])
+            yield _report(facts, barrier, arrival.site.at_level_of(earlier.arrival.site))
         elif arrival.loop and not moves_with(arrival.place, arrival.loop):
-            yield _report(facts, barrier, site_of(arrival).seen_from(arrival.loop.frame) or site_of(arrival))
+            yield _report(facts, barrier, arrival.site.seen_from(arrival.loop.frame) or arrival.site)
 
 
 def _fixed_goal(barrier: GridBarrier) -> Value | None:

@@ -5,10 +5,9 @@ from collections.abc import Iterator
 from inspector.checks.facts.locks import Lock
 from inspector.checks.facts.trace import Access, Event
 from inspector.checks.facts.values import DATA, dependencies, depends_on
-from inspector.checks.interpreter.source_map import contains, in_common_frame, site_of, statement_of
+from inspector.checks.interpreter import syntax
 from inspector.checks.kernel_facts import KernelFacts
 from inspector.checks.rule import Report, Rule
-from inspector.frontend import walk
 from inspector.model.finding import Edit
 
 
@@ -25,7 +24,7 @@ def check(facts: KernelFacts) -> Iterator[Report]:
         why = f"Nothing else frees it, so the next thread {others}, in this launch and in later ones."
         if not lock.releases:
             yield Report(
-                site_of(acquire),
+                acquire.site,
                 f"The lock {name} is never released",
                 why,
                 "Release it after the work.",
@@ -34,19 +33,23 @@ def check(facts: KernelFacts) -> Iterator[Report]:
             continue
         may_be_claim = lock.spin is None and all(_is_conditional(lock, release) for release in lock.releases)
         unless = " That is right if the winner is meant to keep it, and gives it back only on failure."
-        for way_out in _ways_out(lock):
-            is_jump = way_out.kind == "jump"
-            path = facts.source_map.quote(way_out.node) if is_jump else "One outcome of this condition"
+        for exit in _leaking_exits(lock):
+            is_jump = exit.kind == "jump"
+            path = facts.source_map.quote(exit.node) if is_jump else "One outcome of this condition"
             yield Report(
-                site_of(way_out),
+                exit.site,
                 f"The lock {name} is not released on this path",
                 f"{path} skips the release on {facts.line(lock.releases[-1])}, with the lock from "
                 f"{facts.line(acquire)} still held. {why}{unless if may_be_claim else ''}",
                 "Release the lock, with its fence, on this path too, or let every path reach the one "
                 "release.",
-                _release_before(facts, lock, way_out) if is_jump else [],
+                _release_before(facts, lock, exit) if is_jump else [],
                 "note" if may_be_claim else "warning",
                 memory=acquire.place.memory,
+                related={
+                    acquire.node: "The lock is taken here",
+                    lock.releases[-1].node: "This release is skipped",
+                },
             )
 
 
@@ -71,22 +74,21 @@ def _may_be_released_elsewhere(facts: KernelFacts, lock: Lock) -> bool:
         return True
     if facts.trace.kind == "kernel":
         return False
-    returns = facts.trace.node.child_by_field_name("type")
-    gives_result = returns is not None and facts.source_map.text(returns) != "void"
-    return not lock.releases or (facts.trace.kind == "helper" and gives_result)
+    is_try_lock = facts.trace.kind == "helper" and facts.source_map.returns_a_value(facts.trace.node)
+    return not lock.releases or is_try_lock
 
 
-def _ways_out(lock: Lock) -> list[Event]:
+def _leaking_exits(lock: Lock) -> list[Event]:
     """Where paths give up their last chance of a release: a jump if they take one, or else the condition."""
-    hopeful = {
+    may_release = {
         event
         for release in lock.releases
         for event in (release, *lock.held.leading_to(release, lock.ends_hold))
     }
     found = []
     for event in lock.held.in_order():
-        if event not in hopeful and any(
-            e in hopeful or e is lock.acquire for e in lock.held.predecessors[event]
+        if event not in may_release and any(
+            e in may_release or e is lock.acquire for e in lock.held.predecessors[event]
         ):
             # A test of what came of the attempt, such as a count of tries, is for those who gave up.
             tested = dependencies(event.guard.condition, through_loads=False) if event.guard else ()
@@ -98,7 +100,7 @@ def _ways_out(lock: Lock) -> list[Event]:
 def _next_jump(start: Event) -> Event:
     pending = [start]
     for event in pending:
-        if event.kind == "jump" and event.frame is start.frame and event.node.type in walk.JUMPS:
+        if event.kind == "jump" and event.frame is start.frame and syntax.is_jump(event.node):
             return event
         if len(pending) < 200:
             pending += [e for e in event.successors if e.is_under(start.guard) and e not in pending]
@@ -107,15 +109,15 @@ def _next_jump(start: Event) -> Event:
 
 def _release_before(facts: KernelFacts, lock: Lock, jump: Event) -> list[Edit]:
     release = lock.releases[-1]
-    here, there = in_common_frame(site_of(jump), site_of(release))
-    if here.node != jump.node or (jump.node.type == "return_statement" and jump.node.named_child_count):
+    has_result = syntax.keyword(jump.node) == "return" and not syntax.is_empty(jump.node)
+    if has_result or jump.site.at_level_of(release.site).node != jump.node:
         return []
     if not _can_be_repeated(facts, lock, release, jump):
         return []
-    statements = [statement_of(there.node)]
+    statements = [syntax.statement_of(release.site.at_level_of(jump.site).node)]
     for fence in lock.held.predecessors[release]:
         if fence.kind == "fence" and fence.frame is jump.frame:
-            statements.insert(0, statement_of(fence.node))
+            statements.insert(0, syntax.statement_of(fence.node))
     return facts.source_map.insert(jump.node, *map(facts.source_map.text, statements))
 
 
@@ -131,9 +133,9 @@ def _can_be_repeated(facts: KernelFacts, lock: Lock, release: Access, jump: Even
         return False
     if not release.place.same(lock.acquire.place):
         return False
-    statement = statement_of(in_common_frame(site_of(jump), site_of(release))[1].node)
-    others = (site_of(a).seen_from(jump.frame) for a in trace.accesses_near(release, 40) if not a.only_reads)
-    return not any(other and contains(statement, other.node) for other in others)
+    statement = syntax.statement_of(release.site.at_level_of(jump.site).node)
+    others = (a.site.seen_from(jump.frame) for a in trace.accesses_near(release, 40) if not a.only_reads)
+    return not any(other and syntax.contains(statement, other.node) for other in others)
 
 
 RULE = Rule(

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from inspector.checks import fences
 from inspector.checks.facts.critical_sections import CriticalSection
 from inspector.checks.facts.ordering import OrderingGap
-from inspector.checks.interpreter.source_map import site_of
 from inspector.checks.kernel_facts import KernelFacts
 from inspector.checks.rule import Report, Rule
 
@@ -30,13 +29,14 @@ def _report(facts: KernelFacts, section: CriticalSection, gap: OrderingGap) -> R
         where += ", and another just before releasing it" if releases else ""
     repair = fences.repair(facts, gap, where, spin)
     return Report(
-        (spin and site_of(acquire).seen_from(spin.frame)) or site_of(acquire),
+        (spin and acquire.site.seen_from(spin.frame)) or acquire.site,
         f"The lock {facts.name(acquire)} {problem}",
         f"{fences.why_unordered(facts, gap)} So the new holder may see a stale value of {what}, and lose "
         "the last holder's update. A run that comes out right does not show that it is safe.",
         repair.advice,
         fences.together(repair, *releases),
         memory=acquire.place.memory,
+        related=fences.related(gap, "The guarded data is used here"),
     )
 
 

@@ -1,20 +1,16 @@
 """Threads of one warp spin for a lock that one of them has won."""
 
-import re
 from collections.abc import Iterator
-
-from tree_sitter import Node
 
 from inspector.checks.facts.locks import Lock
 from inspector.checks.facts.paths import Reachable, mutually_exclusive, reachable_from
 from inspector.checks.facts.threads import THREAD_AXES, unique_axes_of
-from inspector.checks.facts.trace import Access, Event, Loop
+from inspector.checks.facts.trace import Access, Event, Loop, Site
 from inspector.checks.facts.values import THREAD, THREAD_X, dependencies
 from inspector.checks.facts.waits import SpinWait
-from inspector.checks.interpreter.source_map import Site, in_common_frame, site_of, statement_of
+from inspector.checks.interpreter import syntax
 from inspector.checks.kernel_facts import KernelFacts
 from inspector.checks.rule import Report, Rule
-from inspector.frontend import walk
 from inspector.model.finding import Edit, Severity
 
 _INDEPENDENT_SCHEDULING = 70
@@ -33,7 +29,7 @@ def check(facts: KernelFacts) -> Iterator[Report]:
     for wait in facts.flag_waits:
         if signal := _neighbours_signal(facts, wait):
             yield Report(
-                site_of(wait.polls[0]),
+                wait.polls[0].site,
                 f"Threads wait for a neighbour in their warp to set {facts.name(signal)}, which deadlocks "
                 "in lockstep",
                 f"{_why(facts)} The thread that would set it on {facts.line(signal)} cannot run while "
@@ -41,6 +37,7 @@ def check(facts: KernelFacts) -> Iterator[Report]:
                 "Use a barrier instead of the wait. To go in turn, loop over the turns with a barrier in "
                 "each round.",
                 severity=severity,
+                related={signal.node: "The neighbour sets it here"},
             )
     for lock in facts.locks:
         if lock.spin and lock.spins_forever and (report := _of_lock(facts, lock, lock.spin, severity)):
@@ -91,9 +88,13 @@ def _of_lock(facts: KernelFacts, lock: Lock, spin: Loop, severity: Severity) -> 
             "for its neighbours, which spin for its lock."
         )
         advice = "End the loop only by testing a `volatile` flag, with no `break` or `return` after the work."
-        edits = _with_volatile_flag(facts, spin)
+        edits = (
+            facts.source_map.make_flag_volatile(spin.node)
+            if all(e.node == spin.node for e in spin.exits)
+            else []
+        )
     return Report(
-        site_of(acquire).seen_from(spin.frame) or site_of(acquire),
+        acquire.site.seen_from(spin.frame) or acquire.site,
         f"Threads of one warp spin for the lock {facts.name(acquire)}, which deadlocks in lockstep",
         f"{_why(facts)} {how}{unless}",
         f"{advice} {_ALTERNATIVES}",
@@ -101,6 +102,7 @@ def _of_lock(facts: KernelFacts, lock: Lock, spin: Loop, severity: Severity) -> 
         severity,
         acquire.place.memory,
         "local-lock" if acquire.place.memory.space == "shared" else None,
+        {release.node: "The lock is released here" for release in (outside or movable)[:1]},
     )
 
 
@@ -140,23 +142,6 @@ def _is_on_way_out(lock: Lock, spin: Loop, release: Access) -> bool:
         for earlier in reach.leading_to(again, lambda event: False)
         if earlier in reach
     )
-
-
-def _with_volatile_flag(facts: KernelFacts, spin: Loop) -> list[Edit]:
-    """For a loop that tests nothing but one local variable, and that the winner leaves by that test."""
-    condition = spin.node.child_by_field_name("condition")
-    names = list(walk.descendants(condition, "identifier")) if condition else []
-    if len(names) != 1 or any(exit.node != spin.node for exit in spin.exits):
-        return []
-    declaration = walk.declaration_of(names[0], facts.source_map.expanded.text)
-    declarators = declaration.children_by_field_name("declarator") if declaration else []
-    type = declaration.child_by_field_name("type") if declaration else None
-    if type is None or len(declarators) != 1:
-        return []
-    is_number = all(
-        layer.type in ("init_declarator", "identifier") for layer in walk.declarators(declarators[0])
-    )
-    return facts.source_map.replace(type, f"volatile {facts.source_map.text(type)}") if is_number else []
 
 
 def _neighbours_signal(facts: KernelFacts, wait: SpinWait) -> Access | None:
@@ -203,27 +188,19 @@ def _work_inside_loop(facts: KernelFacts, lock: Lock) -> list[Edit]:
     if spin is None or len(lock.releases) != 1 or lock.acquire.operation == "load":
         return []
     source_map, loop = facts.source_map, spin.node
-    last = statement_of(in_common_frame(Site(loop, spin.frame), site_of(lock.releases[0]))[1].node)
-    condition, body = loop.child_by_field_name("condition"), loop.child_by_field_name("body")
+    last = syntax.statement_of(lock.releases[0].site.at_level_of(Site(loop, spin.frame)).node)
+    condition, held = syntax.condition_of(loop), lock.held.predecessors
+    if condition is None or syntax.keyword(loop) != "while" or not syntax.is_empty(syntax.body_of(loop)):
+        return []
+    jumps = any(e.kind == "jump" and e.frame is spin.frame and syntax.is_jump(e.node) for e in held)
     if (
-        condition is None
-        or loop.type != "while_statement"
-        or last.parent != loop.parent
-        or walk.operands(body)
+        jumps
+        or any(e.kind == "barrier" for e in held)
+        or (text := source_map.movable_text(loop, last)) is None
     ):
         return []
-    jumps = (event for event in lock.held.predecessors if event.kind == "jump" and event.frame is spin.frame)
-    if any(jump.node.type in walk.JUMPS for jump in jumps):
-        return []
-    first, final = source_map.span(loop), source_map.span(last)
-    if not (first and final and loop.parent) or _declares_for_later(facts, loop, last):
-        return []
-    indent, work = source_map.indent(loop), source_map.source.text[first[1] : final[1]].rstrip().split("\n")
-    if any(line.lstrip().startswith("#") for line in work) or any(
-        e.kind == "barrier" for e in lock.held.predecessors
-    ):
-        return []
-    done = source_map.unused_name("done", loop.parent)
+    indent, work = source_map.indent(loop), text.rstrip().split("\n")
+    done = source_map.unused_name("done", loop, or_siblings=True)
     lines = [
         f"for (volatile bool {done} = false; !{done};) {{",
         f"{indent}    if (!{source_map.text(condition)}) {{{work[0]}",
@@ -233,18 +210,6 @@ def _work_inside_loop(facts: KernelFacts, lock: Lock) -> list[Edit]:
         f"{indent}}}",
     ]
     return source_map.replace(loop, "\n".join(lines), last)
-
-
-def _declares_for_later(facts: KernelFacts, loop: Node, last: Node) -> bool:
-    """Whether the section declares a name that the code after it uses, and would lose to the new braces."""
-    text = facts.source_map.expanded.text
-    section = (s for s in walk.operands(loop.parent) if loop.end_byte <= s.start_byte < last.start_byte)
-    declarators = (
-        d for s in section if s.type == "declaration" for d in s.children_by_field_name("declarator")
-    )
-    names = {text[name.start_byte : name.end_byte] for name in map(walk.declared_name, declarators) if name}
-    rest = text[last.end_byte : (loop.parent or last).end_byte]
-    return bool(names) and not names.isdisjoint(re.findall(r"\w+", rest))
 
 
 RULE = Rule(

@@ -4,15 +4,9 @@ from collections.abc import Iterator
 
 from inspector.checks import barriers
 from inspector.checks.facts.races import Race
-from inspector.checks.facts.trace import Loop
+from inspector.checks.facts.trace import Loop, Site
 from inspector.checks.facts.values import DATA, THREAD
-from inspector.checks.interpreter.source_map import (
-    Site,
-    contains,
-    in_common_frame,
-    site_of,
-    statement_without,
-)
+from inspector.checks.interpreter import syntax
 from inspector.checks.kernel_facts import KernelFacts
 from inspector.checks.rule import Report, Rule
 from inspector.model.finding import Edit
@@ -27,7 +21,7 @@ def check(facts: KernelFacts) -> Iterator[Report]:
             continue
         if not facts.shared_memory_matters:
             continue
-        advice, edits = _repair(facts, race)
+        advice, edits, loop = _repair(facts, race)
         if edits and edits in offered:
             continue
         offered.append(edits)
@@ -40,17 +34,19 @@ def check(facts: KernelFacts) -> Iterator[Report]:
             f" {facts.source_map.quote(race.barriers[0].node)} joins only one warp." if race.barriers else ""
         )
         yield Report(
-            in_common_frame(site_of(first), site_of(second))[1],
+            second.site.at_level_of(first.site),
             message,
-            f"In shared memory, {story_of(facts, race)}. {facts.target.name} keeps no order between "
+            f"In shared memory, {describe(facts, race)}. {facts.target.name} keeps no order between "
             f"the threads of a block until they meet at a barrier, so either may come first.{in_warp}",
             advice,
             edits,
             memory=second.place.memory,
+            related=related(race)
+            | ({loop.node: "Each round of this loop must end in a barrier"} if loop else {}),
         )
 
 
-def story_of(facts: KernelFacts, race: Race) -> str:
+def describe(facts: KernelFacts, race: Race) -> str:
     """Which two threads meet, and how."""
     first, second = race.first, race.second
     one, other = (_thread(t, race) for t in race.threads) if race.threads else ("one thread", "another")
@@ -60,39 +56,40 @@ def story_of(facts: KernelFacts, race: Race) -> str:
     return f"{one} {before}, and {other} {verb} that cell here{when}"
 
 
+def related(race: Race) -> dict[syntax.Syntax, str]:
+    return {race.first.node: f"Another thread {'reads' if race.first.only_reads else 'writes'} it here"}
+
+
 def _thread(index: Dimensions, race: Race) -> str:
     is_flat = not any(y or z for _, y, z in race.threads or ())
     return f"thread {index[0]}" if is_flat else f"thread ({index[0]}, {index[1]})"
 
 
-def _repair(facts: KernelFacts, race: Race) -> tuple[str, list[Edit]]:
+def _repair(facts: KernelFacts, race: Race) -> tuple[str, list[Edit], Loop | None]:
+    """Returns the advice, its edits, and the loop that the advice names."""
     first, second = race.first, race.second
     add, by_all = f"Add `{facts.target.barrier}`", "where every thread of the block reaches it"
     write = second if first.only_reads else first
     is_picked = write.guard is not None and bool(write.guard.varies & DATA and write.guard.varies & THREAD)
     if facts.is_overwritten_by_all(write) and write.stored and write.stored.varies & THREAD and not is_picked:
-        return (
-            "The threads also overwrite each other there. Give each a cell or a private variable of its own, "
-            f"or let only one write, and have `{facts.target.barrier}` between the two.",
-            [],
-        )
+        advice = "Give each a cell or a private variable of its own, or let only one write, and have"
+        advice += f" `{facts.target.barrier}` between the two."
+        return f"The threads also overwrite each other there. {advice}", [], None
     if loop := race.carried_by:
         where = f"at the end of each round of the loop on {facts.source_map.line(loop.node)}"
-        return f"{add} {where}, {by_all}.", barriers.add_to_end(facts, loop, first)
-    earlier, later = in_common_frame(site_of(first), site_of(second))
-    statement = statement_without(later.node, earlier.node)
-    is_one_statement = contains(statement, earlier.node) or not statement.type.endswith(
-        ("statement", "declaration")
-    )
+        return f"{add} {where}, {by_all}.", barriers.add_to_end(facts, loop, first), loop
+    earlier, later = first.site.at_level_of(second.site), second.site.at_level_of(first.site)
+    statement = syntax.statement_of(later.node, without=earlier.node)
+    is_one_statement = syntax.contains(statement, earlier.node) or not syntax.is_statement(statement)
     advice = f"{add} between the two, {by_all}"
-    if is_one_statement or earlier.node.start_byte >= later.node.start_byte:
+    if is_one_statement or not syntax.precedes(earlier.node, later.node):
         advice += ", keeping the value that is read in a variable"
     edits = [] if is_one_statement else barriers.add_before(facts, Site(statement, later.frame), second)
     if loop := _loop_left_open(facts, race):
         advice += f". Add another at the end of each round of the loop on {facts.source_map.line(loop.node)}"
         closing = barriers.add_to_end(facts, loop, second)
         edits = [*edits, *closing] if edits and closing else []
-    return f"{advice}.", edits
+    return f"{advice}.", edits, loop
 
 
 def _loop_left_open(facts: KernelFacts, race: Race) -> Loop | None:

@@ -3,12 +3,11 @@
 from collections.abc import Iterator
 
 from inspector.checks.facts.paths import KnownValues, reachable_from
-from inspector.checks.facts.trace import Access, Loop
+from inspector.checks.facts.trace import Access, Loop, Site
 from inspector.checks.facts.values import COMPARISONS, Value, dependencies, depends_on
-from inspector.checks.interpreter.source_map import Site, site_of
+from inspector.checks.interpreter import syntax
 from inspector.checks.kernel_facts import KernelFacts
 from inspector.checks.rule import Report, Rule
-from inspector.frontend import walk
 from inspector.model.finding import Edit
 
 _AS_BITS = {
@@ -44,35 +43,29 @@ def _check_loop(facts: KernelFacts, swap: Access, loop: Loop, found: Value) -> I
         e in loop for e in reachable_from(swap, {}, lambda e: e not in loop, with_nan).predecessors
     ):
         return
-    condition = culprit.node.child_by_field_name("condition") or culprit.node
+    condition = syntax.condition_of(culprit.node) or culprit.node
     # A loop on a flag does not show the comparison, which is then next to the swap.
     is_shown = any(op in facts.source_map.text(condition) for op in ("==", "!="))
     yield Report(
-        Site(condition, culprit.frame) if is_shown else site_of(swap),
+        Site(condition, culprit.frame) if is_shown else swap.site,
         "This retry loop compares floats, so it never ends once the value is NaN",
         f"The compare-and-swap on {facts.line(swap)} compares bits, but the loop decides whether it "
         "succeeded by comparing floating-point numbers. A NaN is not equal to itself, so the loop retries "
         f"for ever and hangs {facts.target.name}. It also takes -0.0 for 0.0, and then drops an update.",
         "Keep the old and the expected value as integers, and compare those.",
-        _compare_bits(facts, swap, Site(condition, culprit.frame)),
+        _compare_bits(facts, swap, condition),
+        related={swap.node: "The compare-and-swap is here"},
     )
 
 
-def _compare_bits(facts: KernelFacts, swap: Access, condition: Site) -> list[Edit]:
-    source_map = facts.source_map
-    tests = [
-        node
-        for node in walk.descendants(condition.node, "binary_expression")
-        if (operator := node.child_by_field_name("operator")) and source_map.text(operator) in ("==", "!=")
-    ]
+def _compare_bits(facts: KernelFacts, swap: Access, condition: syntax.Syntax) -> list[Edit]:
+    source_map, tests = facts.source_map, syntax.equalities_in(condition)
     width = _WIDTHS.get(swap.place.type.name.removeprefix("unsigned ").removesuffix(" int"))
-    if len(tests) != 1 or width is None or walk.is_in_template(condition.node):
+    if len(tests) != 1 or width is None or syntax.is_in_template(condition):
         return []
     bits = _AS_BITS[facts.target.api, width]
     return [
-        edit
-        for side in walk.operands(tests[0])
-        for edit in source_map.replace(side, f"{bits}({source_map.text(side)})")
+        edit for side in tests[0] for edit in source_map.replace(side, f"{bits}({source_map.text(side)})")
     ]
 
 

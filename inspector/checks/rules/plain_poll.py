@@ -5,13 +5,14 @@ from collections.abc import Iterator
 from inspector.checks import fences
 from inspector.checks.facts.message_passing import readers_gap, reads_after
 from inspector.checks.facts.ordering import RequiredOrder
-from inspector.checks.facts.trace import Access
+from inspector.checks.facts.trace import Access, Site
 from inspector.checks.facts.waits import SpinWait
-from inspector.checks.interpreter.source_map import Site, site_of
+from inspector.checks.interpreter import syntax
 from inspector.checks.kernel_facts import KernelFacts
 from inspector.checks.rule import Report, Rule
-from inspector.frontend import walk
 from inspector.model.finding import Edit
+
+_QUALIFIERS = {"global": "__global ", "shared": "__local "}
 
 
 def check(facts: KernelFacts) -> Iterator[Report]:
@@ -28,11 +29,12 @@ def check(facts: KernelFacts) -> Iterator[Report]:
                     "Read it inside the loop, with an atomic load or through a volatile pointer, and put a "
                     "fence after the loop before reading what the flag announces.",
                     memory=place.memory,
+                    related={poll.node: "The copy is read here"},
                 )
         elif not (poll.atomic or place.type.volatile) and _is_changed_by_others(facts, poll):
             load = "`atomicAdd(p, 0)`" if facts.target.is_cuda else "`atomic_or(p, 0)`"
             yield Report(
-                site_of(poll),
+                poll.site,
                 f"This loop polls {name}, which is neither volatile nor atomic",
                 f"The compiler for {facts.target.name} may assume that no other thread changes it. It "
                 "then reads it once and spins for ever on the copy in a register, or drops the wait "
@@ -69,17 +71,12 @@ def _repair(facts: KernelFacts, wait: SpinWait) -> list[Edit]:
 
 def _read_as_volatile(facts: KernelFacts, poll: Access) -> list[Edit]:
     type, node = poll.place.type, poll.node
-    space = (
-        ""
-        if facts.target.is_cuda
-        else {"global": "__global ", "shared": "__local "}.get(poll.place.memory.space)
-    )
-    if not type.name or type.layers or space is None or node.type == "call_expression":
+    space = "" if facts.target.is_cuda else _QUALIFIERS.get(poll.place.memory.space)
+    if not type.name or type.layers or space is None or syntax.callee_of(node):
         return []
-    if walk.is_in_template(node):
+    if syntax.is_in_template(node):
         return []  # The cast would name the type of this one instance.
-    text = facts.source_map.text(node)
-    address = text[1:] if node.type == "pointer_expression" else f"&{text}"
+    address = facts.source_map.address_text(node)
     return facts.source_map.replace(node, f"*(volatile {space}{type.name} *){address}")
 
 

@@ -18,7 +18,7 @@ from inspector.checks.facts.values import (
     strip_casts,
     varies_of,
 )
-from inspector.checks.interpreter.source_map import site_of
+from inspector.checks.interpreter import syntax
 from inspector.checks.kernel_facts import KernelFacts
 from inspector.checks.rule import Report, Rule
 from inspector.model.finding import Edit, Severity
@@ -116,16 +116,16 @@ def _report(
     facts: KernelFacts, read: Access, write: Access, collision: Collision | None, severity: Severity
 ) -> Report:
     target, floating = facts.target, write.place.type.floating
-    fix, is_mechanical = _advice(facts, read, write)
+    fix, is_mechanical, use = _advice(facts, read, write)
     how = (
         "read and written back in two steps" if write.atomic else "updated by many threads without an atomic"
     )
     if collision == "data" and not write.atomic:
         how = "updated without an atomic, which loses updates wherever an index is repeated"
     who = _WHO[collision] if collision else "Unless only one thread is launched, many do this at once"
-    is_one_operator = read.node.start_byte == write.node.start_byte or write.node.type == "update_expression"
+    is_one_operator = syntax.contains(write.node, read.node)
     return Report(
-        site_of(write),
+        write.site,
         f"{facts.name(write)} is {how}",
         f"{who}. Each reads the old value, changes it and writes it back, so on {target.name} they overwrite "
         "each other and updates are lost.",
@@ -134,15 +134,16 @@ def _report(
         severity,
         write.place.memory,
         "float-sum" if floating else None,
+        {use.node: "This read would still race with an atomic"} if use else {},
     )
 
 
-def _advice(facts: KernelFacts, read: Access, write: Access) -> tuple[str, bool]:
+def _advice(facts: KernelFacts, read: Access, write: Access) -> tuple[str, bool, Access | None]:
     """What to do, and whether one atomic in place of the update is known to be all that it takes."""
     trace, is_cuda, place = facts.trace, facts.target.is_cuda, write.place
     stored = strip_casts(write.stored or trace.values.zero)
     if sum(depends_on(operand, read.result) for operand in stored.args) > 1 or stored.op in _NO_ATOMICS:
-        return _RETRY, False
+        return _RETRY, False, None
     atomic = "atomicAdd" if is_cuda else "atomic_add"
     fix = (
         _NO_FLOAT_ATOMICS
@@ -153,12 +154,12 @@ def _advice(facts: KernelFacts, read: Access, write: Access) -> tuple[str, bool]
     if place.memory.space == "shared" and not place.varies and facts.is_overwritten_by_all(first):
         keyword = "__shared__" if is_cuda else "__local"
         private = f"But if each thread is to have its own, make it private: declare it without `{keyword}`."
-        return f"{fix} {private}", False
+        return f"{fix} {private}", False, None
     if other := _plain_use(facts, write):
         also = "must then be the one that the atomic returns, or be read once all the updates are done"
-        return f"{fix} The value on {facts.line(other)} {also}.", False
+        return f"{fix} The value on {facts.line(other)} {also}.", False, other
     # An atomic would round the operand, where the update rounds the result.
-    return fix, place.type.floating or not stored.floating
+    return fix, place.type.floating or not stored.floating, None
 
 
 def _plain_use(facts: KernelFacts, write: Access) -> Access | None:
@@ -197,17 +198,12 @@ def _is_many_to_one(part: Value) -> bool:
 
 def _as_atomic(facts: KernelFacts, write: Access) -> list[Edit]:
     node, source_map = write.node, facts.source_map
-    operator = node.child_by_field_name("operator")
-    operation = _ATOMICS.get(source_map.text(operator)[0]) if operator else None
-    if not operation or node.parent is None or node.parent.type != "expression_statement":
+    operation, right = _ATOMICS.get(syntax.operator_of(node)[:1]), syntax.stored_operand(node)
+    if not operation or not syntax.is_whole_statement(node):
         return []
-    right = node.child_by_field_name("right")
     amount = source_map.text(right) if right else "1"
-    if (
-        operation == "sub"
-        and facts.target.is_cuda
-        and write.place.type.name not in ("int", "unsigned", "unsigned int")
-    ):
+    has_atomic_sub = not facts.target.is_cuda or write.place.type.name in ("int", "unsigned", "unsigned int")
+    if operation == "sub" and not has_atomic_sub:
         operation, amount = "add", f"-({amount})"
     return source_map.replace(node, call) if (call := facts.atomic_call(operation, write, amount)) else []
 

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from inspector.checks.facts.locks import Lock
 from inspector.checks.facts.trace import Access
 from inspector.checks.facts.values import BLOCK, INEQUALITIES, THREAD, Value, dependencies
-from inspector.checks.interpreter.source_map import site_of
 from inspector.checks.kernel_facts import KernelFacts
 from inspector.checks.rule import Report, Rule
 
@@ -20,12 +19,13 @@ def check(facts: KernelFacts) -> Iterator[Report]:
                 and (verb := _too_early(facts, lock, write, write.stored))
             ):
                 yield Report(
-                    site_of(write),
+                    write.site,
                     f"{facts.name(write)} is {verb} before the lock is taken, and written under it",
                     f"While this thread waits for the lock on {facts.line(lock.acquire)}, others on "
                     f"{facts.target.name} change the value. It then acts on one that is out of date.",
                     "Read it, and make any test of it, again once the lock is held.",
                     memory=write.place.memory,
+                    related={lock.acquire.node: "The lock is taken here"},
                 )
 
 

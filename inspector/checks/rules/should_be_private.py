@@ -1,19 +1,13 @@
 """Every thread uses the same cells of shared memory as working variables of its own."""
 
-import re
 from collections.abc import Iterator
 from itertools import pairwise
 
-from inspector.checks.facts.memory import Memory
 from inspector.checks.facts.threads import THREAD_AXES, unique_axes
 from inspector.checks.facts.trace import Access
 from inspector.checks.facts.values import THREAD
-from inspector.checks.interpreter.source_map import site_of
 from inspector.checks.kernel_facts import KernelFacts
 from inspector.checks.rule import Report, Rule
-from inspector.model.finding import Edit
-
-_QUALIFIER = re.compile(r"\b(?:__shared__|__local|local)\b[ \t]*")
 
 
 def check(facts: KernelFacts) -> Iterator[Report]:
@@ -31,15 +25,16 @@ def check(facts: KernelFacts) -> Iterator[Report]:
             " If it is meant to gather a result from the whole block, that takes atomics or a reduction."
         )
         yield Report(
-            site_of(first),
+            first.site,
             f"`{memory.name}` is in shared memory, but every thread uses it as if it were private",
             f"Every thread writes the same {facts.name(first)} here, and expects its own value back on "
             f"{facts.line(read)}. There is one copy for the whole block, so the threads overwrite each "
             "other.",
             f"Make `{memory.name}` private: declare it without `{keyword}`, so that each thread has its own."
             + ("" if is_certain else otherwise),
-            _without_qualifier(facts, memory) if is_certain else [],
+            facts.source_map.make_private(memory.declaration) if is_certain and memory.declaration else [],
             memory=memory,
+            related={read.node: "Each thread expects its own value here"},
         )
 
 
@@ -77,22 +72,6 @@ def _read_of_own_value(facts: KernelFacts, accesses: list[Access]) -> Access | N
     if own and own.loop and not facts.trace.barriers_between(own, own, own.loop):
         return next((access for access in accesses if access.only_reads and access in own.loop), None)
     return None
-
-
-def _without_qualifier(facts: KernelFacts, memory: Memory) -> list[Edit]:
-    declaration, source_map = memory.declaration, facts.source_map
-    if not declaration or len(declaration.children_by_field_name("declarator")) != 1:
-        return []
-    is_local = declaration.parent is not None and declaration.parent.type == "compound_statement"
-    if not is_local or not (span := source_map.span(declaration)):
-        return []
-    # OpenCL's qualifiers are blanked before parsing, so the declaration may start after its own.
-    text = source_map.source.text
-    start = max(text.rfind(end, max(span[0] - 80, 0), span[0]) for end in ";{}\n") + 1
-    qualifier = _QUALIFIER.search(text, start, span[1])
-    if not qualifier or re.search(r"\b(?:static|extern|__device__)\b|/\*", text[start : span[1]]):
-        return []
-    return [source_map.delete(*qualifier.span())]
 
 
 RULE = Rule(

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from inspector.checks import fences
 from inspector.checks.facts.message_passing import MessagePassing, find_message_passing
 from inspector.checks.facts.ordering import OrderingGap
-from inspector.checks.interpreter.source_map import site_of
 from inspector.checks.kernel_facts import KernelFacts
 from inspector.checks.rule import Report, Rule
 
@@ -21,18 +20,20 @@ def check(facts: KernelFacts) -> Iterator[Report]:
 def _of_writer(facts: KernelFacts, message: MessagePassing, gap: OrderingGap) -> Report:
     signal, write = gap.sync_access, gap.data or gap.sync_access
     repairs = [fences.repair(facts, gap, "between the write and the signal")]
-    advice = repairs[0].advice
+    advice, related = repairs[0].advice, fences.related(gap, "The data is written here")
     if message.reader:
         repairs.append(_readers_repair(facts, message, message.reader))
+        related[message.reader.sync_access.node] = "The reader sees the signal here"
         advice += f" The reader needs its own. {repairs[1].advice.partition('. ')[0].removesuffix('.')}."
     return Report(
-        site_of(signal),
+        signal.site,
         f"{facts.name(signal)} announces {facts.name(write)} {_lack(gap)}",
         f"{fences.why_unordered(facts, gap)} So another thread may see this signal before it sees the "
         f"write on {facts.line(write)}, and read the old value.",
         advice,
         fences.together(*repairs),
         memory=signal.place.memory,
+        related=related,
     )
 
 
@@ -44,13 +45,14 @@ def _of_reader(facts: KernelFacts, message: MessagePassing, gap: OrderingGap) ->
     if is_customary and read.place.type.volatile:
         return None
     return Report(
-        site_of(poll),
+        poll.site,
         f"{facts.name(read)} is read after the signal {facts.name(poll)} {_lack(gap)}",
         f"{fences.why_unordered(facts, gap)} So the read on {facts.line(read)} may come early or from a "
         "stale cache, and give the old value. The writer's fence orders only the writer's own accesses.",
         *_readers_repair(facts, message, gap),
         severity="note" if is_customary else "warning",
         memory=poll.place.memory,
+        related=fences.related(gap, "The data is read here"),
     )
 
 

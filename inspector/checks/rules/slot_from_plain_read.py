@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 from inspector.checks.facts.trace import Access
 from inspector.checks.facts.values import DATA, depends_on
-from inspector.checks.interpreter.source_map import site_of
 from inspector.checks.kernel_facts import KernelFacts
 from inspector.checks.rule import Report, Rule
 
@@ -17,13 +16,14 @@ def check(facts: KernelFacts) -> Iterator[Report]:
         if found and facts.is_unprotected(count) and facts.threads.collision(count):
             read, use = found
             yield Report(
-                site_of(read),
+                read.site,
                 f"{facts.name(read)} is read apart from the atomic that advances it",
                 f"This read and the atomic on {facts.line(count)} are two steps, and on "
                 f"{facts.target.name} other threads advance the counter between them. Several threads "
                 f"then get the same index for {facts.name(use)}, and some places are never filled.",
                 "Use the value that the atomic returns: it is another one for every thread.",
                 memory=count.place.memory,
+                related={count.node: "The atomic advances it here"},
             )
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from inspector.checks.facts.values import DATA, INEQUALITIES, depends_on
-from inspector.checks.interpreter.source_map import site_of
+from inspector.checks.interpreter import syntax
 from inspector.checks.kernel_facts import KernelFacts
 from inspector.checks.rule import Report, Rule
 
@@ -12,20 +12,20 @@ def check(facts: KernelFacts) -> Iterator[Report]:
     for swap in facts.trace.accesses:
         if swap.operation != "cas" or swap.only_reads or not (swap.expected and swap.stored):
             continue
-        is_dropped = swap.node.parent is not None and swap.node.parent.type == "expression_statement"
-        read = facts.trace.read_feeding(swap.expected, swap) if is_dropped else None
+        read = facts.trace.read_feeding(swap.expected, swap) if syntax.is_whole_statement(swap.node) else None
         if read is None or any(exit.condition.varies & DATA for loop in swap.loops() for exit in loop.exits):
             continue
         is_extreme = any(test.op in INEQUALITIES and swap.stored in test.args for test in swap.guard_tests())
         is_update = is_extreme or depends_on(swap.stored, read.result)
         if is_update and facts.is_unprotected(swap) and facts.threads.collision(swap):
             yield Report(
-                site_of(swap),
+                swap.site,
                 f"This compare-and-swap on {facts.name(swap)} is not tried again when it fails",
                 f"If another thread on {facts.target.name} changes the value after the read on "
                 f"{facts.line(read)}, the swap does nothing, and this thread's update is lost.",
                 "Repeat the read, the test and the swap until it returns the value that you expected.",
                 memory=swap.place.memory,
+                related={read.node: "The expected value is read here"},
             )
 
 

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from inspector.checks.facts.memory import Memory
 from inspector.checks.facts.trace import Access, Guard
 from inspector.checks.facts.values import COMPARISONS, DATA, THREAD, strip_casts
-from inspector.checks.interpreter.source_map import site_of
 from inspector.checks.kernel_facts import KernelFacts
 from inspector.checks.rule import Report, Rule
 
@@ -24,7 +23,7 @@ def check(facts: KernelFacts) -> Iterator[Report]:
             continue
         if facts.is_unprotected(write) and facts.threads.collision(write):
             yield Report(
-                site_of(write),
+                write.site,
                 f"{facts.name(write)} is written apart from the atomic on {facts.name(extreme)}",
                 f"The atomic on {facts.line(extreme)} and this write are two steps. On "
                 f"{facts.target.name} two threads can each improve the value and then write here in the "
@@ -33,6 +32,7 @@ def check(facts: KernelFacts) -> Iterator[Report]:
                 "value that may be negative must first be mapped to unsigned bits that sort as it does. Or "
                 "use a lock.",
                 memory=write.place.memory,
+                related={extreme.node: "The atomic improves the value here"},
             )
 
 

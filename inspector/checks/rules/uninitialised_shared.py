@@ -2,15 +2,12 @@
 
 from collections.abc import Iterator
 
-from tree_sitter import Node
-
 from inspector.checks.facts.memory import Memory
 from inspector.checks.facts.trace import Access
 from inspector.checks.facts.values import BLOCK, DATA, THREAD_X, add_scaled, dependencies, polynomial
-from inspector.checks.interpreter.source_map import site_of
+from inspector.checks.interpreter import syntax
 from inspector.checks.kernel_facts import KernelFacts
 from inspector.checks.rule import Report, Rule
-from inspector.frontend import walk
 from inspector.model.finding import Edit
 
 
@@ -32,7 +29,7 @@ def check(facts: KernelFacts) -> Iterator[Report]:
                     stores.append(access)
             elif not _is_set(access, stores) and facts.shared_memory_matters:
                 yield Report(
-                    site_of(access),
+                    access.site,
                     f"{facts.name(access)} is in shared memory, and is updated before anything has set it",
                     f"Shared memory is not cleared: on {facts.target.name} it starts with whatever the "
                     "last block left there. It often is zero in a first test, and not later.",
@@ -100,13 +97,9 @@ def _starts_at_zero(update: Access) -> bool:
 
 def _clear(facts: KernelFacts, memory: Memory, update: Access) -> list[Edit]:
     declaration, type = memory.declaration, memory.type
-    function = declaration and declaration.parent and declaration.parent.parent
-    if (
-        not declaration
-        or function != facts.trace.node
-        or type.atomic
-        or facts.threads.axes & ~(THREAD_X | BLOCK)
-    ):
+    if not declaration or not syntax.is_at_top_of(facts.trace.node, declaration):
+        return []
+    if type.atomic or facts.threads.axes & ~(THREAD_X | BLOCK):
         return []
     accesses = facts.trace.by_memory[memory]
     if any(access.place.path and not type.layers for access in accesses):
@@ -115,11 +108,8 @@ def _clear(facts: KernelFacts, memory: Memory, update: Access) -> list[Edit]:
     earlier = (access for access in accesses if access.overwrites and access.index < update.index)
     if any(access.stored is not facts.trace.values.zero for access in earlier):
         return []
-    departures = (jump for jump in facts.trace.jumps if jump.frame.caller is None)
-    if any(
-        jump.node.start_byte < declaration.start_byte and facts.threads.divergent_guard(jump)
-        for jump in departures
-    ):
+    jumps = (j for j in facts.trace.jumps if j.frame.caller is None and syntax.precedes(j.node, declaration))
+    if any(map(facts.threads.divergent_guard, jumps)):
         return []
     index, size = (
         ("threadIdx.x", "blockDim.x") if facts.target.is_cuda else ("get_local_id(0)", "get_local_size(0)")
@@ -127,25 +117,17 @@ def _clear(facts: KernelFacts, memory: Memory, update: Access) -> list[Edit]:
     if not type.layers:
         clear = f"if ({index} == 0) {memory.name} = 0;"
     elif len(type.layers) == 1 and type.layers[0] > 0:
-        cell, length = (
-            facts.source_map.unused_name("cell", declaration),
-            _written_length(facts, declaration, memory),
-        )
+        cell = facts.source_map.unused_name("cell", declaration)
+        # The length is spelt as the user spelt it, since a macro may have another value in another build.
+        length = facts.source_map.array_length_text(declaration, memory.name)
+        if length is None:
+            length = f"sizeof({memory.name}) / sizeof({memory.name}[0])"
+        elif not (length.isidentifier() or length.isdigit()):
+            length = f"({length})"
         clear = f"for (int {cell} = {index}; {cell} < {length}; {cell} += {size}) {memory.name}[{cell}] = 0;"
     else:
         return []
     return facts.source_map.insert(declaration, clear, facts.target.barrier, after=True)
-
-
-def _written_length(facts: KernelFacts, declaration: Node, memory: Memory) -> str:
-    """As it is spelt, since a macro may have another value in another build."""
-    arrays = walk.descendants(declaration, "array_declarator")
-    named = (a for a in arrays if facts.source_map.text(walk.declared_name(a) or a) == memory.name)
-    length = next((array.child_by_field_name("size") for array in named), None)
-    if length is None:
-        return f"sizeof({memory.name}) / sizeof({memory.name}[0])"
-    text = facts.source_map.text(length)
-    return text if text.isidentifier() or text.isdigit() else f"({text})"
 
 
 RULE = Rule(

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 from inspector.checks import fences
 from inspector.checks.facts.ordering import OrderingGap, RequiredOrder, may_span_blocks, syncs_among
-from inspector.checks.interpreter.source_map import site_of
 from inspector.checks.kernel_facts import KernelFacts
 from inspector.checks.rule import Report, Rule
 
@@ -46,12 +45,13 @@ def _report(facts: KernelFacts, gap: OrderingGap) -> Report:
     elif gap.narrow_fence:
         problem = "is released after `mem_fence`, which reaches only one block"
     return Report(
-        site_of(release),
+        release.site,
         f"The lock {facts.name(release)} {problem}",
         f"{fences.why_unordered(facts, gap)} So the next holder may find the lock free before it can see "
         f"{what}, and work from old values.",
         *fences.repair(facts, gap, "just before releasing the lock"),
         memory=release.place.memory,
+        related=fences.related(gap, "The guarded data is written here"),
     )
 
 

@@ -2,10 +2,9 @@
 
 from collections.abc import Iterator
 
-from inspector.checks.interpreter.source_map import in_common_frame, site_of
 from inspector.checks.kernel_facts import KernelFacts
 from inspector.checks.rule import Report, Rule
-from inspector.checks.rules.missing_barrier import story_of
+from inspector.checks.rules.missing_barrier import describe, related
 
 _IN_CUDA = (
     "Split each step in two: read into a variable, call `__syncwarp()`, write, and call `__syncwarp()` "
@@ -31,11 +30,12 @@ def check(facts: KernelFacts) -> Iterator[Report]:
             "how many run together"
         )
         yield Report(
-            in_common_frame(site_of(race.first), site_of(race.second))[1],
+            race.second.site.at_level_of(race.first.site),
             f"{facts.name(race.second)} is exchanged within a warp with no barrier, which relies on lockstep",
-            f"In shared memory, {story_of(facts, race)}. {why}. `volatile` does not keep them in step.",
+            f"In shared memory, {describe(facts, race)}. {why}. `volatile` does not keep them in step.",
             _IN_CUDA if target.is_cuda else _IN_OPENCL,
             memory=race.second.place.memory,
+            related=related(race),
         )
 
 
