@@ -1,14 +1,17 @@
 """Where an edit may put a barrier, for the rules that add or move one."""
 
 from inspector.checks.facts.trace import Event, Frame, Loop, Site
-from inspector.checks.facts.values import UNKNOWN, Value
+from inspector.checks.facts.uniformity import (
+    UNKNOWN,
+)
+from inspector.checks.facts.values import Value
 from inspector.checks.interpreter import syntax
 from inspector.checks.kernel_facts import KernelFacts
 from inspector.model.finding import Edit
 
 
 def is_reached_by_all(facts: KernelFacts, statement: Site, event: Event) -> bool:
-    """Whether a whole block is known to start a statement together. `event` is one that happens in it."""
+    """Returns whether a whole block surely starts a statement together. `event` happens inside it."""
 
     def is_outside(node: syntax.Syntax, frame: Frame) -> bool:
         seen = Site(node, frame).seen_from(statement.frame)
@@ -21,17 +24,11 @@ def is_reached_by_all(facts: KernelFacts, statement: Site, event: Event) -> bool
 
 
 def is_left_by_all(facts: KernelFacts, statement: Site) -> bool:
-    """Whether no jump takes some of the threads past the end of a statement that they all started."""
-    jumps = (
-        jump
-        for jump in facts.trace.jumps
-        if jump.frame is statement.frame and syntax.contains(statement.node, jump.node)
-    )
-    return all(
-        syntax.jumps_within(statement.node, jump.node)
-        or all(_is_uniform(facts, g.condition) for g in jump.guards())
-        for jump in jumps
-    )
+    """Returns whether no jump takes some of the threads past the end of a statement that they all started."""
+    node, frame = statement
+    inside = (jump for jump in facts.trace.jumps if jump.frame is frame and syntax.contains(node, jump.node))
+    leaving = (jump for jump in inside if not syntax.jumps_within(node, jump.node))
+    return all(_is_uniform(facts, guard.condition) for jump in leaving for guard in jump.guards())
 
 
 def add_before(facts: KernelFacts, statement: Site, event: Event) -> list[Edit]:
@@ -43,7 +40,7 @@ def add_before(facts: KernelFacts, statement: Site, event: Event) -> list[Edit]:
 
 
 def add_to_end(facts: KernelFacts, loop: Loop, event: Event) -> list[Edit]:
-    """Ends each round of a loop with a barrier. `event` is one that happens in the loop's body."""
+    """Ends each iteration of a loop with a barrier. `event` is one that happens in the loop's body."""
     if (body := syntax.body_of(loop.node)) is None:
         return []
     site, last = Site(body, loop.frame), syntax.statements_of(body)[-1:]

@@ -50,20 +50,20 @@ class Repair(NamedTuple):
 
 
 def why_unordered(facts: KernelFacts, gap: OrderingGap) -> str:
-    sync_access, quote = gap.sync_access, facts.source_map.quote
+    sync_op, quote = gap.sync_op, facts.source_map.quote
     if gap.lacks_barrier:
-        line = facts.line(sync_access)
+        line = facts.line(sync_op)
         return f"Only one thread runs {line}, and the rest of its block does not keep in step."
     if narrow := gap.narrow_fence:
         return (
             f"On NVIDIA's and AMD's GPUs, {quote(narrow.node)} on {facts.line(narrow)} reaches only its "
             "own block, and the other threads may be in other blocks."
         )
-    if sync_access.order != "relaxed" and sync_access.scope == "block":
+    if sync_op.order != "relaxed" and sync_op.scope == "block":
         return "The atomic's scope is one block, and the other threads are in other blocks."
     if too_weak := next((fence for fence in gap.too_weak if fence.kind == "fence"), None):
         return f"{quote(too_weak.node)} has too narrow a scope, order or flag for this data."
-    if not sync_access.atomic:
+    if not sync_op.atomic:
         return f"On {facts.target.name}, a plain or volatile access orders no other read or write."
     return f"On {facts.target.name} this atomic is relaxed: it orders no other read or write."
 
@@ -71,16 +71,16 @@ def why_unordered(facts: KernelFacts, gap: OrderingGap) -> str:
 def related(gap: OrderingGap, of_data: str) -> dict[syntax.Syntax, str]:
     """Returns the code that a finding about a gap names. `of_data` says what happens to the data."""
     texts = ("The threads synchronise here", of_data, "This fence reaches only one block")
-    events = (gap.sync_access, gap.data, gap.narrow_fence)
+    events = (gap.sync_op, gap.data, gap.narrow_fence)
     return {event.node: text for event, text in zip(events, texts, strict=True) if event}
 
 
 def repair(facts: KernelFacts, gap: OrderingGap, where: str, loop: Loop | None = None) -> Repair:
-    """`where` says in words where the fence belongs, and `loop` is the one that waits for the handover."""
+    """`where` says in words where the fence belongs, and `loop` waits for the lock or flag."""
     source_map, order = facts.source_map, gap.required.order
     if (relaxed := _relaxed_order(facts, gap)) and not gap.lacks_barrier:
         return Repair(
-            f"Use `memory_order_{order}` on {facts.line(gap.sync_access)}.",
+            f"Use `memory_order_{order}` on {facts.line(gap.sync_op)}.",
             source_map.replace(relaxed, source_map.text(relaxed).replace("relaxed", order)),
         )
     fence = _fence_for(facts, gap)
@@ -91,34 +91,34 @@ def repair(facts: KernelFacts, gap: OrderingGap, where: str, loop: Loop | None =
         barrier = "__syncthreads();" if facts.target.is_cuda else "barrier(CLK_GLOBAL_MEM_FENCE);"
         side = "after" if order == "acquire" else "before"
         return Repair(f"Have {what} {where}, and `{barrier}` for the whole block {side} that.{spellings}", [])
-    if gap.data and source_map.in_one_macro(gap.sync_access.node, gap.data.node):
+    if gap.data and source_map.in_one_macro(gap.sync_op.node, gap.data.node):
         edits = []
     elif order == "release":
-        edits = _add(facts, fence, syntax.statement_of(gap.sync_access.node), after=False)
+        edits = _add(facts, fence, syntax.statement_of(gap.sync_op.node), after=False)
     else:
         edits = _add_acquire_fence(facts, fence, gap, loop)
     return Repair(f"Put {what} {where}.{spellings}", [*fence.definition, *edits] if edits else [])
 
 
 def together(*repairs: Repair) -> list[Edit]:
-    """The edits of several repairs, or none if one of them has none."""
+    """Returns the edits of several repairs, or none if one of them has none."""
     is_complete = all(each.edits for each in repairs)
     return list(dict.fromkeys(edit for each in repairs for edit in each.edits)) if is_complete else []
 
 
 def _fence_for(facts: KernelFacts, gap: OrderingGap) -> Fence:
-    sync_access, source_map = gap.sync_access, facts.source_map
-    spaces = {sync_access.place.memory.space, gap.required.space}
-    is_in_block = sync_access.place.memory.space == "shared"
+    sync_op, source_map = gap.sync_op, facts.source_map
+    spaces = {sync_op.memory.space, gap.required.space}
+    is_in_block = sync_op.memory.space == "shared"
     if facts.target.is_cuda:
-        if re.search(r"_system\b", source_map.text(sync_access.node)):
+        if re.search(r"_system\b", source_map.text(sync_op.node)):
             return Fence("__threadfence_system();", is_full=True)
         # A helper may be handed a lock in global memory by another caller.
-        is_narrow = is_in_block and sync_access.frame.caller is None
+        is_narrow = is_in_block and sync_op.frame.caller is None
         return Fence("__threadfence_block();") if is_narrow else Fence("__threadfence();", is_full=True)
     # OpenCL orders a lock in one memory with data in the other only by a fence that names both.
     flags = " | ".join(flag for space, flag in _FLAGS.items() if space in spaces or "unknown" in spaces)
-    if sync_access.place.type.atomic:
+    if sync_op.place.type.atomic:
         scope = "work_group" if is_in_block else "device"
         return Fence(
             f"atomic_work_item_fence({flags}, memory_order_{gap.required.order}, memory_scope_{scope});"
@@ -130,17 +130,15 @@ def _device_fence(facts: KernelFacts) -> Fence:
     """Every finding of a file gets the same edit for the definition, so that it is made once."""
     source_map = facts.source_map
     name = "device_fence"
-    while not (is_defined := source_map.has_text(_DEVICE_FENCE.format(name=name))) and source_map.has_text(
-        name
-    ):
+    while source_map.has_text(name) and not source_map.has_text(_DEVICE_FENCE.format(name=name)):
         name = f"inspector_{name}"
-    definition = () if is_defined else (source_map.prepend(_DEVICE_FENCE.format(name=name)),)
+    definition = () if source_map.has_text(name) else (source_map.prepend(_DEVICE_FENCE.format(name=name)),)
     return Fence(f"{name}();", is_full=True, definition=definition, is_macro=True)
 
 
 def _relaxed_order(facts: KernelFacts, gap: OrderingGap) -> syntax.Syntax | None:
-    """The first `memory_order_relaxed` of a call, if a stronger order is all that it lacks."""
-    arguments = syntax.arguments_of(gap.sync_access.node) if gap.sync_access.order == "relaxed" else []
+    """Returns the first `memory_order_relaxed` of a call, if a stronger order is all that it lacks."""
+    arguments = syntax.arguments_of(gap.sync_op.node) if gap.sync_op.order == "relaxed" else []
     return next((a for a in arguments if re.fullmatch(r"[\w:]*relaxed", facts.source_map.text(a))), None)
 
 
@@ -151,13 +149,9 @@ def _add_acquire_fence(facts: KernelFacts, fence: Fence, gap: OrderingGap, loop:
         return edits
     if data is None:
         return []
-    sync, use = (
-        gap.sync_access.site.at_level_of(data.site).node,
-        data.site.at_level_of(gap.sync_access.site).node,
-    )
-    if facts.threads.active(gap.sync_access).is_leader and facts.trace.barriers_between(
-        gap.sync_access, data
-    ):
+    sync_op = gap.sync_op
+    sync, use = sync_op.site.at_level_of(data.site).node, data.site.at_level_of(sync_op.site).node
+    if facts.threads.active(sync_op).is_leader and facts.trace.barriers_between(sync_op, data):
         # The leader needs the fence, before the barrier lets the rest of its block go on.
         statement = syntax.statement_of(sync)
         return [] if syntax.contains(statement, use) else _add(facts, fence, statement, after=True)
@@ -172,7 +166,7 @@ def _is_left_at_its_end(loop: Loop) -> bool:
 
 
 def _add(facts: KernelFacts, fence: Fence, statement: syntax.Syntax, after: bool) -> list[Edit]:
-    """Beside a statement, and in place of a narrower fence if one stands there."""
+    """Adds a fence beside a statement, or in place of a narrower fence that stands there."""
     source_map = facts.source_map
     replaced = fence.is_full and source_map.replace_nearby(statement, _NARROW_FENCE, fence.statement, after)
     return replaced or source_map.insert(statement, fence.statement, after=after)

@@ -2,22 +2,18 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from functools import cache
 
 from inspector.checks.facts.trace import Access, Trace
-from inspector.checks.facts.values import (
+from inspector.checks.facts.uniformity import (
     BLOCK,
     BLOCK_X,
     DATA,
-    INEQUALITIES,
     THREAD,
     THREAD_X,
     UNKNOWN,
-    Value,
-    conjuncts,
-    dependencies,
-    strip_casts,
 )
+from inspector.checks.facts.values import INEQUALITIES, Value, conjuncts, dependencies, strip_casts
 from inspector.frontend.arithmetic import BINARY
 from inspector.model.launch import Dimensions
 
@@ -26,29 +22,20 @@ _MOST_BLOCKS = 1 << 40
 _FUNCTIONS = {"min": min, "max": max}
 
 
-@dataclass(frozen=True)
 class _Thread:
-    """One thread of a launch, for which formulas can be worked out."""
+    """Evaluates values for one thread of a launch. A loop is taken in its first iteration."""
 
-    integers: Mapping[str, int]
-    size: Dimensions
-    thread: Dimensions = (0, 0, 0)
-    block: Dimensions = (0, 0, 0)
-    _known: dict[Value, int | None] = field(default_factory=dict)
-
-    def evaluate(self, value: Value) -> int | None:
-        """A loop is taken in its first round."""
-        if value not in self._known:
-            self._known[value] = self._compute(value)
-        return self._known[value]
+    def __init__(self, integers: Mapping[str, int], size: Dimensions, **index: Dimensions) -> None:
+        """`index` may give `thread_idx` and `block_idx`, which are otherwise zero."""
+        self.integers = integers
+        self.positions = {"thread_idx": (0, 0, 0), "block_idx": (0, 0, 0), "block_dim": size, **index}
+        self.evaluate = cache(self._compute)
 
     def _compute(self, value: Value) -> int | None:
         if value.op == "const":
             return value.number
-        if value.op in ("thread_idx", "block_idx", "block_dim"):
-            return {"thread_idx": self.thread, "block_idx": self.block, "block_dim": self.size}[value.op][
-                value.number
-            ]
+        if value.op in self.positions:
+            return self.positions[value.op][value.number]
         if value.op in ("name", "field"):
             return self.integers.get(_path(value))
         if value.op in ("loop_phi", "convert"):
@@ -61,14 +48,14 @@ class _Thread:
 
 
 def _path(value: Value) -> str:
-    """`n`, or `image.width` for a member of a parameter."""
+    """Returns `n`, or `image.width` for a member of a parameter."""
     if value.op == "field" and value.args:
         return f"{_path(value.args[0])}.{value.label.lstrip('.')}"
     return value.label
 
 
 def _is_for_some_threads(access: Access) -> bool:
-    """As in `if (threadIdx.x < 32)`, where an array's length says nothing of the block's."""
+    """Recognises `if (threadIdx.x < 32)`, under which an array's length says nothing of the block's size."""
     return any(test.varies & THREAD and not test.varies & BLOCK for test in access.guard_tests())
 
 
@@ -76,31 +63,28 @@ class Indexing:
     def __init__(self, trace: Trace, integers: Mapping[str, int]) -> None:
         """`integers` are the kernel's integer arguments and their members, by name."""
         self._trace, self._integers = trace, integers
-        self._comparisons = [
-            value
-            for value in trace.values.all
-            if value.op in INEQUALITIES and value.varies & (THREAD | BLOCK)
-        ]
+        inequalities = (value for value in trace.values.all if value.op in INEQUALITIES)
+        self._comparisons = [value for value in inequalities if value.varies & (THREAD | BLOCK)]
         self.thread_axes = [axis for axis in AXES if trace.used_axes & THREAD_X << axis]
         self.block_axes = [axis for axis in AXES if trace.used_axes & BLOCK_X << axis]
         #: Its threads work together, so it may be right for some sizes of block only.
         self.cooperates = bool(trace.barriers) or any(memory.space == "shared" for memory in trace.by_memory)
 
     def tile(self, axis: int) -> int | None:
-        """The block's size along an axis, where the code fixes it."""
-        # `blockIdx.x * 128 + threadIdx.x`
+        """Returns the block's size along an axis, where the code fixes it."""
+        # An index such as `blockIdx.x * 128 + threadIdx.x` fixes it.
         for value in self._trace.values.all:
             for first, thread in (value.args, value.args[::-1]) if value.op == "+" else ():
                 factors = {arg.op: arg for arg in first.args} if first.op == "*" else {}
                 is_own = strip_casts(thread).op == "thread_idx" and strip_casts(thread).number == axis
                 if is_own and factors.keys() == {"block_idx", "const"} and not self.cooperates:
                     return factors["const"].number if factors["const"].number <= 256 else None
-        # `tile[threadIdx.y][threadIdx.x]`
+        # So does a shared array such as `tile[threadIdx.y][threadIdx.x]`.
         lengths = [
             length
             for access in self._trace.accesses
-            if access.place.memory.space == "shared" and not _is_for_some_threads(access)
-            for step, length in zip(access.place.path, access.place.memory.type.layers, strict=False)
+            if access.memory.space == "shared" and not _is_for_some_threads(access)
+            for step, length in zip(access.place.path, access.memory.type.layers, strict=False)
             if isinstance(step, Value)
             and strip_casts(step).op == "thread_idx"
             and strip_casts(step).number == axis
@@ -114,41 +98,33 @@ class Indexing:
         return power if length % 32 and power >= 8 and length - power <= power // 4 else length
 
     def blocks_needed(self, axis: int, size: Dimensions) -> int | None:
-        """The fewest blocks along an axis that reach every size which the kernel tests its index against."""
-        needs = [
-            needed
-            for comparison in self._bounds(BLOCK_X << axis, ignoring=THREAD)
-            if (needed := self._turning_point(comparison, "block_idx", axis, size))
-        ]
-        return max(needs, default=None)
+        """Returns the fewest blocks along an axis that reach every bound on the kernel's index."""
+        bounds = self._bounds(BLOCK_X << axis, ignoring=THREAD)
+        return max((self._turning_point(b, "block_idx", axis, size) for b in bounds), default=0) or None
 
     def threads_needed(self, axis: int) -> int | None:
-        """For a kernel of one block: the threads that `if (threadIdx.x < n)` asks for."""
-        needs = [
-            needed
-            for comparison in self._bounds(THREAD_X << axis)
-            if not any(part.op == "loop_phi" for part in dependencies(comparison))
-            if (needed := self._turning_point(comparison, "thread_idx", axis, (1, 1, 1)))
-        ]
-        return max(needs, default=None)
+        """Returns how many threads `if (threadIdx.x < n)` asks for, in a kernel of one block."""
+        bounds = self._bounds(THREAD_X << axis)
+        bounds = (b for b in bounds if all(part.op != "loop_phi" for part in dependencies(b)))
+        return max((self._turning_point(b, "thread_idx", axis, (1, 1, 1)) for b in bounds), default=0) or None
 
     def sizing_arguments(self) -> set[str]:
-        """The integer arguments that bound an index or go into one."""
+        """Returns the integer arguments that bound an index or go into one."""
         sources = [*self._comparisons, *(i for access in self._trace.accesses for i in access.place.indices)]
         parts = (part for value in sources if value.varies & BLOCK for part in dependencies(value))
         return {_path(part) for part in parts if part.op in ("name", "field")} & self._integers.keys()
 
     @property
     def strides_over_grid(self) -> bool:
-        """It asks for the size of the grid, as a loop does that is right for any number of blocks."""
+        """Whether it asks for the size of the grid, as a grid-stride loop does."""
         return any(value.op == "grid_dim" for value in self._trace.values.all)
 
     def items_per_block(self, size: Dimensions) -> dict[str, int]:
-        """For each buffer whose index grows evenly with the block: by how many items."""
+        """Returns by how many items each buffer's index grows from one block to the next, if evenly."""
         strides: dict[str, set[int | None]] = defaultdict(set)
-        threads = [_Thread(self._integers, size, block=(block, 0, 0)) for block in range(3)]
+        threads = [_Thread(self._integers, size, block_idx=(block, 0, 0)) for block in range(3)]
         for access in self._trace.accesses:
-            memory, path = access.place.memory, access.place.path
+            memory, path = access.memory, access.place.path
             if memory.space in ("global", "constant") and path and isinstance(path[0], Value):
                 a, b, c = (thread.evaluate(path[0]) for thread in threads)
                 if a is not None and b is not None and c is not None and b - a == c - b > 0:
@@ -156,8 +132,8 @@ class Indexing:
         return {name: max(filter(None, found)) for name, found in strides.items()}
 
     def leaves_work(self, size: Dimensions, blocks: int, lengths: Mapping[str, int]) -> bool:
-        """Whether one more block would still write inside a buffer, as after `if (i < n / 2) … else …`."""
-        thread = _Thread(self._integers, size, block=(blocks, 0, 0))
+        """Returns whether one more block would still write inside a buffer, as in the `else` of a bound."""
+        thread = _Thread(self._integers, size, block_idx=(blocks, 0, 0))
 
         def is_reached(access: Access) -> bool:
             tests = (test for guard in access.guards() for test in conjuncts(guard.condition, guard.truth))
@@ -166,7 +142,7 @@ class Indexing:
             )
 
         for access in self._trace.accesses:
-            length, path = lengths.get(access.place.memory.name), access.place.path
+            length, path = lengths.get(access.memory.name), access.place.path
             if length and not access.only_reads and path and isinstance(path[0], Value):
                 index = thread.evaluate(path[0]) if path[0].varies == BLOCK_X | THREAD_X else None
                 if index is not None and index < length and is_reached(access):
@@ -174,36 +150,31 @@ class Indexing:
         return False
 
     def indexed_by_thread(self) -> set[str]:
-        """The buffers whose index is the thread's own."""
-        return {
-            access.place.memory.name
-            for access in self._trace.accesses
-            if [strip_casts(index).op for index in access.place.indices] == ["thread_idx"]
-        }
+        """Returns the buffers whose index is the thread's own."""
+        places = (access.place for access in self._trace.accesses)
+        return {p.memory.name for p in places if [strip_casts(i).op for i in p.indices] == ["thread_idx"]}
 
     def _bounds(self, position: int, ignoring: int = 0) -> Iterator[Value]:
-        """The comparisons of an index along one axis alone with something that is the same for all."""
+        """Yields the comparisons of an index along one axis alone with something that is uniform."""
         for comparison in self._comparisons:
             index, bound = sorted(comparison.args, key=lambda side: not side.varies)
             index_varies = index.varies & ~ignoring
             if index_varies == position and not (bound.varies or index.varies & (DATA | UNKNOWN)):
                 yield comparison
 
-    def _turning_point(self, comparison: Value, along: str, axis: int, size: Dimensions) -> int | None:
-        """The first block or thread at which the comparison turns, if it does so once and for all."""
+    def _turning_point(self, comparison: Value, along: str, axis: int, size: Dimensions) -> int:
+        """Returns the first block or thread at which the comparison turns, if it does so once and for all."""
 
         def holds(index: int) -> int | None:
             x, y, z = (index if each == axis else 0 for each in AXES)
-            if along == "block_idx":
-                return _Thread(self._integers, size, block=(x, y, z)).evaluate(comparison)
-            return _Thread(self._integers, size, thread=(x, y, z)).evaluate(comparison)
+            return _Thread(self._integers, size, **{along: (x, y, z)}).evaluate(comparison)
 
         is_given = any(part.op in ("name", "field") for part in dependencies(comparison))
         at_first, low, high = holds(0), 0, _MOST_BLOCKS
         if at_first is None or holds(high) in (None, at_first) or (along == "thread_idx" and not is_given):
-            return None
+            return 0
         while high - low > 1:
             middle = (low + high) // 2
             low, high = (middle, high) if holds(middle) == at_first else (low, middle)
         # A small constant guards an edge, as in `i > 0`, and says nothing of the data's size.
-        return high if is_given or high > 1 else None
+        return high if is_given or high > 1 else 0

@@ -8,7 +8,12 @@ from inspector.checks.facts.locks import HelperLocks, Lock, find_locks
 from inspector.checks.facts.races import BlockRaces, Race
 from inspector.checks.facts.threads import Threads
 from inspector.checks.facts.trace import Access, Event, Loop, Trace
-from inspector.checks.facts.values import DATA, THREAD, UNKNOWN, dependencies
+from inspector.checks.facts.uniformity import (
+    DATA,
+    THREAD,
+    UNKNOWN,
+)
+from inspector.checks.facts.values import dependencies
 from inspector.checks.facts.waits import (
     GridBarrier,
     SpinWait,
@@ -31,7 +36,7 @@ class KernelFacts:
     source_map: SourceMap
     target: Target
     shape: LaunchShape
-    #: What the compiler reported of it.
+    #: What the compiler reported of the kernel, if it was built.
     compiled: Kernel | None
     helper_locks: HelperLocks
     #: Whether this code is what NVIDIA or AMD would compile, whose `mem_fence` reaches only one work-group.
@@ -56,12 +61,8 @@ class KernelFacts:
     @cached_property
     def flag_waits(self) -> list[SpinWait]:
         """The waits that are not for a lock."""
-        locked = {(lock.acquire.place.memory, lock.acquire.place.path) for lock in self.locks}
-        return [
-            wait
-            for wait in self.waits
-            if (wait.polls[0].place.memory, wait.polls[0].place.path) not in locked
-        ]
+        locked = {(lock.acquire.memory, lock.acquire.place.path) for lock in self.locks}
+        return [wait for wait in self.waits if (wait.poll.memory, wait.poll.place.path) not in locked]
 
     @cached_property
     def block_waits(self) -> list[SpinWait]:
@@ -69,23 +70,23 @@ class KernelFacts:
 
     @cached_property
     def grid_barriers(self) -> list[GridBarrier]:
-        locked = {lock.acquire.place.memory for lock in self.locks}
-        together = [wait for wait in self.block_waits if wait.polls[0].place.memory not in locked]
+        locked = {lock.acquire.memory for lock in self.locks}
+        together = [wait for wait in self.block_waits if wait.poll.memory not in locked]
         return find_grid_barriers(self.trace, self.threads, [*self.flag_waits, *together])
 
     @cached_property
     def protected(self) -> set[Event]:
-        """What happens under a lock or in a wait, where the threads take care of their own order."""
+        """The events under a lock or in a wait, where the threads take care of their own order."""
         events: set[Event] = set()
         for lock in self.locks:
             events.update(lock.held.predecessors, (lock.acquire,))
         for loop in [*(wait.loop for wait in self.waits), *(lock.spin for lock in self.locks if lock.spin)]:
-            events.update(self.trace.events[loop.start : loop.end])
+            events.update(self.trace.events_in(loop))
         return events
 
     @cached_property
     def _unknown_syncs(self) -> list[int]:
-        """Where threads may get their turn by means that are not understood: unseen code, or a retry loop."""
+        """Where threads may synchronise by means that are not understood: opaque code, or a retry loop."""
         events = self.trace.events
         atomics = (a for a in self.trace.accesses if a.atomic and a not in self.protected)
         retries = (a for a in atomics if a.loop and a.loop.ends_on(a.result))
@@ -94,34 +95,24 @@ class KernelFacts:
 
     @cached_property
     def shared_memory_matters(self) -> bool:
-        """False for a kernel whose results do not depend on what its shared memory holds."""
+        """Whether the kernel's results may depend on what its shared memory holds."""
         if self.trace.kind != "kernel" or self.locks or self.waits:
             return True
         used = []
         for access in self.trace.accesses:
-            if access.place.memory.space != "shared" and not access.only_reads:
+            if access.memory.space != "shared" and not access.only_reads:
                 used += [*access.place.indices, *filter(None, [access.stored])]
                 used += [guard.condition for guard in access.guards(8)]
-        used += [
-            value
-            for value in self.trace.values.all
-            if value.label.startswith(("printf", "write_image", "surf"))
-        ]
-        parts = (
-            part
-            for value in dict.fromkeys(used)
-            if value.varies & (DATA | UNKNOWN)
-            for part in dependencies(value)
-        )
+        used += [v for v in self.trace.values.all if v.label.startswith(("printf", "write_image", "surf"))]
+        parts = (part for v in dict.fromkeys(used) if v.varies & (DATA | UNKNOWN) for part in dependencies(v))
         return any(part.place and part.place.memory.space == "shared" for part in parts)
 
     def is_unprotected(self, access: Access) -> bool:
-        """Whether it is sure that other threads see the place, and that nothing gives them turns."""
-        memory = access.place.memory
+        """Returns whether other threads surely see the place, and nothing makes them take turns."""
+        memory = access.memory
         # An undeclared name that is neither a pointer nor under an atomic may well be the thread's own.
-        is_assumed = memory.undeclared and (
-            access.place.path or any(a.atomic for a in self.trace.by_memory[memory])
-        )
+        accesses = self.trace.by_memory[memory]
+        is_assumed = memory.undeclared and (access.place.path or any(a.atomic for a in accesses))
         if not (memory.space in ("global", "shared") or is_assumed) or access in self.protected:
             return False
         return access.index <= self._first_sync
@@ -133,26 +124,22 @@ class KernelFacts:
         return min([*self._unknown_syncs[:1], *starts], default=len(self.trace.events))
 
     def is_overwritten_by_all(self, access: Access) -> bool:
-        """Whether all the threads of a block overwrite one cell, whatever it held."""
+        """Returns whether all the threads of a block overwrite one address, whatever it held."""
         if access.kind != "write" or access.stored is None or access.place.varies & (THREAD | UNKNOWN):
             return False
-        return not self.threads.is_alone_in_block(access) and not self.trace.read_feeding(
-            access.stored, access
-        )
+        return not (self.threads.is_alone_in_block(access) or self.trace.read_feeding(access.stored, access))
 
-    def is_after_broken_code(self, event: Event) -> bool:
+    def follows_error(self, event: Event) -> bool:
         earlier = (self.trace.events[index] for index in self._unknown_syncs if index < event.index)
         return any(syntax.is_error(other.node) for other in earlier)
 
     def may_sync_blocks(self, first: Event, second: Event, carried_by: Loop | None = None) -> bool:
-        """Whether anything between two events may make blocks wait for each other."""
+        """Returns whether anything between two events may make blocks wait for each other."""
         start, end = (carried_by.start, carried_by.end) if carried_by else (first.index, second.index)
         waits = [wait.loop.start for wait in (*self.waits, *self.block_waits)]
         waits += [lock.acquire.index for lock in self.locks]
-        barriers = self.trace.barriers_between(first, second, carried_by)
-        return any(start < at < end for at in (*self._unknown_syncs, *waits)) or any(
-            b.scope == "grid" for b in barriers
-        )
+        has_grid_sync = any(b.scope == "grid" for b in self.trace.barriers_between(first, second, carried_by))
+        return has_grid_sync or any(start < at < end for at in (*self._unknown_syncs, *waits))
 
     @cached_property
     def races(self) -> list[Race]:
@@ -163,18 +150,14 @@ class KernelFacts:
         return found
 
     def atomic_call(self, operation: str, access: Access, operand: str) -> str | None:
-        """The atomic that does an operation to an access's place, if the device and the flags allow one."""
+        """Spells the atomic that does an operation to an access's place, if the target allows one."""
         api, device, place = self.target.api, self.target.device, access.place
         type = capabilities.operand_type(place.type.name, api)
         if type and "64" in type and not self.target.is_cuda:
             return None  # It takes an extension that many devices lack.
         name = f"atomic{operation.title()}" if self.target.is_cuda else f"atomic_{operation}"
-        need = (
-            type
-            and not place.type.atomic
-            and capabilities.need_of(name, api, type=type, memory=place.memory.space)
-        )
-        if not need or (device and capabilities.meets(need, device) is False):
+        need = type and capabilities.need_of(name, api, type=type, memory=place.memory.space)
+        if not need or place.type.atomic or (device and capabilities.meets(need, device) is False):
             return None
         if (need.architecture or 0) > min(self.target.asked_architectures, default=need.architecture or 0):
             return None

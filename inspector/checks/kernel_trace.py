@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from inspector.checks.facts.trace import Trace
-from inspector.checks.run import trace_source
+from inspector.checks.run import bare_name, trace_source
 from inspector.frontend.limits import TooComplex
 from inspector.frontend.target import Target
 from inspector.model.build import Kernel
@@ -16,6 +16,5 @@ def trace_of(kernel: Kernel, source: Source, device: Device, options: Sequence[s
         source_map, traces = trace_source(source, Target(source.api, device, options), False)
     except TooComplex:
         return None
-    name = kernel.name.partition("<")[0].partition("(")[0].split("::")[-1].split(" ")[-1]
-    named = [t for t in traces if isinstance(t, Trace) and t.kind == "kernel" and t.name == name]
+    named = [t for t in traces if isinstance(t, Trace) and t.kind == "kernel" and t.name == bare_name(kernel)]
     return min(named, key=lambda t: abs(source_map.position(t.node)[1] - (kernel.line or 0)), default=None)

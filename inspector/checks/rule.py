@@ -12,7 +12,7 @@ from inspector.model.finding import Edit, Severity
 
 @dataclass(frozen=True)
 class Report:
-    """The texts use CUDA's words, with code in backticks, and are translated for OpenCL."""
+    """A rule's texts use CUDA's words, with code in backticks, and are translated for OpenCL."""
 
     site: Site
     message: str
@@ -20,9 +20,9 @@ class Report:
     fix: str
     edits: Sequence[Edit] = ()
     severity: Severity = "warning"
-    #: The memory concerned, for the assumptions made of it and for rules that yield to others.
+    #: The memory concerned. It decides which assumptions are stated, and which rules supersede this one.
     memory: Memory | None = None
-    #: Another demo than the rule's own.
+    #: This replaces the rule's own demo.
     demo: str | None = None
     #: The other code whose lines the texts name, each with a few words on its part in the mistake.
     related: dict[Syntax, str] = field(default_factory=dict)
@@ -32,7 +32,7 @@ class Report:
 class Rule:
     code: str
     title: str
-    #: For the manual: why it is a mistake, and what is left alone.
+    #: This tells the manual why it is a mistake, and what is left alone.
     reason: str
     #: A kernel with the mistake, on a line marked `// <-`, and the same kernel repaired.
     wrong: str
@@ -43,9 +43,9 @@ class Rule:
     #: What its edits do, in the simple cases that get them.
     mechanical_fix: str | None = None
     demo: str | None = None
-    #: Rules that explain the same memory better. They come earlier in the list of rules.
+    #: The codes of the rules that explain the same memory better. They come earlier in the list of rules.
     superseded_by: tuple[str, ...] = ()
     #: Its findings can be why a launch never ends.
     hangs: bool = False
-    #: It judges fences, so it also runs on the `#if` branches of OpenCL that other vendors compile.
+    #: It checks fences, so it also runs on the `#if` branches of OpenCL that other vendors compile.
     checks_fences: bool = False

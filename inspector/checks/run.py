@@ -29,7 +29,7 @@ from inspector.model.launch import LaunchShape
 from inspector.model.source import Source
 
 NOT_CHECKED = "not-checked"
-#: For a clean result, so that it is not taken for a proof.
+#: This is shown with a clean result, so that the result is not taken for a proof.
 WHAT_IS_NOT_CHECKED = (
     "These checks look for known mistakes with locks, atomics and barriers. They do not check array "
     "bounds, host code, races between kernels or through pointers that alias, or what libraries and inline "
@@ -41,7 +41,7 @@ _Pairs = tuple[tuple[str, str], ...]
 
 @contextmanager
 def _without_collection() -> Iterator[None]:
-    """Reading makes many small objects that all stay alive, so collecting meanwhile only wastes time."""
+    """Tracing makes many small objects that all stay alive, so collecting meanwhile only wastes time."""
     was_enabled = gc.isenabled()
     gc.disable()
     try:
@@ -68,11 +68,8 @@ def check_source(
         is_narrow, others = _other_compilers(source_map, traces, target)
     except TooComplex as error:
         return without_silenced([_not_checked("This file", str(error), source.name, None, None)], source)
-    findings = [
-        _not_checked(f"`{t.name}`", t.reason, *source_map.position(t.node))
-        for t in traces
-        if isinstance(t, Untraced)
-    ][:10]
+    untraced = [trace for trace in traces if isinstance(trace, Untraced)][:10]
+    findings = [_not_checked(f"`{t.name}`", t.reason, *source_map.position(t.node)) for t in untraced]
     findings += _check_all(_facts_of_each(source_map, traces, target, shape, kernels, is_narrow), RULES)
     for other, branches in others:
         all_facts = _facts_of_each(branches, _traces(branches, fragment), other, shape, kernels, True)
@@ -83,7 +80,7 @@ def check_source(
 def _other_compilers(
     source_map: SourceMap, traces: list[Trace | Untraced], target: Target
 ) -> tuple[bool, list[tuple[Target, SourceMap]]]:
-    """Whether NVIDIA or AMD would compile this same OpenCL, and what they compile where it is not the same.
+    """Returns whether NVIDIA or AMD would compile this same OpenCL, and what they compile if not.
 
     Kernels travel, so a fence must be wide enough for them whichever device is selected.
     """
@@ -106,15 +103,13 @@ def _check_all(all_facts: Iterator[KernelFacts], rules: Sequence[Rule]) -> list[
         try:
             findings += _check(facts, rules)
         except Exception as error:
-            trace = facts.trace
-            findings.append(
-                _not_checked(f"`{trace.name}`", reason_for(error), *facts.source_map.position(trace.node))
-            )
+            position = facts.source_map.position(facts.trace.node)
+            findings.append(_not_checked(f"`{facts.trace.name}`", reason_for(error), *position))
     return findings
 
 
 def suspect_loops(source: Source, device: Device | None = None, options: Sequence[str] = ()) -> list[Finding]:
-    """Why a launch may not have ended: mistakes that hang, then other loops that wait or never end."""
+    """Finds why a launch may not have ended: mistakes that hang, then other loops that wait or never end."""
     hanging = {rule.code for rule in RULES if rule.hangs}
     findings = [f for f in check_source(source, device, options=options) if f.code in hanging]
     target = Target(source.api, device, options)
@@ -135,7 +130,7 @@ def suspect_loops(source: Source, device: Device | None = None, options: Sequenc
 def _open_ended_loops(facts: KernelFacts) -> Iterator[Report]:
     reasons = {loop: "This loop has no way out" for loop in facts.trace.loops if not loop.exits}
     for wait in facts.polling_loops:
-        reasons[wait.loop] = f"This loop ends only when another thread changes {facts.name(wait.polls[0])}"
+        reasons[wait.loop] = f"This loop ends only when another thread changes {facts.name(wait.poll)}"
     for lock in facts.locks:
         if lock.spin:
             reasons[lock.spin] = f"This loop ends only when the lock {facts.name(lock.acquire)} is free"
@@ -144,13 +139,13 @@ def _open_ended_loops(facts: KernelFacts) -> Iterator[Report]:
 
 
 def trace_source(source: Source, target: Target, fragment: bool) -> tuple[SourceMap, list[Trace | Untraced]]:
-    """The last answer is remembered. Raises TooComplex."""
+    """Traces a source's functions, and remembers the last answer. It raises TooComplex past a limit."""
     headers, macros = tuple(source.headers.items()), tuple(target.macros().items())
-    return _read(source.name, source.text, source.api, headers, macros, tuple(target.options), fragment)
+    return _traced(source.name, source.text, source.api, headers, macros, tuple(target.options), fragment)
 
 
 @lru_cache(maxsize=1)
-def _read(
+def _traced(
     name: str, text: str, api: Api, headers: _Pairs, macros: _Pairs, options: tuple[str, ...], fragment: bool
 ) -> tuple[SourceMap, list[Trace | Untraced]]:
     source = Source(name=name, text=text, api=api, headers=dict(headers))
@@ -163,6 +158,11 @@ def _traces(source_map: SourceMap, fragment: bool) -> list[Trace | Untraced]:
     return list(trace_functions(program, fragment, source_map.in_main_file))
 
 
+def bare_name(kernel: Kernel) -> str:
+    """Returns a compiled kernel's name without its namespaces, template arguments and parameters."""
+    return kernel.name.partition("<")[0].partition("(")[0].split("::")[-1].split(" ")[-1]
+
+
 def _facts_of_each(
     source_map: SourceMap,
     read: list[Trace | Untraced],
@@ -172,14 +172,12 @@ def _facts_of_each(
     narrow_mem_fence: bool,
 ) -> Iterator[KernelFacts]:
     traces = [trace for trace in read if isinstance(trace, Trace)]
-    by_name = {
-        kernel.name.partition("<")[0].partition("(")[0].split("::")[-1].split(" ")[-1]: kernel
-        for kernel in kernels
-    }
+    by_name = {bare_name(kernel): kernel for kernel in kernels}
     is_only = sum(trace.kind == "kernel" for trace in traces) == 1
     helper_locks = HelperLocks(traces)
     for trace in traces:
-        # The launch given for a file yields to the source's, and skips a kernel that may be for one thread.
+        # The source's own launch wins. The file's is not applied to a kernel that may be meant for one
+        # thread.
         given = shape if is_only or trace.used_axes else LaunchShape()
         block = trace.block or given.block
         block_count = prod(given.grid) if given.grid and trace.block_count != 1 else trace.block_count

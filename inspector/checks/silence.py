@@ -35,7 +35,7 @@ def without_silenced(findings: Iterable[Finding], source: Source) -> list[Findin
 
 
 def _requests(text: str) -> set[tuple[int | None, str]]:
-    """Lines and codes. No line means the whole file."""
+    """Returns the lines and codes that a file's comments silence. No line means the whole file."""
     if "inspector:" not in text:
         return set()
     lines = Lines(text)

@@ -2,7 +2,12 @@
 
 from inspector.checks.facts.threads import WARP_SIZE, Threads
 from inspector.checks.facts.trace import Event, Trace
-from inspector.checks.facts.values import MIRRORED, THREAD, THREAD_X, UNKNOWN, Value, leaf_conditions
+from inspector.checks.facts.uniformity import (
+    THREAD,
+    THREAD_X,
+    UNKNOWN,
+)
+from inspector.checks.facts.values import MIRRORED, Value, leaf_conditions
 from inspector.checks.run import trace_source
 from inspector.frontend.target import Target
 from inspector.model.source import Source
@@ -12,7 +17,7 @@ Position = tuple[str, int, int]
 
 
 def reached_by_whole_warps(source: Source, target: Target, fragment: bool = False) -> set[Position]:
-    """Where the calls with no mask start, of which that holds in every use. Raises TooComplex."""
+    """Finds the calls with no mask that whole warps reach in every use. It raises TooComplex past a limit."""
     source_map, traces = trace_source(source, target, fragment)
     whole: dict[Position, bool] = {}
     for trace in traces:
@@ -43,7 +48,7 @@ def _is_converged(call: Event, trace: Trace, threads: Threads) -> bool:
 
 
 def _is_per_warp(value: Value) -> bool:
-    """Whether threadIdx.x counts only as `threadIdx.x / 32` or as in `threadIdx.x < 64`."""
+    """Returns whether threadIdx.x counts only as `threadIdx.x / 32` or as in `threadIdx.x < 64`."""
     if not value.varies & THREAD:
         return True
     if len(value.args) == 2:

@@ -115,3 +115,23 @@ def test_rules_name_demos_that_exist():
 
 def test_the_manual_is_current():
     assert (HERE.parents[1] / "docs" / "rules.md").read_text(encoding="utf-8") == manual()
+
+
+@pytest.mark.parametrize("path", VARIANTS, ids=lambda path: path.name)
+def test_every_other_line_that_a_finding_names_is_a_related_place(check, path):
+    text = path.read_text()
+    for finding in check(text, device_of(text), name=path.name):
+        named = re.findall(r"\bline (\d+)", f"{finding.message} {finding.explanation} {finding.fix}")
+        assert set(map(int, named)) <= {finding.line, *(place.line for place in finding.related)}
+        assert (finding.end_line, finding.end_column) > (finding.line, finding.column)
+
+
+def test_only_the_interpreter_walks_the_syntax_tree():
+    package = HERE.parents[1] / "inspector" / "checks"
+    walking = re.compile(
+        r"tree_sitter|frontend(?:\.| import )walk|node\.type\b"
+        r"|\.(?:parent|(?:named_)?child\w*|(?:start|end)_(?:byte|point)|\w+_sibling)\b"
+    )
+    outside = [path for path in package.rglob("*.py") if path.parent.name != "interpreter"]
+    assert outside
+    assert [path.name for path in outside if walking.search(path.read_text(encoding="utf-8"))] == []

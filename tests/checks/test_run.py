@@ -7,13 +7,13 @@ from inspector.checks.rules import grid_barrier, lockstep_deadlock, plain_update
 from inspector.checks.run import check_source, suspect_loops
 from inspector.checks.silence import comment_for, without_silenced
 from inspector.model.build import Kernel
-from inspector.model.finding import Finding
+from inspector.model.finding import Finding, RelatedPlace
 from inspector.model.launch import LaunchShape
 from inspector.model.source import Source
 
 SPIN = lockstep_deadlock.RULE.wrong
 SUM = plain_update.RULE.wrong
-MEETING = grid_barrier.RULE.wrong
+GRID_BARRIER = grid_barrier.RULE.wrong
 
 
 def test_lockstep_depends_on_the_device_and_the_flags(check):
@@ -36,7 +36,7 @@ def test_a_grid_barrier_says_how_many_blocks_fit(check):
     def finding(blocks):
         shape = LaunchShape(block=(256, 1, 1), grid=(blocks, 1, 1))
         (only,) = check(
-            MEETING, "GTX 750", shape=shape, kernels=[Kernel(name="share", registers=64, shared=0)]
+            GRID_BARRIER, "GTX 750", shape=shape, kernels=[Kernel(name="share", registers=64, shared=0)]
         )
         return only
 
@@ -69,6 +69,7 @@ def test_a_mistake_in_a_header_is_reported_at_the_call(check):
     (finding,) = check(text, name="src/f.cu", headers={"src/lib/add.cuh": header})
     assert (finding.file, finding.line, finding.column, finding.edits) == ("src/f.cu", 3, 5, [])
     assert "line 3 of src/lib/add.cuh" in finding.explanation
+    assert [(place.file, place.line) for place in finding.related] == [("src/lib/add.cuh", 3)]
 
 
 def test_options_choose_the_branch(warnings):
@@ -190,3 +191,22 @@ def test_a_pasted_spin_without_its_release_deadlocks_in_lockstep_only(check):
     assert finding.code == "lockstep-deadlock"
     assert "assumed to be after the loop" in finding.explanation
     assert check(spin, "sm_80", fragment=True) == []
+
+
+def test_a_finding_spans_its_code_and_points_at_the_other_access(check):
+    text = """__global__ void f(int *a) {
+        __shared__ int s[64];
+        s[threadIdx.x] = a[threadIdx.x];
+        a[threadIdx.x] = s[63 -
+            threadIdx.x];
+    }"""
+    (finding,) = check(text)
+    assert (finding.line, finding.column, finding.end_line, finding.end_column) == (4, 26, 5, 25)
+    assert finding.related == [
+        RelatedPlace(file="kernel", line=3, column=9, message="Another thread writes it here")
+    ]
+
+
+def test_a_barrier_that_is_a_loops_whole_body_is_not_moved_out_of_it(check):
+    text = "__global__ void f(int n) { if (threadIdx.x < 9) for (int i = 0; i < n; ++i) __syncthreads(); }"
+    assert [(finding.code, finding.edits) for finding in check(text)] == [("divergent-barrier", [])]

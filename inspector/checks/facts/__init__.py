@@ -1,1 +1,1 @@
-"""What is known about a kernel once it has been read: its values, memory, events, locks and waits."""
+"""What is known of a kernel once it has been traced: its values, memory, events, locks, waits and races."""

@@ -1,29 +1,34 @@
 """Decides from two index formulas whether a thread reads what a thread of another block writes."""
 
-from inspector.checks.facts.threads import THREAD_AXES, Threads
+from inspector.checks.facts.polynomials import Polynomial, add_scaled, polynomial
+from inspector.checks.facts.threads import Threads
 from inspector.checks.facts.trace import Access
-from inspector.checks.facts.values import BLOCK, DATA, Polynomial, Value, add_scaled, polynomial, varies_of
+from inspector.checks.facts.uniformity import (
+    BLOCK,
+    DATA,
+    THREAD_AXES,
+)
+from inspector.checks.facts.values import Value, varies_of
 
 
 def reads_from_another_block(threads: Threads, write: Access, read: Access) -> bool:
     writers, readers = threads.active(write), threads.active(read)
     if len(write.place.path) != len(read.place.path) or writers.uncertain or readers.uncertain:
         return False
-    if writers.fixed_axes & BLOCK and readers.fixed_axes & BLOCK:
+    if writers.pinned & BLOCK and readers.pinned & BLOCK:
         return False
     if not write.place.varies & BLOCK or not threads.is_per_block(write.place):
         # One block writes it for all, or all add to it. Blocks that each write the same value need no order.
         is_sum = write.accumulates and write.operation != "cas" and write.index < read.index
-        return is_sum or bool(writers.fixed_axes & BLOCK and not write.place.varies & BLOCK)
+        return is_sum or bool(writers.pinned & BLOCK and not write.place.varies & BLOCK)
     written, wanted = _index(write), _index(read)
     distance = add_scaled(wanted, written, -1)
     if not threads.is_per_block(read.place):
         is_elsewhere = _has_offset(written) or _has_offset(wanted)
         return write.index < read.index and not is_elsewhere
     if _block_part(distance):
-        return _is_rearranged(_block_part(written), _block_part(wanted)) or (
-            _is_clamped(wanted) and not _has_offset(written)
-        )
+        is_clamped = _is_clamped(wanted) and not _has_offset(written)
+        return is_clamped or _is_rearranged(_block_part(written), _block_part(wanted))
     return _is_shift(distance, written) and not _is_kept_in_block(read) and not _is_kept_in_block(write)
 
 
@@ -43,7 +48,7 @@ def _block_part(index: Polynomial) -> Polynomial:
 
 
 def _is_rearranged(written: Polynomial, wanted: Polynomial) -> bool:
-    """Whether the blocks' parts are mirrored, stretched or transposed, and not just spelt another way."""
+    """Returns whether the blocks' parts are mirrored, stretched or transposed, and not just respelt."""
     if written.keys() == wanted.keys():
         return True
     shortest = [min(index, key=len) for index in (written, wanted) if len(index) == 2]
@@ -52,7 +57,7 @@ def _is_rearranged(written: Polynomial, wanted: Polynomial) -> bool:
 
 
 def _has_offset(index: Polynomial) -> bool:
-    """A parameter that is added may lead to another part of the buffer altogether."""
+    """Returns whether a parameter is added, which may lead to another part of the buffer altogether."""
     return any(c > 0 and fs and all(f.op in ("name", "field") for f in fs) for fs, c in index.items())
 
 
@@ -62,10 +67,10 @@ def _is_clamped(index: Polynomial) -> bool:
 
 
 def _is_shift(distance: Polynomial, written: Polynomial) -> bool:
-    """Whether neighbouring threads write neighbouring cells, and each reads the same number of cells away."""
+    """Returns whether neighbouring threads write neighbouring elements, and all read at one offset."""
     if not distance or _has_offset(distance) or any(varies_of(fs) or len(fs) > 1 for fs in distance):
         return False
-    # With a counter of its own in the index, a thread writes a whole stretch.
+    # With a loop counter in the index, each thread writes a whole range.
     if any(factor.op == "loop_phi" and not factor.varies for factors in written for factor in factors):
         return False
     steps = (factors[0] for factors, coefficient in written.items() if coefficient == 1 and len(factors) == 1)
@@ -73,8 +78,6 @@ def _is_shift(distance: Polynomial, written: Polynomial) -> bool:
 
 
 def _is_kept_in_block(access: Access) -> bool:
-    """Whether a test such as `threadIdx.x < half` may keep the access off the block's edge."""
-    is_tested = any(
-        test.varies & THREAD_AXES and not test.varies & (BLOCK | DATA) for test in access.guard_tests()
-    )
-    return is_tested and bool(access.place.varies & THREAD_AXES)
+    """Returns whether a test such as `threadIdx.x < half` may keep the access off the block's edge."""
+    tests = (test for test in access.guard_tests() if not test.varies & (BLOCK | DATA))
+    return bool(varies_of(tests) & THREAD_AXES and access.place.varies & THREAD_AXES)

@@ -5,7 +5,11 @@ from functools import cached_property
 
 from inspector.checks.facts.paths import KnownValues, Reachable, reachable_from
 from inspector.checks.facts.trace import Access, Event, Loop, Trace
-from inspector.checks.facts.values import ATOMIC_RESULT, COMPARISONS, DATA, Value, dependencies, depends_on
+from inspector.checks.facts.uniformity import (
+    ATOMIC_RESULT,
+    DATA,
+)
+from inspector.checks.facts.values import COMPARISONS, Value, dependencies, depends_on
 from inspector.checks.facts.waits import SpinWait, find_waits, moves_with
 from inspector.frontend.limits import MAX_PER_KERNEL
 
@@ -14,26 +18,31 @@ from inspector.frontend.limits import MAX_PER_KERNEL
 class Lock:
     #: The atomic that takes it or, for a ticket lock, the read that finds its turn.
     acquire: Access
-    #: What is known once the attempt has succeeded.
+    #: The values that are known once the acquire has succeeded.
     known_when_held: KnownValues
-    #: The loop that tries until it succeeds.
+    #: The loop that retries until it succeeds.
     spin: Loop | None
-    #: The spin has no other way out.
+    #: That loop has no other exit.
     spins_forever: bool
-    #: Every write in the trace that would release it.
-    possible_releases: set[Access]
+    #: Every write in the trace that would release the lock, whether a holder reaches it or not.
+    all_releases: set[Access]
 
     @cached_property
     def held(self) -> Reachable:
-        """What a thread can reach while it holds the lock."""
+        """The events that a thread can reach while it holds the lock."""
         return reachable_from(self.acquire, self.known_when_held, self.ends_hold)
 
     def ends_hold(self, event: Event) -> bool:
-        return event is self.acquire or event in self.possible_releases
+        return event is self.acquire or event in self.all_releases
 
     @cached_property
     def releases(self) -> list[Access]:
-        return [e for e in self.held.in_order() if isinstance(e, Access) and e in self.possible_releases]
+        """The releases that a holder can reach."""
+        return [e for e in self.held.in_order() if isinstance(e, Access) and e in self.all_releases]
+
+    @property
+    def on_the_way_to_release(self) -> set[Event]:
+        return {event for each in self.releases for event in self.held.leading_to(each, self.ends_hold)}
 
     @property
     def has_opaque_code(self) -> bool:
@@ -48,18 +57,18 @@ class HelperLocks:
 
     @cached_property
     def _names(self) -> dict[tuple[str, ...], set[str]]:
-        """The names of their memory, by the members that lead to the lock."""
+        """The names of the locks' memory, keyed by the members that lead to each lock."""
         names: dict[tuple[str, ...], set[str]] = {}
         for trace in (trace for trace in self.traces if trace.kind == "helper"):
             for lock in find_locks(trace, [wait for wait in find_waits(trace) if wait.idle]):
                 if not lock.releases:
-                    names.setdefault(_members(lock.acquire), set()).add(lock.acquire.place.memory.name)
+                    names.setdefault(_members(lock.acquire), set()).add(lock.acquire.memory.name)
         return names
 
     def is_released_by(self, write: Access) -> bool:
         names = self._names.get(_members(write), set())
         frees = write.stored is not None and write.stored.op == "const" and write.stored.number == 0
-        return frees and bool(names) and (write.atomic or write.place.memory.name in names)
+        return frees and bool(names) and (write.atomic or write.memory.name in names)
 
 
 def _members(access: Access) -> tuple[str, ...]:
@@ -67,35 +76,32 @@ def _members(access: Access) -> tuple[str, ...]:
 
 
 def find_locks(trace: Trace, waits: list[SpinWait]) -> list[Lock]:
-    candidates = [a for a in trace.accesses if a.atomic and a.place.memory.space != "private"]
+    candidates = [a for a in trace.accesses if a.atomic and a.memory.space != "private"]
     if not candidates:
         return []
     conditions = {e.guard.condition for e in trace.events if e.kind == "assume" and e.guard}
-    tested = {
-        part for c in conditions if c.varies & ATOMIC_RESULT for part in dependencies(c, through_loads=False)
-    }
-    acquires = [
-        access for access in candidates if access.result in tested and _free_value(access) is not None
-    ]
+    on_atomics = (condition for condition in conditions if condition.varies & ATOMIC_RESULT)
+    tested = {part for condition in on_atomics for part in dependencies(condition, through_loads=False)}
+    acquires = [a for a in candidates if a.result in tested and _free_value(a) is not None]
     by_library = [access for access in candidates if access.operation == "lock"]
     locks = [_test_and_set(trace, access) for access in acquires[:MAX_PER_KERNEL]]
-    locks += [_ticket(trace, wait) for wait in waits]
-    locks += [Lock(a, {}, None, False, _possible_releases(trace, a)) for a in by_library[:MAX_PER_KERNEL]]
+    locks += [_ticket_lock(trace, wait) for wait in waits]
+    locks += [Lock(a, {}, None, False, _all_releases(trace, a)) for a in by_library[:MAX_PER_KERNEL]]
     return [lock for lock in locks if lock and (lock.spin or lock.releases)]
 
 
-def _first(value: Value) -> Value:
+def _before_loops(value: Value) -> Value:
     while value.op == "loop_phi":
         value = value.args[0]
     return value
 
 
 def _free_value(access: Access) -> int | None:
-    """What the atomic finds when it wins, if it is one that can take a lock."""
+    """Returns what the atomic finds when it wins, if it is one that can take a lock."""
     if access.stored is None or access.only_reads:
         return None
     if access.operation == "cas" and access.expected:
-        expected = _first(access.expected)
+        expected = _before_loops(access.expected)
         is_update = access.expected.op != "const" and depends_on(access.stored, access.expected)
         return expected.number if expected.op == "const" and not is_update else None
     if access.operation == "or" or (access.operation == "exch" and not access.stored.varies & DATA):
@@ -110,27 +116,24 @@ def _test_and_set(trace: Trace, acquire: Access) -> Lock | None:
     taken = acquire.stored.number if acquire.stored.op == "const" else free + 1
     expected: KnownValues = {acquire.expected: free} if acquire.expected else {acquire.stored: taken}
     spin, spins_forever = _spin(acquire, {**expected, acquire.result: taken})
-    possible_releases = _possible_releases(trace, acquire)
-    if acquire.operation in ("add", "inc") and not (spins_forever and possible_releases):
-        return None  # Such as a counter that hands out work.
+    all_releases = _all_releases(trace, acquire)
+    if acquire.operation in ("add", "inc") and not (spins_forever and all_releases):
+        return None  # It may be a counter that hands out work.
     if spin is None:
         # Without a spin, only putting the old value back tells a lock from a claim that is made once.
-        later = (unlock for unlock in possible_releases if unlock.index > acquire.index)
-        possible_releases = {
-            unlock for unlock in later if unlock.place.same(acquire.place) and _restores(unlock, free)
+        later = (release for release in all_releases if release.index > acquire.index)
+        all_releases = {
+            release for release in later if release.place.same(acquire.place) and _restores(release, free)
         }
-    elif not possible_releases and (
-        free != 0 or (acquire.stored.op != "const" and trace.kind != "statements")
-    ):
+    elif not all_releases and (free != 0 or (acquire.stored.op != "const" and trace.kind != "statements")):
         return None
-    return Lock(acquire, {**expected, acquire.result: free}, spin, spins_forever, possible_releases)
+    return Lock(acquire, {**expected, acquire.result: free}, spin, spins_forever, all_releases)
 
 
-def _restores(unlock: Access, free: int) -> bool:
-    stored = unlock.stored
-    return unlock.operation in ("and", "sub", "dec") or bool(
-        stored and stored.op == "const" and stored.number == free
-    )
+def _restores(release: Access, free: int) -> bool:
+    stored = release.stored
+    stores_free = stored is not None and stored.op == "const" and stored.number == free
+    return stores_free or release.operation in ("and", "sub", "dec")
 
 
 def _spin(acquire: Access, lost: KnownValues) -> tuple[Loop | None, bool]:
@@ -148,32 +151,24 @@ def _within(loop: Loop, acquire: Access, known: KnownValues) -> Reachable:
     return reachable_from(acquire, known, lambda event: event is acquire or event not in loop)
 
 
-def _ticket(trace: Trace, wait: SpinWait) -> Lock | None:
-    poll = wait.polls[0]
+def _ticket_lock(trace: Trace, wait: SpinWait) -> Lock | None:
+    poll = wait.poll
     for condition in wait.conditions:
         tickets = [a for arg in condition.args for a in trace.reads_of.get(arg, ()) if a.accumulates]
-        if condition.op in COMPARISONS and tickets and poll.result and tickets[0].result:
-            possible_releases = _possible_releases(trace, poll)
-            if not tickets[0].place.may_overlap(poll.place):
-                return Lock(
-                    poll,
-                    {poll.result: 1, tickets[0].result: 1},
-                    wait.loop,
-                    not wait.bounded,
-                    possible_releases,
-                )
+        ticket = tickets[0] if tickets and condition.op in COMPARISONS else None
+        if ticket and ticket.result and poll.result and not ticket.place.may_overlap(poll.place):
+            turn: KnownValues = {poll.result: 1, ticket.result: 1}
+            return Lock(poll, turn, wait.loop, not wait.bounded, _all_releases(trace, poll))
     return None
 
 
-def _possible_releases(trace: Trace, acquire: Access) -> set[Access]:
+def _all_releases(trace: Trace, acquire: Access) -> set[Access]:
     place = acquire.place
     writes = [
-        access
-        for access in trace.by_memory[place.memory]
-        if not access.only_reads and access.place.may_overlap(place) and not _takes_alike(access, acquire)
+        a for a in trace.writes[place.memory] if a.place.may_overlap(place) and not _is_like(a, acquire)
     ]
     return {access for access in writes if access.place.same(place)} or set(writes)
 
 
-def _takes_alike(access: Access, acquire: Access) -> bool:
+def _is_like(access: Access, acquire: Access) -> bool:
     return access is acquire or (access.operation == acquire.operation and access.stored is acquire.stored)

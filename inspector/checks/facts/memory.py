@@ -19,9 +19,9 @@ _FLOAT_VECTORS = {f"{name}{width}": name for name in ("float", "double") for wid
 
 
 class Type(Struct, frozen=True):
-    #: Of the innermost element, through typedefs. Empty where it is not known.
+    #: The name of the innermost element's type, with typedefs resolved. It is empty if unknown.
     name: str = ""
-    #: From the outside in: POINTER, REFERENCE, or an array's length (0 if that is not known).
+    #: The layers run from the outside in. Each is POINTER, REFERENCE or an array's length (0 if unknown).
     layers: tuple[int, ...] = ()
     volatile: bool = False
     #: The scope of an atomic type, on which plain reads and writes are atomic too.
@@ -47,12 +47,12 @@ class Type(Struct, frozen=True):
 
     @property
     def inner(self) -> "Type":
-        """What it points to, refers to or is an array of."""
+        """The type that it points to, refers to or is an array of."""
         return Type(self.name, self.layers[1:], self.volatile, self.atomic, self.space)
 
     @property
     def component(self) -> "Type":
-        """Of a vector type, such as the `x` of a float4."""
+        """The type of a vector's component, such as the `x` of a float4."""
         return Type(_FLOAT_VECTORS.get(self.name, ""), (), self.volatile)
 
 
@@ -63,35 +63,34 @@ class Memory(Struct, eq=False):
     space: Space
     type: Type
     declaration: Syntax | None = None
-    #: For a thread's own variable: when it was declared, its first value and its members.
+    #: A private variable has a number in the order of declaration, an initial value, and its members.
     serial: int = 0
     initial: Value | None = None
     fields: dict[str, "Memory"] = {}
     #: The pointer that leads to it, where that may differ between threads.
     pointer: Value | None = None
     undeclared: bool = False
-    #: For a pointer that a loop swaps with another: what it led to in the round before. `first` is then
-    #: the pointer's value in the first round.
+    #: If a loop swaps this pointer with another, this is what it led to in the previous iteration. `initial`
+    #: is then the pointer's value in the first iteration.
     swapped_with: "Memory | None" = None
     #: Its address went where it cannot be followed, so it may have been written unseen.
     escaped: bool = False
-    #: Counts its writes, so that loads before and after one are different values.
+    #: This counts its writes, so that loads before and after one are different values.
     version: int = 0
 
     @property
     def is_scalar(self) -> bool:
-        """A thread's own number or pointer, which can be read without an event."""
+        """Whether it is a private number or pointer, which can be read without an event."""
         layers = self.type.layers
-        return (
-            self.space == "private"
-            and not self.fields
-            and (layers[0] == POINTER if layers else not (self.type.atomic or self.type.volatile))
-        )
+        is_plain = layers[0] == POINTER if layers else not (self.type.atomic or self.type.volatile)
+        return is_plain and self.space == "private" and not self.fields
 
 
 class Place(Struct, frozen=True):
+    """An lvalue: a variable, or an element or member of one."""
+
     memory: Memory
-    #: Indices and member names.
+    #: The indices and member names that lead from the memory to the place.
     path: tuple[Value | str, ...]
     type: Type
 
@@ -132,7 +131,7 @@ class Place(Struct, frozen=True):
         return self.memory is other.memory and self.path == other.path
 
     def may_overlap(self, other: "Place") -> bool:
-        """False for different memory, members or constant indices."""
+        """Returns false only for different memory, different members or different constant indices."""
         if self.memory is not other.memory:
             return False
         for mine, theirs in zip(self.path, other.path, strict=False):

@@ -9,17 +9,19 @@ from inspector.checks.facts.trace import Access, Event
 from inspector.checks.facts.values import COMPARISONS, Value, conjuncts
 from inspector.frontend.arithmetic import BINARY
 
-#: Values that are known on a path. A condition that holds is 1, and a number that passed for one is NOT_ZERO.
+#: The values that are known on a path. A condition that holds is 1, and a number that tested true is
+#: NOT_ZERO.
 KnownValues = dict[Value | Place, int]
 
 NOT_ZERO = 1 << 70
 
 _CONDITIONS = COMPARISONS | {"&&", "||", "!"}
+_INVARIANT = ("const", "thread_idx", "block_idx", "block_dim", "grid_dim")
 _MAX_VISITS = 1500
 
 
 def evaluate(value: Value, known: KnownValues) -> int | None:
-    """What a value is, or None if that does not follow from what is known."""
+    """Returns a value's number, or None if that does not follow from what is known."""
     seen: dict[Value, int | None] = {}
 
     def of(part: Value) -> int | None:
@@ -73,10 +75,10 @@ def known_at(event: Event) -> KnownValues:
 
 @dataclass
 class Reachable:
-    """The events that can be reached, each with those that it was reached from."""
+    """The events that can be reached, each with its predecessors."""
 
     predecessors: dict[Event, list[Event]] = field(default_factory=dict)
-    #: False if the search was cut short.
+    #: This is false if the search was cut short.
     complete: bool = True
 
     def __contains__(self, event: Event) -> bool:
@@ -86,7 +88,7 @@ class Reachable:
         return sorted(self.predecessors, key=lambda event: event.index)
 
     def leading_to(self, end: Event, stops: Callable[[Event], bool]) -> list[Event]:
-        """The events on the way to `end`, nearest first, as far back as one that `stops`."""
+        """Returns the events on the way to `end`, nearest first, as far back as one that `stops`."""
         found, seen = [end], {end}
         for event in found:
             for earlier in self.predecessors.get(event, ()):
@@ -99,7 +101,7 @@ class Reachable:
 def reachable_from(
     start: Event, given: KnownValues, stops: Callable[[Event], bool], always: KnownValues | None = None
 ) -> Reachable:
-    """Where a thread can go from `start`. It reaches an event that `stops`, and goes no further.
+    """Finds where a thread can go from `start`. It reaches an event that `stops`, and goes no further.
 
     What is `given` holds until a loop computes it anew; `always` holds throughout.
     """
@@ -119,11 +121,8 @@ def reachable_from(
                 sources.append(event)
             old = states.get(successor)
             states[successor] = arriving if old is None else dict(old.items() & arriving.items())
-            if (
-                (old is None or len(states[successor]) < len(old))
-                and successor not in waiting
-                and not stops(successor)
-            ):
+            has_changed = old is None or len(states[successor]) < len(old)
+            if has_changed and successor not in waiting and not stops(successor):
                 waiting.add(successor)
                 heapq.heappush(pending, (successor.index, successor))
 
@@ -139,7 +138,7 @@ def reachable_from(
 
 
 def _enter(event: Event, known: KnownValues, always: KnownValues) -> KnownValues | None:
-    """What is known after an event, or None if it cannot be reached."""
+    """Returns what is known after an event, or None if the event cannot be reached."""
     if event.kind == "assume" and event.guard:
         outcome = evaluate(event.guard.condition, known)
         if outcome is not None:
@@ -147,27 +146,27 @@ def _enter(event: Event, known: KnownValues, always: KnownValues) -> KnownValues
         known = dict(known)
         assume(known, event.guard.condition, event.guard.truth)
     elif isinstance(event, Access):
-        return _pass_on(event, known) if event.place.memory.space == "shared" and not event.atomic else known
+        return (
+            _through_shared_flag(event, known)
+            if event.memory.space == "shared" and not event.atomic
+            else known
+        )
     elif event.bindings or event.kind == "back_edge":
         bound = {variable: evaluate(value, known) for variable, value in event.bindings or ()}
         limit = event.loop.first_value if event.kind == "back_edge" and event.loop else None
-        known = {
-            v: n
-            for v, n in known.items()
-            if v not in bound and (limit is None or not _is_recomputed(v, limit))
-        }
+        kept = (v for v in known if v not in bound and (limit is None or not _is_recomputed(v, limit)))
+        known = {v: known[v] for v in kept}
         known.update({variable: number for variable, number in bound.items() if number is not None})
         known.update(always)
     return known
 
 
-def _pass_on(access: Access, known: KnownValues) -> KnownValues:
+def _through_shared_flag(access: Access, known: KnownValues) -> KnownValues:
     """A leader often tells its block, and itself, that it has the lock through a flag in shared memory."""
     if access.stored:
         return _with(known, access.place, evaluate(access.stored, known))
-    return (
-        _with(known, access.result, known[access.place]) if access.result and access.place in known else known
-    )
+    is_known = access.place in known
+    return _with(known, access.result, known[access.place]) if access.result and is_known else known
 
 
 def _with(known: KnownValues, key: Value | Place, number: int | None) -> KnownValues:
@@ -177,23 +176,17 @@ def _with(known: KnownValues, key: Value | Place, number: int | None) -> KnownVa
 
 
 def _is_recomputed(value: Value | Place, first_in_loop: int) -> bool:
-    """Whether a new round of a loop may give the value anew. A formula of older values stays as it is."""
+    """Returns whether a new iteration may change the value. A formula of older values stays as it is."""
     if isinstance(value, Place):
         return bool(value.indices)
-    if value.serial < first_in_loop or value.op in (
-        "const",
-        "thread_idx",
-        "block_idx",
-        "block_dim",
-        "grid_dim",
-    ):
+    if value.serial < first_in_loop or value.op in _INVARIANT:
         return False
     is_formula = value.op in BINARY or value.op == "!"
     return not is_formula or value.depth > 8 or any(_is_recomputed(arg, first_in_loop) for arg in value.args)
 
 
 def mutually_exclusive(one: Event, other: Event, ignoring: int = 0) -> bool:
-    """Whether conditions keep a thread from reaching both, besides conditions that vary with `ignoring`."""
+    """Returns whether no thread can reach both. Conditions that vary with `ignoring` do not count."""
     if one.guard is None or other.guard is None or one.guard is other.guard:
         return False
     known = known_at(one)

@@ -6,31 +6,37 @@ from typing import NamedTuple
 
 from inspector.checks.facts.memory import Memory, Space
 from inspector.checks.facts.paths import mutually_exclusive
+from inspector.checks.facts.polynomials import difference
 from inspector.checks.facts.race_search import RaceSearch, ThreadPair
 from inspector.checks.facts.threads import WARP_SIZE, Threads
 from inspector.checks.facts.trace import Access, Event, Loop, Sync, Trace
-from inspector.checks.facts.values import ATOMIC_RESULT, THREAD, UNKNOWN, add_scaled, dependencies, polynomial
+from inspector.checks.facts.uniformity import (
+    ATOMIC_RESULT,
+    THREAD,
+    UNKNOWN,
+)
+from inspector.checks.facts.values import dependencies
 from inspector.checks.facts.waits import moves_with
 
-#: How many of the latest accesses to one array each new access is compared with.
+#: Each new access is compared with this many of the latest accesses to its array.
 _RECENT = 12
 
 
 class Race(NamedTuple):
     first: Access
     second: Access
-    #: The loop in whose next round `second` comes, if it does.
+    #: `second` comes in the next iteration of this loop, if there is one.
     carried_by: Loop | None
     #: The barriers between them, none of which is enough.
     barriers: list[Sync]
-    #: Two threads that meet, where they could be worked out.
+    #: Two threads that collide, where the search could work them out.
     threads: ThreadPair | None
     #: They are in one warp, and the code counts on lockstep to order them.
     in_warp: bool = False
 
 
 class BlockRaces:
-    """`ordered` are the events that a lock or a wait orders. With `lockstep`, a warp keeps in step."""
+    """`protected` are the events that a lock or a wait orders. With `lockstep`, a warp keeps in step."""
 
     def __init__(self, trace: Trace, threads: Threads, protected: set[Event], lockstep: bool) -> None:
         self.trace = trace
@@ -40,18 +46,18 @@ class BlockRaces:
         self._search = RaceSearch(trace, threads)
 
     def within(self, space: Space) -> Iterator[Race]:
-        """The first for each array, and before that perhaps one within a warp."""
-        settled: set[Memory] = set()
-        settled_in_warp: set[Memory] = set()
+        """Yields the first race on each array, and before that perhaps one that is within a warp."""
+        reported: set[Memory] = set()
+        reported_in_warp: set[Memory] = set()
         for first, second, carried_by in self._pairs(space):
-            memory = first.place.memory
-            trusts_warps = self.lockstep or space != "shared" or memory in settled_in_warp
-            if memory not in settled and (race := self._race(first, second, carried_by, trusts_warps)):
-                (settled_in_warp if race.in_warp else settled).add(memory)
+            memory = first.memory
+            trusts_warps = self.lockstep or space != "shared" or memory in reported_in_warp
+            if memory not in reported and (race := self._race(first, second, carried_by, trusts_warps)):
+                (reported_in_warp if race.in_warp else reported).add(memory)
                 yield race
 
     def through_swapped_pointers(self) -> Iterator[Race]:
-        """Two shared buffers change places in each round of a loop that has no barrier at all."""
+        """Yields races between two shared buffers that are swapped in a loop with no barrier at all."""
         for memory, reads in self.trace.by_memory.items():
             start = memory.initial.place if memory.swapped_with and memory.initial else None
             if not (start and memory.swapped_with) or start.memory.space != "shared" or start.type.volatile:
@@ -60,9 +66,7 @@ class BlockRaces:
             write = next((a for a in writes if a.loop and _is_thread_index(a)), None)
             if not (write and write.loop) or self.threads.is_alone_in_block(write) or write in self.protected:
                 continue
-            if any(
-                e.kind in ("barrier", "opaque") for e in self.trace.events[write.loop.start : write.loop.end]
-            ):
+            if any(e.kind in ("barrier", "opaque") for e in self.trace.events_in(write.loop)):
                 continue
             for read in (a for a in reads if a.kind == "read" and a.loop is write.loop):
                 if read.place.indices[0].varies & THREAD and _is_elsewhere(read, write):
@@ -75,31 +79,22 @@ class BlockRaces:
         return event.kind == "opaque" or (event.kind == "back_edge" and event in self.protected)
 
     def _pairs(self, space: Space) -> Iterator[tuple[Access, Access, Loop | None]]:
-        written = {
-            a.place.memory for a in self.trace.accesses if a.place.memory.space == space and not a.only_reads
-        }
+        written = {a.memory for a in self.trace.accesses if a.memory.space == space and not a.only_reads}
         recent: dict[Memory, list[Access]] = {}
         for event in self.trace.events if written else ():
             if isinstance(event, Access):
-                if event.place.memory in written and event not in self.protected:
-                    earlier = recent.setdefault(event.place.memory, [])
+                if event.memory in written and event not in self.protected:
+                    earlier = recent.setdefault(event.memory, [])
                     yield from ((first, event, None) for first in reversed(earlier[-_RECENT:]))
                     earlier.append(event)
             elif self._separates(event, space):
                 recent = {}
-            elif (
-                event.kind == "back_edge"
-                and event.loop
-                and event.loop in self._search.barrier_loops
-                and recent
-            ):
-                for second in self._opening(event.loop, space):
-                    latest = recent.get(second.place.memory, [])[-_RECENT:]
-                    yield from (
-                        (first, second, event.loop) for first in reversed(latest) if first in event.loop
-                    )
+            elif event.kind == "back_edge" and (loop := event.loop) and loop in self._search.barrier_loops:
+                for second in self._first_accesses(loop, space) if recent else ():
+                    latest = recent.get(second.memory, [])[-_RECENT:]
+                    yield from ((first, second, loop) for first in reversed(latest) if first in loop)
 
-    def _opening(self, loop: Loop, space: Space) -> Iterator[Access]:
+    def _first_accesses(self, loop: Loop, space: Space) -> Iterator[Access]:
         for event in self.trace.events[loop.start : min(loop.end, loop.start + 200)]:
             if self._separates(event, space):
                 return
@@ -113,14 +108,14 @@ class BlockRaces:
         if not _conflict(first, second) or (is_same and first.place.varies & THREAD):
             return None
         barriers = self.trace.barriers_between(first, second, carried_by)
-        if first.place.memory.space == "global" and not any(sync.scope == "block" for sync in barriers):
+        if first.memory.space == "global" and not any(sync.scope == "block" for sync in barriers):
             return None
         if self._is_elected(second, since=carried_by.start if carried_by else first.index):
             return None
         if carried_by is None and mutually_exclusive(first, second, ignoring=THREAD):
             return None
         in_step = first.place.type.volatile or self._follows_warp_barrier(second)
-        if is_same and not (in_step or self._both_alone(first, second)):
+        if is_same and not (in_step or self._both_by_one_thread(first, second)):
             moves = carried_by is not None and moves_with(first.place, carried_by)
             is_shared = not moves and self._is_broadcast(first, second)
             return Race(first, second, carried_by, barriers, None) if is_shared else None
@@ -135,28 +130,26 @@ class BlockRaces:
         return Race(first, second, witness.carried_by or carried_by, barriers, witness.threads, in_warp)
 
     def _is_elected(self, access: Access, since: int) -> bool:
-        """Whether an atomic after the event `since` picked the thread, as it does the last one to finish."""
-        picks = (
-            g.condition for g in access.guards(16) if g.kind != "loop" and g.condition.varies & ATOMIC_RESULT
+        """Returns whether an atomic after the event `since` picked the thread, such as the last to finish."""
+        conditions = (guard.condition for guard in access.guards(16) if guard.kind != "loop")
+        parts = (
+            v for c in conditions if c.varies & ATOMIC_RESULT for v in dependencies(c) if v.op == "atomic"
         )
-        tickets = (part for pick in picks for part in dependencies(pick) if part.op == "atomic")
-        return any(draw.index >= since for ticket in tickets for draw in self.trace.reads_of.get(ticket, ()))
+        return any(atomic.index >= since for part in parts for atomic in self.trace.reads_of.get(part, ()))
 
     def _follows_warp_barrier(self, access: Access) -> bool:
         """Code that synchronises its warps by hand is trusted within each warp."""
         barriers = self.trace.barriers
         at = bisect_left(barriers, access.index, key=lambda sync: sync.index)
-        from_last_iteration = (
-            sync for sync in barriers[at : at + 1] if access.loop and sync.loop is access.loop
-        )
-        return any(sync.scope == "warp" for sync in (*barriers[max(at - 1, 0) : at], *from_last_iteration))
+        wrapped = (sync for sync in barriers[at : at + 1] if access.loop and sync.loop is access.loop)
+        return any(sync.scope == "warp" for sync in (*barriers[max(at - 1, 0) : at], *wrapped))
 
-    def _both_alone(self, first: Access, second: Access) -> bool:
+    def _both_by_one_thread(self, first: Access, second: Access) -> bool:
         actives = self.threads.active(first), self.threads.active(second)
         return all(active.is_leader or active.uncertain or active.one_lane for active in actives)
 
     def _is_broadcast(self, first: Access, second: Access) -> bool:
-        """For one address that is the same for the whole block."""
+        """Returns whether two accesses race on an address that is the same for the whole block."""
         write = second if first.only_reads else first
         if self.threads.block == (1, 1, 1) or write.place.varies & UNKNOWN:
             return False
@@ -172,8 +165,8 @@ def _is_thread_index(access: Access) -> bool:
 
 
 def _is_elsewhere(read: Access, write: Access) -> bool:
-    """A constant step of a warp or more may lead to a second cell of the thread's own."""
-    distance = add_scaled(polynomial(read.place.indices[0]), polynomial(write.place.indices[0]), -1)
+    """A constant offset of a warp or more may lead to a second element of the thread's own."""
+    distance = difference(read.place.indices[0], write.place.indices[0])
     is_past_block = all(c >= WARP_SIZE or (c > 0 and term) for term, c in distance.items())
     return not is_past_block and not read.place.varies & UNKNOWN
 
@@ -182,6 +175,6 @@ def _conflict(first: Access, second: Access) -> bool:
     if (first.atomic and second.atomic) or not first.place.may_overlap(second.place):
         return False
     if first.only_reads:
-        # A look before an atomic, to see whether it is needed, is harmless.
+        # A read before an atomic, to see whether the atomic is needed, is harmless.
         return first.kind == "read" and second.kind == "write"
     return second.kind == "read" or (first.kind == "write" and second.accumulates)

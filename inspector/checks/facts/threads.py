@@ -1,48 +1,50 @@
-"""Which threads reach an event, and whether they meet at one address."""
+"""Works out which threads reach an event, and whether they collide at one address."""
 
+from functools import reduce
+from operator import or_
 from typing import Literal, NamedTuple
 
 from inspector.checks.facts.memory import Place
+from inspector.checks.facts.polynomials import Polynomial, add_scaled, difference, factors_of, polynomial
 from inspector.checks.facts.trace import Access, Event, Guard, Trace
-from inspector.checks.facts.values import (
+from inspector.checks.facts.uniformity import (
     ATOMIC_RESULT,
     BLOCK,
     BLOCK_X,
-    COMPARISONS,
     DATA,
-    INEQUALITIES,
-    MIRRORED,
-    NEGATED,
     THREAD,
+    THREAD_AXES,
     THREAD_X,
     THREAD_Y,
     UNKNOWN,
-    Polynomial,
+)
+from inspector.checks.facts.values import (
+    COMPARISONS,
+    INEQUALITIES,
+    MIRRORED,
+    NEGATED,
     Value,
-    add_scaled,
     conjuncts,
     dependencies,
     leaf_conditions,
-    polynomial,
     strip_casts,
     varies_of,
 )
 from inspector.model.launch import Dimensions
 
-THREAD_AXES = THREAD & ~ATOMIC_RESULT
 WARP_SIZE = 32
 MAX_BLOCK_THREADS = 1024
 
-#: Threads of one block share the address, or threads of different blocks do, or it depends on the data.
+#: Threads of one block share the address, or threads of different blocks do, or the data decides.
 Collision = Literal["threads", "blocks", "data"]
 
 
 class ActiveThreads(NamedTuple):
     """What the conditions around an event say of the threads that reach it."""
 
-    #: The thread and block axes along which only one index is let through.
-    fixed_axes: int = 0
-    #: One thread of each warp at most.
+    #: The thread and block axes along which only one index is let through, as bits of `Value.varies`.
+    pinned: int = 0
+    #: At most one thread of each warp is let through.
     one_lane: bool = False
     one_warp: bool = False
     #: A condition that cannot be understood may let only one thread through.
@@ -50,22 +52,23 @@ class ActiveThreads(NamedTuple):
 
     @property
     def is_leader(self) -> bool:
-        return bool(self.fixed_axes & THREAD_X)
+        """Whether one thread acts for its block, as under `if (threadIdx.x == 0)`."""
+        return bool(self.pinned & THREAD_X)
 
 
 class Threads:
-    """`block` and `blocks` describe the launch, where that is known."""
+    """`block` and `block_count` describe the launch, where that is known."""
 
     def __init__(self, trace: Trace, block: Dimensions | None, block_count: int | None) -> None:
         self.block = block
         self.block_count = block_count
-        #: The axes along which the launch has more than one index. The code's own use of them is the
-        #: best guess.
+        #: The axes along which the launch has more than one index. With no launch, those that the code uses.
         self.axes = trace.used_axes
         if block:
             self.axes = self.axes & BLOCK | sum(THREAD_X << axis for axis in range(3) if block[axis] > 1)
         if block_count:
             self.axes = self.axes & THREAD_AXES | (0 if block_count == 1 else self.axes & BLOCK or BLOCK_X)
+        # A chain of guards can be thousands long, so these two are filled in by loops and not by recursion.
         self._active: dict[Guard | None, ActiveThreads] = {None: ActiveThreads()}
         self._divergent: dict[Guard | None, Guard | None] = {None: None}
 
@@ -87,45 +90,25 @@ class Threads:
         active = self.active(event)
         return active.is_leader or active.uncertain or self.block == (1, 1, 1)
 
-    def colliding_axes(self, access: Access) -> int:
-        """The axes along which other threads surely use the same address."""
-        active = self.active(access)
-        free = self.axes & ~active.fixed_axes & ~access.place.varies
-        if active.uncertain or access.place.varies & ATOMIC_RESULT:
-            return 0
-        return free & THREAD_AXES if access.place.memory.space == "shared" else free
+    def _free_axes(self, access: Access) -> int:
+        """Returns the axes along which several threads make an access to the same copy of its memory."""
+        free = self.axes & ~self.active(access).pinned
+        return free & THREAD_AXES if access.memory.space == "shared" else free
 
     def collision(self, access: Access) -> Collision | None:
-        """Why threads that make an access may meet at one address."""
+        """Returns why the threads that make an access may collide at one address, if they may."""
         place = access.place
         active = self.active(access)
         if active.uncertain or (place.varies & (UNKNOWN | ATOMIC_RESULT) and not place.memory.undeclared):
             return None
-        if colliding_axes := self.colliding_axes(access):
+        if not place.varies & ATOMIC_RESULT and (axes := self._free_axes(access) & ~place.varies):
             is_one_lane = active.one_lane and (active.one_warp or place.varies & THREAD)
-            return (
-                "threads"
-                if colliding_axes & THREAD_AXES and not is_one_lane
-                else "blocks"
-                if colliding_axes & BLOCK
-                else None
-            )
-        if _adds_axes(place) and not is_filtered_by_thread(access):
+            return "threads" if axes & THREAD_AXES and not is_one_lane else "blocks" if axes & BLOCK else None
+        if _sums_two_axes(place) and not is_filtered_by_thread(access):
             return "threads" if self.axes & THREAD_X and self.axes & THREAD_Y else None
-        free = (
-            self.axes
-            & ~active.fixed_axes
-            & ~unique_axes(place)
-            & (THREAD_AXES if place.memory.space == "shared" else ~0)
-        )
-        parts = [
-            strip_casts(f)
-            for index in place.indices
-            for term in polynomial(index)
-            for f in term
-            if f.varies & free
-        ]
-        if not parts or unique_axes(place) & THREAD_X & ~active.fixed_axes:
+        free = self._free_axes(access) & ~unique_axes(place)
+        parts = [strip_casts(factor) for factor in factors_of(place.indices) if factor.varies & free]
+        if not parts or unique_axes(place) & THREAD_X & ~active.pinned:
             return None
         if any(part.varies & DATA for part in parts):
             # The lanes of a warp share the warp's own table.
@@ -134,16 +117,13 @@ class Threads:
         is_reduced = len(parts) == 1 and parts[0].op in ("/", ">>", "%", "&") and parts[0].varies & THREAD
         return "threads" if is_reduced and not active.one_lane and _is_many_to_one(parts[0], access) else None
 
-    def has_own_address(self, access: Access) -> bool:
-        """Whether each thread that makes the access has an address to itself."""
+    def owns_address(self, access: Access) -> bool:
+        """Returns whether each thread that makes the access has an address to itself."""
         own = unique_axes(access.place)
-        free = self.axes & ~self.active(access).fixed_axes
-        if access.place.memory.space == "shared":
-            free &= THREAD_AXES
-        return bool(own) and not free & ~own
+        return bool(own) and not self._free_axes(access) & ~own
 
     def contends_within_block(self, access: Access) -> bool:
-        """Whether several threads of one block may want the same address."""
+        """Returns whether several threads of one block may want the same address."""
         # A kernel that tells only its blocks apart is launched with one thread in each.
         if self.is_alone_in_block(access) or (self.axes and not self.axes & THREAD_AXES):
             return False
@@ -151,20 +131,24 @@ class Threads:
         return not own & THREAD_AXES or bool(self.axes & THREAD_AXES & ~own)
 
     def is_per_block(self, place: Place) -> bool:
-        """Whether the address may be another for each block, by a formula and not by the data."""
-        parts = (f for index in place.indices for term in polynomial(index) for f in term)
+        """Returns whether the address may differ between blocks, by a formula and not by the data."""
+        parts = factors_of(place.indices)
         return any(
             part.varies & BLOCK and not part.varies & DATA and part.op not in ("%", "&") for part in parts
         )
 
+    def may_span_blocks(self, place: Place) -> bool:
+        """Returns whether the blocks would share the address, in a launch that had several."""
+        return place.memory.space == "global" and self.block_count != 1 and not self.is_per_block(place)
+
     def is_divergent(self, condition: Value) -> bool:
-        """Whether the threads of one block can disagree on a condition."""
+        """Returns whether the threads of one block can disagree on a condition."""
         if not condition.varies & (self.axes & THREAD_AXES | ATOMIC_RESULT) or self.block == (1, 1, 1):
             return False
         return any(self._diverges(part) for part in leaf_conditions(condition))
 
     def divergent_guard(self, event: Event) -> Guard | None:
-        """The innermost condition around an event on which the threads of one block can disagree."""
+        """Returns the innermost condition around an event on which the threads of one block can disagree."""
         passed = []
         guard = event.guard
         while guard is not None and guard not in self._divergent:
@@ -184,7 +168,7 @@ class Threads:
         op, (left, right) = condition.op, condition.args
         if not left.varies & THREAD:
             op, left, right = MIRRORED[op], right, left
-        terms, steps = _without_induction(add_scaled(polynomial(left), polynomial(right), -1))
+        terms, steps = _without_induction(difference(left, right))
         own = {factors: c for factors, c in terms.items() if any(map(self._varies_within_block, factors))}
         if len(own) != 1 or op in ("==", "!="):
             return bool(own)
@@ -197,15 +181,13 @@ class Threads:
         return not self._is_whole_blocks(terms, steps, index.number)
 
     def _varies_within_block(self, value: Value) -> bool:
-        """A global index that is divided by a multiple of the block's size does not."""
+        """A global index that is divided by a multiple of the block's size does not vary."""
         if self.block and value.op in ("/", ">>") and value.args[1].op == "const":
             index, number = value.args[0], value.args[1].number
             divisor = number if value.op == "/" else 1 << number % 32
             terms = sorted(sorted(factor.op for factor in term) for term in polynomial(index))
-            if (
-                terms == [["block_dim", "block_idx"], ["thread_idx"]]
-                and index.varies & THREAD_AXES == THREAD_X
-            ):
+            is_global_id = terms == [["block_dim", "block_idx"], ["thread_idx"]]
+            if is_global_id and index.varies & THREAD_AXES == THREAD_X:
                 return divisor % self.block[0] != 0
         return bool(value.varies & THREAD)
 
@@ -229,7 +211,7 @@ class Threads:
 
 
 def _is_multiple(value: Value, size: int, axis: int) -> bool:
-    """Of the block's size: that itself, or a number rounded by a mask, as in `(n + 255) & ~255`."""
+    """Returns whether a value is the block's size, or is rounded to it as `(n + 255) & ~255` is."""
     if value.op == "&" and (mask := value.args[1]).op == "const":
         return size > 0 and (mask.number & -mask.number) % size == 0
     if value.op == "&" and mask.op in ("^", "-"):
@@ -238,13 +220,13 @@ def _is_multiple(value: Value, size: int, axis: int) -> bool:
 
 
 def _tests_for_null(condition: Value) -> bool:
-    """Each thread's place in one array is null for all of them or for none."""
+    """A pointer into one array is null for all threads or for none."""
     sides = condition.args if condition.op in ("==", "!=") else (condition,)
     return all(side.op in ("address", "const") for side in sides)
 
 
 def _without_induction(terms: Polynomial) -> tuple[Polynomial, list[Polynomial]]:
-    """Replaces counters that advance alike for all threads by their first values, and lists their steps."""
+    """Replaces counters that advance alike for all threads by their initial values, and lists their steps."""
     steps = []
     for factors, coefficient in list(terms.items()):
         counter = factors[0] if len(factors) == 1 else None
@@ -259,26 +241,24 @@ def _without_induction(terms: Polynomial) -> tuple[Polynomial, list[Polynomial]]
 
 
 def equality(condition: Value, truth: bool) -> Polynomial | None:
-    """What a condition says is zero, if it says that. An index that is below one is zero."""
+    """Returns the polynomial that a condition says is zero, if there is one. An index below one is zero."""
     if condition.op not in COMPARISONS:
         return None if truth else polynomial(condition)
     op, (left, right) = condition.op if truth else NEGATED[condition.op], condition.args
     if left.op == "const":
         op, left, right = MIRRORED[op], right, left
     if op == "==":
-        return add_scaled(polynomial(left), polynomial(right), -1)
-    if op in (">", ">=") and _is_last_thread(
-        beyond := add_scaled(polynomial(left), polynomial(right), -1), op
-    ):
+        return difference(left, right)
+    if op in (">", ">=") and _is_last_thread(beyond := difference(left, right), op):
         return beyond
     at_most_zero = right.op == "const" and (op, right.number) in (("<", 1), ("<=", 0))
     return polynomial(left) if at_most_zero else None
 
 
 def _is_last_thread(beyond: Polynomial, op: str) -> bool:
-    """As in `threadIdx.x >= blockDim.x - 1`."""
+    """Recognises `threadIdx.x >= blockDim.x - 1`."""
     terms = sorted(("".join(factor.op for factor in term), c) for term, c in beyond.items())
-    return terms == [("", 1 + (op == ">")), ("block_dim", -1), ("thread_idx", 1)]
+    return terms == [("", 2 if op == ">" else 1), ("block_dim", -1), ("thread_idx", 1)]
 
 
 def _restricted(active: ActiveThreads, condition: Value, truth: bool) -> ActiveThreads:
@@ -289,18 +269,16 @@ def _restricted(active: ActiveThreads, condition: Value, truth: bool) -> ActiveT
             return active._replace(uncertain=True)
         # A flag in shared memory, such as "this block came last", may pick one block.
         is_flag = varies & DATA and varies & BLOCK and not varies & THREAD and condition.op not in ("<", ">")
-        return active._replace(fixed_axes=active.fixed_axes | BLOCK) if is_flag else active
+        return active._replace(pinned=active.pinned | BLOCK) if is_flag else active
     if not varies & THREAD:
-        return active._replace(
-            fixed_axes=active.fixed_axes | varies & BLOCK,
-            uncertain=active.uncertain or bool(varies & UNKNOWN),
-        )
+        uncertain = active.uncertain or bool(varies & UNKNOWN)
+        return active._replace(pinned=active.pinned | varies & BLOCK, uncertain=uncertain)
     factors = [strip_casts(factor) for term in zero for factor in term if factor.varies & (THREAD | BLOCK)]
     if any(factor.op == "atomic" and factor.varies & ATOMIC_RESULT for factor in factors):
         return active._replace(uncertain=True)
     for factor in factors:
         if factor.op in ("%", "&", "/", ">>") and not factor.varies & DATA:
-            if factor.args[0] in factors:  # As in `t == (t & ~31)`.
+            if factor.args[0] in factors:  # An example is `t == (t & ~31)`.
                 return active._replace(uncertain=True)
             return _restricted_by_division(active, factor)
     if any(factor.op == "load" and factor.varies & THREAD for factor in factors):
@@ -310,35 +288,35 @@ def _restricted(active: ActiveThreads, condition: Value, truth: bool) -> ActiveT
         return active
     fixed = varies_of(factor for factor in factors if factor.op in ("thread_idx", "block_idx", "loop_phi"))
     if fixed & THREAD:
-        return active._replace(fixed_axes=active.fixed_axes | fixed & (THREAD_AXES | BLOCK))
+        return active._replace(pinned=active.pinned | fixed & (THREAD_AXES | BLOCK))
     return active._replace(uncertain=active.uncertain or not varies & DATA)
 
 
 def _restricted_by_division(active: ActiveThreads, part: Value) -> ActiveThreads:
     divisor = part.args[1]
     if part.op in ("/", ">>"):
-        active = active._replace(one_warp=True, fixed_axes=active.fixed_axes | part.varies & BLOCK)
+        active = active._replace(one_warp=True, pinned=active.pinned | part.varies & BLOCK)
     elif divisor.op == "block_dim":
         active = active._replace(one_lane=True, one_warp=True)
     elif divisor.op != "const":
         active = active._replace(uncertain=True)
     elif divisor.number >= WARP_SIZE - 1:
         active = active._replace(one_lane=True)
-    return (
-        active._replace(fixed_axes=active.fixed_axes | THREAD_AXES)
-        if active.one_lane and active.one_warp
-        else active
-    )
+    is_one_thread = active.one_lane and active.one_warp
+    return active._replace(pinned=active.pinned | THREAD_AXES) if is_one_thread else active
 
 
 def _is_indirect(index: Value) -> bool:
-    """Whether threads differ in an index only by what they load."""
+    """Returns whether threads differ in an index only by what they load."""
     varying = [p for p in dependencies(index, through_loads=False) if p.varies & (THREAD | BLOCK)]
     # A counter that runs between two loaded bounds walks a range of the thread's own.
     if any(p.op == "loop_phi" and p.args[-1].op in ("+", "-") for p in varying):
         return False
-    return any(p.op == "load" or p.label.startswith(("tex", "read_image")) for p in varying) and not any(
-        p.op in ("thread_idx", "derived", "deep") for p in varying
+    is_loaded = any(p.op == "load" or p.label.startswith(("tex", "read_image")) for p in varying)
+    return (
+        is_loaded
+        and not any(p.op in ("thread_idx", "derived", "deep") for p in varying)
+        and not any(p.op in ("thread_idx", "derived", "deep") for p in varying)
     )
 
 
@@ -346,35 +324,33 @@ def _is_warp_index(index: Value) -> bool:
     return index.op in ("/", ">>") and index.args[0].op == "thread_idx" and index.args[1].op == "const"
 
 
-def _adds_axes(place: Place) -> bool:
-    """As `sum[x + y]` does, which sends a whole diagonal of threads to one cell."""
+def _sums_two_axes(place: Place) -> bool:
+    """Recognises `sum[x + y]`, which sends a whole diagonal of threads to one element."""
     if place.varies & (DATA | THREAD_AXES) != THREAD_X | THREAD_Y or len(place.indices) != 1:
         return False
     own = {term: c for term, c in polynomial(place.indices[0]).items() if varies_of(term) & THREAD}
-    return [[f.op for f in term] for term in own] == [["thread_idx"]] * 2 and len(
-        {*map(abs, own.values())}
-    ) == 1
+    is_sum_of_two = [[f.op for f in term] for term in own] == [["thread_idx"]] * 2
+    return is_sum_of_two and len({*map(abs, own.values())}) == 1
 
 
 def is_filtered_by_thread(access: Access) -> bool:
-    """Whether a test other than a bound picks the threads that get here, such as every second one."""
+    """Returns whether a test other than a bound picks the threads that get here, such as every second one."""
     return any(test.varies & THREAD and test.op not in INEQUALITIES for test in access.guard_tests())
 
 
 def _is_segment_head(access: Access) -> bool:
-    """As under `if (key[i] != key[i - 1])`, which lets one thread through for each sorted key."""
+    """Recognises `if (key[i] != key[i - 1])`, which lets one thread through for each sorted key."""
     pairs = (test.args for test in access.guard_tests() if test.op in ("==", "!="))
     return any(a.place and b.place and a.place.memory is b.place.memory for a, b in pairs)
 
 
 def _is_many_to_one(index: Value, access: Access) -> bool:
-    """Whether `i / 4` or `i % 16` sends several of the threads that get here to one cell."""
+    """Returns whether `i / 4` or `i % 16` sends several of the threads that get here to one element."""
     divisor = index.args[1]
     if divisor.op != "const" or divisor.number < 1 or (index.op in ("%", "&") and divisor.number > 256):
         return False
-    steps = [
-        c for term, c in _without_induction(polynomial(index.args[0]))[0].items() if varies_of(term) & THREAD
-    ]
+    terms, _ = _without_induction(polynomial(index.args[0]))
+    steps = [c for term, c in terms.items() if varies_of(term) & THREAD]
     width = {"/": divisor.number, ">>": 1 << divisor.number % 32}.get(index.op)
     if width and all(abs(step) >= width for step in steps):
         return False
@@ -388,21 +364,17 @@ def _is_many_to_one(index: Value, access: Access) -> bool:
 
 
 def unique_axes(place: Place) -> int:
-    """The axes along which no two threads get the same address."""
-    axes = 0
-    for index in place.indices:
-        axes |= unique_axes_of(index)
-    return axes
+    """Returns the axes along which no two threads get the same address."""
+    return reduce(or_, map(unique_axes_of, place.indices), 0)
 
 
 def unique_axes_of(index: Value) -> int:
     axes = 0
-    for factors in polynomial(index) if index.varies & (THREAD | BLOCK) else ():
-        for factor in map(strip_casts, factors):
-            if factor.op in ("thread_idx", "block_idx"):
-                axes |= factor.varies
-            elif factor.op == "atomic" and factor.varies & ATOMIC_RESULT:
-                axes |= THREAD_AXES | BLOCK
-            elif factor.op in ("loop_phi", "loop_exit") and factor.depth < 12:
-                axes |= unique_axes_of(factor.args[0])
+    for factor in map(strip_casts, factors_of([index])) if index.varies & (THREAD | BLOCK) else ():
+        if factor.op in ("thread_idx", "block_idx"):
+            axes |= factor.varies
+        elif factor.op == "atomic" and factor.varies & ATOMIC_RESULT:
+            axes |= THREAD_AXES | BLOCK
+        elif factor.op in ("loop_phi", "loop_exit") and factor.depth < 12:
+            axes |= unique_axes_of(factor.args[0])
     return axes

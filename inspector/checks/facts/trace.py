@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import islice
+from operator import attrgetter
 from typing import Literal, NamedTuple
 
 from msgspec import Struct
@@ -17,6 +18,8 @@ MemoryOrder = Literal["relaxed", "acquire", "release", "acq_rel"]
 #: A trace is of a kernel, of a helper that no kernel calls, or of statements outside any function.
 TraceKind = Literal["kernel", "helper", "statements"]
 BOTH_SPACES: frozenset[Space] = frozenset(("shared", "global"))
+#: The key that sorts events into the order of their trace.
+INDEX = attrgetter("index")
 
 
 class Frame(Struct, frozen=True, eq=False):
@@ -60,7 +63,7 @@ class Guard(Struct, eq=False):
     outer: "Guard | None"
     kind: Literal["branch", "loop", "exit"] = "branch"
     depth: int = 0
-    #: Values.varies of this condition and all the outer ones. Set when the trace is complete.
+    #: The `varies` bits of this condition and all the outer ones. They are set when the trace is complete.
     varies: int = 0
 
     def chain(self, until: "Guard | None" = None) -> Iterator["Guard"]:
@@ -71,7 +74,7 @@ class Guard(Struct, eq=False):
 
 
 class LoopExit(Struct):
-    """A way out of a loop, taken when `condition` holds."""
+    """A way out of a loop, which is taken when `condition` holds."""
 
     condition: Value
     node: Syntax
@@ -87,14 +90,14 @@ class Loop(Struct, eq=False):
     first_value: int
     end: int = 0
     exits: list[LoopExit] = []
-    #: The variables that it carries from one round to the next.
+    #: The phis of the variables that it carries from one iteration to the next.
     carried: list[Value] = []
 
     def __contains__(self, event: "Event") -> bool:
         return self.start <= event.index < self.end
 
     def ends_on(self, value: Value | None) -> bool:
-        """Whether a value decides when it ends."""
+        """Returns whether a value decides when it ends."""
         return any(depends_on(exit.condition, value) for exit in self.exits)
 
     def chain(self) -> Iterator["Loop"]:
@@ -105,23 +108,23 @@ class Loop(Struct, eq=False):
 
 
 class Event(Struct, eq=False):
-    """A step that is no access to memory. `kind` is one of:
+    """A step of a thread. `Access` and `Sync` have kinds of their own. Otherwise `kind` is one of these:
 
-    assume    the path on which `condition` has the given truth
-    join      paths meet; `bindings` give the variables their values
-    repeat    a loop goes round again
-    jump      return, break, continue or goto
-    opaque    code that cannot be seen, and may do anything
-    volatile  a volatile variable of the thread's own is read, whose value the compiler may not assume
-    unmasked  a warp's vote or shuffle that names no lanes
-    end       the kernel ends
+    assume     The path continues with the condition of its `guard` known.
+    join       Paths merge, and `bindings` give the phis their values.
+    back_edge  A loop starts its next iteration.
+    jump       The thread takes a return, break, continue or goto, or leaves a loop by its condition.
+    opaque     Code runs that cannot be seen, and that may do anything.
+    volatile   A private volatile variable is read, whose value the compiler may not assume.
+    unmasked   A warp votes or shuffles with no mask of lanes.
+    end        The kernel ends.
     """
 
     kind: str
     node: Syntax
     successors: list["Event"] = []
     bindings: list[tuple[Value, Value]] | None = None
-    # Where it happens. These are set when it joins the trace.
+    # These say where it happens, and are set when it is added to the trace.
     index: int = 0
     frame: Frame = OUTERMOST
     guard: Guard | None = None
@@ -132,7 +135,7 @@ class Event(Struct, eq=False):
         return Site(self.node, self.frame)
 
     def guards(self, most: int | None = None) -> Iterator[Guard]:
-        """Innermost first."""
+        """Yields the guards around it, from the innermost outwards."""
         return islice(self.guard.chain(), most) if self.guard else iter(())
 
     def is_under(self, guard: Guard | None) -> bool:
@@ -140,7 +143,7 @@ class Event(Struct, eq=False):
         return guard is None or guard in self.guards(max(between, 0) + 1)
 
     def guard_tests(self) -> Iterator[Value]:
-        """The simple conditions in its nearest guards."""
+        """Yields the leaf conditions of its nearest guards."""
         return (test for guard in self.guards(16) for test in leaf_conditions(guard.condition))
 
     def loops(self) -> Iterator[Loop]:
@@ -148,19 +151,24 @@ class Event(Struct, eq=False):
 
 
 class Access(Event, kw_only=True):
-    """A read, write or atomic. A thread's own variables give one only under an atomic."""
+    """An event of kind "read", "write" or "atomic". A private variable gives one only under an atomic."""
 
     place: Place
-    #: load, store, exch, cas, add, sub, inc, dec, min, max, and, or, xor; or a library's lock and unlock
+    #: This is load, store, exch, cas, add, sub, inc, dec, min, max, and, or, xor, or a library's lock or
+    #: unlock.
     operation: str
     #: What is written, or an atomic's operand.
     stored: Value | None = None
     expected: Value | None = None
     result: Value | None = None
-    #: A load, or an atomic that is used as one.
+    #: It is a load, or an atomic that is used as one.
     only_reads: bool = False
     order: MemoryOrder = "relaxed"
     scope: Scope = "grid"
+
+    @property
+    def memory(self) -> Memory:
+        return self.place.memory
 
     @property
     def atomic(self) -> bool:
@@ -172,12 +180,12 @@ class Access(Event, kw_only=True):
 
     @property
     def accumulates(self) -> bool:
-        """An atomic whose outcome depends on what was there."""
+        """Whether it is an atomic whose outcome depends on what was there."""
         return self.atomic and not (self.only_reads or self.overwrites or self.operation.endswith("lock"))
 
 
 class Sync(Event, kw_only=True):
-    """A barrier or a fence."""
+    """An event of kind "barrier" or "fence"."""
 
     scope: Scope
     spaces: frozenset[Space] = BOTH_SPACES
@@ -194,7 +202,7 @@ class Trace:
     values: ValueTable
     events: list[Event]
     loops: list[Loop]
-    #: The block that the kernel's attributes or its launches in the source give it, and their grid.
+    #: The block's size and the number of blocks, where the kernel's attributes or its launches give them.
     block: tuple[int, int, int] | None = None
     block_count: int | None = None
     #: Undeclared names that were taken for the thread's index.
@@ -216,40 +224,41 @@ class Trace:
     def by_memory(self) -> dict[Memory, list[Access]]:
         grouped: dict[Memory, list[Access]] = {}
         for access in self.accesses:
-            grouped.setdefault(access.place.memory, []).append(access)
+            grouped.setdefault(access.memory, []).append(access)
         return grouped
 
     @cached_property
     def writes(self) -> dict[Memory, list[Access]]:
-        return {
-            memory: [access for access in accesses if not access.only_reads]
-            for memory, accesses in self.by_memory.items()
-        }
+        return {memory: [a for a in group if not a.only_reads] for memory, group in self.by_memory.items()}
 
     @cached_property
     def jumps(self) -> list[Event]:
-        """Those that are written out, and not the ends of loops."""
+        """The jumps that are written out, without those that a loop's condition makes."""
         return [event for event in self.events if event.kind == "jump" and is_jump(event.node)]
 
     @cached_property
     def barriers(self) -> list[Sync]:
         return [event for event in self.events if isinstance(event, Sync) and event.kind == "barrier"]
 
+    def events_in(self, loop: Loop) -> list[Event]:
+        return self.events[loop.start : loop.end]
+
     def barriers_between(self, first: Event, second: Event, carried_by: Loop | None = None) -> list[Sync]:
-        """In the order of the source, or with `second` in the next round of the loop `around`."""
+        """With `carried_by`, `second` is in that loop's next iteration. Otherwise `first` is earlier."""
+        if loop := carried_by:
+            return self._barriers(first.index, loop.end) + self._barriers(loop.start, second.index)
+        return self._barriers(first.index, second.index)
 
-        def part(start: int, end: int) -> list[Sync]:
-            begins, ends = (
-                bisect_left(self.barriers, at, key=lambda sync: sync.index) for at in (start, end)
-            )
-            return self.barriers[begins:ends]
+    def are_separated(self, one: Event, other: Event) -> bool:
+        """Returns whether a barrier stands between two events, whichever comes first."""
+        return bool(self._barriers(*sorted((one.index, other.index))))
 
-        if carried_by:
-            return part(first.index, carried_by.end) + part(carried_by.start, second.index)
-        return part(first.index, second.index)
+    def _barriers(self, start: int, end: int) -> list[Sync]:
+        barriers = self.barriers
+        return barriers[bisect_left(barriers, start, key=INDEX) : bisect_left(barriers, end, key=INDEX)]
 
     def read_feeding(self, value: Value, write: Access) -> Access | None:
-        """The read of a write's own place that a value comes from, with no barrier since."""
+        """Finds the read of a write's own place that a value comes from, if no barrier has come since."""
         for part in dependencies(value, through_loads=False, limit=60):
             if part.place and part.op != "address" and part.place.same(write.place):
                 reads = [read for read in self.reads_of.get(part, ()) if read.index < write.index]
@@ -259,22 +268,18 @@ class Trace:
 
     def accesses_after(self, memory: Memory, index: int, most: int) -> list[Access]:
         accesses = self.by_memory[memory]
-        start = bisect_left(accesses, index, key=lambda access: access.index)
+        start = bisect_left(accesses, index, key=INDEX)
         return accesses[start : start + most]
 
     def accesses_near(self, event: Event, reach: int) -> Iterator[Access]:
-        """The accesses that are at most `reach` events away."""
+        """Returns the accesses that are at most `reach` events away."""
         nearby = self.events[max(event.index - reach, 0) : event.index + reach]
         return (other for other in nearby if isinstance(other, Access) and other is not event)
 
     @cached_property
     def used_axes(self) -> int:
-        """The bits of Value.varies for the thread and block indices that the code uses."""
-        used = 0
-        for value in self.values.all:
-            if value.op in ("thread_idx", "block_idx"):
-                used |= value.varies
-        return used
+        """The `varies` bits of the thread and block indices that the code uses."""
+        return sum({value.varies for value in self.values.all if value.op in ("thread_idx", "block_idx")})
 
     @cached_property
     def reads_of(self) -> dict[Value, list[Access]]:

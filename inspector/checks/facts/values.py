@@ -1,50 +1,39 @@
-"""Symbolic values, and between which threads each one differs."""
+"""Symbolic values: formulas over a thread's indices, the kernel's parameters and what it has loaded."""
 
 from collections.abc import Hashable, Iterable, Iterator
 from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
+from inspector.checks.facts.uniformity import BLOCK_X, THREAD_X, UNKNOWN
 from inspector.frontend.arithmetic import BINARY
 
 if TYPE_CHECKING:
     from inspector.checks.facts.memory import Place
-
-# The bits of Value.varies. They are plain integers because enum.Flag is many times slower.
-THREAD_X, THREAD_Y, THREAD_Z = 1, 2, 4
-#: It comes from an atomic, which gives each thread another answer.
-ATOMIC_RESULT = 8
-THREAD = THREAD_X | THREAD_Y | THREAD_Z | ATOMIC_RESULT
-BLOCK_X, BLOCK_Y, BLOCK_Z = 16, 32, 64
-BLOCK = BLOCK_X | BLOCK_Y | BLOCK_Z
-#: It was loaded from memory, so it is no formula of the thread's position.
-DATA = 128
-#: It comes from code that cannot be seen. Rules claim neither that it differs nor that it does not.
-UNKNOWN = 256
 
 INEQUALITIES = frozenset(("<", "<=", ">", ">="))
 COMPARISONS = INEQUALITIES | {"==", "!="}
 NEGATED = {"<": ">=", "<=": ">", ">": "<=", ">=": "<", "==": "!=", "!=": "=="}
 MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<=", "==": "==", "!=": "!="}
 
-#: Deeper formulas become opaque, so that whatever evaluates one may recurse.
+#: Deeper formulas are cut off, so that whatever evaluates one may recurse.
 _MAX_DEPTH = 48
 
 
 class Value(Struct, eq=False):
-    """Equal formulas are one object, so values compare by identity.
+    """Equal formulas are one object, so values compare by identity. `op` is a C operator or one of these:
 
-    `op` is a C operator or one of:
-      const                       `number`
-      thread, block, size, count  threadIdx, blockIdx, blockDim and gridDim; `number` is the axis
-      name                        a parameter, or anything else known only by its name
-      address                     of `place`
-      load, atomic                what was read from `place`, plainly or by an atomic
-      choice                      depends on the path taken: condition, value, condition, value…
-      loop                        a variable within a loop: its first value, then its next one
-      after                       such a variable once the loop has ended
-      agreed                      made from `args`, but not differing between threads as they do
-      field, record, call…        anything else made from `args`; `label` says what
+    const                  It is `number`.
+    thread_idx, block_idx  It is threadIdx or blockIdx, along the axis `number`.
+    block_dim, grid_dim    It is blockDim or gridDim, along the axis `number`.
+    name                   It is a parameter, or anything else that is known only by its `label`.
+    address                It points to `place`.
+    load, atomic           It was read from `place`, plainly or by an atomic.
+    phi                    It depends on the path taken. `args` are condition, value, condition, value…
+    loop_phi               It is a loop's variable. `args` are its initial value and its next one.
+    loop_exit              It is such a variable once the loop has ended.
+    derived                It is made from `args`, but does not differ between threads as they do.
+    field, record, call…   It is anything else that is made from `args`, and `label` says what.
     """
 
     op: str
@@ -63,7 +52,7 @@ class Value(Struct, eq=False):
         return self.place if self.op == "address" else None
 
     def varying_with(self, varies: int) -> "Value":
-        """Sets what an `agreed` value varies with, which is not what its ingredients vary with."""
+        """Sets what a `derived` value varies with, in place of what its arguments vary with."""
         self.varies = varies
         return self
 
@@ -83,7 +72,7 @@ class ValueTable:
         self.one = self.constant(1)
 
     def fresh(self, op: str, args: tuple[Value, ...] = (), varies: int = 0) -> Value:
-        """A value that is equal to no other."""
+        """Makes a value that is equal to no other."""
         depth = 0
         for arg in args:
             varies |= arg.varies
@@ -163,7 +152,7 @@ class ValueTable:
         return result
 
     def propagate_varies(self, since: int) -> None:
-        """Passes on what a loop's variables turned out to depend on, to the values made from them."""
+        """Passes on what a loop's phis turned out to vary with, to the values that were made from them."""
         changed = True
         while changed:
             changed = False
@@ -179,7 +168,7 @@ class ValueTable:
 
 
 def _part_of_index(op: str, index: Value, by: Value) -> Value | None:
-    """The block's or the thread's part of a global index, where an operation leaves just that."""
+    """Returns the block's or the thread's part of a global index, where an operation leaves just that."""
     thread, first = index.args if index.args[0].op == "thread_idx" else index.args[::-1]
     if thread.op != "thread_idx":
         return None
@@ -193,7 +182,7 @@ def _part_of_index(op: str, index: Value, by: Value) -> Value | None:
 
 
 def dependencies(value: Value, *, through_loads: bool = True, limit: int = 400) -> Iterator[Value]:
-    """The value and what it was made from, nearest first."""
+    """Yields the value and what it was made from, nearest first."""
     found = [value]
     seen = {value}
     for current in found:
@@ -216,7 +205,7 @@ def strip_casts(value: Value) -> Value:
 
 
 def conjuncts(condition: Value, truth: bool = True) -> Iterator[tuple[Value, bool]]:
-    """The simplest conditions that follow from one: `!(a || b)` gives (a, False) and (b, False)."""
+    """Yields the simplest conditions that follow from one: `!(a || b)` gives (a, False) and (b, False)."""
     pending = [(condition, truth)]
     seen = set()
     while pending:
@@ -230,14 +219,14 @@ def conjuncts(condition: Value, truth: bool = True) -> Iterator[tuple[Value, boo
             pending += [(arg, holds) for arg in reversed(value.args)]
         elif value.op in ("==", "!=") and _is_truth(value.args[0]) and value.args[1].op == "const":
             pending.append((value.args[0], holds == ((value.op == "==") == bool(value.args[1].number))))
-        elif value.op == "phi" and (implied := _chosen(value, holds)):
+        elif value.op == "phi" and (implied := _implied_by_phi(value, holds)):
             pending += implied
         else:
             yield item
 
 
 def leaf_conditions(condition: Value) -> Iterator[Value]:
-    """What `&&`, `||` and `!` combine."""
+    """Yields the conditions that `&&`, `||` and `!` combine."""
     found, seen = [condition], {condition}
     for part in found:
         if part.op in ("&&", "||", "!"):
@@ -251,45 +240,11 @@ def _is_truth(value: Value) -> bool:
     return value.op in COMPARISONS or value.op in ("!", "&&", "||")
 
 
-def _chosen(choice: Value, holds: bool) -> list[tuple[Value, bool]]:
-    """What a flag implies when only one of the paths that set it can give it this truth."""
-    pairs = zip(choice.args[::2], choice.args[1::2], strict=True)
+def _implied_by_phi(phi: Value, holds: bool) -> list[tuple[Value, bool]]:
+    """Returns what a flag implies when only one of the paths that set it can give it this truth."""
+    pairs = zip(phi.args[::2], phi.args[1::2], strict=True)
     possible = [(when, then) for when, then in pairs if then.op != "const" or bool(then.number) == holds]
     return [(possible[0][0], True), (possible[0][1], holds)] if len(possible) == 1 else []
-
-
-#: A sum of products: the factors of each term, and its coefficient. The constant term has no factors.
-Polynomial = dict[tuple[Value, ...], int]
-
-
-def polynomial(value: Value) -> Polynomial:
-    if value.op == "const":
-        return {(): value.number} if value.number else {}
-    if value.floating or value.op not in ("+", "-", "*", "<<") or value.depth > 12:
-        return {(value,): 1}
-    left, right = polynomial(value.args[0]), polynomial(value.args[1])
-    if value.op in ("+", "-"):
-        return add_scaled(left, right, 1 if value.op == "+" else -1)
-    if value.op == "<<":
-        shift = value.args[1]
-        if shift.op != "const" or not 0 <= shift.number < 32:
-            return {(value,): 1}
-        right = {(): 1 << shift.number}
-    if len(left) * len(right) > 16:
-        return {(value,): 1}
-    product: Polynomial = {}
-    for factors, coefficient in left.items():
-        terms = {tuple(sorted(factors + more, key=lambda v: v.serial)): c for more, c in right.items()}
-        product = add_scaled(product, terms, coefficient)
-    return product
-
-
-def add_scaled(left: Polynomial, right: Polynomial, scale: int) -> Polynomial:
-    """left + scale × right"""
-    result = dict(left)
-    for factors, coefficient in right.items():
-        result[factors] = result.get(factors, 0) + scale * coefficient
-    return {factors: coefficient for factors, coefficient in result.items() if coefficient}
 
 
 def varies_of(factors: Iterable[Value]) -> int:

@@ -7,15 +7,11 @@ from inspector.checks.facts.memory import Place
 from inspector.checks.facts.paths import mutually_exclusive
 from inspector.checks.facts.threads import Threads, equality
 from inspector.checks.facts.trace import Access, Loop, Trace
-from inspector.checks.facts.values import (
+from inspector.checks.facts.uniformity import (
     BLOCK,
-    COMPARISONS,
     DATA,
-    Value,
-    dependencies,
-    depends_on,
-    leaf_conditions,
 )
+from inspector.checks.facts.values import COMPARISONS, Value, dependencies, depends_on, leaf_conditions
 from inspector.frontend.limits import MAX_PER_KERNEL
 
 
@@ -24,12 +20,16 @@ class SpinWait:
     loop: Loop
     #: The reads of what it waits for. They lie before the loop if it tests a stale copy.
     polls: list[Access]
-    #: The tests on them.
+    #: The conditions that test what the polls read.
     conditions: list[Value]
     #: It also gives up after a count or a time.
     bounded: bool
     #: The thread does no other work meanwhile.
     idle: bool
+
+    @property
+    def poll(self) -> Access:
+        return self.polls[0]
 
 
 @dataclass(eq=False)
@@ -39,7 +39,7 @@ class GridBarrier:
 
 
 def induction_variables(loop: Loop) -> set[Value]:
-    """The variables whose next value is computed from their last: counters, but not flags."""
+    """Returns the phis whose next value is computed from their last. Counters are such, and flags are not."""
     found = set()
     for variable in loop.carried:
         outcomes = list(variable.args[1:])
@@ -53,7 +53,7 @@ def induction_variables(loop: Loop) -> set[Value]:
 
 
 def moves_with(place: Place, loop: Loop) -> bool:
-    """Whether a place can be another one in the loop's next round."""
+    """Returns whether a place can be another one in the loop's next iteration."""
     parts = (
         part for index in place.indices if index.serial >= loop.first_value for part in dependencies(index)
     )
@@ -79,7 +79,7 @@ def _wait(trace: Trace, loop: Loop) -> SpinWait | None:
         opaque = {p for p in parts if p.op in ("clock", "derived") and p.serial >= loop.first_value}
         if moving := opaque | counters.intersection(parts):
             # A count of tries depends on what was polled, if it advances only when that fails.
-            if not all(read in polls or read.place.memory.undeclared for read in inside):
+            if not all(read in polls or read.memory.undeclared for read in inside):
                 return None
             limits |= moving
         elif reads:
@@ -90,9 +90,9 @@ def _wait(trace: Trace, loop: Loop) -> SpinWait | None:
     polls.sort(key=lambda poll: not (poll.atomic or poll.place.type.volatile))
     if not polls or not _cannot_end_itself(trace, loop, polls):
         return None
-    others = [e for e in trace.events[loop.start : loop.end] if isinstance(e, Access) and e not in polls]
+    others = [e for e in trace.events_in(loop) if isinstance(e, Access) and e not in polls]
     idle = not any(access.kind == "write" for access in others)
-    # A counted loop that does any work is no wait, but a computation with an early way out.
+    # A counted loop that does any work is not a wait, but a computation with an early exit.
     if limits and (counters - limits or any(not access.place.type.layers for access in others)):
         return None
     if not idle and (polls[0].place.varies or polls[0].place.memory.space == "unknown"):
@@ -101,19 +101,19 @@ def _wait(trace: Trace, loop: Loop) -> SpinWait | None:
 
 
 def _cannot_end_itself(trace: Trace, loop: Loop, polls: list[Access]) -> bool:
-    events = trace.events[loop.start : loop.end]
+    events = trace.events_in(loop)
     for event in events:
         if event.kind in ("barrier", "opaque"):
             return False
         if isinstance(event, Access) and not event.only_reads:
-            is_unknown = event.kind == "write" and event.place.memory.space == "unknown"
+            is_unknown = event.kind == "write" and event.memory.space == "unknown"
             if is_unknown or any(event.place.may_overlap(poll.place) for poll in polls):
                 return False
     return any(event.kind == "back_edge" and event.loop is loop for event in events)
 
 
 def find_block_waits(trace: Trace) -> list[SpinWait]:
-    """Loops in which a whole block waits: it hears of the polled value by a vote or a shared flag."""
+    """Finds loops in which a whole block waits, and learns the polled value by a vote or a shared flag."""
     loops = dict.fromkeys(sync.loop for sync in trace.barriers if sync.loop and sync.scope == "block")
     return list(islice(filter(None, (_block_wait(trace, loop) for loop in loops)), MAX_PER_KERNEL))
 
@@ -121,9 +121,9 @@ def find_block_waits(trace: Trace) -> list[SpinWait]:
 def _block_wait(trace: Trace, loop: Loop) -> SpinWait | None:
     if not loop.exits or not all(exit.condition.varies & DATA for exit in loop.exits):
         return None
-    events = trace.events[loop.start : loop.end]
+    events = trace.events_in(loop)
     accesses = [event for event in events if isinstance(event, Access)]
-    polls = [access for access in accesses if access.place.memory.space not in ("shared", "private")]
+    polls = [access for access in accesses if access.memory.space not in ("shared", "private")]
     if not polls or any(event.kind == "opaque" for event in events):
         return None
     if any(not poll.only_reads or moves_with(poll.place, loop) for poll in polls):
@@ -131,18 +131,18 @@ def _block_wait(trace: Trace, loop: Loop) -> SpinWait | None:
     parts = [part for exit in loop.exits for part in dependencies(exit.condition, through_loads=False)]
     flags = {part.place.memory for part in parts if part.place and part.place.memory.space == "shared"}
     for relay in accesses:
-        if relay.place.memory in flags and relay.stored:
-            for told in (relay.stored, *relay.guard_tests()):
-                parts += dependencies(told, through_loads=False)
-    heard = set(parts)
-    if induction_variables(loop) & heard or not all(poll.result in heard for poll in polls):
+        if relay.memory in flags and relay.stored:
+            for relayed in (relay.stored, *relay.guard_tests()):
+                parts += dependencies(relayed, through_loads=False)
+    learnt = set(parts)
+    if induction_variables(loop) & learnt or not all(poll.result in learnt for poll in polls):
         return None
     tests = [part for part in dict.fromkeys(parts) if part.op in COMPARISONS]
     return SpinWait(loop, polls, tests, bounded=False, idle=True)
 
 
 def counts_arrivals(trace: Trace, access: Access) -> bool:
-    """Whether an atomic's result is tested for being the last of its kind, at once or through a flag."""
+    """Returns whether an atomic's result is tested for being the last, directly or through a flag."""
     following = trace.events[access.index : access.index + 60]
     conditions = [event.guard.condition for event in following if event.kind == "assume" and event.guard]
     conditions += [e.stored for e in following if isinstance(e, Access) and e.kind == "write" and e.stored]
@@ -150,7 +150,7 @@ def counts_arrivals(trace: Trace, access: Access) -> bool:
         # A ticket that is compared with another counter waits for its turn.
         is_turn = any(side.op == "atomic" and side is not access.result for side in test.args)
         if test.op in COMPARISONS and depends_on(test, access.result) and not is_turn:
-            # Equal to zero would be the first to arrive.
+            # A test for being equal to zero would pick the first to arrive.
             zero = equality(test, True) or equality(test, False) or {}
             if len(zero) > 1 or any(part.op == "grid_dim" for part in dependencies(test)):
                 return True
@@ -158,14 +158,11 @@ def counts_arrivals(trace: Trace, access: Access) -> bool:
 
 
 def find_grid_barriers(trace: Trace, threads: Threads, waits: list[SpinWait]) -> list[GridBarrier]:
-    """`waits` are those that are no lock."""
+    """`waits` are those that are not for a lock."""
     found = []
     for wait in waits:
         entry = trace.events[wait.loop.start]
-        if (
-            wait.polls[0].place.memory.space in ("shared", "private")
-            or threads.active(entry).fixed_axes & BLOCK
-        ):
+        if wait.poll.memory.space in ("shared", "private") or threads.active(entry).pinned & BLOCK:
             continue
         if not _watches_two_counters(trace, wait) and (arrival := _arrival(trace, threads, wait, waits)):
             found.append(GridBarrier(arrival, wait))
@@ -173,25 +170,20 @@ def find_grid_barriers(trace: Trace, threads: Threads, waits: list[SpinWait]) ->
 
 
 def _watches_two_counters(trace: Trace, wait: SpinWait) -> bool:
-    """As a wait for room in a ring buffer does, with its head and its tail."""
-    counted = {
-        poll.place
-        for poll in wait.polls
-        if any(a.accumulates and a.place.same(poll.place) for a in trace.by_memory[poll.place.memory])
-    }
+    """Recognises a wait for room in a ring buffer, which compares its head and its tail."""
+    counts = [
+        (poll, write) for poll in wait.polls for write in trace.writes[poll.memory] if write.accumulates
+    ]
+    counted = {poll.place for poll, count in counts if count.place.same(poll.place)}
     return len(wait.conditions) == 1 and len(counted) > 1
 
 
 def _arrival(trace: Trace, threads: Threads, wait: SpinWait, waits: list[SpinWait]) -> Access | None:
-    poll = wait.polls[0]
+    poll = wait.poll
     for access in reversed(trace.events[max(wait.loop.start - 200, 0) : wait.loop.start]):
-        if (
-            not isinstance(access, Access)
-            or access.only_reads
-            or access.place.memory.space in ("shared", "private")
-        ):
+        if not isinstance(access, Access) or access.only_reads or threads.active(access).pinned & BLOCK:
             continue
-        if threads.active(access).fixed_axes & BLOCK or mutually_exclusive(access, poll):
+        if access.memory.space in ("shared", "private") or mutually_exclusive(access, poll):
             continue
         if access.operation in ("add", "inc", "sub", "dec") and not access.place.varies & BLOCK:
             # Either everyone watches the count, or the last to arrive raises a flag.
@@ -199,8 +191,8 @@ def _arrival(trace: Trace, threads: Threads, wait: SpinWait, waits: list[SpinWai
             if watched or counts_arrivals(trace, access):
                 return access
         elif access.overwrites and access.place.varies & BLOCK:
-            # A flag for each block, which every block or a master reads all of.
-            readers = (p for other in waits for p in other.polls if p.place.memory is access.place.memory)
+            # Each block has a flag, and every block or a master block reads them all.
+            readers = (p for other in waits for p in other.polls if p.place.memory is access.memory)
             if any((p.place.varies and not p.place.varies & BLOCK) or _scans(p) for p in readers):
                 return access
     return None

@@ -9,7 +9,12 @@ from tree_sitter import Node
 
 from inspector.checks.facts.memory import Place, Scope, Space
 from inspector.checks.facts.trace import BOTH_SPACES, Event, MemoryOrder, Sync
-from inspector.checks.facts.values import BLOCK, DATA, UNKNOWN, Value, dependencies
+from inspector.checks.facts.uniformity import (
+    BLOCK,
+    DATA,
+    UNKNOWN,
+)
+from inspector.checks.facts.values import Value, dependencies
 from inspector.checks.interpreter.expressions import Evaluator
 from inspector.checks.interpreter.program import scope_in
 from inspector.frontend import walk
@@ -72,7 +77,7 @@ class Call:
         return tuple(map(self.evaluator.value, self.arguments))
 
     def order(self, default: MemoryOrder = "acq_rel") -> MemoryOrder:
-        """The memory order that an argument names, directly or through a constant."""
+        """Returns the memory order that an argument names, directly or through a constant."""
         environment = self.evaluator.environment
         for text in map(self.evaluator.text_of, self.arguments):
             if "(" not in text:
@@ -82,7 +87,7 @@ class Call:
         return default
 
     def flagged_spaces(self) -> frozenset[Space]:
-        """The kinds of memory that OpenCL's fence flags, in the first argument, name."""
+        """Returns the kinds of memory that OpenCL's fence flags, in the first argument, name."""
         leaves = (part for part in dependencies(self.operand(0)) if not part.args)
         names = {leaf.label for leaf in leaves if leaf is not self.values.zero} - {"CLK_IMAGE_MEM_FENCE"}
         return BOTH_SPACES if names - _FENCE_FLAGS.keys() else frozenset(_FENCE_FLAGS[name] for name in names)
@@ -116,9 +121,8 @@ def atomic_method(call: Call, owner: Place) -> Value | None:
 
 def _atomic(call: Call, spelt: str, place: Place, takes_order: bool, is_narrow: bool) -> Value:
     evaluator, storage, values = call.evaluator, call.storage, call.values
-    operands = [
-        a for a in call.arguments if not _ORDER_OR_SCOPE.match(storage.program.parsed.text, a.start_byte)
-    ]
+    text = storage.program.parsed.text
+    operands = [each for each in call.arguments if not _ORDER_OR_SCOPE.match(text, each.start_byte)]
     slot = None
     if spelt == "compare_exchange" and len(operands) >= 2:
         # C passes the expected value by pointer and C++ by reference. Both receive what was found.
@@ -159,9 +163,8 @@ def group_method(call: Call, group: Value) -> Value | None:
     if name in ("thread_rank", "meta_group_rank") and size:
         return values.binary("%" if name == "thread_rank" else "/", values.position("thread_idx", 0), size)
     if name in ("size", "num_threads"):
-        return size or (
-            values.position("block_dim", 0) if scope == "block" else values.named(f"size of {scope}")
-        )
+        is_block = scope == "block"
+        return size or (values.position("block_dim", 0) if is_block else values.named(f"size of {scope}"))
     if name in ("thread_index", "group_index"):
         return values.position_vector("thread_idx" if name == "thread_index" else "block_idx")
     return values.fresh("call", (group,), UNKNOWN)
@@ -272,16 +275,14 @@ def _multiply_add(call: Call) -> Value:
 
 def _clamp(call: Call) -> Value:
     a, low, high = call.operands()
-    return call.values.apply(
-        "call", "min", (call.values.apply("call", "max", (a, low), a.floating), high), a.floating
-    )
+    raised = call.values.apply("call", "max", (a, low), a.floating)
+    return call.values.apply("call", "min", (raised, high), a.floating)
 
 
 def _pure(call: Call) -> Value:
     name, given = call.name, call.operands()
-    result = call.values.apply(
-        "call", name, given, not name.startswith("is") and any(v.floating for v in given)
-    )
+    floating = not name.startswith("is") and any(value.floating for value in given)
+    result = call.values.apply("call", name, given, floating)
     result.varies |= DATA if name.startswith(("tex", "read_image")) else 0
     return result
 

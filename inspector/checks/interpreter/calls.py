@@ -8,7 +8,11 @@ from tree_sitter import Node
 
 from inspector.checks.facts.memory import POINTER, REFERENCE, Memory, Place, Type
 from inspector.checks.facts.trace import Event, Frame
-from inspector.checks.facts.values import BLOCK, UNKNOWN, Value, varies_of
+from inspector.checks.facts.uniformity import (
+    BLOCK,
+    UNKNOWN,
+)
+from inspector.checks.facts.values import Value, varies_of
 from inspector.checks.interpreter import builtins
 from inspector.checks.interpreter.environment import Environment, LexicalScope
 from inspector.checks.interpreter.expressions import Evaluator, Result
@@ -53,9 +57,8 @@ class Inliner:
         callee, arguments = node.child_by_field_name("function"), walk.arguments(node)
         if callee is None or (node.named_child_count > 2 and "<<<" in self._text_of(node)):
             return self._values.zero
-        if callee.type == "identifier" and not (
-            is_local(name := self._text_of(callee)) or program.is_type(name)
-        ):
+        name = self._text_of(callee)
+        if callee.type == "identifier" and not (is_local(name) or program.is_type(name)):
             return self._call_function(callee, name, arguments, node)
         name = walk.callee_name(program.parsed, node)
         if callee.type == "field_expression":
@@ -91,11 +94,8 @@ class Inliner:
 
     def _copy_bits(self, arguments: list[Node], node: Node) -> bool:
         """`memcpy(&bits, &number, …)` between two private variables is a cast."""
-        storage, names = (
-            self._storage,
-            [text[1:] for text in map(self._text_of, arguments[:2]) if text[:1] == "&"],
-        )
-        ends = map(self._environment.local, names)
+        storage, local = self._storage, self._environment.local
+        ends = [local(text[1:]) for text in map(self._text_of, arguments[:2]) if text.startswith("&")]
         places = [storage.place_of(end) for end in ends if end and end.is_scalar and not end.type.layers]
         if len(places) == 2:
             bits = self._values.apply("convert", "bits", (storage.read(places[1], node),))
@@ -189,11 +189,10 @@ class Inliner:
         return score
 
     def _template_return_type(self, function: Function, callee: Node | None) -> Type | None:
-        """The type that a call such as `bits_as<int>(x)` names for its result."""
+        """Returns the type that a call such as `bits_as<int>(x)` names for its result."""
         returns = self._text_of(function.node.child_by_field_name("type"))
-        for parameter, argument in zip(
-            _template_parameters(function), _template_arguments(callee), strict=False
-        ):
+        pairs = zip(_template_parameters(function), _template_arguments(callee), strict=False)
+        for parameter, argument in pairs:
             if self._text_of(parameter).split()[-1:] == [returns] and argument.type == "type_descriptor":
                 return self._types.of(argument)
         return None
@@ -217,9 +216,7 @@ class Inliner:
             elif (type.name == "auto" and not given.type.layers) or self._types.is_record(given.type):
                 type = Type(given.type.name)
         if type.is_reference and given is not None:
-            return storage.variable(
-                name, type, self._graph.address(storage.as_place(given, type.inner)), node
-            )
+            given = self._graph.address(storage.as_place(given, type.inner))
         return storage.variable(name, type, storage.as_value(given, node) if given else None, node)
 
     def _bind_parameters(self, parameters: list[Node], given: list[Result], node: Node) -> dict[str, Memory]:
@@ -228,9 +225,8 @@ class Inliner:
             name, type = self._types.parameter(parameter)
             default = parameter.child_by_field_name("default_value")
             argument = given[position] if position < len(given) else self.evaluator.value(default)
-            names[name] = self.bind(
-                name, type, argument, arguments[position] if position < len(arguments) else node
-            )
+            at = arguments[position] if position < len(arguments) else node
+            names[name] = self.bind(name, type, argument, at)
             names[name].declaration = parameter
         return names
 
@@ -246,9 +242,8 @@ class Inliner:
         if function.node in self._stack:
             return self._graph.opaque(node)
         scope = LexicalScope({**(constants or {}), **self._bind_parameters(function.parameters, given, node)})
-        return self._run_frame(
-            function.name, function.node, [scope], this, self._types.of(function.node), node
-        )
+        type = self._types.of(function.node)
+        return self._run_frame(function.name, function.node, [scope], this, type, node)
 
     def _call_lambda(self, closure: Value, arguments: list[Node], node: Node) -> Result:
         definition, visible, this = self._environment.closures[closure]
@@ -261,23 +256,17 @@ class Inliner:
         return self._run_frame("a lambda", definition, scopes, this, Type(), node)
 
     def _run_frame(
-        self,
-        name: str,
-        definition: Node,
-        scopes: list[LexicalScope],
-        this: Place | None,
-        type: Type,
-        node: Node,
+        self, name: str, code: Node, scopes: list[LexicalScope], this: Place | None, type: Type, node: Node
     ) -> Result:
-        """Runs a body in a new call frame, and merges the paths that return from it."""
+        """Runs a function or lambda in a new call frame, and merges the paths that return from it."""
         graph, environment, zero = self._graph, self._environment, self._values.zero
-        self._program.spend(definition)
+        self._program.spend(code)
         environment.deeper()
         outer = environment.scopes, environment.this, environment.return_type, graph.frame
         environment.scopes, environment.this, environment.return_type = scopes, this, type
         graph.frame = Frame(node, graph.frame)
         base, since, last_outer = graph.guard, len(graph.jumps), self._storage.last_serial
-        self._run_definition(definition)
+        self._run_definition(code)
         returned = graph.jumps[since:]
         del graph.jumps[since:]
         environment.scopes, environment.this, environment.return_type, graph.frame = outer
@@ -315,9 +304,8 @@ class Inliner:
         if len(given) == 1:
             return storage.converted(given[0], type, self._text_of(arguments[0]))
         storage.let_escape(*given)
-        return self._values.apply(
-            "vector" if type.name.endswith(str(len(given))) else "call", type.name, given
-        )
+        is_vector = type.name.endswith(str(len(given)))
+        return self._values.apply("vector" if is_vector else "call", type.name, given)
 
     def initialise(self, place: Place, arguments: list[Node], node: Node) -> None:
         """Runs a struct's constructor, or fills in its members in order."""
@@ -330,9 +318,8 @@ class Inliner:
                 argument = argument.child_by_field_name("value") or argument
             type = self._types.field(name, member)
             if type and self._types.is_record(type) and argument.type == "initializer_list":
-                self.initialise(
-                    self._storage.member(place, member, argument), walk.operands(argument), argument
-                )
+                inner = self._storage.member(place, member, argument)
+                self.initialise(inner, walk.operands(argument), argument)
             else:
                 self._initialise_member(place, member, [argument], argument)
 
@@ -351,10 +338,8 @@ class Inliner:
             elif viable := [each for each in constructors if each.accepts(len(given))]:
                 self.inline(self._best(viable, given, node), member, given, node)
         elif arguments:
-            first = arguments[0]
-            storage.write(
-                member, evaluator.address_of(first) if type.is_reference else evaluator.value(first), first
-            )
+            evaluate = evaluator.address_of if type.is_reference else evaluator.value
+            storage.write(member, evaluate(arguments[0]), arguments[0])
 
 
 def _template_parameters(function: Function) -> list[Node]:

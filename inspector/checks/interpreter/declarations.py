@@ -44,11 +44,8 @@ class Declarations:
             inliner.initialise(storage.place_of(memory), arguments, node)
         else:
             if listed and not type.is_array:
-                given = (
-                    evaluate(arguments[0])
-                    if len(arguments) == 1
-                    else inliner.construct(type, arguments, node)
-                )
+                is_copy = len(arguments) == 1
+                given = evaluate(arguments[0]) if is_copy else inliner.construct(type, arguments, node)
             elif initialiser:
                 given = evaluate(initialiser)
                 if isinstance(given, Value) and given.label == "{}":

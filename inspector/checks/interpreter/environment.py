@@ -51,7 +51,7 @@ class Environment:
         return None
 
     def at_file_scope(self, name: str) -> Memory | None:
-        """A variable or enumerator outside any function. It is made when it is first used."""
+        """Returns a variable or enumerator outside any function, which is made when it is first used."""
         if name in self._statics:
             return self._statics[name]
         if name in self._program.enumerators:
@@ -70,7 +70,7 @@ class Environment:
         return self._statics[name]
 
     def static(self, name: str, type: Type, words: set[str], node: Node) -> Memory | None:
-        """The memory of a declaration, unless it is private. In `__local int *p`, `p` itself is private."""
+        """Returns a declaration's memory, unless it is private, as `p` itself is in `__local int *p`."""
         in_cuda = "__shared__" in words or "__device__" in words or "__constant__" in words
         space = type.space if in_cuda or all(layer >= 0 for layer in type.layers) else None
         if space is None and ("static" not in words or words & {"const", "constexpr"}):
@@ -80,9 +80,8 @@ class Environment:
         if key in self._statics and self._statics[key].type != type:
             self._statics[key].escaped = True
             key = f"{name} at {node.start_byte}"
-        memory = self._statics.setdefault(
-            key, Memory(name, space or "global", replace(type, space=None), node)
-        )
+        new = Memory(name, space or "global", replace(type, space=None), node)
+        memory = self._statics.setdefault(key, new)
         memory.escaped |= "extern" in words and key != _DYNAMIC
         return memory
 

@@ -7,7 +7,11 @@ from tree_sitter import Node
 
 from inspector.checks.facts.memory import Place, Type
 from inspector.checks.facts.trace import Event
-from inspector.checks.facts.values import ATOMIC_RESULT, UNKNOWN, Value
+from inspector.checks.facts.uniformity import (
+    ATOMIC_RESULT,
+    UNKNOWN,
+)
+from inspector.checks.facts.values import Value
 from inspector.checks.interpreter.environment import Environment
 from inspector.checks.interpreter.program import Function
 from inspector.checks.interpreter.storage import Storage
@@ -81,7 +85,7 @@ class Evaluator:
         return self.storage.pointee(self.value(node), self.text_of(node))
 
     def owner(self, field: Node) -> Result:
-        """The object before a `.` or a `->`."""
+        """Returns the object before a `.` or a `->`."""
         base = field.child_by_field_name("argument")
         is_arrow = self.text_of(field.child_by_field_name("operator")) == "->"
         return self.dereference(base) if is_arrow else self.evaluate(base)
@@ -117,11 +121,9 @@ class Evaluator:
 
     def _number(self, node: Node) -> Value:
         text = self._text[node.start_byte : node.end_byte]
-        number = integer(text)
-        value = (
-            self._values.apply("real", text, (), True) if number is None else self._values.constant(number)
-        )
-        return self._literals.setdefault(text, value)
+        if (number := integer(text)) is None:
+            return self._literals.setdefault(text, self._values.apply("real", text, (), True))
+        return self._literals.setdefault(text, self._values.constant(number))
 
     def _literal(self, node: Node) -> Value:
         if node.type in ("true", "false", "null"):
@@ -140,17 +142,15 @@ class Evaluator:
         indices = operands(node.child_by_field_name("indices"))
         owner = self.evaluate(base)
         if isinstance(owner, Place):
-            if not owner.type.layers and (
-                result := self._calls.call_member(owner, "operator[]", indices, node)
-            ):
+            result = not owner.type.layers and self._calls.call_member(owner, "operator[]", indices, node)
+            if result:
                 return result
             owner = self.storage.read(owner, base or node)
         index = self.value(indices[0] if indices else None)
         if index.op == "address":
             owner, index = index, owner
-        return self.storage.offset(
-            owner.target or self.storage.pointee(owner, self.text_of(base)), "+", index
-        )
+        first = owner.target or self.storage.pointee(owner, self.text_of(base))
+        return self.storage.offset(first, "+", index)
 
     def _field(self, node: Node) -> Result:
         base = node.child_by_field_name("argument")

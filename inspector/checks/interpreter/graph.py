@@ -24,9 +24,8 @@ class Path(Struct):
     guard: Guard | None
 
     def without_variables_after(self, serial: int) -> "Path":
-        return Path(
-            self.tail, {v: value for v, value in self.state.items() if v.serial <= serial}, self.guard
-        )
+        state = {variable: value for variable, value in self.state.items() if variable.serial <= serial}
+        return Path(self.tail, state, self.guard)
 
 
 class Jump(Struct):
@@ -103,7 +102,7 @@ class GraphBuilder:
             self.emit(Event("assume", node))
 
     def condition_of(self, path: Path, base: Guard | None) -> Value:
-        """The conjunction of the guards that a path has gained since `base`."""
+        """Returns the conjunction of the guards that a path has gained since `base`."""
         # Each early exit adds a guard to all that follows, so every prefix of the conjunction is kept.
         result, pending = self.values.one, []
         for guard in path.guard.chain(base) if path.guard else ():

@@ -61,9 +61,8 @@ class LoopBuilder:
         for variable, stays_in_array in changing.items():
             initial = graph.current(variable)
             element = _element(initial) if stays_in_array else None
-            phi = phis[variable] = graph.values.fresh(
-                "loop_phi", (element.last_index if element else initial,)
-            )
+            first = element.last_index if element else initial
+            phi = phis[variable] = graph.values.fresh("loop_phi", (first,))
             phi.floating, phi.label = initial.floating or variable.type.floating, variable.name
             graph.state[variable] = graph.address(element.with_last_index(phi)) if element else phi
         return phis
@@ -100,9 +99,8 @@ class LoopBuilder:
         graph, breaks = self._graph, self._graph.take_jumps(since, "break")
         for jump in [*breaks, *graph.jumps[since:]]:
             loop.exits.append(LoopExit(graph.condition_of(jump.path, start.guard), jump.node))
-        graph.merge(
-            [jump.path.without_variables_after(last_outer) for jump in breaks], start.guard, loop.node
-        )
+        paths = [jump.path.without_variables_after(last_outer) for jump in breaks]
+        graph.merge(paths, start.guard, loop.node)
         if graph.tail:
             self._bind_exit_values(loop)
         graph.exclude_jumps(since, start.guard)

@@ -82,7 +82,7 @@ class Program:
         self.variables: dict[str, Declared] = {}
         #: An enumerator's nearest explicit value, and how far after that it comes.
         self.enumerators: dict[str, tuple[Node | None, int]] = {}
-        #: What stands outside any function, in order.
+        #: The statements and declarations that stand outside any function, in order.
         self.loose: list[Node] = []
         self._aliases: dict[str, tuple[Node, Node | None]] = {}
         self._resolving: set[str] = set()
@@ -92,7 +92,7 @@ class Program:
         self.index(parsed.root)
 
     def spend(self, node: Node) -> None:
-        """Counts code that is read again, for another call of it or another pass over a loop."""
+        """Counts code that is interpreted again, for another call of it or another pass over a loop."""
         self._reread += node.end_byte - node.start_byte + 100
         if self._reread > MAX_REREAD + 4 * len(self.parsed.text):
             raise TooComplex(f"following the file's calls means reading over {MAX_REREAD:,} characters")
@@ -192,7 +192,7 @@ class Program:
         return bool(re.search(r"~\s*\w+\s*\(", self.parsed.text))
 
     def lineage(self, name: str) -> list[str]:
-        """A struct and those it derives from."""
+        """Returns a struct's name, and then the names of those that it derives from."""
         names = [name] if name in self.records else []
         for known in names:
             names += [b for b in self.records[known].bases if b in self.records and b not in names]
@@ -207,7 +207,7 @@ class Program:
         return next(filter(None, (self.records[base].fields.get(name) for base in self.lineage(owner))), None)
 
     def base_type(self, declaration: Node, size: _SIZE) -> tuple[Type, set[str]]:
-        """The type that a declaration's names share, and its specifiers."""
+        """Returns the type that a declaration's names share, and its specifiers."""
         declarator = declaration.child_by_field_name("declarator")
         spelt = self.parsed.text[
             declaration.start_byte : declarator.start_byte if declarator else declaration.end_byte
@@ -230,7 +230,7 @@ class Program:
         return type, words
 
     def parameter(self, node: Node, size: _SIZE) -> tuple[str, Type]:
-        """Its name and type. An array is passed as a pointer."""
+        """Returns a parameter's name and type. An array is passed as a pointer."""
         key = (self.parsed.text_of(node), *(qualifier.word for qualifier in self.parsed.qualifiers_of(node)))
         if key not in self._parameters:
             type = self.type_of(node, node.child_by_field_name("declarator"), size)
@@ -267,7 +267,7 @@ class Program:
 
 
 def scope_in(text: str) -> Scope:
-    """The scope that a call or a type names. It is the whole device unless it says otherwise."""
+    """Returns the scope that a call or a type names. It is the whole device unless it says otherwise."""
     return "block" if _NARROW_SCOPE.search(text) else "grid"
 
 

@@ -26,7 +26,7 @@ class Untraced(NamedTuple):
 
 
 def reason_for(error: Exception) -> str:
-    """Why a function was given up on. A fault of ours in one must not cost the user the rest of the build."""
+    """Says why a function was given up on. A fault of ours must not cost the user the whole build."""
     if isinstance(error, TooComplex):
         return str(error)
     if isinstance(error, RecursionError):
@@ -77,7 +77,7 @@ def _trace(
 
 
 def _launches(program: Program) -> dict[str, list[Node]]:
-    """The `<<<…>>>` of each kernel's launches."""
+    """Returns the `<<<…>>>` of each kernel's launches."""
     found: dict[str, list[Node]] = {}
     for match in re.finditer("<<<", program.parsed.text):
         token = program.parsed.root.descendant_for_byte_range(match.start(), match.end())
@@ -90,9 +90,8 @@ def _launches(program: Program) -> dict[str, list[Node]]:
 def _add_launch(trace: Trace, program: Program, launches: list[Node]) -> None:
     """Sets the block and the number of blocks, where the kernel requires them or all its launches agree."""
     body = trace.node.child_by_field_name("body")
-    is_required = (
-        body and "reqd_work_group_size" in program.parsed.text[trace.node.start_byte : body.start_byte]
-    )
+    head = program.parsed.text[trace.node.start_byte : body.start_byte] if body else ""
+    is_required = "reqd_work_group_size" in head
     if not launches and not is_required:
         return
     types = Interpreter(program, trace.node).types

@@ -95,9 +95,8 @@ class SourceMap:
         if not (first and final and scope) or last.parent != scope:
             return None
         moved = (s for s in walk.operands(scope) if after.end_byte <= s.start_byte < last.start_byte)
-        declarators = (
-            d for s in moved if s.type == "declaration" for d in s.children_by_field_name("declarator")
-        )
+        declarations = (statement for statement in moved if statement.type == "declaration")
+        declarators = (d for each in declarations for d in each.children_by_field_name("declarator"))
         names = {self._expanded_text(name) for name in map(walk.declared_name, declarators) if name}
         is_needed = names.intersection(re.findall(r"\w+", self.expanded.text[last.end_byte : scope.end_byte]))
         text = self.source.text[first[1] : final[1]]

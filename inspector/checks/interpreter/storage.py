@@ -7,7 +7,15 @@ from tree_sitter import Node
 
 from inspector.checks.facts.memory import POINTER, VIEW, Memory, Place, Scope, Space, Type
 from inspector.checks.facts.trace import BOTH_SPACES, Access, Event, MemoryOrder, Sync
-from inspector.checks.facts.values import ATOMIC_RESULT, BLOCK, DATA, THREAD, UNKNOWN, Value, dependencies
+from inspector.checks.facts.uniformity import (
+    ATOMIC_RESULT,
+    BLOCK,
+    DATA,
+    THREAD,
+    THREAD_AXES,
+    UNKNOWN,
+)
+from inspector.checks.facts.values import Value, dependencies
 from inspector.checks.interpreter.graph import GraphBuilder
 from inspector.checks.interpreter.types import Types
 
@@ -32,7 +40,7 @@ class Storage:
         return Memory(name, "private", type, node, self.last_serial, initial)
 
     def place_of(self, memory: Memory) -> Place:
-        """The place that a variable's name stands for, which for a reference is its target."""
+        """Returns the place that a variable's name stands for, which for a reference is its target."""
         place = Place(memory, (), memory.type)
         is_reference = memory.type.layers and memory.type.is_reference
         return self.pointee(self._read_private(place), memory.name) if is_reference else place
@@ -47,7 +55,7 @@ class Storage:
         return result if isinstance(result, Value) else self.read(result, node)
 
     def converted(self, value: Value, type: Type, name: str) -> Value:
-        """A value as it is once it has been stored in, or cast to, a type."""
+        """Returns a value as it is once it has been stored in, or cast to, a type."""
         if type.layers:
             if type.layers[0] >= 0 or value.op == "const":
                 return value
@@ -71,7 +79,7 @@ class Storage:
         return Place(place.memory, path, type)
 
     def pointee(self, pointer: Value, name: str = "", space: Space | None = None) -> Place:
-        """The place that a pointer leads to. Memory that has not been met before gets this name."""
+        """Returns the place that a pointer leads to. Memory that has not been met before gets this name."""
         if pointer.op == "address" and pointer.place:
             return pointer.place
         if pointer.op in ("+", "-"):
@@ -120,9 +128,8 @@ class Storage:
             value = self.values.intern((memory, path, version, epoch), "load", place.indices, varies)
         value.place, value.floating = place, type.floating
         if memory.space != "constant":
-            self.graph.emit(
-                Access("read", node, place=place, operation="load", result=value, only_reads=True)
-            )
+            load = Access("read", node, place=place, operation="load", result=value, only_reads=True)
+            self.graph.emit(load)
         return self.converted(value, type, self.program.parsed.text_of(node)) if type.layers else value
 
     def write(self, place: Place, value: Value, node: Node) -> Value:
@@ -155,7 +162,7 @@ class Storage:
         varies = _loaded_varies(place.memory) | (0 if only_reads else ATOMIC_RESULT)
         result = self.values.fresh("atomic", place.indices, varies)
         result.place, result.floating = place, place.type.floating
-        place.memory.version += not only_reads
+        place.memory.version += 0 if only_reads else 1
         access = Access("atomic", node, place=place, operation=operation, stored=operand, expected=expected)
         access.result, access.only_reads = result, only_reads
         access.order, access.scope = order, place.type.atomic or "grid"
@@ -186,13 +193,13 @@ class Storage:
 
     def array_value(self, elements: tuple[Value, ...]) -> Value:
         """One value stands for a whole private array. It differs between threads only if all elements do."""
-        array, in_all = self.values.fresh("derived", elements), THREAD & ~ATOMIC_RESULT
+        array, in_all = self.values.fresh("derived", elements), THREAD_AXES
         for element in elements:
             in_all &= THREAD if element.op == "unset" else element.varies
         return array.varying_with((UNKNOWN | in_all) if array.varies else 0)
 
     def _variable_holding(self, place: Place) -> tuple[Memory, bool]:
-        """The private variable or member that holds a place, and whether that is an array."""
+        """Returns the private variable or member that holds a place, and whether that is an array."""
         variable = place.memory
         for step in place.path:
             if not isinstance(step, str):

@@ -16,7 +16,7 @@ class Types:
         self.field = cache(self._field)
 
     def length(self, node: Node) -> int:
-        """The value of a constant expression, or 0 if it is not known."""
+        """Returns the value of a constant expression, or 0 if it is not known."""
         length = self.value_of(node)
         return max(length.number, 0) if length.op == "const" else 0
 

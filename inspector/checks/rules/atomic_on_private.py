@@ -16,7 +16,7 @@ _SHARE_IT = (
 
 def check(facts: KernelFacts) -> Iterator[Report]:
     for access in facts.trace.accesses:
-        memory = _private_target(access.place.memory)
+        memory = _private_target(access.memory)
         if not access.atomic or memory.space != "private" or memory.declaration is None:
             continue
         is_copy = syntax.is_parameter(memory.declaration) or bool(memory.initial and memory.initial.place)
@@ -41,7 +41,7 @@ def check(facts: KernelFacts) -> Iterator[Report]:
 
 
 def _private_target(memory: Memory) -> Memory:
-    """A thread's own variable among those that a pointer such as `odd ? &a : &b` leads to."""
+    """Picks a private variable, if a pointer such as `odd ? &a : &b` leads only to those."""
     options = memory.pointer.args[1::2] if memory.pointer and memory.pointer.op == "phi" else ()
     targets = [option.target.memory for option in options if option.target]
     is_own = targets and len(targets) == len(options) and all(t.space == "private" for t in targets)
@@ -51,9 +51,8 @@ def _private_target(memory: Memory) -> Memory:
 def _where_declared(site: Site, declaration: syntax.Syntax) -> Site:
     """The helper that holds the atomic is not at fault, but the call that hands it the variable."""
     chain = list(site.call_chain())
-    return next(
-        (each for each in chain if syntax.contains(syntax.function_of(each.node), declaration)), chain[-1]
-    )
+    declaring = (each for each in chain if syntax.contains(syntax.function_of(each.node), declaration))
+    return next(declaring, chain[-1])
 
 
 RULE = Rule(

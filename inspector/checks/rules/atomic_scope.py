@@ -3,9 +3,13 @@
 import re
 from collections.abc import Iterator
 
-from inspector.checks.facts.ordering import may_span_blocks
 from inspector.checks.facts.trace import Access
-from inspector.checks.facts.values import BLOCK, THREAD, UNKNOWN, dependencies
+from inspector.checks.facts.uniformity import (
+    BLOCK,
+    THREAD,
+    UNKNOWN,
+)
+from inspector.checks.facts.values import dependencies
 from inspector.checks.interpreter import syntax
 from inspector.checks.kernel_facts import KernelFacts
 from inspector.checks.rule import Report, Rule
@@ -36,27 +40,22 @@ def check(facts: KernelFacts) -> Iterator[Report]:
 
 def _is_in_other_blocks(facts: KernelFacts, access: Access) -> bool:
     place = access.place
-    if place.varies & UNKNOWN or not may_span_blocks(access, facts.threads):
+    if place.varies & UNKNOWN or not facts.threads.may_span_blocks(place):
         return False
     # What each block looks up for itself, such as `start[blockIdx.x]`, may lead to a part of its own.
     parts = (part for index in place.indices for part in dependencies(index, through_loads=False))
-    if any(
-        part.op in ("load", "derived") and part.varies & BLOCK and not part.varies & THREAD for part in parts
-    ):
+    if any(p.op in ("load", "derived") and p.varies & BLOCK and not p.varies & THREAD for p in parts):
         return False
-    sections = (
-        section for section in facts.critical_sections if section.lock.acquire.place.may_overlap(place)
-    )
-    return bool(facts.threads.axes & BLOCK) or any(
-        section.required_order("acquire", "global").across_blocks for section in sections
-    )
+    sections = (s for s in facts.critical_sections if s.lock.acquire.place.may_overlap(place))
+    orders = (section.required_order("acquire", "global") for section in sections)
+    return bool(facts.threads.axes & BLOCK) or any(order.across_blocks for order in orders)
 
 
 def _is_for_one_block(facts: KernelFacts, accesses: list[Access]) -> bool:
-    """Whether they all stand under one condition that picks a block."""
-    actives = [facts.threads.active(access) for access in accesses]
+    """Returns whether they all stand under one condition that picks a block."""
+    actives = map(facts.threads.active, accesses)
     picks = [guard for guard in accesses[0].guards(16) if guard.condition.varies & BLOCK]
-    is_picked = all(active.fixed_axes & BLOCK or active.uncertain for active in actives)
+    is_picked = all(active.pinned & BLOCK or active.uncertain for active in actives)
     return is_picked and all(access.is_under(pick) for pick in picks[-1:] for access in accesses)
 
 

@@ -6,7 +6,14 @@ from itertools import product
 from inspector.checks.facts.cross_block import reads_from_another_block
 from inspector.checks.facts.paths import mutually_exclusive
 from inspector.checks.facts.trace import Access, Sync
-from inspector.checks.facts.values import ATOMIC_RESULT, BLOCK, DATA, THREAD, UNKNOWN, leaf_conditions
+from inspector.checks.facts.uniformity import (
+    ATOMIC_RESULT,
+    BLOCK,
+    DATA,
+    THREAD,
+    UNKNOWN,
+)
+from inspector.checks.facts.values import leaf_conditions
 from inspector.checks.kernel_facts import KernelFacts
 from inspector.checks.rule import Report, Rule
 
@@ -33,7 +40,7 @@ def _pairs(facts: KernelFacts, accesses: list[Access]) -> Iterator[tuple[Access,
         a for a in accesses if a not in facts.protected and not a.place.varies & (UNKNOWN | ATOMIC_RESULT)
     ]
     writes = [access for access in free if not access.only_reads]
-    # A thread that reads a cell and writes it back is working in place.
+    # A thread that reads an element and writes it back is working in place.
     own = {write.place.path for write in writes if write.place.varies & THREAD and write.kind == "write"}
     reads = [access for access in free if access.only_reads and access.place.path not in own]
     return product(writes[:_MOST], [read for read in reads[-_MOST:] if not _is_retried(read)])
@@ -51,7 +58,7 @@ def _barrier_relied_on(facts: KernelFacts, write: Access, read: Access) -> Sync 
         if carried_by is None:
             # The barrier is there to let every thread read before any overwrites.
             first, second = read, write
-    is_swapped = carried_by is not None and read.place.memory.swapped_with is write.place.memory
+    is_swapped = carried_by is not None and read.memory.swapped_with is write.memory
     if not (is_swapped or read.place.may_overlap(write.place)) or (second is write and write.atomic):
         return None
     barriers = [b for b in facts.trace.barriers_between(first, second, carried_by) if b.scope == "block"]
@@ -62,7 +69,7 @@ def _barrier_relied_on(facts: KernelFacts, write: Access, read: Access) -> Sync 
 
 
 def _lone_fences(facts: KernelFacts, write: Access, read: Access) -> list[Sync]:
-    """Fences between the two, with no atomic or flag beside them to tell that the others have written."""
+    """Returns the fences between the two, if no atomic or flag tells that the others have written."""
     if read.atomic or read.loop is not write.loop or (read.guard and read.guard.varies & DATA):
         return []
     between = facts.trace.events[write.index + 1 : read.index][:50]
@@ -73,14 +80,14 @@ def _lone_fences(facts: KernelFacts, write: Access, read: Access) -> list[Sync]:
 
 
 def _is_last_block(access: Access) -> bool:
-    """Whether an atomic, or a flag in shared memory, picked the threads that get here."""
+    """Returns whether an atomic, or a flag in shared memory, picked the threads that get here."""
     guards = (guard for guard in access.guards(16) if guard.kind != "loop")
     tests = [test.varies for guard in guards for test in leaf_conditions(guard.condition)]
     return any(v & ATOMIC_RESULT or (v & DATA and v & BLOCK and not v & THREAD) for v in tests)
 
 
 def _report(facts: KernelFacts, barrier: Sync, write: Access, read: Access) -> Report:
-    memory = write.place.memory
+    memory = write.memory
     instead = " Or launch cooperatively, and use `grid.sync()`." if facts.target.has(60) else ""
     is_fence = barrier.kind == "fence"
     what = "This fence waits for no other block" if is_fence else "This barrier joins only one block"

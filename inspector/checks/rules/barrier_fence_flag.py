@@ -15,20 +15,19 @@ def check(facts: KernelFacts) -> Iterator[Report]:
         # A value that has been read is in a register, so a later write needs no fence.
         if barrier is None or first.only_reads:
             continue
-        space = first.place.memory.space
+        space = first.memory.space
         flags, source_map = syntax.arguments_of(barrier.node)[0], facts.source_map
         given = source_map.operand_text(flags)
         both = _FLAGS[space] if given == "0" else f"{given} | {_FLAGS[space]}"
         yield Report(
             barrier.site,
-            f"This barrier does not order {space} memory, where the threads exchange "
-            f"`{first.place.memory.name}`",
+            f"This barrier does not order {space} memory, where the threads exchange `{first.memory.name}`",
             f"One thread writes {facts.name(first)} on {facts.line(first)}, and another uses it on "
             f"{facts.line(second)}. The barrier makes them wait for each other, but with "
             f"{source_map.quote(flags)} {facts.target.name} need not make writes to {space} memory visible.",
             f"Pass `{both}`.",
             source_map.replace(flags, both),
-            memory=first.place.memory,
+            memory=first.memory,
             related={first.node: "One thread writes it here", second.node: "Another thread uses it here"},
         )
 

@@ -14,7 +14,7 @@ def check(facts: KernelFacts) -> Iterator[Report]:
         waits = lock.spins_forever or acquire.operation == "lock"
         if not waits or not lock.releases or not threads.contends_within_block(acquire):
             continue
-        on_the_way = {e for release in lock.releases for e in lock.held.leading_to(release, lock.ends_hold)}
+        on_the_way = lock.on_the_way_to_release
         for event in lock.held.in_order():
             if not isinstance(event, Sync) or event.kind != "barrier" or event not in on_the_way:
                 continue
@@ -29,7 +29,7 @@ def check(facts: KernelFacts) -> Iterator[Report]:
                 "Let one thread take and release the lock for its whole block, with a barrier after taking "
                 "it and another before releasing it. Moving this barrier past the release is enough only "
                 "from sm_70 on: in lockstep, threads that spin for one lock deadlock anyway.",
-                memory=acquire.place.memory,
+                memory=acquire.memory,
                 related={acquire.node: "The lock is taken here"},
             )
             break

@@ -4,13 +4,15 @@ from collections.abc import Iterator
 
 from inspector.checks.facts.paths import mutually_exclusive
 from inspector.checks.facts.trace import Access, Guard
-from inspector.checks.facts.values import (
+from inspector.checks.facts.uniformity import (
     ATOMIC_RESULT,
     BLOCK,
-    COMPARISONS,
     DATA,
-    INEQUALITIES,
     THREAD,
+)
+from inspector.checks.facts.values import (
+    COMPARISONS,
+    INEQUALITIES,
     Value,
     depends_on,
     leaf_conditions,
@@ -50,9 +52,9 @@ def check(facts: KernelFacts) -> Iterator[Report]:
     yield from _found_by_search(facts)
     yield from _read_again(facts)
     for wait in facts.flag_waits:
-        # Waiting until a lock is free, then setting it, and later clearing it.
-        poll = wait.polls[0]
-        accesses = facts.trace.by_memory[poll.place.memory]
+        # The thread waits until a lock is free, then sets it, and later clears it.
+        poll = wait.poll
+        accesses = facts.trace.by_memory[poll.memory]
         later = [a for a in accesses if a.index >= wait.loop.end and a.place.same(poll.place)]
         marks = [a.stored.number for a in later[:2] if a.overwrites and a.stored and a.stored.op == "const"]
         if len(marks) == 2 and marks[0] and not marks[1] and not _is_tested(facts, later[0]):
@@ -60,14 +62,10 @@ def check(facts: KernelFacts) -> Iterator[Report]:
 
 
 def _found_by_search(facts: KernelFacts) -> Iterator[Report]:
-    """A loop looks for a free cell, and the thread fills that cell after the loop."""
+    """A loop looks for a free element, and the thread fills that element after the loop."""
     for act in facts.trace.accesses:
-        index = act.place.path[-1] if act.overwrites and act.place.path else ""
-        if (
-            isinstance(index, str)
-            or index.op != "loop_exit"
-            or not (act.stored and act.stored.varies & THREAD)
-        ):
+        index = act.place.last_index if act.overwrites and act.place.is_element else None
+        if not (index and index.op == "loop_exit" and act.stored and act.stored.varies & THREAD):
             continue
         searched = act.place.with_last_index(index.args[0])
         tests = (test for way_out in index.args[1:] for test in leaf_conditions(way_out))
@@ -102,14 +100,14 @@ def _read_again(facts: KernelFacts) -> Iterator[Report]:
                     f"{facts.target.name} count too. Several of them, or none, then pass a test that "
                     "is meant for one.",
                     "Test the value that the atomic returns: it is another one for every thread.",
-                    memory=count.place.memory,
+                    memory=count.memory,
                     related={count.node: "The atomic counts here"},
                 )
                 break
 
 
 def _tests_of(facts: KernelFacts, act: Access) -> Iterator[tuple[Guard, Value, Access]]:
-    """The conditions around a write that read the place that it writes."""
+    """Yields the conditions around a write that read the place that it writes."""
     for guard in act.guards(8):
         for test in leaf_conditions(guard.condition) if guard.condition.varies & DATA else ():
             if read := facts.trace.read_feeding(test, act):
@@ -117,7 +115,7 @@ def _tests_of(facts: KernelFacts, act: Access) -> Iterator[tuple[Guard, Value, A
 
 
 def _advice(facts: KernelFacts, act: Access, guard: Guard, test: Value) -> str | None:
-    """None where it does no harm for two threads to pass the test."""
+    """Returns what to do, or None where it does no harm for two threads to pass the test."""
     stored = act.stored
     if stored is None or _is_tested(facts, act) or _has_won(act):
         return None
@@ -140,8 +138,7 @@ def _advice(facts: KernelFacts, act: Access, guard: Guard, test: Value) -> str |
 
 def _is_counted_meanwhile(facts: KernelFacts, act: Access) -> bool:
     counts = (a for a in facts.trace.accesses_near(act, 20) if a.operation in _COUNTS and a.accumulates)
-    pairs = (sorted((count, act), key=lambda a: a.index) for count in counts if count.place.same(act.place))
-    return any(not facts.trace.barriers_between(first, second) for first, second in pairs)
+    return any(count.place.same(act.place) and not facts.trace.are_separated(count, act) for count in counts)
 
 
 def _is_tested(facts: KernelFacts, act: Access) -> bool:
@@ -155,26 +152,21 @@ def _is_tested(facts: KernelFacts, act: Access) -> bool:
 
 
 def _has_won(act: Access) -> bool:
-    """Whether an atomic on the same place has already picked this thread."""
-    results = (side for test in act.guard_tests() for side in test.args if side.op == "atomic")
-    return any(
-        result.varies & ATOMIC_RESULT and result.place and result.place.same(act.place) for result in results
-    )
+    """Returns whether an atomic on the same place has already picked this thread."""
+    sides = (side for test in act.guard_tests() for side in test.args if side.op == "atomic")
+    return any(side.varies & ATOMIC_RESULT and side.place and side.place.same(act.place) for side in sides)
 
 
 def _ends_a_search(act: Access) -> bool:
-    loop = act.loop
-    return (
-        loop is not None
-        and moves_with(act.place, loop)
-        and any(exit.node != loop.node for exit in loop.exits)
-    )
+    if (loop := act.loop) is None:
+        return False
+    return moves_with(act.place, loop) and any(exit.node != loop.node for exit in loop.exits)
 
 
 def _has_consequences(facts: KernelFacts, act: Access, guard: Guard) -> bool:
-    """Whether each thread that passes the test counts something, notes its success, or gives it back."""
+    """Returns whether each thread that passes the test counts, records its success, or undoes the write."""
     for other in facts.trace.accesses_near(act, 40):
-        if other.stored is guard.condition and facts.threads.has_own_address(other):
+        if other.stored is guard.condition and facts.threads.owns_address(other):
             return True
         # A flag that is raised under further conditions is no claim on the rest of the work.
         if other.only_reads or not other.is_under(act.guard) or mutually_exclusive(act, other):
@@ -189,7 +181,7 @@ def _has_consequences(facts: KernelFacts, act: Access, guard: Guard) -> bool:
 
 def _is_record(facts: KernelFacts, act: Access, other: Access) -> bool:
     is_winners = act.atomic and other.stored is not None and bool(other.stored.varies & THREAD)
-    return other.overwrites and (is_winners or facts.threads.has_own_address(other))
+    return other.overwrites and (is_winners or facts.threads.owns_address(other))
 
 
 def _report(facts: KernelFacts, read: Access, act: Access, advice: str, edits: list[Edit]) -> Report:
@@ -202,13 +194,13 @@ def _report(facts: KernelFacts, read: Access, act: Access, advice: str, edits: l
         f"wins.{even_so}",
         advice,
         edits,
-        memory=act.place.memory,
+        memory=act.memory,
         related={read.node: "It is read for the test here"},
     )
 
 
 def _as_min_or_max(facts: KernelFacts, act: Access, guard: Guard, read: Access) -> list[Edit]:
-    """For `if (x < *p) *p = x;` and nothing more."""
+    """Turns `if (x < *p) *p = x;`, and nothing more, into one atomic."""
     branch, test, source_map = guard.node, guard.condition, facts.source_map
     is_alone = syntax.is_whole_statement(act.node) and syntax.keyword(branch) == "if"
     if not is_alone or syntax.statements_of(syntax.body_of(branch)) != [syntax.statement_of(act.node)]:

@@ -4,8 +4,16 @@ from collections.abc import Iterator
 from itertools import product
 
 from inspector.checks.facts.paths import mutually_exclusive
+from inspector.checks.facts.polynomials import factors_of
 from inspector.checks.facts.trace import Access
-from inspector.checks.facts.values import ATOMIC_RESULT, BLOCK, DATA, THREAD, UNKNOWN, Value, polynomial
+from inspector.checks.facts.uniformity import (
+    ATOMIC_RESULT,
+    BLOCK,
+    DATA,
+    THREAD,
+    UNKNOWN,
+)
+from inspector.checks.facts.values import Value
 from inspector.checks.kernel_facts import KernelFacts
 from inspector.checks.rule import Report, Rule
 
@@ -21,17 +29,12 @@ def check(facts: KernelFacts) -> Iterator[Report]:
 
 
 def _is_reset(facts: KernelFacts, write: Access) -> bool:
-    if (
-        not write.overwrites
-        or write.stored is None
-        or write.stored.varies & ~DATA
-        or write in facts.protected
-    ):
+    if not write.overwrites or write.stored is None or write.stored.varies & ~DATA:
         return False
     is_everyones_exchange = write.atomic and not (write.guard and write.guard.varies)
-    if is_everyones_exchange or facts.trace.read_feeding(write.stored, write):
+    if is_everyones_exchange or write in facts.protected or facts.trace.read_feeding(write.stored, write):
         return False
-    # One that an atomic or the data calls for, as when the last block finishes, is planned.
+    # A reset that an atomic or the data calls for, as when the last block finishes, is planned.
     return not any(
         test.varies & (DATA | ATOMIC_RESULT) and not test.varies & UNKNOWN for test in write.guard_tests()
     )
@@ -46,18 +49,16 @@ def _races(facts: KernelFacts, reset: Access, count: Access) -> bool:
         return False
     if second is reset and not (reset.place.same(place) and not place.varies):
         return False
-    if threads.has_own_address(count) or not threads.axes:
+    if threads.owns_address(count) or not threads.axes:
         return False
-    across_blocks = threads.axes & BLOCK & ~threads.active(count).fixed_axes and not threads.is_per_block(
-        place
-    )
+    across_blocks = threads.axes & BLOCK & ~threads.active(count).pinned and not threads.is_per_block(place)
     within_block = not (threads.is_alone_in_block(count) or facts.trace.barriers_between(first, second))
     return bool(across_blocks or within_block)
 
 
 def _chosen_by(access: Access) -> set[Value]:
-    """The parameters in an index. With other ones, a kernel clears the counters of the next launch."""
-    factors = (f for index in access.place.indices for term in polynomial(index) for f in term)
+    """Returns the parameters in an index. With other ones, a kernel clears the next launch's counters."""
+    factors = factors_of(access.place.indices)
     return {factor for factor in factors if not factor.varies and factor.op not in ("loop_phi", "block_dim")}
 
 
@@ -71,7 +72,7 @@ def _report(facts: KernelFacts, reset: Access, count: Access) -> Report:
         f"{facts.target.name} runs threads and blocks in no fixed order, so others may reach the atomic "
         f"on {facts.line(count)} first, and the reset then wipes out what they added.{even_so}",
         f"Clear it between launches, with `{fill}` or a kernel of its own.",
-        memory=reset.place.memory,
+        memory=reset.memory,
         related={count.node: "Other threads count in it here"},
     )
 

@@ -10,18 +10,15 @@ from inspector.checks.rule import Report, Rule
 from inspector.model.finding import Edit
 
 _MOVE_OUT = "Keep the condition around the work, and move the barrier out to where every thread reaches it."
-_SAME_TRIP_COUNT = (
-    "Give every thread the same number of rounds, and test inside the loop whether it has work."
-)
+_SAME_TRIPS = "Give every thread the same number of rounds, and test inside the loop whether it has work."
 _STAY = "Do not leave early: guard the work with the condition, and let every thread reach the barrier."
 
 
 def check(facts: KernelFacts) -> Iterator[Report]:
     seen: set[Guard | Loop] = set()
     for barrier in facts.trace.barriers:
-        if barrier.scope == "warp" or any(
-            lock.spins_forever and barrier in lock.spin for lock in facts.locks if lock.spin
-        ):
+        spins = (lock.spin for lock in facts.locks if lock.spin and lock.spins_forever)
+        if barrier.scope == "warp" or any(barrier in spin for spin in spins):
             continue
         if guard := facts.threads.divergent_guard(barrier):
             if guard not in seen:
@@ -30,12 +27,9 @@ def check(facts: KernelFacts) -> Iterator[Report]:
             continue
         for loop in (loop for loop in barrier.loops() if loop not in seen):
             seen.add(loop)
-            if exit := next(
-                (exit for exit in loop.exits if facts.threads.is_divergent(exit.condition)), None
-            ):
-                yield _report(
-                    facts, barrier, Site(exit.node, loop.frame), "loop" if exit.node == loop.node else "exit"
-                )
+            if exit := next((e for e in loop.exits if facts.threads.is_divergent(e.condition)), None):
+                kind = "loop" if exit.node == loop.node else "exit"
+                yield _report(facts, barrier, Site(exit.node, loop.frame), kind)
 
 
 def _report(facts: KernelFacts, barrier: Sync, cause: Site, kind: str) -> Report:
@@ -50,7 +44,7 @@ def _report(facts: KernelFacts, barrier: Sync, cause: Site, kind: str) -> Report
         why, fix = f"Whether a thread takes that `{word}` differs within a block.", _STAY
     elif kind == "loop":
         message = "This barrier is in a loop that threads go round a different number of times"
-        why, fix = f"{test} on {where} differs between the threads of a block.", _SAME_TRIP_COUNT
+        why, fix = f"{test} on {where} differs between the threads of a block.", _SAME_TRIPS
     else:
         message = "This barrier is under a condition that only some threads meet"
         why, fix = f"{test} on {where} differs between the threads of a block.", _MOVE_OUT
@@ -75,7 +69,7 @@ def _outcome(facts: KernelFacts, cause: Site) -> str:
 
 
 def _move_out(facts: KernelFacts, barrier: Sync, cause: Site) -> list[Edit]:
-    """For a barrier that ends the only branch of an `if`."""
+    """Moves a barrier that ends the only branch of an `if` to just after that `if`."""
     branch, statement, source_map = cause.node, syntax.statement_of(barrier.node), facts.source_map
     if syntax.keyword(branch) != "if" or not (syntax.is_in_braces(branch) and syntax.is_in_braces(statement)):
         return []
@@ -84,10 +78,8 @@ def _move_out(facts: KernelFacts, barrier: Sync, cause: Site) -> list[Edit]:
         return []
     if not (barriers.is_reached_by_all(facts, cause, barrier) and barriers.is_left_by_all(facts, cause)):
         return []
-    removed, added = (
-        source_map.remove(statement),
-        source_map.insert(branch, source_map.text(statement), after=True),
-    )
+    removed = source_map.remove(statement)
+    added = source_map.insert(branch, source_map.text(statement), after=True)
     return [*removed, *added] if removed and added else []
 
 

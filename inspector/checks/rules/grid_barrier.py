@@ -29,15 +29,13 @@ def check(facts: KernelFacts) -> Iterator[Report]:
         if blocks and residency.at_most is not None and blocks > residency.at_most:
             verdict = f" This launch has {blocks:,}, so it will hang."
         elif blocks and blocks <= residency.at_least:
-            severity, verdict = (
-                "note",
-                f" This launch has {blocks:,}, which fit while nothing else uses the device.",
-            )
+            severity = "note"
+            verdict = f" This launch has {blocks:,}, which fit while nothing else uses the device."
         elif facts.source_map.mentions("LaunchCooperativeKernel", "OccupancyMaxActiveBlocks"):
             severity, verdict = "note", " The host code seems to see to that."
         safe = "use a cooperative launch and `grid.sync()`, or " if facts.target.has(60) else ""
         yield Report(
-            barrier.wait.polls[0].site,
+            barrier.wait.poll.site,
             "This hand-made grid barrier hangs unless all blocks are resident at once",
             "Blocks that wait here keep their multiprocessors, so a block that has not started never "
             f"arrives. {residency.sentence}{verdict}",
@@ -45,7 +43,7 @@ def check(facts: KernelFacts) -> Iterator[Report]:
             f"the host must ask each device at run time. Reset {facts.name(barrier.arrival)} before every "
             "launch, or a second one runs straight through.",
             severity=severity,
-            memory=barrier.arrival.place.memory,
+            memory=barrier.arrival.memory,
         )
 
 

@@ -14,15 +14,13 @@ def check(facts: KernelFacts) -> Iterator[Report]:
     used: dict[tuple[object, ...], GridBarrier] = {}
     for barrier in facts.grid_barriers:
         arrival, goal = barrier.arrival, _fixed_goal(barrier)
-        accesses = facts.trace.by_memory[arrival.place.memory]
         resets = any(
-            a.overwrites or (a.operation not in (arrival.operation, "load") and not a.only_reads)
-            for a in accesses
+            a.overwrites or a.operation != arrival.operation for a in facts.trace.writes[arrival.memory]
         )
         wraps = facts.target.is_cuda and arrival.operation in ("inc", "dec")
         if goal is None or resets or wraps:
             continue
-        earlier = used.setdefault((arrival.place.memory, arrival.place.path, goal), barrier)
+        earlier = used.setdefault((arrival.memory, arrival.place.path, goal), barrier)
         if earlier is not barrier and not mutually_exclusive(earlier.arrival, arrival):
             yield _report(facts, barrier, arrival.site.at_level_of(earlier.arrival.site))
         elif arrival.loop and not moves_with(arrival.place, arrival.loop):
@@ -30,18 +28,15 @@ def check(facts: KernelFacts) -> Iterator[Report]:
 
 
 def _fixed_goal(barrier: GridBarrier) -> Value | None:
-    """What the counter is compared with, if that is the same every time."""
-    poll = barrier.wait.polls[0]
+    """Returns what the counter is compared with, if that is the same every time."""
+    poll = barrier.wait.poll
     if not poll.place.same(barrier.arrival.place):
         return None
     for condition in barrier.wait.conditions:
         if len(condition.args) == 2 and poll.result in condition.args:
-            goal = condition.args[condition.args[0] is poll.result]
-            return (
-                None
-                if any(part.op in ("loop_phi", "load", "atomic", "derived") for part in dependencies(goal))
-                else goal
-            )
+            goal = condition.args[1] if condition.args[0] is poll.result else condition.args[0]
+            changes = any(part.op in ("loop_phi", "load", "atomic", "derived") for part in dependencies(goal))
+            return None if changes else goal
     return None
 
 
@@ -53,7 +48,7 @@ def _report(facts: KernelFacts, barrier: GridBarrier, site: Site) -> Report:
         "goal lets every block straight through, and a test for being equal to it never ends.",
         "Raise the goal by the number of blocks at every use, and wait while the counter is below it: a fast "
         "block may take it past the goal. Or give each use a counter of its own.",
-        memory=barrier.arrival.place.memory,
+        memory=barrier.arrival.memory,
     )
 
 

@@ -4,7 +4,10 @@ from collections.abc import Iterator
 
 from inspector.checks.facts.locks import Lock
 from inspector.checks.facts.trace import Access, Event
-from inspector.checks.facts.values import DATA, dependencies, depends_on
+from inspector.checks.facts.uniformity import (
+    DATA,
+)
+from inspector.checks.facts.values import dependencies, depends_on
 from inspector.checks.interpreter import syntax
 from inspector.checks.kernel_facts import KernelFacts
 from inspector.checks.rule import Report, Rule
@@ -28,7 +31,7 @@ def check(facts: KernelFacts) -> Iterator[Report]:
                 f"The lock {name} is never released",
                 why,
                 "Release it after the work.",
-                memory=acquire.place.memory,
+                memory=acquire.memory,
             )
             continue
         may_be_claim = lock.spin is None and all(_is_conditional(lock, release) for release in lock.releases)
@@ -45,7 +48,7 @@ def check(facts: KernelFacts) -> Iterator[Report]:
                 "release.",
                 _release_before(facts, lock, exit) if is_jump else [],
                 "note" if may_be_claim else "warning",
-                memory=acquire.place.memory,
+                memory=acquire.memory,
                 related={
                     acquire.node: "The lock is taken here",
                     lock.releases[-1].node: "This release is skipped",
@@ -54,23 +57,15 @@ def check(facts: KernelFacts) -> Iterator[Report]:
 
 
 def _is_conditional(lock: Lock, release: Access) -> bool:
-    """Whether a release is in a branch of its own, which something other than winning decides."""
+    """Returns whether a release is in a branch of its own, which something other than winning decides."""
     guards = (guard for guard in release.guards(16) if not lock.acquire.is_under(guard))
-    return any(
-        guard.kind == "branch"
-        and guard.condition.varies & DATA
-        and not depends_on(guard.condition, lock.acquire.result)
-        for guard in guards
-    )
+    tests = (guard.condition for guard in guards if guard.kind == "branch")
+    return any(test.varies & DATA and not depends_on(test, lock.acquire.result) for test in tests)
 
 
 def _may_be_released_elsewhere(facts: KernelFacts, lock: Lock) -> bool:
-    """By another thread after a barrier, or by code that is not here."""
-    if (
-        lock.possible_releases
-        and not lock.releases
-        and any(event.kind == "barrier" for event in lock.held.predecessors)
-    ):
+    """Another thread may release it after a barrier, and so may code that is not here."""
+    if lock.all_releases and not lock.releases and any(e.kind == "barrier" for e in lock.held.predecessors):
         return True
     if facts.trace.kind == "kernel":
         return False
@@ -79,18 +74,13 @@ def _may_be_released_elsewhere(facts: KernelFacts, lock: Lock) -> bool:
 
 
 def _leaking_exits(lock: Lock) -> list[Event]:
-    """Where paths give up their last chance of a release: a jump if they take one, or else the condition."""
-    may_release = {
-        event
-        for release in lock.releases
-        for event in (release, *lock.held.leading_to(release, lock.ends_hold))
-    }
+    """Finds where paths lose their last chance of a release: at a jump, or else at a condition."""
+    may_release = lock.on_the_way_to_release.union(lock.releases)
     found = []
     for event in lock.held.in_order():
-        if event not in may_release and any(
-            e in may_release or e is lock.acquire for e in lock.held.predecessors[event]
-        ):
-            # A test of what came of the attempt, such as a count of tries, is for those who gave up.
+        earlier = lock.held.predecessors[event]
+        if event not in may_release and any(e in may_release or e is lock.acquire for e in earlier):
+            # A test of the acquire's outcome, such as a count of tries, is for the threads that gave up.
             tested = dependencies(event.guard.condition, through_loads=False) if event.guard else ()
             if not any(part.op == "loop_exit" and depends_on(part, lock.acquire.result) for part in tested):
                 found.append(_next_jump(event))
@@ -122,16 +112,14 @@ def _release_before(facts: KernelFacts, lock: Lock, jump: Event) -> list[Edit]:
 
 
 def _can_be_repeated(facts: KernelFacts, lock: Lock, release: Access, jump: Event) -> bool:
-    """Whether a copy of the release before the jump would do just what the release does, and safely."""
+    """Returns whether a copy of the release before the jump would do just the same, and safely."""
     trace, threads = facts.trace, facts.threads
-    # Without a spin it may be a claim that this path is meant to keep. In one, a way out may deadlock a warp.
+    # Without a spin it may be a claim that is meant to be kept. Inside one, an exit may deadlock a warp.
     if lock.spin is None or (jump in lock.spin and threads.contends_within_block(lock.acquire)):
         return False
-    if threads.active(jump).is_leader != threads.active(release).is_leader or trace.barriers_between(
-        jump, release
-    ):
+    if threads.active(jump).is_leader != threads.active(release).is_leader:
         return False
-    if not release.place.same(lock.acquire.place):
+    if trace.barriers_between(jump, release) or not release.place.same(lock.acquire.place):
         return False
     statement = syntax.statement_of(release.site.at_level_of(jump.site).node)
     others = (a.site.seen_from(jump.frame) for a in trace.accesses_near(release, 40) if not a.only_reads)

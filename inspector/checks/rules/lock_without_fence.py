@@ -16,7 +16,7 @@ def check(facts: KernelFacts) -> Iterator[Report]:
 
 
 def _report(facts: KernelFacts, section: CriticalSection, gap: OrderingGap) -> Report:
-    acquire, spin, data = gap.sync_access, section.lock.spin, gap.data
+    acquire, spin, data = gap.sync_op, section.lock.spin, gap.data
     what = f"{facts.name(data)} on {facts.line(data)}" if data else "the data that the lock guards"
     problem, where = "is taken with no fence after it", "right after taking the lock"
     releases = []
@@ -35,7 +35,7 @@ def _report(facts: KernelFacts, section: CriticalSection, gap: OrderingGap) -> R
         "the last holder's update. A run that comes out right does not show that it is safe.",
         repair.advice,
         fences.together(repair, *releases),
-        memory=acquire.place.memory,
+        memory=acquire.memory,
         related=fences.related(gap, "The guarded data is used here"),
     )
 

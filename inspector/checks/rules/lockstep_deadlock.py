@@ -4,9 +4,14 @@ from collections.abc import Iterator
 
 from inspector.checks.facts.locks import Lock
 from inspector.checks.facts.paths import Reachable, mutually_exclusive, reachable_from
-from inspector.checks.facts.threads import THREAD_AXES, unique_axes_of
+from inspector.checks.facts.threads import unique_axes_of
 from inspector.checks.facts.trace import Access, Event, Loop, Site
-from inspector.checks.facts.values import THREAD, THREAD_X, dependencies
+from inspector.checks.facts.uniformity import (
+    THREAD,
+    THREAD_AXES,
+    THREAD_X,
+)
+from inspector.checks.facts.values import dependencies
 from inspector.checks.facts.waits import SpinWait
 from inspector.checks.interpreter import syntax
 from inspector.checks.kernel_facts import KernelFacts
@@ -14,7 +19,7 @@ from inspector.checks.rule import Report, Rule
 from inspector.model.finding import Edit, Severity
 
 _INDEPENDENT_SCHEDULING = 70
-#: The lanes of the widest warp that OpenCL meets, which is AMD's.
+#: AMD's wavefront is the widest warp that OpenCL code may run on.
 _WAVEFRONT = 64
 _ALTERNATIVES = (
     "Or let one thread of each block take the lock. A single atomic is better still, where one does the job."
@@ -29,7 +34,7 @@ def check(facts: KernelFacts) -> Iterator[Report]:
     for wait in facts.flag_waits:
         if signal := _neighbours_signal(facts, wait):
             yield Report(
-                wait.polls[0].site,
+                wait.poll.site,
                 f"Threads wait for a neighbour in their warp to set {facts.name(signal)}, which deadlocks "
                 "in lockstep",
                 f"{_why(facts)} The thread that would set it on {facts.line(signal)} cannot run while "
@@ -45,7 +50,7 @@ def check(facts: KernelFacts) -> Iterator[Report]:
 
 
 def _oldest_architecture(facts: KernelFacts) -> int | None:
-    """Of those that this very code is built for, as with several `-gencode` flags."""
+    """Returns the oldest that this very code is built for, as with several `-gencode` flags."""
     target = facts.target
     if target.architecture is None or facts.source_map.has_text("__CUDA_ARCH__"):
         return target.architecture
@@ -55,13 +60,9 @@ def _oldest_architecture(facts: KernelFacts) -> int | None:
 def _of_lock(facts: KernelFacts, lock: Lock, spin: Loop, severity: Severity) -> Report | None:
     acquire, threads = lock.acquire, facts.threads
     # People paste the loop that hangs, and leave out the release.
-    is_cut_short = (
-        facts.trace.kind == "statements" and not lock.possible_releases and not lock.has_opaque_code
-    )
+    is_cut_short = facts.trace.kind == "statements" and not lock.all_releases and not lock.has_opaque_code
     outside = [release for release in lock.releases if release not in spin]
-    movable = [
-        release for release in lock.releases if release in spin and _is_on_way_out(lock, spin, release)
-    ]
+    movable = [each for each in lock.releases if each in spin and _is_on_way_out(lock, spin, each)]
     if not (outside or movable or is_cut_short) or _is_one_lane(facts, acquire):
         return None
     unless = ""
@@ -88,11 +89,8 @@ def _of_lock(facts: KernelFacts, lock: Lock, spin: Loop, severity: Severity) -> 
             "for its neighbours, which spin for its lock."
         )
         advice = "End the loop only by testing a `volatile` flag, with no `break` or `return` after the work."
-        edits = (
-            facts.source_map.make_flag_volatile(spin.node)
-            if all(e.node == spin.node for e in spin.exits)
-            else []
-        )
+        is_left_by_test = all(exit.node == spin.node for exit in spin.exits)
+        edits = facts.source_map.make_flag_volatile(spin.node) if is_left_by_test else []
     return Report(
         acquire.site.seen_from(spin.frame) or acquire.site,
         f"Threads of one warp spin for the lock {facts.name(acquire)}, which deadlocks in lockstep",
@@ -100,8 +98,8 @@ def _of_lock(facts: KernelFacts, lock: Lock, spin: Loop, severity: Severity) -> 
         f"{advice} {_ALTERNATIVES}",
         [] if unless else edits,
         severity,
-        acquire.place.memory,
-        "local-lock" if acquire.place.memory.space == "shared" else None,
+        acquire.memory,
+        "local-lock" if acquire.memory.space == "shared" else None,
         {release.node: "The lock is released here" for release in (outside or movable)[:1]},
     )
 
@@ -118,23 +116,22 @@ def _is_one_lane(facts: KernelFacts, acquire: Access) -> bool:
 
 
 def _after_release(lock: Lock, spin: Loop, release: Access) -> Reachable:
-    """Where a compiler can tell that the winner goes next, which is as far as its next volatile read."""
+    """Finds where a compiler can tell that the winner goes next, as far as its next volatile read."""
 
     def hides(event: Event) -> bool:
         is_volatile = isinstance(event, Access) and event.only_reads and event.place.type.volatile
-        return (
-            event.kind in ("volatile", "opaque") or is_volatile or event is lock.acquire or event not in spin
-        )
+        is_end = event is lock.acquire or event not in spin
+        return event.kind in ("volatile", "opaque") or is_volatile or is_end
 
     return reachable_from(release, lock.known_when_held, hides)
 
 
 def _is_on_way_out(lock: Lock, spin: Loop, release: Access) -> bool:
-    """Whether the winner is sure to leave. In the machine code its work is then no part of the loop."""
+    """Returns whether the winner is sure to leave, so that a compiler may move its work out of the loop."""
     reach = _after_release(lock, spin, release)
     if lock.acquire in reach or all(event in spin for event in reach.predecessors):
         return False
-    # A loop that goes on until a vote finds every lane done takes the winner round again.
+    # A loop that goes on until a vote finds every lane done sends the winner into another iteration.
     repeats = (event for event in reach.predecessors if event.kind == "back_edge" and event.loop is spin)
     return not any(
         again in reach.predecessors[earlier]
@@ -145,20 +142,19 @@ def _is_on_way_out(lock: Lock, spin: Loop, release: Access) -> bool:
 
 
 def _neighbours_signal(facts: KernelFacts, wait: SpinWait) -> Access | None:
-    """The write that ends a wait, if another thread of the warp makes it, and is held up meanwhile."""
-    poll, threads = wait.polls[0], facts.threads
+    """Finds the write that ends a wait, if another thread of the warp makes it and is held up meanwhile."""
+    poll, threads = wait.poll, facts.threads
     if wait.bounded or threads.is_alone_in_block(poll) or threads.active(poll).one_lane:
         return None
     goals = (side for test in wait.conditions for side in test.args if side.op != "atomic")
     by_turn = any(unique_axes_of(goal) & THREAD_X for goal in goals)
     branches = {guard.node for guard in poll.guards() if guard.kind == "branch"}
-    for write in facts.trace.by_memory[poll.place.memory]:
+    for write in facts.trace.by_memory[poll.memory]:
         if write.only_reads or not write.place.same(poll.place) or poll.place.varies & THREAD:
             continue
         in_other_branch = write.guard and write.guard.node in branches and mutually_exclusive(write, poll)
-        if (by_turn and write.index >= wait.loop.end) or (
-            in_other_branch and threads.active(write).is_leader
-        ):
+        is_later_turn = by_turn and write.index >= wait.loop.end
+        if is_later_turn or (in_other_branch and threads.active(write).is_leader):
             return write
     return None
 
@@ -183,7 +179,7 @@ def _why(facts: KernelFacts) -> str:
 
 
 def _work_inside_loop(facts: KernelFacts, lock: Lock) -> list[Edit]:
-    """For an empty `while` whose release is a later statement of the same block."""
+    """Moves the critical section into an empty `while`, if the release follows in the same braces."""
     spin = lock.spin
     if spin is None or len(lock.releases) != 1 or lock.acquire.operation == "load":
         return []
@@ -193,11 +189,8 @@ def _work_inside_loop(facts: KernelFacts, lock: Lock) -> list[Edit]:
     if condition is None or syntax.keyword(loop) != "while" or not syntax.is_empty(syntax.body_of(loop)):
         return []
     jumps = any(e.kind == "jump" and e.frame is spin.frame and syntax.is_jump(e.node) for e in held)
-    if (
-        jumps
-        or any(e.kind == "barrier" for e in held)
-        or (text := source_map.movable_text(loop, last)) is None
-    ):
+    text = source_map.movable_text(loop, last)
+    if text is None or jumps or any(event.kind == "barrier" for event in held):
         return []
     indent, work = source_map.indent(loop), text.rstrip().split("\n")
     done = source_map.unused_name("done", loop, or_siblings=True)

@@ -5,7 +5,10 @@ from collections.abc import Iterator
 from inspector.checks import barriers
 from inspector.checks.facts.races import Race
 from inspector.checks.facts.trace import Loop, Site
-from inspector.checks.facts.values import DATA, THREAD
+from inspector.checks.facts.uniformity import (
+    DATA,
+    THREAD,
+)
 from inspector.checks.interpreter import syntax
 from inspector.checks.kernel_facts import KernelFacts
 from inspector.checks.rule import Report, Rule
@@ -40,14 +43,14 @@ def check(facts: KernelFacts) -> Iterator[Report]:
             f"the threads of a block until they meet at a barrier, so either may come first.{in_warp}",
             advice,
             edits,
-            memory=second.place.memory,
+            memory=second.memory,
             related=related(race)
             | ({loop.node: "Each round of this loop must end in a barrier"} if loop else {}),
         )
 
 
 def describe(facts: KernelFacts, race: Race) -> str:
-    """Which two threads meet, and how."""
+    """Says which two threads collide, and how."""
     first, second = race.first, race.second
     one, other = (_thread(t, race) for t in race.threads) if race.threads else ("one thread", "another")
     verb = "overwrites" if first.only_reads else "reads" if second.only_reads else "updates"
@@ -93,7 +96,7 @@ def _repair(facts: KernelFacts, race: Race) -> tuple[str, list[Edit], Loop | Non
 
 
 def _loop_left_open(facts: KernelFacts, race: Race) -> Loop | None:
-    """A loop that leads from the second access back to the first with no barrier either."""
+    """Finds a loop that leads from the second access back to the first with no barrier either."""
     first, second = race.first, race.second
     loop = next((loop for loop in second.loops() if first in loop), None)
     on_the_way = facts.trace.barriers_between(second, first, loop) if loop else []

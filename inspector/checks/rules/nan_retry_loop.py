@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from inspector.checks.facts.paths import KnownValues, reachable_from
+from inspector.checks.facts.paths import KnownValues, Reachable, reachable_from
 from inspector.checks.facts.trace import Access, Loop, Site
 from inspector.checks.facts.values import COMPARISONS, Value, dependencies, depends_on
 from inspector.checks.interpreter import syntax
@@ -29,7 +29,7 @@ def check(facts: KernelFacts) -> Iterator[Report]:
 
 
 def _check_loop(facts: KernelFacts, swap: Access, loop: Loop, found: Value) -> Iterator[Report]:
-    branches = [e.guard for e in facts.trace.events[loop.start : loop.end] if e.kind == "assume" and e.guard]
+    branches = [e.guard for e in facts.trace.events_in(loop) if e.kind == "assume" and e.guard]
     with_nan: KnownValues = {}
     culprit = None
     for guard in branches:
@@ -39,9 +39,8 @@ def _check_loop(facts: KernelFacts, swap: Access, loop: Loop, found: Value) -> I
                 culprit = guard if part.op in ("==", "!=") else culprit
             elif part.label.lstrip("_").startswith(("isnan", "isfinite")):
                 with_nan[part] = "nan" in part.label
-    if culprit is None or not all(
-        e in loop for e in reachable_from(swap, {}, lambda e: e not in loop, with_nan).predecessors
-    ):
+    reach = reachable_from(swap, {}, lambda event: event not in loop, with_nan) if culprit else Reachable()
+    if culprit is None or not all(event in loop for event in reach.predecessors):
         return
     condition = syntax.condition_of(culprit.node) or culprit.node
     # A loop on a flag does not show the comparison, which is then next to the swap.

@@ -17,7 +17,7 @@ _QUALIFIERS = {"global": "__global ", "shared": "__local "}
 
 def check(facts: KernelFacts) -> Iterator[Report]:
     for wait in facts.polling_loops:
-        poll, loop = wait.polls[0], wait.loop
+        poll, loop = wait.poll, wait.loop
         place, name = poll.place, facts.name(poll)
         if poll not in loop:
             if not place.memory.undeclared:
@@ -47,10 +47,10 @@ def check(facts: KernelFacts) -> Iterator[Report]:
 
 
 def _is_changed_by_others(facts: KernelFacts, poll: Access) -> bool:
-    """A loop over a thread's own cell, or on a bare name that a fragment may change unseen, is no wait."""
+    """A loop on a bare name that a fragment may change unseen is not a wait."""
     place = poll.place
     if place.memory.undeclared and not place.path:
-        events = facts.trace.events[poll.loop.start : poll.loop.end] if poll.loop else []
+        events = facts.trace.events_in(poll.loop) if poll.loop else []
         written = any(not access.only_reads for access in facts.trace.by_memory[place.memory])
         return written or sum(isinstance(event, Access) for event in events) == 1
     return True
@@ -58,10 +58,10 @@ def _is_changed_by_others(facts: KernelFacts, poll: Access) -> bool:
 
 def _repair(facts: KernelFacts, wait: SpinWait) -> list[Edit]:
     """Whatever is read after the wait may be what the flag announces, and then needs the fence too."""
-    trace, poll = facts.trace, wait.polls[0]
+    trace, poll = facts.trace, wait.poll
     plain = [each for each in wait.polls if not (each.atomic or each.place.type.volatile)]
     repairs = [fences.Repair("", _read_as_volatile(facts, each)) for each in plain]
-    space = poll.place.memory.space
+    space = poll.memory.space
     is_wide = space != "shared" and facts.threads.block_count != 1
     required = RequiredOrder("acquire", space, is_wide, is_wide and facts.narrow_mem_fence)
     if gap := readers_gap(trace, facts.threads, poll, reads_after(trace, wait), required):
@@ -71,7 +71,7 @@ def _repair(facts: KernelFacts, wait: SpinWait) -> list[Edit]:
 
 def _read_as_volatile(facts: KernelFacts, poll: Access) -> list[Edit]:
     type, node = poll.place.type, poll.node
-    space = "" if facts.target.is_cuda else _QUALIFIERS.get(poll.place.memory.space)
+    space = "" if facts.target.is_cuda else _QUALIFIERS.get(poll.memory.space)
     if not type.name or type.layers or space is None or syntax.callee_of(node):
         return []
     if syntax.is_in_template(node):

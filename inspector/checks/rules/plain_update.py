@@ -2,19 +2,20 @@
 
 from collections.abc import Iterator
 
+from inspector.checks.facts.polynomials import add_scaled, polynomial
 from inspector.checks.facts.threads import Collision, is_filtered_by_thread
 from inspector.checks.facts.trace import Access
-from inspector.checks.facts.values import (
+from inspector.checks.facts.uniformity import (
     BLOCK,
     DATA,
     THREAD,
     UNKNOWN,
+)
+from inspector.checks.facts.values import (
     Value,
-    add_scaled,
     dependencies,
     depends_on,
     leaf_conditions,
-    polynomial,
     strip_casts,
     varies_of,
 )
@@ -46,25 +47,24 @@ _WHO: dict[Collision, str] = {
 
 
 def check(facts: KernelFacts) -> Iterator[Report]:
+    threads = facts.threads
     for write in facts.trace.accesses:
         read = _updated(facts, write)
         if read is None or not facts.is_unprotected(write) or _is_verified(write):
             continue
         if _has_atomic_twin(facts, write):
             continue
-        if facts.threads.axes or write.place.varies & (THREAD | BLOCK):
-            if collision := facts.threads.collision(write) or _with_neighbour(facts, write):
+        if threads.axes or write.place.varies & (THREAD | BLOCK):
+            if collision := threads.collision(write) or _with_neighbour(facts, write):
                 is_doubtful = collision == "data" and _may_be_permutation(facts, write)
                 yield _report(facts, read, write, collision, "note" if is_doubtful else "warning")
-        elif facts.trace.kind != "helper" and not (
-            facts.threads.block or facts.threads.active(write).uncertain
-        ):
+        elif not (facts.trace.kind == "helper" or threads.block or threads.active(write).uncertain):
             # Code that never asks which thread it is may well be meant for one.
             yield _report(facts, read, write, None, "note")
 
 
 def _updated(facts: KernelFacts, write: Access) -> Access | None:
-    """The read whose value a write changes and puts back."""
+    """Returns the read whose value a write changes and puts back."""
     stored = write.stored
     is_computed = write.overwrites and stored and stored.varies & DATA and stored.op not in ("load", "atomic")
     return facts.trace.read_feeding(stored, write) if stored and is_computed else None
@@ -82,26 +82,20 @@ def _has_atomic_twin(facts: KernelFacts, write: Access) -> bool:
     guard = write.guard
     if guard is None or guard.condition.varies & (THREAD | BLOCK | DATA):
         return False
-    twins = (other for other in facts.trace.accesses_near(write, 12) if other.atomic and other.guard)
-    return any(
-        t.place.same(write.place) and t.guard and t.guard.node == guard.node and t.guard is not guard
-        for t in twins
-    )
+    twins = (other for other in facts.trace.accesses_near(write, 12) if other.atomic)
+    guards = (twin.guard for twin in twins if twin.place.same(write.place))
+    return any(other and other is not guard and other.node == guard.node for other in guards)
 
 
 def _with_neighbour(facts: KernelFacts, write: Access) -> Collision | None:
-    """As in `f[i] += x; f[i + 1] -= x;`, where each cell is updated by two threads."""
+    """Recognises `f[i] += x; f[i + 1] -= x;`, where each element is updated by two threads."""
     place = write.place
-    if (
-        place.memory.space != "global"
-        or len(place.indices) != 1
-        or place.varies & (DATA | UNKNOWN)
-        or write.loop
-    ):
+    if place.memory.space != "global" or len(place.indices) != 1 or place.varies & (DATA | UNKNOWN):
         return None
     index = polynomial(place.indices[0])
     own = [([factor.op for factor in term], c) for term, c in index.items() if varies_of(term) & THREAD]
-    if own != [(["thread_idx"], 1)] or is_filtered_by_thread(write) or facts.threads.is_alone_in_block(write):
+    is_everyones = not (write.loop or is_filtered_by_thread(write) or facts.threads.is_alone_in_block(write))
+    if own != [(["thread_idx"], 1)] or not is_everyones:
         return None
     for other in facts.trace.accesses_near(write, 8):
         is_earlier = other.kind == "write" and other.index < write.index and other.guard is write.guard
@@ -132,24 +126,21 @@ def _report(
         fix,
         _as_atomic(facts, write) if is_mechanical and is_one_operator and severity != "note" else [],
         severity,
-        write.place.memory,
+        write.memory,
         "float-sum" if floating else None,
         {use.node: "This read would still race with an atomic"} if use else {},
     )
 
 
 def _advice(facts: KernelFacts, read: Access, write: Access) -> tuple[str, bool, Access | None]:
-    """What to do, and whether one atomic in place of the update is known to be all that it takes."""
+    """Returns what to do, whether one atomic is all that it takes, and the other read that it names."""
     trace, is_cuda, place = facts.trace, facts.target.is_cuda, write.place
     stored = strip_casts(write.stored or trace.values.zero)
     if sum(depends_on(operand, read.result) for operand in stored.args) > 1 or stored.op in _NO_ATOMICS:
         return _RETRY, False, None
     atomic = "atomicAdd" if is_cuda else "atomic_add"
-    fix = (
-        _NO_FLOAT_ATOMICS
-        if place.type.floating and not is_cuda
-        else f"Use one atomic, such as `{atomic}`, {_OR_ELSE}"
-    )
+    has_atomic = is_cuda or not place.type.floating
+    fix = f"Use one atomic, such as `{atomic}`, {_OR_ELSE}" if has_atomic else _NO_FLOAT_ATOMICS
     first = trace.by_memory[place.memory][0]
     if place.memory.space == "shared" and not place.varies and facts.is_overwritten_by_all(first):
         keyword = "__shared__" if is_cuda else "__local"
@@ -163,19 +154,16 @@ def _advice(facts: KernelFacts, read: Access, write: Access) -> tuple[str, bool,
 
 
 def _plain_use(facts: KernelFacts, write: Access) -> Access | None:
-    """A read of the same place that is part of no update, and would still race with an atomic one."""
+    """Finds a read of the same place that is part of no update, and would still race with an atomic."""
     trace = facts.trace
     nearby = [access for access in trace.accesses_near(write, 40) if access.place.same(write.place)]
     updating = {_updated(facts, access) for access in (write, *nearby)}
-    for read in nearby:
-        earlier, later = sorted((read, write), key=lambda access: access.index)
-        if read.kind == "read" and read not in updating and not trace.barriers_between(earlier, later):
-            return read
-    return None
+    reads = (read for read in nearby if read.kind == "read" and read not in updating)
+    return next((read for read in reads if not trace.are_separated(read, write)), None)
 
 
 def _may_be_permutation(facts: KernelFacts, write: Access) -> bool:
-    """Indices from data collide where they are counted or folded into few values, and mostly do in a sum."""
+    """Indices from data collide where they are counted or reduced to few values, and mostly do in a sum."""
     place, stored = write.place, strip_casts(write.stored or facts.trace.values.zero)
     is_sum = stored.op in _ATOMICS or stored.label.lstrip("f").startswith(("min", "max"))
     is_count = is_sum and any(strip_casts(arg).op in ("const", "real") for arg in stored.args)

@@ -4,7 +4,11 @@ from collections.abc import Iterator
 
 from inspector.checks.facts.locks import Lock
 from inspector.checks.facts.trace import Access
-from inspector.checks.facts.values import BLOCK, INEQUALITIES, THREAD, Value, dependencies
+from inspector.checks.facts.uniformity import (
+    BLOCK,
+    THREAD,
+)
+from inspector.checks.facts.values import INEQUALITIES, Value, dependencies
 from inspector.checks.kernel_facts import KernelFacts
 from inspector.checks.rule import Report, Rule
 
@@ -13,18 +17,14 @@ def check(facts: KernelFacts) -> Iterator[Report]:
     for section in facts.critical_sections:
         lock = section.lock
         for write in section.data:
-            if (
-                write.kind == "write"
-                and write.stored
-                and (verb := _too_early(facts, lock, write, write.stored))
-            ):
+            if write.stored and (verb := _too_early(facts, lock, write, write.stored)):
                 yield Report(
                     write.site,
                     f"{facts.name(write)} is {verb} before the lock is taken, and written under it",
                     f"While this thread waits for the lock on {facts.line(lock.acquire)}, others on "
                     f"{facts.target.name} change the value. It then acts on one that is out of date.",
                     "Read it, and make any test of it, again once the lock is held.",
-                    memory=write.place.memory,
+                    memory=write.memory,
                     related={lock.acquire.node: "The lock is taken here"},
                 )
 

@@ -1,11 +1,14 @@
-"""Every thread uses the same cells of shared memory as working variables of its own."""
+"""Every thread uses the same elements of shared memory as working variables of its own."""
 
 from collections.abc import Iterator
 from itertools import pairwise
 
-from inspector.checks.facts.threads import THREAD_AXES, unique_axes
+from inspector.checks.facts.threads import unique_axes
 from inspector.checks.facts.trace import Access
-from inspector.checks.facts.values import THREAD
+from inspector.checks.facts.uniformity import (
+    THREAD,
+    THREAD_AXES,
+)
 from inspector.checks.kernel_facts import KernelFacts
 from inspector.checks.rule import Report, Rule
 
@@ -19,7 +22,7 @@ def check(facts: KernelFacts) -> Iterator[Report]:
         if not (read := _read_of_own_value(facts, accesses)) or not facts.shared_memory_matters:
             continue
         first, keyword = accesses[0], "__shared__" if facts.target.is_cuda else "__local"
-        # One that starts the same for every thread may be meant to gather something from all of them.
+        # A variable that starts the same for every thread may be meant to gather something from all of them.
         is_certain = first.stored is not None and bool(first.stored.varies & THREAD)
         otherwise = (
             " If it is meant to gather a result from the whole block, that takes atomics or a reduction."
@@ -39,7 +42,7 @@ def check(facts: KernelFacts) -> Iterator[Report]:
 
 
 def _is_used_alike(facts: KernelFacts, accesses: list[Access]) -> bool:
-    """Whether the threads all use the same cells, and set them anew after each barrier."""
+    """Returns whether the threads all use the same elements, and set them anew after each barrier."""
     threads, first = facts.threads, accesses[0]
     if not facts.is_overwritten_by_all(first):
         return False
@@ -49,26 +52,22 @@ def _is_used_alike(facts: KernelFacts, accesses: list[Access]) -> bool:
             return False
         if threads.is_alone_in_block(access) or not access.is_under(entered):
             return False
-    return all(
-        facts.is_overwritten_by_all(later)
-        for earlier, later in pairwise(accesses)
-        if facts.trace.barriers_between(earlier, later)
-    )
+    after_barriers = (b for a, b in pairwise(accesses) if facts.trace.barriers_between(a, b))
+    return all(map(facts.is_overwritten_by_all, after_barriers))
 
 
 def _read_of_own_value(facts: KernelFacts, accesses: list[Access]) -> Access | None:
-    """A read of what the thread has just put there, where that is not the same for all threads."""
+    """Finds a read of what the thread has just put there, where that is not the same for all threads."""
     own = None
     for access in accesses:
         if own and facts.trace.barriers_between(own, access):
             own = None
-        if access.stored and (
-            access.stored.varies & THREAD or facts.trace.read_feeding(access.stored, access)
-        ):
+        stored = access.stored
+        if stored and (stored.varies & THREAD or facts.trace.read_feeding(stored, access)):
             own = access
         elif own and access.only_reads and access.place.may_overlap(own.place):
             return access
-    # What a loop's last statement writes, such as its counter, is read in the next round.
+    # What a loop's last statement writes, such as its counter, is read in the next iteration.
     if own and own.loop and not facts.trace.barriers_between(own, own, own.loop):
         return next((access for access in accesses if access.only_reads and access in own.loop), None)
     return None

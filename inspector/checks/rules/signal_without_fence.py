@@ -18,12 +18,12 @@ def check(facts: KernelFacts) -> Iterator[Report]:
 
 
 def _of_writer(facts: KernelFacts, message: MessagePassing, gap: OrderingGap) -> Report:
-    signal, write = gap.sync_access, gap.data or gap.sync_access
+    signal, write = gap.sync_op, gap.data or gap.sync_op
     repairs = [fences.repair(facts, gap, "between the write and the signal")]
     advice, related = repairs[0].advice, fences.related(gap, "The data is written here")
     if message.reader:
         repairs.append(_readers_repair(facts, message, message.reader))
-        related[message.reader.sync_access.node] = "The reader sees the signal here"
+        related[message.reader.sync_op.node] = "The reader sees the signal here"
         advice += f" The reader needs its own. {repairs[1].advice.partition('. ')[0].removesuffix('.')}."
     return Report(
         signal.site,
@@ -32,13 +32,13 @@ def _of_writer(facts: KernelFacts, message: MessagePassing, gap: OrderingGap) ->
         f"write on {facts.line(write)}, and read the old value.",
         advice,
         fences.together(*repairs),
-        memory=signal.place.memory,
+        memory=signal.memory,
         related=related,
     )
 
 
 def _of_reader(facts: KernelFacts, message: MessagePassing, gap: OrderingGap) -> Report | None:
-    poll, read = gap.sync_access, gap.data or gap.sync_access
+    poll, read = gap.sync_op, gap.data or gap.sync_op
     # NVIDIA documents a last block that collects volatile results with no fence, and its samples leave out
     # `volatile` too. That holds on its hardware, where the block has never had the results in its cache.
     is_customary = message.wait is None and facts.target.is_cuda
@@ -51,13 +51,13 @@ def _of_reader(facts: KernelFacts, message: MessagePassing, gap: OrderingGap) ->
         "stale cache, and give the old value. The writer's fence orders only the writer's own accesses.",
         *_readers_repair(facts, message, gap),
         severity="note" if is_customary else "warning",
-        memory=poll.place.memory,
+        memory=poll.memory,
         related=fences.related(gap, "The data is read here"),
     )
 
 
 def _readers_repair(facts: KernelFacts, message: MessagePassing, gap: OrderingGap) -> fences.Repair:
-    where = f"after the {'wait' if message.wait else 'atomic'} on {facts.line(gap.sync_access)}"
+    where = f"after the {'wait' if message.wait else 'atomic'} on {facts.line(gap.sync_op)}"
     return fences.repair(facts, gap, where, message.wait.loop if message.wait else None)
 
 

@@ -3,7 +3,10 @@
 from collections.abc import Iterator
 
 from inspector.checks.facts.trace import Access
-from inspector.checks.facts.values import DATA, depends_on
+from inspector.checks.facts.uniformity import (
+    DATA,
+)
+from inspector.checks.facts.values import depends_on
 from inspector.checks.kernel_facts import KernelFacts
 from inspector.checks.rule import Report, Rule
 
@@ -22,18 +25,17 @@ def check(facts: KernelFacts) -> Iterator[Report]:
                 f"{facts.target.name} other threads advance the counter between them. Several threads "
                 f"then get the same index for {facts.name(use)}, and some places are never filled.",
                 "Use the value that the atomic returns: it is another one for every thread.",
-                memory=count.place.memory,
+                memory=count.memory,
                 related={count.node: "The atomic advances it here"},
             )
 
 
 def _slot(facts: KernelFacts, count: Access) -> tuple[Access, Access] | None:
-    """A read of the counter, and a write that uses it as its index."""
+    """Finds a read of the counter, and a write that uses it as its index."""
     trace = facts.trace
     nearby = list(trace.accesses_near(count, 20))
     for read in (a for a in nearby if a.only_reads and a.place.same(count.place) and a.guard is count.guard):
-        earlier, later = (read, count) if read.index < count.index else (count, read)
-        if trace.barriers_between(earlier, later) or read in facts.protected:
+        if trace.are_separated(read, count) or read in facts.protected:
             continue
         for use in (a for a in nearby if a.kind == "write" and a.place.varies & DATA):
             if any(depends_on(index, read.result) for index in use.place.indices):

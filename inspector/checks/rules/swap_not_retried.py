@@ -2,7 +2,10 @@
 
 from collections.abc import Iterator
 
-from inspector.checks.facts.values import DATA, INEQUALITIES, depends_on
+from inspector.checks.facts.uniformity import (
+    DATA,
+)
+from inspector.checks.facts.values import INEQUALITIES, depends_on
 from inspector.checks.interpreter import syntax
 from inspector.checks.kernel_facts import KernelFacts
 from inspector.checks.rule import Report, Rule
@@ -24,7 +27,7 @@ def check(facts: KernelFacts) -> Iterator[Report]:
                 f"If another thread on {facts.target.name} changes the value after the read on "
                 f"{facts.line(read)}, the swap does nothing, and this thread's update is lost.",
                 "Repeat the read, the test and the swap until it returns the value that you expected.",
-                memory=swap.place.memory,
+                memory=swap.memory,
                 related={read.node: "The expected value is read here"},
             )
 

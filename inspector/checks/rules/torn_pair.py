@@ -4,7 +4,11 @@ from collections.abc import Iterator
 
 from inspector.checks.facts.memory import Memory
 from inspector.checks.facts.trace import Access, Guard
-from inspector.checks.facts.values import COMPARISONS, DATA, THREAD, strip_casts
+from inspector.checks.facts.uniformity import (
+    DATA,
+    THREAD,
+)
+from inspector.checks.facts.values import COMPARISONS, strip_casts
 from inspector.checks.kernel_facts import KernelFacts
 from inspector.checks.rule import Report, Rule
 
@@ -13,7 +17,7 @@ def check(facts: KernelFacts) -> Iterator[Report]:
     extremes: dict[Memory, list[Access]] = {}
     for access in facts.trace.accesses:
         if access.operation in ("min", "max"):
-            extremes.setdefault(access.place.memory, []).append(access)
+            extremes.setdefault(access.memory, []).append(access)
     for write in facts.trace.accesses:
         guard = write.guard
         if not (write.overwrites and guard and guard.kind == "branch" and guard.condition.varies & DATA):
@@ -31,7 +35,7 @@ def check(facts: KernelFacts) -> Iterator[Report]:
                 "Pack both into one 64-bit word, with the value in the high half, and use one atomic. A "
                 "value that may be negative must first be mapped to unsigned bits that sort as it does. Or "
                 "use a lock.",
-                memory=write.place.memory,
+                memory=write.memory,
                 related={extreme.node: "The atomic improves the value here"},
             )
 

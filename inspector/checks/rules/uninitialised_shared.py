@@ -3,8 +3,14 @@
 from collections.abc import Iterator
 
 from inspector.checks.facts.memory import Memory
+from inspector.checks.facts.polynomials import difference
 from inspector.checks.facts.trace import Access
-from inspector.checks.facts.values import BLOCK, DATA, THREAD_X, add_scaled, dependencies, polynomial
+from inspector.checks.facts.uniformity import (
+    BLOCK,
+    DATA,
+    THREAD_X,
+)
+from inspector.checks.facts.values import dependencies
 from inspector.checks.interpreter import syntax
 from inspector.checks.kernel_facts import KernelFacts
 from inspector.checks.rule import Report, Rule
@@ -15,12 +21,7 @@ def check(facts: KernelFacts) -> Iterator[Report]:
     for memory, accesses in facts.trace.by_memory.items():
         # What a lone helper or a fragment is handed may have been set by code that is not here.
         is_own = facts.trace.kind == "kernel" or memory.declaration is not None
-        if (
-            memory.space != "shared"
-            or memory.escaped
-            or not is_own
-            or facts.is_after_broken_code(accesses[0])
-        ):
+        if memory.space != "shared" or memory.escaped or not is_own or facts.follows_error(accesses[0]):
             continue
         stores: list[Access] = []
         for access in accesses:
@@ -42,36 +43,35 @@ def check(facts: KernelFacts) -> Iterator[Report]:
 
 
 def _in_one_block_only(facts: KernelFacts, store: Access, accesses: list[Access]) -> bool:
-    """As under `if (global_index == 0)`, though every block has a copy of its own."""
+    """Recognises a store under `if (global_index == 0)`, though every block has a copy of its own."""
     active = facts.threads.active
-    if not active(store).fixed_axes & BLOCK & facts.threads.axes:
+    if not active(store).pinned & BLOCK & facts.threads.axes:
         return False
     if not any(g.condition.varies & BLOCK and not g.condition.varies & DATA for g in store.guards()):
         return False
-    return any(not active(access).fixed_axes & BLOCK for access in accesses if access.accumulates)
+    return any(not active(access).pinned & BLOCK for access in accesses if access.accumulates)
 
 
 def _is_set(update: Access, stores: list[Access]) -> bool:
     if len(stores) == 1 and update.place.varies & DATA and stores[0].place.type == update.place.type:
-        # One cell of a whole table is not enough.
-        is_table = max(update.place.memory.type.layers, default=0) > 1
+        # One element of a whole table is not enough.
+        is_table = max(update.memory.type.layers, default=0) > 1
         if is_table and all(index.op == "const" for index in stores[0].place.indices):
             return False
     return any(_sets(store, update) for store in stores)
 
 
 def _sets(store: Access, update: Access) -> bool:
-    through_cast = store.place.type.name != update.place.type.name and not isinstance(
-        next(reversed(store.place.path), 0), str
-    )
+    is_member = bool(store.place.path) and not store.place.is_element
+    through_cast = store.place.type.name != update.place.type.name and not is_member
     return through_cast or (store.place.may_overlap(update.place) and not _lies_past(store, update))
 
 
 def _lies_past(store: Access, update: Access) -> bool:
-    """As a counter at `s[blockDim.x]` lies past the cells `s[threadIdx.x]`, in dynamic shared memory."""
+    """Recognises a counter at `s[blockDim.x]`, which lies past `s[threadIdx.x]` in dynamic shared memory."""
     if any(len(place.path) != 1 or len(place.indices) != 1 for place in (store.place, update.place)):
         return False
-    gap = add_scaled(polynomial(update.place.indices[0]), polynomial(store.place.indices[0]), -1)
+    gap = difference(update.place.indices[0], store.place.indices[0])
     behind = [(term, c) for term, c in gap.items() if c < 0]
     match behind:
         case [((index,), -1)] if index.op == "thread_idx":
@@ -84,7 +84,7 @@ def _lies_past(store: Access, update: Access) -> bool:
 def _builds_on_old_value(facts: KernelFacts, access: Access) -> bool:
     if access.kind == "write" and access.stored:
         parts = dependencies(access.stored, through_loads=False, limit=12)
-        # A loop may bring round a value that is read only after this write.
+        # A loop may carry a value that is read only after this write.
         reads = (read for part in parts if part.op == "load" for read in facts.trace.reads_of.get(part, ()))
         return any(read.index < access.index and read.place.same(access.place) for read in reads)
     return access.accumulates

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from inspector.checks import fences
-from inspector.checks.facts.ordering import OrderingGap, RequiredOrder, may_span_blocks, syncs_among
+from inspector.checks.facts.ordering import OrderingGap, RequiredOrder, syncs_in
 from inspector.checks.kernel_facts import KernelFacts
 from inspector.checks.rule import Report, Rule
 
@@ -20,24 +20,21 @@ def check(facts: KernelFacts) -> Iterator[Report]:
 
 
 def _bare_release(facts: KernelFacts) -> OrderingGap | None:
-    """In an uncalled function that does nothing but set free the lock that another one takes."""
+    """Checks an uncalled function that does nothing but release the lock that another one takes."""
     trace = facts.trace
     writes = [access for access in trace.accesses if not access.only_reads]
     if len(writes) != 1 or writes[0].guard or not facts.helper_locks.is_released_by(writes[0]):
         return None
     release = writes[0]
-    spans = may_span_blocks(release, facts.threads)
-    required = RequiredOrder("release", release.place.memory.space, spans, spans and facts.narrow_mem_fence)
+    spans = facts.threads.may_span_blocks(release.place)
+    required = RequiredOrder("release", release.memory.space, spans, spans and facts.narrow_mem_fence)
     before = trace.events[: release.index + 1]
-    return (
-        None
-        if any(map(required.is_met_by, before))
-        else OrderingGap(release, None, required, syncs_among(before))
-    )
+    is_met = any(map(required.is_met_by, before))
+    return None if is_met else OrderingGap(release, None, required, syncs_in(before))
 
 
 def _report(facts: KernelFacts, gap: OrderingGap) -> Report:
-    release, data = gap.sync_access, gap.data
+    release, data = gap.sync_op, gap.data
     what = f"the write to {facts.name(data)} on {facts.line(data)}" if data else "the holder's writes"
     problem = "is released with no fence before it"
     if gap.lacks_barrier:
@@ -50,7 +47,7 @@ def _report(facts: KernelFacts, gap: OrderingGap) -> Report:
         f"{fences.why_unordered(facts, gap)} So the next holder may find the lock free before it can see "
         f"{what}, and work from old values.",
         *fences.repair(facts, gap, "just before releasing the lock"),
-        memory=release.place.memory,
+        memory=release.memory,
         related=fences.related(gap, "The guarded data is written here"),
     )
 

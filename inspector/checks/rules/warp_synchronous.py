@@ -34,7 +34,7 @@ def check(facts: KernelFacts) -> Iterator[Report]:
             f"{facts.name(race.second)} is exchanged within a warp with no barrier, which relies on lockstep",
             f"In shared memory, {describe(facts, race)}. {why}. `volatile` does not keep them in step.",
             _IN_CUDA if target.is_cuda else _IN_OPENCL,
-            memory=race.second.place.memory,
+            memory=race.second.memory,
             related=related(race),
         )
 
