@@ -18,8 +18,8 @@ from msgspec.structs import replace
 from inspector.devices.atomics.prove import prove
 from inspector.devices.atomics.wording import summary_of
 from inspector.devices.listing import list_devices
+from inspector.files.documents import to_json
 from inspector.model.device import Device, Snapshot
-from inspector.model.document import to_json
 from inspector.worker.local import LocalMachine
 
 SAMPLE = 8

@@ -5,11 +5,11 @@ from pathlib import Path, PurePath
 
 from msgspec.structs import replace
 
+from inspector.files.documents import from_json
 from inspector.files.text import read_text
 from inspector.frontend.flags import read_flags
 from inspector.model.build import Build, BuildReport, BuildSettings, Kernel
 from inspector.model.device import Device
-from inspector.model.document import from_json
 from inspector.model.errors import InspectorError
 from inspector.model.finding import Finding, Severity
 from inspector.model.units import parse_size

@@ -21,7 +21,8 @@ from inspector.cli.options import (
     launch_options,
     machine_options,
 )
-from inspector.cli.output import print_json, progress, warn
+from inspector.cli.progress import progress
+from inspector.files.documents import to_json
 from inspector.files.encoding import decode, encode_edited
 from inspector.files.output import check_output, document_kind, write_output
 from inspector.files.text import read_bytes, write_atomically
@@ -30,11 +31,12 @@ from inspector.frontend.plain_cpp import words_in
 from inspector.frontend.sources import load_source
 from inspector.model.build import Build, BuildReport, BuildSettings
 from inspector.model.device import Device
-from inspector.model.document import to_json
 from inspector.model.errors import DriverFailure, InspectorError
 from inspector.model.finding import Finding
 from inspector.model.launch import LaunchShape
 from inspector.model.progress import CancelToken
+from inspector.report.json import print_json
+from inspector.report.text.console import warn
 from inspector.worker.machine import Machine
 
 _PATH = click.Path(path_type=Path)
@@ -146,7 +148,7 @@ def command(
     if as_json:
         print_json(report)
     else:
-        from inspector.cli.build_text import print_report
+        from inspector.report.text.builds import print_report
 
         print_report(report, devices, shape, as_table=project is not None, assembly_only=emit is not None)
     if any(finding.code == "compiler-stopped" for finding in findings):

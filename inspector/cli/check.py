@@ -5,16 +5,14 @@ from pathlib import Path
 
 import click
 
-from inspector.cli import check_text
 from inspector.cli.options import hosts_option, json_option, machine_options, remote_command
-from inspector.cli.output import print_json, progress, warn
+from inspector.cli.progress import progress
 from inspector.devices.atomics.cells import advertised_matrix
 from inspector.devices.atomics.prove import prove
 from inspector.devices.check import check_many, check_one, matrix_report
 from inspector.devices.folder import read_lab
 from inspector.devices.importers import read_file
 from inspector.devices.listing import list_devices
-from inspector.devices.report import check_destination, export
 from inspector.devices.requirements.expressions import parse_requirement
 from inspector.devices.requirements.files import read_requirements
 from inspector.devices.requirements.requirement import Requirement
@@ -24,6 +22,10 @@ from inspector.model.check import CheckReport
 from inspector.model.device import Device, Snapshot
 from inspector.model.errors import DriverFailure
 from inspector.model.progress import CancelToken
+from inspector.report.export import check_destination, export
+from inspector.report.json import print_json
+from inspector.report.text.checks import print_machines, print_report
+from inspector.report.text.console import warn
 from inspector.worker.machine import Machine
 
 _PATH = click.Path(path_type=Path)
@@ -93,9 +95,9 @@ def command(
     if as_json:
         print_json(report)
     elif places or hosts:
-        check_text.print_machines(report, fold=hosts is not None)
+        print_machines(report, fold=hosts is not None)
     else:
-        check_text.print_report(report)
+        print_report(report)
     if output:
         export(report, output)
     if not report.met:

@@ -6,10 +6,11 @@ import click
 from msgspec import Struct
 
 from inspector.cli.options import json_option
-from inspector.cli.output import console, print_json, table
 from inspector.demos.definitions import Demo, all_demos, find_demo
 from inspector.model.device import API_NAMES, Api
 from inspector.model.document import Document
+from inspector.report.json import print_json
+from inspector.report.text.console import console, table
 
 
 class ListedVariant(Struct, frozen=True):

@@ -6,14 +6,15 @@ import click
 from msgspec.structs import replace
 
 from inspector.cli.options import hosts_option, json_option, machine_options, remote_command
-from inspector.cli.output import print_json, printable, progress, warn
+from inspector.cli.progress import progress
 from inspector.devices.listing import describe_problem, list_devices, merged, probe_all, remarks_on
-from inspector.model.device import API_NAMES, Device, Problem, Snapshot
+from inspector.model.device import Problem, Snapshot
 from inspector.model.errors import DriverFailure, InspectorError
-from inspector.model.units import counted, format_bytes
+from inspector.model.units import counted
+from inspector.report.json import print_json
+from inspector.report.text.console import printable, warn
+from inspector.report.text.devices import print_devices
 from inspector.worker.machine import Machine
-
-_HEADERS = ("Device", "Name", "API", "Type", "Architecture", "Units", "Memory", "Driver", "From")
 
 
 @click.command()
@@ -61,7 +62,7 @@ def command(
     elif catalogue:
         from inspector.hardware.catalogue import devices
 
-        print_json(Snapshot(devices=devices())) if as_json else _print_devices(devices())
+        print_json(Snapshot(devices=devices())) if as_json else print_devices(devices())
     elif hosts is not None:
         _survey(hosts, as_json)
     else:
@@ -76,12 +77,12 @@ def _list(machine: Machine, as_json: bool, probe: bool) -> None:
     if not as_json:
         from inspector.devices import library
 
-        _print_devices(snapshot.devices)
+        print_devices(snapshot.devices)
         if not snapshot.devices:
             print(printable(f"{snapshot.machine} has no CUDA or OpenCL device."))
         if not machine.remote and (imported := library.load()):
             print("\nImported")
-            _print_devices(imported)
+            print_devices(imported)
     for problem in snapshot.problems:
         warn(describe_problem(problem))
     for note in snapshot.notes:
@@ -109,7 +110,7 @@ def _import(names: list[str], as_json: bool, keep: bool) -> None:
         keep = False
         warn(f"{error} Name the file as the DEVICE instead.")
     if not as_json:
-        _print_devices(devices)
+        print_devices(devices)
         if keep and devices:
             print(f"\nKept {counted(len(devices), 'device')}. Try `inspector show {devices[0].id}`.")
     for remark in remarks_on(snapshots):
@@ -158,30 +159,3 @@ def _survey(hosts: str, as_json: bool) -> None:
     with progress() as token:
         fleet = survey_hosts(hosts, remote_command(), token)
     report_fleet(fleet, as_json)
-
-
-def _print_devices(devices: list[Device]) -> None:
-    """Without rich, whose import would take longer than the drivers do."""
-    if not devices:
-        return
-    lines = [_HEADERS, *((*_cells(device), device.machine or "") for device in devices)]
-    shown = {"live": slice(0, -1), "imported": slice(None), "catalogue": slice(1, 6)}[devices[0].origin]
-    lines = [tuple(printable(" ".join(cell.split())) for cell in line[shown]) for line in lines]
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    for index, line in enumerate(lines):
-        text = "  ".join(map(str.ljust, line, widths)).rstrip()
-        click.secho(text, bold=True) if index == 0 else click.echo(text)
-
-
-def _cells(device: Device) -> tuple[str, ...]:
-    kind = (device.type or "").upper() if device.type in ("gpu", "cpu") else device.type or "-"
-    return (
-        device.id,
-        device.title,
-        API_NAMES[device.api],
-        kind,
-        device.architecture or "-",
-        str(device.compute_units or "-"),
-        format_bytes(device.global_memory) if device.global_memory else "-",
-        device.driver_text or "-",
-    )

@@ -7,7 +7,7 @@ from pathlib import Path
 import click
 
 from inspector.cli.options import PassThrough, json_option, launch_options, machine_options
-from inspector.cli.output import console, print_json, progress
+from inspector.cli.progress import progress
 from inspector.devices.resolve import resolve_device
 from inspector.explain.paste.hints import api_of
 from inspector.explain.paste.reading import MAX_PASTE_CHARACTERS, explain
@@ -16,6 +16,8 @@ from inspector.hardware.runtime_errors import describe
 from inspector.model.build import Build, BuildSettings
 from inspector.model.document import Document
 from inspector.model.launch import LaunchShape
+from inspector.report.json import print_json
+from inspector.report.text.console import console
 from inspector.worker.machine import Machine
 
 _NUMBER = re.compile(r"-?\d{1,5}")
@@ -64,7 +66,7 @@ def command(
     if as_json:
         print_json(ExplainReport(builds=reading.builds, understood=reading.understood))
     else:
-        from inspector.cli.build_text import print_builds
+        from inspector.report.text.builds import print_builds
 
         if reading.understood:
             console().print(reading.understood, soft_wrap=True)

@@ -2,12 +2,13 @@
 
 from collections import Counter
 
-from inspector.cli.output import console, print_json, table, warn
 from inspector.devices.fleet import Fleet, fold_hosts
 from inspector.devices.listing import describe_problem
 from inspector.model.device import API_NAMES, Snapshot
 from inspector.model.errors import DriverFailure
 from inspector.model.units import counted
+from inspector.report.json import print_json
+from inspector.report.text.console import console, table, warn
 
 
 def report_fleet(fleet: Fleet, as_json: bool) -> None:

@@ -12,19 +12,17 @@ from inspector.cli.options import (
     launch_options,
     machine_options,
 )
-from inspector.cli.output import console, print_json, printable, progress, warn
+from inspector.cli.progress import progress
 from inspector.devices.resolve import resolve_device
 from inspector.frontend.sources import load_source
 from inspector.launching import arguments, launcher
-from inspector.launching.outputs import format_item
 from inspector.model.build import BuildSettings
-from inspector.model.device import Device
 from inspector.model.launch import LaunchShape
-from inspector.model.launch_run import LaunchRun
-from inspector.report import launch_summary
+from inspector.report import npy
+from inspector.report.json import print_json
+from inspector.report.text.console import warn
+from inspector.report.text.launches import print_launch
 from inspector.worker.machine import Machine
-
-_SHOWN_ITEMS = 16
 
 
 @click.command("launch", cls=PassThrough)
@@ -86,7 +84,7 @@ def command(
             kernel = launcher.choose_kernel(prepared, name)
             if save:
                 buffers = [each.name for each in prepared.parameters(kernel) if each.kind == "buffer"]
-                launch_summary.check_folder(save, buffers, arguments.input_files(given.values()))
+                npy.check_folder(save, buffers, arguments.input_files(given.values()))
             launched = launcher.launch(
                 prepared,
                 kernel,
@@ -106,9 +104,9 @@ def command(
     if as_json:
         print_json(launched.report)
     else:
-        _print(launched.report, device)
+        print_launch(launched.report, device)
     if save and launched.outputs:
-        launch_summary.save_buffers(launched.outputs, save, launched.inputs)
+        npy.save_buffers(launched.outputs, save, launched.inputs)
     raise SystemExit(launched.report.exit_code)
 
 
@@ -122,22 +120,3 @@ def _named(pairs: tuple[str, ...]) -> dict[str, str]:
             raise click.BadParameter(f"{name} is given twice.", param_hint="--arg")
         given[name] = value
     return given
-
-
-def _print(run: LaunchRun, device: Device) -> None:
-    from inspector.cli.verdict_text import print_finding
-
-    say = console().print
-    if run.time_ns is not None:
-        say(launch_summary.timing(run, device), style="bold", soft_wrap=True)
-    if sentence := launch_summary.repeatability(run):
-        say(sentence, style="yellow" if run.runs_differ else "", soft_wrap=True)
-    for buffer in run.buffers:
-        say(f"\n{buffer.name} ({buffer.type}): {launch_summary.describe_buffer(buffer)}", soft_wrap=True)
-        shown = [*map(format_item, buffer.values[:_SHOWN_ITEMS]), *["…"] * (buffer.length > _SHOWN_ITEMS)]
-        say(f"  {', '.join(shown)}", style="" if buffer.changed else "dim", soft_wrap=True)
-    if run.printed:
-        say("\nprintf:", style="bold")
-        print(printable(run.printed.rstrip("\n")))
-    for finding in run.findings:
-        print_finding(finding)

@@ -48,7 +48,7 @@ def _run(arguments: list[str]) -> int:
     import click
 
     from inspector.cli.commands import inspector
-    from inspector.cli.output import fail
+    from inspector.report.text.console import fail
 
     try:
         code = inspector.main(arguments, prog_name="inspector", standalone_mode=False)

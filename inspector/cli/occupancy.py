@@ -4,12 +4,13 @@ import click
 from msgspec.structs import replace
 
 from inspector.cli.options import SIZE, json_option, launch_options, machine_options
-from inspector.cli.output import console, print_json
 from inspector.devices.resolve import resolve_device
 from inspector.fit.subject import Subject
 from inspector.fit.verdict import judge
 from inspector.model.build import Kernel
 from inspector.model.launch import LaunchShape, OccupancyReport
+from inspector.report.json import print_json
+from inspector.report.text.console import console
 from inspector.worker.machine import Machine
 
 _COUNT = click.IntRange(0, 1 << 20)
@@ -50,7 +51,8 @@ def command(
             OccupancyReport(device=device.id, launch=launch, max_block_threads=largest, findings=findings)
         )
     else:
-        from inspector.cli.verdict_text import print_calculation, print_finding
+        from inspector.report.text.findings import print_finding
+        from inspector.report.text.kernels import print_calculation
 
         console().print(device.name, style="bold")
         print_calculation(replace(kernel, launch=launch), device, shape)

@@ -57,7 +57,7 @@ encoding_option = click.option(
 
 def agrees(question: str) -> bool:
     """Asks at a terminal. Anywhere else the answer is no."""
-    from inspector.cli.output import printable
+    from inspector.report.text.console import printable
 
     at_a_terminal = sys.stdin is not None and sys.stdin.isatty() and sys.stderr.isatty()
     return at_a_terminal and click.confirm(printable(question), default=False, err=True)
@@ -108,7 +108,7 @@ def machine_options(callback: Callback) -> Callback:
             raise click.UsageError("--remote-command needs --host, --via or --hosts.")
         machine: Machine
         if elsewhere:
-            from inspector.cli.output import warn
+            from inspector.report.text.console import warn
             from inspector.worker.remote import RemoteMachine
 
             machine = RemoteMachine(host, via, remote_command or _site_command(), on_waiting=warn)
@@ -136,8 +136,8 @@ def remote_command() -> str | None:
 
 def _site_command() -> str | None:
     """The one site default that commands take. The others would make a script's results differ by machine."""
-    from inspector.cli.output import warn
     from inspector.files.site import read_site, site_files
+    from inspector.report.text.console import warn
 
     values, problems = read_site(site_files())
     for problem in problems:

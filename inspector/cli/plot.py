@@ -7,12 +7,13 @@ import click
 from msgspec.structs import replace
 
 from inspector.cli.options import json_option
-from inspector.cli.output import print_json
-from inspector.cli.run_text import print_run
 from inspector.demos.chart import View
 from inspector.demos.definitions import closest_name
-from inspector.demos.results import PICTURE_SUFFIXES, check_destination, merged, read_results, write_data
+from inspector.demos.results import merged, read_results
 from inspector.model.measurement import Results
+from inspector.report.export import PICTURE_SUFFIXES, check_runs_destination, write_data
+from inspector.report.json import print_json
+from inspector.report.text.runs import print_run
 
 OUTPUT = click.Path(path_type=Path, readable=False)
 
@@ -56,7 +57,7 @@ def command(
 
 
 def check_output(path: Path, inputs: Sequence[Path] = ()) -> None:
-    check_destination(path, inputs)
+    check_runs_destination(path, inputs)
     if path.suffix.lower() in PICTURE_SUFFIXES:
         try:
             import inspector.ui.app  # noqa: F401

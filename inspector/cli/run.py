@@ -5,9 +5,8 @@ from pathlib import Path
 import click
 
 from inspector.cli.options import json_option, machine_options
-from inspector.cli.output import fail, print_json, progress, warn
 from inspector.cli.plot import OUTPUT, check_output, write_output
-from inspector.cli.run_text import print_run
+from inspector.cli.progress import progress
 from inspector.demos.chart import View
 from inspector.demos.definitions import LOCK_DEMO, Demo, all_demos, closest_name, find_demo
 from inspector.demos.results import MAX_RUNS, results_of
@@ -16,6 +15,9 @@ from inspector.devices.resolve import resolve_device
 from inspector.model.errors import DriverFailure
 from inspector.model.measurement import Run
 from inspector.model.source import Source
+from inspector.report.json import print_json
+from inspector.report.text.console import fail, warn
+from inspector.report.text.runs import print_run
 from inspector.worker.machine import Machine
 
 

@@ -10,10 +10,11 @@ from pathlib import Path
 import click
 
 from inspector.cli.options import json_option
-from inspector.cli.output import print_json, printable
 from inspector.cli.window import has_display, qt_missing
 from inspector.model.errors import InspectorError
 from inspector.model.self_test import SelfTestReport, Step
+from inspector.report.json import print_json
+from inspector.report.text.console import printable
 
 _MARKS = {True: "ok", False: "FAILED", None: "skipped"}
 
@@ -59,7 +60,7 @@ def command(screenshots: Path | None, no_gui: bool, as_json: bool) -> None:
 
 
 def _steps(with_window: bool, folder: Path | None, pictures: list[Path]) -> Iterator[Step]:
-    from inspector.cli.self_test_core import try_core
+    from inspector.api.self_test.core import try_core
 
     yield from try_core()
     if with_window:

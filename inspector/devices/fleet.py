@@ -8,9 +8,9 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from inspector.devices.listing import merged
+from inspector.files.documents import from_json, kind_of
 from inspector.files.text import without_terminal_codes
 from inspector.model.device import Device, Problem, Snapshot
-from inspector.model.document import from_json, kind_of
 from inspector.model.errors import InspectorError
 from inspector.model.progress import CancelToken
 from inspector.worker.route import far_command, why_unreachable

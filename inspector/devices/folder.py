@@ -9,9 +9,9 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from inspector.devices.importers import looks_like_dump, read_devices
+from inspector.files.documents import kind_of
 from inspector.files.text import read_text
 from inspector.model.device import Snapshot
-from inspector.model.document import kind_of
 from inspector.model.errors import InspectorError
 from inspector.model.progress import CancelToken
 

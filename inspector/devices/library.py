@@ -12,10 +12,10 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
+from inspector.files.documents import from_json, to_json
 from inspector.files.paths import user_folder
 from inspector.files.text import read_text, write_atomically
 from inspector.model.device import Device, Snapshot
-from inspector.model.document import from_json, to_json
 from inspector.model.errors import InspectorError
 
 ID = re.compile(r"imported:([0-9a-f]{8})")

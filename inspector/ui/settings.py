@@ -5,9 +5,10 @@ import threading
 from pathlib import Path
 from typing import Any, TypeVar
 
+from inspector.files.documents import from_json, kind_of, to_json
 from inspector.files.site import read_site
 from inspector.files.text import read_text, write_atomically
-from inspector.model.document import FORMAT, Document, from_json, kind_of, to_json
+from inspector.model.document import FORMAT, Document
 from inspector.model.errors import InspectorError
 
 ValueT = TypeVar("ValueT")

@@ -10,12 +10,13 @@ from typing import Any
 from PySide6.QtCore import QEventLoop, QObject, QTimer, qInstallMessageHandler
 from PySide6.QtWidgets import QLabel
 
+from inspector.api.self_test.steps import attempt, expect
 from inspector.api.workspace.builds import FileBuild
 from inspector.explain.examples import examples
 from inspector.files.output import PNG, check_output
 from inspector.model.device import Api, Device
 from inspector.model.errors import InspectorError
-from inspector.model.self_test import Step, attempt, expect
+from inspector.model.self_test import Step
 from inspector.model.units import counted
 from inspector.ui import tasks, theme
 from inspector.ui.app import application, open_window

@@ -14,12 +14,14 @@ from msgspec.structs import replace
 from inspector.demos import readings
 from inspector.demos.chart import Layer, View, chart_of, charts_of, layer_names
 from inspector.demos.history import History
-from inspector.demos.results import as_csv, parse_results, read_results, write_data
+from inspector.demos.results import parse_results, read_results
+from inspector.files.documents import to_json
 from inspector.model.device import Device
-from inspector.model.document import to_json
 from inspector.model.errors import InspectorError
 from inspector.model.finding import Finding
 from inspector.model.measurement import Point, Results, Run, Series
+from inspector.report.csv import as_csv
+from inspector.report.export import write_data
 
 SAMPLE = Path(__file__).parents[1] / "formats" / "run-1.json"
 DEVICE = Device(id="cuda:0", api="cuda", name="Card")

@@ -6,8 +6,8 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from inspector.devices.importers import read_file
+from inspector.files.documents import to_json
 from inspector.model.device import Device, Snapshot
-from inspector.model.document import to_json
 
 TESTS = Path(__file__).resolve().parent.parent
 REQUIREMENTS = TESTS / "formats" / "requirements-1.toml"

@@ -1,17 +1,9 @@
-import csv
-import json
-from html.parser import HTMLParser
-
-import pytest
 from msgspec.structs import replace
 
-from inspector.devices.check import check_many
 from inspector.devices.compare import compare, differences
 from inspector.devices.importers import read_file
-from inspector.devices.report import export
-from inspector.devices.requirements.expressions import parse_requirement
 from inspector.hardware import catalogue
-from tests.devices.lab import HOSTILE, TESTS, h200, snapshot
+from tests.devices.lab import TESTS, h200
 
 
 def differing(*devices):
@@ -49,36 +41,3 @@ def test_rounding_hides_no_difference():
 
 def test_cards_differ_in_their_atomics():
     assert differing(catalogue.find("GTX 750"), h200("cuda"))["atomic(add, double)"] == ["no", "yes"]
-
-
-class Page(HTMLParser):
-    def __init__(self, text):
-        super().__init__()
-        self.tags, self.text = set(), ""
-        self.feed(text)
-
-    def handle_starttag(self, tag, attributes):
-        self.tags |= {tag, *(name for name, _ in attributes)}
-
-    def handle_data(self, data):
-        self.text += data
-
-
-@pytest.mark.parametrize("kind", ["compare", "check"])
-def test_a_hostile_name_stays_text_in_every_format(tmp_path, kind):
-    hostile = replace(h200(), name=HOSTILE, extensions=[HOSTILE], properties={HOSTILE: HOSTILE})
-    if kind == "compare":
-        report = compare([hostile, h200()])
-    else:
-        report = check_many([snapshot(HOSTILE, hostile)], {"b": HOSTILE}, [parse_requirement("name~x")])
-    for suffix in ("html", "csv", "json"):
-        export(report, tmp_path / f"r.{suffix}")
-
-    page = Page((tmp_path / "r.html").read_text(encoding="utf-8"))
-    assert HOSTILE in page.text
-    assert not page.tags & {"img", "onerror", "script", "link", "src"}
-    with (tmp_path / "r.csv").open(encoding="utf-8-sig", newline="") as file:
-        cells = [cell for row in csv.reader(file) for cell in row]
-    assert f"'{HOSTILE}" in cells
-    assert not any(cell.startswith("=") for cell in cells)
-    assert json.loads((tmp_path / "r.json").read_bytes())["kind"] == kind

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from inspector.devices.folder import read_lab
-from inspector.model.document import to_json
+from inspector.files.documents import to_json
 from inspector.model.errors import InspectorError
 from tests.devices.lab import h200, save, snapshot
 

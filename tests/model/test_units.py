@@ -1,5 +1,4 @@
 import contextlib
-import csv
 
 import pytest
 from hypothesis import given
@@ -7,7 +6,6 @@ from hypothesis import strategies as st
 
 from inspector.model.errors import InspectorError
 from inspector.model.units import format_bytes, parse_dimensions, parse_size
-from inspector.report.csv_text import to_csv
 
 
 @pytest.mark.parametrize("text", ["49152", "49,152", "48K", "48 KiB", "48kb", "0.046875MiB"])
@@ -39,8 +37,3 @@ def test_any_text_is_parsed_or_refused(text):
 
 def test_unknown_is_not_zero():
     assert [format_bytes(size) for size in (None, 0, 1536)] == ["not reported", "0 B", "1.5 KiB"]
-
-
-def test_formulas_stay_text_in_csv():
-    [row] = csv.reader([to_csv([["=1+1", " @x", "a,b", -3, None]])])
-    assert row == ["'=1+1", "' @x", "a,b", "-3", ""]

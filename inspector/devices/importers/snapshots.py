@@ -5,8 +5,8 @@ import re
 
 from msgspec.structs import replace
 
+from inspector.files.documents import from_json
 from inspector.model.device import Shown, Snapshot
-from inspector.model.document import from_json
 from inspector.model.errors import InspectorError
 
 _KIND = re.compile(r'"kind"\s{0,9}:\s{0,9}"([\w-]{1,40})"')

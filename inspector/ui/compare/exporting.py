@@ -4,8 +4,9 @@ from pathlib import Path
 
 from PySide6.QtWidgets import QWidget
 
-from inspector.devices.report import Report, export
 from inspector.model.errors import InspectorError
+from inspector.report.export import export
+from inspector.report.sheets import Report
 from inspector.ui.tasks import Task
 from inspector.ui.widgets import show_error
 from inspector.ui.widgets.files import choose_to_save

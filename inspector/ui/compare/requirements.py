@@ -6,7 +6,6 @@ from pathlib import Path
 from PySide6.QtGui import QKeySequence, QShortcut
 from PySide6.QtWidgets import QPlainTextEdit, QWidget
 
-from inspector.devices.report import Entry, machines_sheet
 from inspector.devices.requirements.expressions import parse_requirement
 from inspector.devices.requirements.files import read_requirements, to_toml
 from inspector.devices.requirements.requirement import Requirement
@@ -14,6 +13,7 @@ from inspector.files.output import REQUIREMENTS, write_output
 from inspector.model.check import Verdict
 from inspector.model.errors import InspectorError
 from inspector.model.progress import CancelToken
+from inspector.report.sheets import Entry, machines_sheet
 from inspector.ui import theme
 from inspector.ui.tasks import Task
 from inspector.ui.widgets import Banner, Cell, Row, Table, button, column, row

@@ -13,9 +13,10 @@ from pathlib import Path
 from msgspec import field
 from PySide6.QtCore import QLockFile
 
+from inspector.files.documents import from_json, to_json
 from inspector.files.encoding import FileEncoding
 from inspector.files.text import read_text, write_atomically
-from inspector.model.document import Document, from_json, to_json
+from inspector.model.document import Document
 from inspector.model.errors import InspectorError
 
 _LARGEST_DRAFT = 256 << 20

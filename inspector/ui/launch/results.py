@@ -10,7 +10,7 @@ from inspector.launching.launcher import Launched
 from inspector.launching.outputs import format_item, plain
 from inspector.model.device import Device
 from inspector.model.finding import Finding
-from inspector.report import launch_summary
+from inspector.report import launch_summary, npy
 from inspector.ui.settings import Settings
 from inspector.ui.tasks import Task
 from inspector.ui.widgets import (
@@ -150,7 +150,7 @@ class Results(QWidget):
     def save(self, folder: Path) -> None:
         outputs, inputs = (self.launched.outputs, self.launched.inputs) if self.launched else ([], [])
         self._saving.start(
-            lambda _: launch_summary.save_buffers(outputs, folder, inputs),
+            lambda _: npy.save_buffers(outputs, folder, inputs),
             lambda _: self.repeats.show_message(f"Saved in {folder}.", "success"),
             partial(show_error, self, "Cannot Save the Buffers"),
         )

@@ -7,9 +7,9 @@ from pathlib import Path
 from PySide6.QtWidgets import QMenu, QWidget
 
 from inspector.demos.history import History
-from inspector.demos.results import PICTURE_SUFFIXES, SUFFIXES, write_data
 from inspector.demos.take_home import LOCK_FILES, export_lock
 from inspector.model.device import API_NAMES, Api
+from inspector.report.export import PICTURE_SUFFIXES, SUFFIXES, write_data
 from inspector.ui.run.picture import draw_picture
 from inspector.ui.run.plot_panel import PlotPanel
 from inspector.ui.tasks import Task

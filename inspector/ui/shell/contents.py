@@ -7,9 +7,9 @@ from typing import Literal, NamedTuple
 
 from inspector.devices.importers import looks_like_dump
 from inspector.explain.paste import looks_like_paste
+from inspector.files.documents import kind_of
 from inspector.files.encoding import decode
 from inspector.files.text import MAX_TEXT_BYTES, read_bytes, read_text, without_terminal_codes
-from inspector.model.document import kind_of
 from inspector.model.errors import InspectorError
 
 Kind = Literal["source", "devices", "result", "log", "project", "lab"]

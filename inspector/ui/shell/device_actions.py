@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 from PySide6.QtCore import QObject
 from PySide6.QtWidgets import QMenu, QWidget
 
+from inspector.files.documents import to_json
 from inspector.files.output import document_kind, write_output
 from inspector.model.device import Device, Snapshot
-from inspector.model.document import to_json
 from inspector.model.progress import CancelToken
 from inspector.model.units import counted
 from inspector.ui import theme

@@ -13,8 +13,8 @@ from inspector.devices.description import describe
 from inspector.devices.importers import devices_of, looks_like_dump, read_devices, read_file
 from inspector.devices.listing import merged, probed
 from inspector.devices.summary import headline
+from inspector.files.documents import from_json, to_json
 from inspector.model.device import Shown, Snapshot
-from inspector.model.document import from_json, to_json
 from inspector.model.errors import InspectorError
 
 TESTS = Path(__file__).parents[2]

@@ -10,8 +10,8 @@ from PySide6.QtCore import QMimeData, QPointF, Qt, QUrl
 from PySide6.QtGui import QDragEnterEvent, QDropEvent
 from PySide6.QtWidgets import QApplication, QDialog, QFileDialog, QLabel, QMessageBox, QPushButton
 
+from inspector.files.documents import from_json, to_json
 from inspector.model.device import Snapshot
-from inspector.model.document import from_json, to_json
 from inspector.ui import theme
 from inspector.ui.shell.add_machine import AddMachineDialog
 from inspector.ui.tour import built, settle

@@ -13,7 +13,7 @@ from inspector.model.launch import LaunchShape
 from inspector.ui.assembly.view import AssemblyView
 from inspector.ui.resources.panel import ResourcePanel
 
-HUNGRY = load_source(Path(__file__).parent.parent / "cases" / "cuda-markov-steps" / "bad.cu")
+HUNGRY = load_source(Path(__file__).parents[2] / "cases" / "cuda-markov-steps" / "bad.cu")
 SM_86 = catalogue.find("sm_86")
 
 

@@ -3,24 +3,15 @@
 from rich.padding import Padding
 from rich.text import Text
 
-from inspector.cli.output import console, printable, table
-from inspector.fit.gauges import (
-    SWEEP_COLUMNS,
-    Gauge,
-    advice,
-    gauges,
-    headline,
-    resource_names,
-    sweep_row,
-)
+from inspector.fit.gauges import SWEEP_COLUMNS, Gauge, advice, gauges, headline, resource_names, sweep_row
 from inspector.fit.subject import Subject
 from inspector.fit.table import side_by_side
 from inspector.hardware.occupancy import occupancy
 from inspector.model.assembly import Assembly
 from inspector.model.build import Build, Kernel
 from inspector.model.device import Device
-from inspector.model.finding import Finding
 from inspector.model.launch import LaunchShape, RegisterSweep
+from inspector.report.text.console import console, printable, table
 
 _BAR_CELLS = 10
 
@@ -79,21 +70,6 @@ def print_sweeps(sweeps: list[RegisterSweep]) -> None:
             rows.add_row(*sweep_row(point))
         console().print(Padding.indent(rows, 2))
         console().print(f"  {sweep.conclusion}", soft_wrap=True)
-
-
-def place_of(finding: Finding) -> str:
-    """`file:line:column: `, which editors and CI systems link."""
-    numbers = f":{finding.line}:{finding.column or 1}" if finding.line else ""
-    return f"{finding.file}{numbers}: " if finding.file else ""
-
-
-def print_finding(finding: Finding, *remarks: str) -> None:
-    tags = ", ".join([*[finding.code] * (finding.code != "compiler"), *remarks])
-    style = {"error": "bold red", "warning": "bold yellow", "note": "bold"}[finding.severity]
-    heading = Text.assemble("\n", place_of(finding), (finding.severity, style), f": {finding.message}")
-    console().print(heading.append(f" [{tags}]" if tags else "", "dim"), soft_wrap=True)
-    for sentences in filter(None, (finding.explanation, finding.fix)):
-        console().print("  " + sentences.replace("\n", "\n  "), soft_wrap=True)
 
 
 def print_gauges(shown: list[Gauge]) -> None:

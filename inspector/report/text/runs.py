@@ -1,10 +1,10 @@
 """A run as text: one table for each sweep, and the sentence that states the result."""
 
-from inspector.cli.output import console, table
-from inspector.cli.verdict_text import print_finding
 from inspector.demos import readings
 from inspector.model.device import API_NAMES
 from inspector.model.measurement import Point, Run, Series, Sweep
+from inspector.report.text.console import console, table
+from inspector.report.text.findings import print_finding
 
 _MOST_COLUMNS = 24
 _MARKS = {"wrong": " ✗", "gave-up": "gave up"}

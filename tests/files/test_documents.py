@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from inspector.files.documents import from_json, kind_of, to_json
 from inspector.model.device import Device, Snapshot
-from inspector.model.document import from_json, kind_of, to_json
 from inspector.model.errors import InspectorError
 
 SNAPSHOT = Snapshot(machine="lab", devices=[Device(id="cuda:0", api="cuda", name="Größe {}")])

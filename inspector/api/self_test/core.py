@@ -6,11 +6,12 @@ from collections.abc import Iterator
 from functools import partial
 
 from inspector.api.inspection import inspect
+from inspector.api.self_test.steps import attempt, expect
 from inspector.devices.listing import describe_problem, list_devices
 from inspector.devices.resolve import resolve_device
 from inspector.model.device import API_NAMES, Api, Device
 from inspector.model.plan import Buffer, Pointer, Read, Start
-from inspector.model.self_test import Step, attempt, expect
+from inspector.model.self_test import Step
 from inspector.model.source import Source
 from inspector.model.units import counted, format_count
 from inspector.worker.local import LocalMachine

@@ -5,20 +5,14 @@ from itertools import groupby
 
 from rich.text import Text
 
-from inspector.cli.output import console, table, warn
-from inspector.cli.verdict_text import (
-    place_of,
-    print_assembly,
-    print_finding,
-    print_kernel,
-    print_side_by_side,
-    print_sweeps,
-)
 from inspector.model.build import Build, BuildReport
 from inspector.model.device import Device
 from inspector.model.finding import Finding
 from inspector.model.launch import LaunchShape
 from inspector.report.kernel_table import reported_columns, short_names, summary_of, verdict_of
+from inspector.report.text.console import console, table, warn
+from inspector.report.text.findings import place_of, print_finding
+from inspector.report.text.kernels import print_assembly, print_kernel, print_side_by_side, print_sweeps
 
 
 def print_report(

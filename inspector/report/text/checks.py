@@ -5,12 +5,12 @@ from itertools import product
 
 from msgspec.structs import replace
 
-from inspector.cli.output import console, table
 from inspector.devices.atomics import wording
-from inspector.devices.report import machines_sheet, tally_of
 from inspector.model.atomics import Cell
 from inspector.model.check import CheckReport, Verdict
 from inspector.model.device import API_NAMES, Api
+from inspector.report.sheets import machines_sheet, tally_of
+from inspector.report.text.console import console, table
 
 _STYLES = {"good": "green", "bad": "bold red", "surprise": "yellow", "quiet": "dim", "": ""}
 _LISTED_FAULTS = 20

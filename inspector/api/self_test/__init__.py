@@ -1,0 +1,1 @@
+"""Tries this installation on this machine's devices."""

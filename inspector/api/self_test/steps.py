@@ -1,0 +1,25 @@
+"""Runs one step of the self-test, so that its failure does not end the others."""
+
+import time
+from collections.abc import Callable
+
+from inspector.model.errors import InspectorError
+from inspector.model.self_test import Step
+
+
+def attempt(name: str, work: Callable[[], str]) -> Step:
+    """`work` says what it saw. Whatever it raises fails this step alone."""
+    started = time.perf_counter()
+    try:
+        ok, detail = True, work()
+    except Exception as error:
+        ok, detail = (
+            False,
+            str(error) if isinstance(error, InspectorError) else f"{type(error).__name__}: {error}",
+        )
+    return Step(name=name, ok=ok, detail=detail, seconds=round(time.perf_counter() - started, 2))
+
+
+def expect(condition: object, otherwise: str) -> None:
+    if not condition:
+        raise InspectorError(otherwise)

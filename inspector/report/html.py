@@ -1,0 +1,75 @@
+"""A check or a comparison as one HTML page that needs nothing else."""
+
+from html import escape
+
+from inspector.devices.atomics import wording
+from inspector.model.comparison import Comparison
+from inspector.model.units import counted
+from inspector.report.sheets import (
+    Entry,
+    Report,
+    Sheet,
+    comparison_sheets,
+    machines_sheet,
+    matrix_sheets,
+    problems_sheet,
+)
+
+_LONGEST_UNWRAPPED = 45
+_PAGE = """<!DOCTYPE html>
+<html lang="en">
+<meta charset="utf-8">
+<meta name="viewport" content="width=device-width">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
+<title>{title}</title>
+<style>
+:root {{ color-scheme: light dark; font: 14px/1.4 system-ui, sans-serif }}
+body {{ margin: 2em }}
+h2 {{ font-size: 1.15em; margin: 1.8em 0 .5em }}
+table {{ border-collapse: collapse }}
+th, td {{ border: 1px solid #8885; padding: .25em .7em; text-align: left; vertical-align: top }}
+td {{ white-space: nowrap }} td.long {{ white-space: normal; min-width: 22em; overflow-wrap: anywhere }}
+thead th {{ position: sticky; top: 0; background: Canvas }}
+.good {{ background: #2a52 }} .bad {{ background: #e334; font-weight: 600 }}
+.surprise {{ background: #fb04 }} .quiet {{ color: GrayText }}
+</style>
+<h1>{title}</h1>
+<p class="quiet">Kernel Inspector {version}, {date}</p>
+{body}
+</html>
+"""
+
+
+def to_html(report: Report) -> str:
+    parts = [_table(machines_sheet(report.machines))] if report.machines else []
+    if isinstance(report, Comparison):
+        title = f"Comparison of {len(report.devices):,} devices"
+        parts += [_table(problems_sheet(report))] if report.problems else []
+        parts += map(_table, comparison_sheets(report))
+    else:
+        title = f"Check of {report.name or report.machine or counted(len(report.machines), 'machine')}"
+        if report.atomics and report.api:
+            parts.append(f"<pre>{escape(wording.summary_of(report.atomics))}</pre>")
+            parts += map(_table, matrix_sheets(report.atomics, report.api))
+    return _PAGE.format(
+        title=escape(title), version=escape(report.version), date=escape(report.date), body="\n".join(parts)
+    )
+
+
+def _table(sheet: Sheet) -> str:
+    def row(entries: list[Entry]) -> str:
+        if len(entries) == 1:
+            return f'<tr><th colspan="{len(sheet.headers)}">{escape(entries[0].text)}</th></tr>'
+        return f"<tr>{''.join(map(_entry, entries))}</tr>"
+
+    head = "".join(f"<th>{escape(header)}</th>" for header in sheet.headers)
+    body = "\n".join(map(row, sheet.rows))
+    table = f"<table><thead><tr>{head}</tr></thead><tbody>\n{body}\n</tbody></table>"
+    return f"<h2>{escape(sheet.title)}</h2>\n{table}"
+
+
+def _entry(entry: Entry) -> str:
+    classes = f"{entry.tone} {'long' * (len(entry.text) > _LONGEST_UNWRAPPED)}".strip()
+    tone = f' class="{classes}"' if classes else ""
+    tip = f' title="{escape(entry.tip)}"' if entry.tip else ""
+    return f"<td{tone}{tip}>{escape(entry.text)}</td>"
