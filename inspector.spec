@@ -9,7 +9,10 @@ from PyInstaller.utils.hooks import collect_submodules, copy_metadata
 
 sys.path[:0] = [SPECPATH, str(Path(SPECPATH, "scripts"))]
 
+import engine_build
 from bundling import ROOT, desktop, licences, linux, nvidia, tree
+
+engine = engine_build.SIMULATOR / engine_build.TARGETS[engine_build.own_target()][0]
 
 # Commands, pages, rules and compilers are imported by name, and compiled modules hide their own imports.
 hidden = collect_submodules("inspector", filter=lambda name: not name.endswith("__main__"))
@@ -50,6 +53,8 @@ if sys.platform == "linux":
     files = linux.without_unused_libraries(files)
     files += linux.for_a_bare_machine(files)
     files += [] if "--no-cpu-device" in sys.argv else linux.cpu_device()
+files += [(f"inspector/simulator/{engine.name}", str(engine), "BINARY")]
+files += [("inspector/simulator/engine/names.h", str(engine_build.SIMULATOR / "engine" / "names.h"), "DATA")]
 files += nvidia.entries() + tree(Path("inspector/_resources"), ROOT / "resources")
 sources = {Path(source) for _, source, _ in files + analysis.pure if source}
 hooks = analysis.scripts

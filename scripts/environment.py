@@ -7,6 +7,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import engine_build
 import pycuda_build
 import system_packages
 from system_packages import say
@@ -37,7 +38,7 @@ def prepare(extras: set[str], *, for_other_machines: bool = False) -> None:
     system_packages.provide(first_time=not done, needs_venv=not PYTHON.exists())
     if sys.platform == "linux" and platform.machine() == "x86_64" and not system_packages.has_pocl():
         extras = extras | {"pocl"}
-    if not extras <= done:
+    if not (extras <= done and engine_build.is_current()):
         _install(extras | (done - {"pycuda"}))
         _record(done := done | extras)
     if "pycuda" not in done and pycuda_build.possible() and (for_other_machines or pycuda_build.has_driver()):

@@ -1,0 +1,1 @@
+"""Runs PTX on the CPU as a named card would, and checks every access. Only workers load it."""

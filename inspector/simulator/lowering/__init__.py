@@ -1,0 +1,1 @@
+"""Turns a kernel's PTX into the engine's operations."""
