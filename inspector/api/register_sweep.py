@@ -28,7 +28,7 @@ def can_sweep(device: Device) -> bool:
     """Only NVIDIA's compilers take a cap as an option, and its OpenCL compiler lives in the driver."""
     architecture = architectures.of(device)
     is_nvidia = architecture is not None and architecture.vendor == "nvidia"
-    return is_nvidia and (device.api == "cuda" or device.origin == "live")
+    return is_nvidia and (device.api == "cuda" or device.has_driver)
 
 
 def sweep_registers(

@@ -54,7 +54,7 @@ def _require_nvidia(kind: AssemblyKind, source: Source, device: Device) -> None:
     if source.api == "cuda":
         return
     architecture = architectures.of(device)
-    if not (architecture and architecture.vendor == "nvidia" and device.origin == "live"):
+    if not (architecture and architecture.vendor == "nvidia" and device.has_driver):
         raise InspectorError(
             f"{kind.upper()} comes from NVIDIA's compilers, and none builds OpenCL for {device.name}."
         )

@@ -43,7 +43,7 @@ def compile_opencl(request: BuildRequest) -> Compilation:
         raise InspectorError(
             f"{request.source.name} is OpenCL, which {request.settings.compiler} does not build."
         )
-    if device.api == "opencl" and device.origin == "live" and device.driver:
+    if device.api == "opencl" and device.has_driver and device.driver:
         job = replace(_job(request, "opencl"), ordinal=device.ordinal)
         compiled = request.ask(job, device.driver)
         return _built(request, job, compiled, _kernels(compiled), [])

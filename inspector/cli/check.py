@@ -118,7 +118,7 @@ def _check_here(
         return matrix_report(
             device, prove(device, runner, token=token) if runner else advertised_matrix(device)
         )
-    if device.origin == "live" and any(one.counts for one in requirements):
+    if device.has_driver and any(one.counts for one in requirements):
         home = list_devices(machine, token, device.api)
     else:
         home = _saved_with(device)

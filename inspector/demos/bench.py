@@ -100,7 +100,7 @@ class Bench:
         """Builds the program, learns what the driver lacks, and measures the ticks of deadlines."""
         if self.device.api == "opencl":
             self._try_driver()
-        ticks, wanted = 1000.0, _WAKING if self._is_gpu else _WAKING / 10
+        ticks, wanted = 1000.0, _WAKING / 10 if self.device.runs_on_host else _WAKING
         for _ in range(8):
             buffers = [lab_buffer("pace", ticks), Buffer("memory", 4)]
             # Delays only ever make a launch longer.
@@ -169,7 +169,7 @@ class Bench:
             return [one for _ in range(launches.repeats) for one in self._launch(variant, setting, singly)]
         timed = _timed(variant, setting, launches.rounds)
         before = [_alone(variant.prepare)] if variant.prepare else []
-        if self._is_gpu and not variant.host_reads:
+        if not (self.device.runs_on_host or variant.host_reads):
             before.append(_alone("pace", "pace"))
         after = [_alone("verify")] if self.demo.verify else []
         steps: list[Step] = [*before, *timed, *after]
@@ -197,10 +197,6 @@ class Bench:
                 with_host_view(sample, variant.host_reads, *views) if variant.host_reads else sample
             )
         return samples
-
-    @property
-    def _is_gpu(self) -> bool:
-        return self.device.type != "cpu"
 
     def _run(self, buffers: list[Buffer], steps: list[Step], *, reuse: bool = False) -> PlanResult:
         result = run_plan(

@@ -43,7 +43,7 @@ def measure(
     if bench.loop_limit and all(sample.stopped for sample in warm_up):
         # Waits are too short there to tell a slow lock from a deadlock, so one launch must come to its end.
         return summarise(bench.demo, setting, warm_up[:-1], [last._replace(stalled=True)])
-    if last.stopped and last.nanoseconds > 6 * effort.launch and bench.device.type != "cpu":
+    if last.stopped and last.nanoseconds > 6 * effort.launch and not bench.device.runs_on_host:
         # Where ticks are looks at memory, contention has stretched them.
         deadline *= 2 * effort.launch / last.nanoseconds
     launches = Launches(rounds, deadline)
@@ -92,7 +92,7 @@ def _size(bench: Bench, variant: Variant, setting: Setting, effort: Effort) -> t
     rounds, samples = 1, []
     while True:
         # On a CPU, one late thread would make a single round look like a full launch.
-        tries = 3 if bench.device.type == "cpu" and rounds < 1000 else 1
+        tries = 3 if bench.device.runs_on_host and rounds < 1000 else 1
         latest = bench.sample(variant, setting, Launches(rounds, 2 * effort.launch, tries))
         samples += latest
         if all(sample.stopped for sample in latest):
@@ -114,7 +114,7 @@ def _wait_in_full(
     Where the driver limits loops no launch can wait that long, so launches are repeated for that long.
     """
     # NVIDIA's ticks are a clock's. A launch that outlasts them was only interrupted by another process.
-    is_steady = bench.device.type == "cpu" or bench.device.compute_capability
+    is_steady = bench.device.runs_on_host or bench.device.compute_capability
     stretch = 1.0 if is_steady else max(stalled.nanoseconds, 1.0) / launches.deadline
     waited = 0.0
     while True:

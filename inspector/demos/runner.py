@@ -183,7 +183,7 @@ def _sweep(bench: Bench, variant: Variant, effort: Effort, progress: _Progress) 
             if variant.launch == "too-many-blocks":
                 setting = setting._replace(blocks=bench.too_many_blocks(variant, setting.threads))
             point = measure(bench, variant, setting, effort, progress.share, has_stalled=has_stalled)
-            has_stalled |= point.ns_per_op is None and bench.device.type != "cpu"
+            has_stalled |= point.ns_per_op is None and not bench.device.runs_on_host
         except TooManyPasses as failure:
             point = _unmeasured(setting, "unsupported", str(failure))
         except (LaunchFailed, WorkerFailure) as failure:

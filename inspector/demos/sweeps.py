@@ -73,7 +73,7 @@ def obstacle(demo: Demo, variant: Variant, device: Device) -> str | None:
 
 
 def contention_note(demo: Demo, device: Device) -> str | None:
-    if device.type != "cpu":
+    if device.contends_within_block:
         return None
     if device.text("CL_PLATFORM_NAME") != "Portable Computing Language":
         return (
@@ -98,7 +98,7 @@ def compiler_options(device: Device) -> list[str]:
 def _loads(demo: Demo, device: Device, quick: bool) -> tuple[Load, ...]:
     if not quick:
         return demo.loads
-    return demo.quick_cpu_loads if device.type == "cpu" and demo.quick_cpu_loads else demo.quick_loads
+    return demo.quick_cpu_loads if device.runs_on_host and demo.quick_cpu_loads else demo.quick_loads
 
 
 def _usual(demo: Demo) -> dict[str, int]:
@@ -115,7 +115,7 @@ def _fitted(load: Load, demo: Demo, device: Device, quick: bool) -> tuple[int, i
         blocks = _units(device)
     elif demo.all_at_once:
         blocks = min(blocks, _units(device))
-    if quick and device.type == "cpu":
+    if quick and not device.contends_within_block:
         # A larger work-group contends no more there, and each size is compiled anew.
         threads = min(threads, 32)
     # Reductions halve the block, so it stays a power of two.

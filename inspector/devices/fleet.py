@@ -70,7 +70,7 @@ def survey_hosts(nodeset: str, remote_command: str | None = None, token: CancelT
 
 def _likeness(device: Device) -> object:
     # A CPU device's memory is a share of what the kernel left free at boot, and differs between twins.
-    memory = None if device.type == "cpu" else device.global_memory
+    memory = None if device.runs_on_host else device.global_memory
     driver = device.driver_version, device.text("NVIDIA_DRIVER_VERSION")
     return device.api, device.name, device.compute_units, memory, driver, frozenset(device.extensions)
 

@@ -76,7 +76,7 @@ def cards_of(devices: Sequence[Device]) -> list[list[Device]]:
 
 
 def needs_probe(device: Device) -> bool:
-    return device.origin == "live" and device.api == "opencl" and _PROBED not in device.properties
+    return device.has_driver and device.api == "opencl" and _PROBED not in device.properties
 
 
 def probed(

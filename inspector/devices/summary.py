@@ -75,7 +75,7 @@ def runs_in_lockstep(device: Device) -> bool | None:
     """Whether the threads of a warp share one program counter, so that one cannot wait for another."""
     if (sm := capabilities.sm_of(device)) is not None:
         return sm < 70
-    if device.type == "cpu":
+    if not device.contends_within_block:
         # PoCL loops over the work-items. Other CPU drivers may put them in the lanes of a vector.
         return False if "pocl" in (device.text("CL_DEVICE_VERSION") or "").lower() else None
     vendor = (device.vendor or "").lower()
@@ -237,7 +237,9 @@ def _synchronisation(device: Device) -> Iterator[Fact]:
         None: f"Assume that one {words.thread} cannot wait for another of its {words.block}.",
     }
     if lockstep is False and device.api == "opencl":
-        notes[False] = "Work-items run one after another between barriers." if device.type == "cpu" else ""
+        notes[False] = (
+            "" if device.contends_within_block else "Work-items run one after another between barriers."
+        )
     yield "Warps run in lockstep", _yes(lockstep), notes[lockstep]
     if device.api == "opencl":
         yield (

@@ -90,7 +90,7 @@ def find(name: str, api: Api | None = None) -> Device | None:
 
 def for_language(device: Device, api: Api | None) -> Device:
     """A saved CUDA device as its OpenCL driver would show it, where the kernel at hand is OpenCL."""
-    wanted = api == "opencl" and device.api == "cuda" and device.origin != "live"
+    wanted = api == "opencl" and device.api == "cuda" and not device.has_driver
     limits = architectures.find(device.architecture or "") if wanted else None
     if limits is None or limits.vendor != "nvidia":
         return device

@@ -59,7 +59,7 @@ def can_be_updated(device: Device) -> bool:
 def driver_limit(device: Device) -> str | None:
     """For a live CUDA device whose driver is too old to run kernels: a sentence that says so."""
     major = re.match(r"\d+", device.driver_version or "")
-    if device.api != "cuda" or device.origin != "live" or not major or int(major[0]) >= OLDEST_CUDA:
+    if device.api != "cuda" or not device.has_driver or not major or int(major[0]) >= OLDEST_CUDA:
         return None
     return (
         f"Kernel Inspector cannot run CUDA kernels on {device.name}: its driver serves CUDA "

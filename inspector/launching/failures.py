@@ -89,7 +89,7 @@ def refused(kernel: Kernel, source: Source, device: Device, error: DriverError) 
 
 def crashed(kernel: Kernel, source: Source, device: Device, failure: WorkerFailure) -> Finding:
     ending = failure.ending
-    if device.type != "cpu" or ending.kind != "crashed":
+    if not device.runs_on_host or ending.kind != "crashed":
         return _about(kernel, source, "launch-crash", "did not finish", str(failure), None)
     why = "On a CPU device a kernel runs inside the driver's process, so its faults end that process. "
     if (

@@ -46,7 +46,7 @@ def prepare(
     settings: BuildSettings,
     token: CancelToken | None = None,
 ) -> Prepared:
-    if device.origin != "live":
+    if not device.can_run:
         raise InspectorError(f"{device.name} is not a live device, so nothing can run on it.")
     if device.api != source.api:
         raise InspectorError(

@@ -53,6 +53,31 @@ class Device(Struct, frozen=True, kw_only=True):
     embedded: bool = False
 
     @property
+    def has_driver(self) -> bool:
+        """Its own driver is within reach on its machine, to build for it and to answer queries."""
+        return self.origin == "live"
+
+    @property
+    def can_run(self) -> bool:
+        """Kernels can be launched on it."""
+        return self.has_driver
+
+    @property
+    def gives_times(self) -> bool:
+        """The time that a launch takes on it is the hardware's own, and so is worth comparing."""
+        return self.has_driver
+
+    @property
+    def contends_within_block(self) -> bool:
+        """A block's threads run at the same time. A CPU runs them in turn, and only its blocks contend."""
+        return self.type != "cpu"
+
+    @property
+    def runs_on_host(self) -> bool:
+        """Kernels run on the worker's threads, so they can be descheduled, and a fault kills the worker."""
+        return self.type == "cpu"
+
+    @property
     def title(self) -> str:
         """The name for people. AMD's drivers name the chip, and give the card's name apart."""
         board = self.text("CL_DEVICE_BOARD_NAME_AMD")

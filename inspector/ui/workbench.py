@@ -79,7 +79,7 @@ class Workbench(QObject):
 
     def machine_for(self, device: Device | None) -> Machine:
         """Where a live device is. Everything else is built on this machine."""
-        live = device is not None and device.origin == "live"
+        live = device is not None and device.has_driver
         return self._remote.get(device.machine or "", self.local) if device and live else self.local
 
     def select(self, device: Device | None) -> None:
@@ -168,7 +168,7 @@ class Workbench(QObject):
         if self.awaited in by_key:
             device, self.awaited = by_key[self.awaited], None
         elif device is None or device.origin != "catalogue":
-            first = next((each for each in self.devices if each.origin == "live"), None)
+            first = next((each for each in self.devices if each.has_driver), None)
             device = by_key.get(device_key(device), first) if device else first
         moved, self.device = device != self.device, device
         self.devices_changed.emit()

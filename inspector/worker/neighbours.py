@@ -9,7 +9,7 @@ from inspector.worker.machine import COMPILERS, Machine
 
 def other_users(machine: Machine, device: Device) -> str | None:
     """A sentence, or None where nobody else is seen. Only NVIDIA's driver can tell."""
-    if not device.compute_capability:
+    if not (device.gives_times and device.compute_capability):
         return None
     uuid = device.properties.get("CUDA_UUID") or device.properties.get("CL_DEVICE_UUID_KHR")
     question = AskUsage(uuid=uuid if isinstance(uuid, str) else None, name=device.name)

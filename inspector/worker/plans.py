@@ -52,7 +52,7 @@ def run_plan(
 
     `token` only cancels. The plan's own progress, which is too fine to show, goes to `on_progress`.
     """
-    if device.driver is None or device.origin != "live":
+    if device.driver is None or not device.can_run:
         raise InspectorError(f"{device.name} is not a live device, so nothing can run on it.")
     if reason := why_cannot_run(device):
         raise DriverFailure(reason)

@@ -58,7 +58,7 @@ def target_for(api: Api, selected: Device | None, devices: list[Device]) -> Devi
         twin = catalogue.find(selected.name, api)
         if twin and twin.api == api:
             return twin
-    return next((device for device in beside + candidates if device.origin == "live"), None)
+    return next((device for device in beside + candidates if device.has_driver), None)
 
 
 def build_quickly(version: FileVersion, token: CancelToken) -> FileBuild:

@@ -52,7 +52,7 @@ def _residency(facts: KernelFacts) -> Residency:
     units = device.compute_units if device else None
     architecture = architectures.of(device) if device else None
     if architecture is None:
-        if units and device and device.type == "cpu":
+        if units and device and device.runs_on_host:
             return Residency(
                 f"{name} runs at most {units:,} blocks at once, one on each compute unit.", units
             )

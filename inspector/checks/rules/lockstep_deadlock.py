@@ -171,7 +171,7 @@ def _why(facts: KernelFacts) -> str:
         return (
             f"On {name}{built}, a warp's threads run in lockstep: only sm_70 and later schedule them apart."
         )
-    if target.device and target.device.type == "cpu":
+    if target.device and not target.device.contends_within_block:
         return f"It may get by on {name}, but kernels travel, and most GPUs run threads in lockstep."
     if (architecture or 0) >= _INDEPENDENT_SCHEDULING:
         return f"{name} can schedule threads apart, but OpenCL does not promise it, and most GPUs do not."

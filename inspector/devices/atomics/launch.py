@@ -35,7 +35,7 @@ class Probes:
         self._places = {cell: index for index, cell in enumerate(cells)}
         self._threads = min(_THREADS, device.max_block_threads or _THREADS)
         # A CPU runs a work-group as a loop, and needs long ones for two to overlap.
-        self._rounds = 1023 if device.type == "cpu" else 65
+        self._rounds = 65 if device.contends_within_block else 1023
         text, options = program_text(cells, device.api), build_options(cells[0], device)
         self._program = program_for(
             device, "probes.cu" if device.api == "cuda" else "probes.cl", text, options=options

@@ -43,7 +43,7 @@ def prove(
     `on_cells` gets all of them whenever some have been settled, on a working thread.
     """
     cells = advertised_matrix(device) if cells is None else cells
-    if device.origin != "live":
+    if not device.can_run:
         return list(cells)
     return _Trial(device, machine, cells, token or CancelToken(), on_cells).run()
 

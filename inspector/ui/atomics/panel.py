@@ -152,12 +152,12 @@ class AtomicsPanel(QWidget):
 
     def _show_state(self) -> None:
         device = self._workbench.device
-        live = device is not None and device.origin == "live"
+        can_run = device is not None and device.can_run
         busy = self.running and device == self._tested
         self._progress.setVisible(busy)
         self.stop_button.setVisible(busy)
         self.test_button.setVisible(not busy)
-        self.test_button.setEnabled(live)
+        self.test_button.setEnabled(can_run)
         self._export_button.setEnabled(bool(self.cells))
         if any(cell.disagrees for cell in self.cells):
             level: Level = "error" if any(cell.broken for cell in self.cells) else "warning"
@@ -170,7 +170,7 @@ class AtomicsPanel(QWidget):
             self.banner.show_message(
                 "Building each atomic, and running it under contention against a known answer…"
             )
-        elif live:
+        elif can_run:
             self.banner.show_message(
                 "This is what the device advertises. Test Atomics builds and runs every cell."
             )

@@ -129,7 +129,7 @@ class DevicePage(QWidget):
             control.setEnabled(device is not None)
         for index in range(self.tabs.indexOf(self.doctor)):
             self.tabs.setTabEnabled(index, device is not None or waiting)
-        if problems and (device is None or device.origin == "live"):
+        if problems and (device is None or device.has_driver):
             text = "\n".join(map(listing.describe_problem, problems))
             self.banner.show_message(
                 text, "warning", {"What to Do": partial(self.tabs.setCurrentWidget, self.doctor)}

@@ -42,9 +42,7 @@ class LaunchDialog(QDialog):
         super().__init__(parent)
         self._workbench, self._source, self._settings, self._wanted = workbench, source, settings, kernel
         self._prepared: Prepared | None = None
-        self._devices = [
-            each for each in workbench.devices if each.origin == "live" and each.api == source.api
-        ]
+        self._devices = [each for each in workbench.devices if each.can_run and each.api == source.api]
         self.form: ArgumentsForm | None = None
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         self.setWindowTitle(f"Launch {source.name}")

@@ -60,9 +60,7 @@ class DevicesDialog(QDialog):
         )
         ticked = {device_key(current), *self._workbench.settings.strings(_SETTING)}
         for each in self._devices:
-            item = QListWidgetItem(
-                f"{each.name} ({each.id})" if each.origin == "live" else each.name, self.choices
-            )
+            item = QListWidgetItem(f"{each.name} ({each.id})" if each.has_driver else each.name, self.choices)
             item.setCheckState(
                 Qt.CheckState.Checked if device_key(each) in ticked else Qt.CheckState.Unchecked
             )

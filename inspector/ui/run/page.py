@@ -124,9 +124,9 @@ class RunPage(QWidget):
             return selected
         from inspector.api.workspace.builds import target_for
 
-        live = [one for one in self._workbench.devices if one.origin == "live" and one.api == lock.api]
+        live = [one for one in self._workbench.devices if one.can_run and one.api == lock.api]
         target = target_for(lock.api, selected, live)
-        return target if target and target.origin == "live" else next(iter(live), None)
+        return target if target and target.can_run else next(iter(live), None)
 
     @property
     def _is_live(self) -> bool:
@@ -170,7 +170,7 @@ class RunPage(QWidget):
         self.stop()
         self.run, demo, history = None, self.demo, self.history
         self.banner.hide()
-        if demo is None or device is None or device.origin != "live":
+        if demo is None or device is None or not device.can_run:
             self._fail(InspectorError(self._why_not(device)))
             return
         machine, lock = self._workbench.machine_for(device), self._lock if demo.name == LOCK_DEMO else None
@@ -245,7 +245,7 @@ class RunPage(QWidget):
     def _show_plot(self) -> None:
         self._redraw.stop()
         demo, device, shown = self.demo, self._device, self.history.shown
-        can_run = bool(demo and device and device.origin == "live")
+        can_run = bool(demo and device and device.can_run)
         self.controls.start.setEnabled(can_run and not self._running.running)
         self.controls.open_source.setEnabled(demo is not None)
         self.controls.show_lock(self._lock.name if self._lock and self.demo_name == LOCK_DEMO else None)
@@ -285,7 +285,7 @@ class RunPage(QWidget):
         menu.addSeparator()
         drawn = [run.device for run, _ in history.shown]
         for device in self._workbench.devices:
-            if device.origin == "live" and device not in drawn and drawn and self.demo:
+            if device.gives_times and device not in drawn and drawn and self.demo:
                 start = partial(self._start, device, quick=self.controls.quick.isChecked(), overlay=True)
                 menu.addAction(menu_text(f"Run on {device.title} ({API_NAMES[device.api]})"), start)
         ask = partial(choose_to_open, self, self._workbench.settings, "Open Results", "Results (*.json)")

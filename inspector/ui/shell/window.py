@@ -231,7 +231,7 @@ class Window(QMainWindow):
 
     def _describe(self) -> None:
         device, file = self.workbench.device, self._current_file()
-        where = (device.machine if device.origin == "live" else device.origin) if device else None
+        where = (device.machine if device.has_driver else device.origin) if device else None
         parts = (device.title[:200], API_NAMES[device.api], where) if device else ()
         self._device_label.setText(" · ".join(filter(None, parts)))
         self._status.setText(self.editor.status if self.editor and file else "")
