@@ -17,7 +17,7 @@ from inspector.model.errors import DriverFailure
 _INCLUDE = re.compile(r'^([ \t]*#[ \t]*include[ \t]*)["<]([^">\n]+)[">]', re.MULTILINE)
 
 
-class Staged(NamedTuple):
+class StagedFiles(NamedTuple):
     folder: Path
     #: The source, which includes the headers in the folder and still goes by its own name in messages.
     text: str
@@ -35,7 +35,7 @@ class Staged(NamedTuple):
 
 
 @contextlib.contextmanager
-def staged(job: CompileJob, *, mark_lines: bool = True) -> Iterator[Staged]:
+def staged(job: CompileJob, *, mark_lines: bool = True) -> Iterator[StagedFiles]:
     """Headers get names of our own, so that no name in a job can reach outside the folder."""
     with tempfile.TemporaryDirectory(prefix="inspector-", ignore_cleanup_errors=True) as name:
         folder = Path(name)
@@ -48,7 +48,7 @@ def staged(job: CompileJob, *, mark_lines: bool = True) -> Iterator[Staged]:
 
         for header, text in job.headers.items():
             Path(paths[header]).write_text(relocated(header, text), encoding="utf-8")
-        yield Staged(folder, relocated(job.name, job.text), paths)
+        yield StagedFiles(folder, relocated(job.name, job.text), paths)
 
 
 def joined(options: Iterable[str]) -> str:

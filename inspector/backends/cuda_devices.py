@@ -53,7 +53,7 @@ def _not_started(library: ctypes.CDLL, status: int) -> DriverFailure:
     return DriverFailure(f"cuInit failed with error {status}{f' ({told})' if told else ''}.")
 
 
-class _Library:
+class _DriverLibrary:
     name = "ctypes"
 
     def __init__(self, library: ctypes.CDLL) -> None:
@@ -104,7 +104,7 @@ class _Library:
         return major.value, minor.value
 
 
-class _Bindings(_Library):
+class _Bindings(_DriverLibrary):
     name = "cuda-bindings"
 
     def __init__(self, library: ctypes.CDLL) -> None:
@@ -179,9 +179,9 @@ class _Pycuda(_Bindings):
         return super().attribute(ordinal, number)
 
 
-def _layer(library: ctypes.CDLL) -> _Library:
+def _layer(library: ctypes.CDLL) -> _DriverLibrary:
     if not hasattr(library, "cuGetProcAddress_v2"):  # cuda-bindings finds every function through it.
-        return _Library(library)
+        return _DriverLibrary(library)
     wanted = os.environ.get("INSPECTOR_CUDA_LAYER")
     if wanted != _Bindings.name:
         try:
@@ -192,7 +192,7 @@ def _layer(library: ctypes.CDLL) -> _Library:
     return _Bindings(library)
 
 
-def _device(layer: _Library, ordinal: int, ordinals: range) -> Device:
+def _device(layer: _DriverLibrary, ordinal: int, ordinals: range) -> Device:
     properties: Properties = {"CUDA_LAYER": layer.name, "NVIDIA_DRIVER_VERSION": _driver_release()}
     for row in table("cuda").values():
         # A driver refuses the attributes that are newer than it is, and those are simply not there.

@@ -17,7 +17,7 @@ from inspector.model.plan import Argument, Buffer, CountResident, LaunchPlan, Lo
 from inspector.model.progress import CancelToken
 
 _compile = keep_programs(compile_job)
-_reused: LRUCache[tuple[BindingsLayer, bytes | str], "_Queue"] = LRUCache(8)
+_reused: LRUCache[tuple[BindingsLayer, bytes | str], "_CudaQueue"] = LRUCache(8)
 _DEFAULT_SHARED_LIMIT = 48 << 10
 
 
@@ -39,16 +39,16 @@ def _executor(_ordinal: int) -> Executor:
     return Executor(counts_nanoseconds=lambda: True)
 
 
-def _queue_for(layer: BindingsLayer, compiled: Compiled, reuse: bool) -> "_Queue":
+def _queue_for(layer: BindingsLayer, compiled: Compiled, reuse: bool) -> "_CudaQueue":
     """Loading a module and allocating take longer than most of a sweep's launches."""
     key = layer, compiled.binary or compiled.ptx
     if key not in _reused and len(_reused) >= _reused.maxsize:
         _reused.popitem()[1].unload()
     layer.activate()
     if not reuse:
-        return _Queue(layer, compiled, reused=False)
+        return _CudaQueue(layer, compiled, reused=False)
     if key not in _reused:
-        _reused[key] = _Queue(layer, compiled, reused=True)
+        _reused[key] = _CudaQueue(layer, compiled, reused=True)
     return _reused[key]
 
 
@@ -70,7 +70,7 @@ def _layer(wanted: str | None, ordinal: int) -> BindingsLayer:
     return _layer_type(wanted)(ordinal)
 
 
-class _Queue:
+class _CudaQueue:
     def __init__(self, layer: BindingsLayer, compiled: Compiled, *, reused: bool) -> None:
         self._layer = layer
         self._reused = reused

@@ -5,17 +5,17 @@ import contextlib
 import psutil
 import pynvml
 
-from inspector.model.driver import AskUsage, Usage
+from inspector.model.driver import AskUsage, GpuUsage
 
 #: A desktop that only draws its windows keeps a GPU less busy than this.
 _DESKTOP_PERCENT = 30
 
 
-def usage(request: AskUsage) -> Usage:
+def usage(request: AskUsage) -> GpuUsage:
     try:
         pynvml.nvmlInit()
     except pynvml.NVMLError:
-        return Usage()
+        return GpuUsage()
     processes = busy = None
     try:
         with contextlib.suppress(pynvml.NVMLError):
@@ -25,7 +25,7 @@ def usage(request: AskUsage) -> Usage:
                 processes = _count_others(gpu, busy)
     finally:
         pynvml.nvmlShutdown()
-    return Usage(other_processes=processes, busy_percent=busy)
+    return GpuUsage(other_processes=processes, busy_percent=busy)
 
 
 def _find(request: AskUsage) -> object | None:

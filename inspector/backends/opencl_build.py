@@ -9,7 +9,7 @@ import msgspec
 import pyopencl as cl
 
 from inspector.backends import opencl
-from inspector.backends.compiler_files import Staged, joined, staged
+from inspector.backends.compiler_files import StagedFiles, joined, staged
 from inspector.binaries import vendor_metadata
 from inspector.model.compile import Compiled, CompileJob, KernelAttributes
 
@@ -97,7 +97,7 @@ def _binary(program: Any) -> bytes:
     return b""
 
 
-def _log(program: Any, device: Any, files: Staged, name: str) -> str:
+def _log(program: Any, device: Any, files: StagedFiles, name: str) -> str:
     try:
         log = program.get_build_info(device, cl.program_build_info.LOG).replace("\0", "").strip()
     except (cl.Error, UnicodeDecodeError):

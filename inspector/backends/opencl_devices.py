@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from inspector.backends import opencl_loader
 from inspector.backends.opencl_loader import QueryFailed, check, library, query_with
-from inspector.backends.opencl_queries import Answers
+from inspector.backends.opencl_queries import PropertyQueries
 from inspector.hardware.properties.assemble import opencl_device
 from inspector.hardware.properties.tables import constant_name, version_in
 from inspector.model.device import Device, ProbeDevice
@@ -55,14 +55,14 @@ def probe_device(request: ProbeDevice) -> Device:
     return _device(answers, request.ordinal)
 
 
-def _ask(platform: c_void_p, device: c_void_p) -> Answers:
-    answers = Answers()
+def _ask(platform: c_void_p, device: c_void_p) -> PropertyQueries:
+    answers = PropertyQueries()
     answers.ask_device(query_with(library().clGetDeviceInfo, device))
     answers.ask_platform(query_with(library().clGetPlatformInfo, platform))
     return answers
 
 
-def _device(answers: Answers, ordinal: int) -> Device:
+def _device(answers: PropertyQueries, ordinal: int) -> Device:
     return replace(opencl_device(answers.properties), failures=answers.failures, ordinal=ordinal)
 
 
@@ -77,7 +77,7 @@ def check_library() -> None:
         raise InspectorError(f"Its library cannot be loaded: {error}.") from error
 
 
-def _probe(answers: Answers, device: c_void_p, context: c_void_p) -> None:
+def _probe(answers: PropertyQueries, device: c_void_p, context: c_void_p) -> None:
     if answers.properties["CL_DEVICE_IMAGE_SUPPORT"]:
         recent = (version_in(answers.properties["CL_DEVICE_VERSION"]) or (1, 0)) >= (1, 2)
         for name, kind in (_IMAGES | _IMAGES_SINCE_1_2 if recent else _IMAGES).items():

@@ -45,7 +45,9 @@ def run(plan: LaunchPlan, token: CancelToken) -> PlanResult:
     result = unlaunched(compiled, "pyopencl")
     if not program:
         return result
-    return _executor(plan.ordinal).run(plan, partial(_Queue, program, compiled, plan.ordinal), result, token)
+    return _executor(plan.ordinal).run(
+        plan, partial(_OpenclQueue, program, compiled, plan.ordinal), result, token
+    )
 
 
 @cache
@@ -59,7 +61,7 @@ def _counts_nanoseconds(ordinal: int) -> bool:
     )
     if not program:
         return False
-    queue = _Queue(program, compiled, ordinal)
+    queue = _OpenclQueue(program, compiled, ordinal)
 
     def time_launch(groups: int) -> tuple[float, float]:
         queued = queue.start(Start("busy", (groups, 1, 1), (1, 1, 1), [Pointer("result")]), lambda: None)
@@ -94,7 +96,7 @@ def _refusals(*, fatal: bool) -> Iterator[None]:
         raise DriverRefused(DriverError(name, str(error), fatal)) from error
 
 
-class _Queue:
+class _OpenclQueue:
     def __init__(self, program: cl.Program, compiled: Compiled, ordinal: int) -> None:
         self._program = program
         self._compiled = compiled

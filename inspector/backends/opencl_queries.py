@@ -10,7 +10,7 @@ from inspector.hardware.properties.tables import Property, constant_name, flag_n
 from inspector.model.device import PropertyValue
 
 
-class Answers:
+class PropertyQueries:
     def __init__(self) -> None:
         self.properties: Properties = {}
         self.failures: dict[str, str] = {}

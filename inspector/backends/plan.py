@@ -85,20 +85,20 @@ class Executor:
         """`built` is the result so far, from `unlaunched`. A plan starts afresh, so it can be run again."""
         starts = [step for step in plan.steps if isinstance(step, Start) and step.timed]
         if not starts:
-            return _Walk(plan, built, token, "host").run(open_queue)
+            return _PlanRun(plan, built, token, "host").run(open_queue)
         self._clock = self._clock or ("device" if self._counts_nanoseconds() else "host")
         if self._clock == "device":
-            walk = _Walk(plan, built, token, "device")
+            walk = _PlanRun(plan, built, token, "device")
             result = walk.run(open_queue)
             if walk.times_are_possible or result.error:
                 return result if walk.times_are_possible else replace(result, times=[])
             self._clock = "host"
-        result = _Walk(plan, built, token, "host").run(open_queue)
+        result = _PlanRun(plan, built, token, "host").run(open_queue)
         # The host's clock also counts the compiling that drivers leave to a kernel's first launch.
         program = hash((plan.program.text, *plan.program.options, *plan.program.headers.values()))
         launches = {(program, step.kernel, step.block) for step in starts}
         if not (result.error or launches <= self._launched or sum(result.times) > _WORTH_REPEATING):
-            result = _Walk(plan, built, token, "host").run(open_queue)
+            result = _PlanRun(plan, built, token, "host").run(open_queue)
         self._launched |= launches
         return result
 
@@ -112,7 +112,7 @@ def keep_programs(build: Callable[[CompileJob], ProgramT]) -> Callable[[CompileJ
     return cached(LRUCache(_KEPT_PROGRAMS), key=msgspec.msgpack.encode)(build)
 
 
-class _Walk:
+class _PlanRun:
     """One pass through a plan's steps."""
 
     def __init__(self, plan: LaunchPlan, built: PlanResult, token: CancelToken, clock: Clock) -> None:

@@ -18,7 +18,7 @@ from inspector.backends.bindings_layer import (
 from inspector.model.plan import Start
 
 
-class _Twins(NamedTuple):
+class _HandlePair(NamedTuple):
     """pycuda does not give its handles away, so cuda-bindings has a copy of each module and function."""
 
     own: Handle
@@ -52,26 +52,26 @@ class PycudaLayer(BindingsLayer):
             self._own_context.push()
 
     @_refusals()
-    def load(self, image: bytes) -> _Twins:
-        return _Twins(cuda.module_from_buffer(image), super().load(image))
+    def load(self, image: bytes) -> _HandlePair:
+        return _HandlePair(cuda.module_from_buffer(image), super().load(image))
 
-    def unload(self, module: _Twins) -> None:
+    def unload(self, module: _HandlePair) -> None:
         super().unload(module.bindings)
 
     @_refusals()
-    def function(self, module: _Twins, symbol: str) -> _Twins:
-        return _Twins(module.own.get_function(symbol), super().function(module.bindings, symbol))
+    def function(self, module: _HandlePair, symbol: str) -> _HandlePair:
+        return _HandlePair(module.own.get_function(symbol), super().function(module.bindings, symbol))
 
     @_refusals()
-    def attribute(self, function: _Twins, name: str) -> int:
+    def attribute(self, function: _HandlePair, name: str) -> int:
         return int(function.own.get_attribute(getattr(cuda.function_attribute, name)))
 
     @_refusals()
-    def allow_shared(self, function: _Twins, size: int) -> None:
+    def allow_shared(self, function: _HandlePair, size: int) -> None:
         super().allow_shared(function.bindings, size)
         function.own.set_attribute(cuda.function_attribute.MAX_DYNAMIC_SHARED_SIZE_BYTES, size)
 
-    def resident_blocks(self, function: _Twins, threads: int, dynamic_shared: int) -> int:
+    def resident_blocks(self, function: _HandlePair, threads: int, dynamic_shared: int) -> int:
         return super().resident_blocks(function.bindings, threads, dynamic_shared)
 
     @_refusals()
@@ -96,7 +96,7 @@ class PycudaLayer(BindingsLayer):
         return bytes(data)
 
     @_refusals()
-    def launch(self, function: _Twins, step: Start, arguments: list[bytes]) -> Timing:
+    def launch(self, function: _HandlePair, step: Start, arguments: list[bytes]) -> Timing:
         parameters = self.parameters(function.bindings)
         if step.cooperative or parameters is None:
             return super().launch(function.bindings, step, arguments)

@@ -25,7 +25,7 @@ _NOT_ASCII = re.compile(r"[^\x00-\x7f]|\\3[0-7]{2}(?:[\\/][23][0-7]{2})+")
 _LONGEST_QUOTE = 160
 
 
-class _Listing:
+class _AssemblyWriter:
     def __init__(self, source: Source) -> None:
         self._source = source
         self._quotes = source.text.split("\n")
@@ -82,7 +82,7 @@ def read_ptx(ptx: str, source: Source, target: str) -> Assembly:
     """The result still assembles: line directives have become comments, and debug sections are gone."""
     files = {path: number for number, path in _PTX_FILE.findall(ptx)}
     own = files.get(_own_path(files, source) or "")
-    listing = _Listing(source)
+    listing = _AssemblyWriter(source)
     chains: dict[tuple[str, ...], list[int]] = {}
     chain: list[int] = []
     for text in re.split(r"^[ \t]*\.section\s+\.debug", ptx, maxsplit=1, flags=re.MULTILINE)[0].split("\n"):
@@ -111,7 +111,7 @@ def read_sass(with_lines: str, with_registers: str, source: Source, target: str)
     live = _live_registers(with_registers)
     rows = with_lines.split("\n")
     own = _own_path({place[1] for place in map(_SASS_PLACE.match, rows) if place}, source)
-    listing = _Listing(source)
+    listing = _AssemblyWriter(source)
     columns = "Each line has its address, its live registers and its instruction."
     listing.add(f"// {target}. {columns if live else 'nvdisasm could not count the live registers.'}")
     section, after_place = "", False

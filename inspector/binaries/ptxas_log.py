@@ -51,7 +51,7 @@ _RUN_ON = re.compile(r"(?=ptxas\s{1,20}(?:info|warning|error|\.))")
 
 
 @dataclass
-class _Function:
+class _LoggedFunction:
     symbol: str | None
     architecture: str | None = None
     is_entry: bool = False
@@ -63,7 +63,7 @@ class _Function:
 
 def parse(text: str) -> list[LoggedKernel]:
     """Each kernel once for each architecture, in the log's order. Device functions are left out."""
-    reader = _Reader()
+    reader = _LogReader()
     text = _by_project(without_terminal_codes(text).replace("\0", ""))
     for phrase in _PHRASES.finditer(_RUN_ON.sub("\n", text)):
         reader.read(phrase)
@@ -85,9 +85,9 @@ def _by_project(text: str) -> str:
     return "\n".join(line for lines in projects.values() for line in lines)
 
 
-class _Reader:
+class _LogReader:
     def __init__(self) -> None:
-        self.functions: list[_Function] = []
+        self.functions: list[_LoggedFunction] = []
         self.unbounded: set[str] = set()
         self._module: dict[str, int] | None = None
         #: Where the next figure belongs.
@@ -122,13 +122,13 @@ class _Reader:
     def _has_reported(self) -> bool:
         return not self.functions or "stack frame" in self._figures
 
-    def _begin(self, symbol: str | None, architecture: str | None = None) -> _Function:
-        function = _Function(symbol, architecture, module=self._module)
+    def _begin(self, symbol: str | None, architecture: str | None = None) -> _LoggedFunction:
+        function = _LoggedFunction(symbol, architecture, module=self._module)
         self.functions.append(function)
         self._figures = function.figures
         return function
 
-    def _awaiting_registers(self) -> _Function:
+    def _awaiting_registers(self) -> _LoggedFunction:
         """Old versions list a kernel's callees between its name and its "Used" line."""
         waiting = []
         for function in self.functions[:-65:-1]:
@@ -139,7 +139,7 @@ class _Reader:
         return entry or (waiting[0] if waiting else self._begin(None))
 
 
-def _kernel(function: _Function, unbounded: bool) -> Kernel:
+def _kernel(function: _LoggedFunction, unbounded: bool) -> Kernel:
     figures = function.figures
     stacks = [
         figures[kind] for kind in ("cumulative stack size", "stack frame", "stack", "lmem") if kind in figures
@@ -165,7 +165,7 @@ def _kernel(function: _Function, unbounded: bool) -> Kernel:
     )
 
 
-def _constant(function: _Function, number: int | None) -> int | None:
+def _constant(function: _LoggedFunction, number: int | None) -> int | None:
     """The user's `__constant__` data. Its bank moved twice, and from sm_90 on ptxas no longer prints it."""
     if number is not None and number < 20:
         return function.figures.get("cmem[0]", 0)

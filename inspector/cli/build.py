@@ -12,7 +12,7 @@ from inspector.api.inspection import inspect
 from inspector.api.project import Project, read_project
 from inspector.binaries.demangle import base_name
 from inspector.cli.options import (
-    Parsed,
+    ParsedOption,
     PassThrough,
     Seconds,
     agrees,
@@ -60,7 +60,9 @@ _BASELINE = document_kind("build")
 @click.option("--emit", type=click.Choice(["ptx", "sass"]), help="Print the assembly in place of the report.")
 @click.option("--sweep-registers", is_flag=True, help="Rebuild under a range of register caps.")
 @click.option(
-    "--budget", type=Parsed("limits", gate.parse_budget), help="Fail over these: registers=64,spill_stores=0."
+    "--budget",
+    type=ParsedOption("limits", gate.parse_budget),
+    help="Fail over these: registers=64,spill_stores=0.",
 )
 @click.option(
     "--baseline", type=_PATH, metavar="FILE", help="Fail where a figure has grown since this was saved."

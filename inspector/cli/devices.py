@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from inspector.cli.options import hosts_option, json_option, machine_options, remote_command
 from inspector.cli.progress import progress
 from inspector.devices.listing import describe_problem, list_devices, merged, probe_all, remarks_on
-from inspector.model.device import Problem, Snapshot
+from inspector.model.device import DriverProblem, Snapshot
 from inspector.model.errors import DriverFailure, InspectorError
 from inspector.model.units import counted
 from inspector.report.json import print_json
@@ -130,7 +130,7 @@ def _read(name: str) -> list[Snapshot]:
     if lab.strays:
         warn(lab.about_strays)
     return lab.snapshots + [
-        Snapshot(machine=file, date="", devices=[], problems=[Problem("file", reason)])
+        Snapshot(machine=file, date="", devices=[], problems=[DriverProblem("file", reason)])
         for file, reason in lab.unreadable.items()
     ]
 

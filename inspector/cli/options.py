@@ -20,7 +20,7 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print one JS
 hosts_option = click.option("--hosts", metavar="NODESET", help="Ask many machines over ssh: 'lab[01-40]'.")
 
 
-class Parsed(click.ParamType):  # type: ignore[type-arg]  # Generic only in the newest click.
+class ParsedOption(click.ParamType):  # type: ignore[type-arg]  # Generic only in the newest click.
     """An option's value, through a parser that raises InspectorError."""
 
     def __init__(self, name: str, parse: Callable[[str], object]) -> None:
@@ -47,11 +47,13 @@ class Seconds(click.FloatRange):
         return seconds
 
 
-SIZE = Parsed("bytes", parse_size)
-DIMENSIONS = Parsed("x[,y[,z]]", parse_dimensions)
+SIZE = ParsedOption("bytes", parse_size)
+DIMENSIONS = ParsedOption("x[,y[,z]]", parse_dimensions)
 
 encoding_option = click.option(
-    "--encoding", type=Parsed("name", parse_encoding), help="The file's encoding, where the guess is wrong."
+    "--encoding",
+    type=ParsedOption("name", parse_encoding),
+    help="The file's encoding, where the guess is wrong.",
 )
 
 

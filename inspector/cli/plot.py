@@ -7,11 +7,11 @@ import click
 from msgspec.structs import replace
 
 from inspector.cli.options import json_option
-from inspector.demos.chart import View
+from inspector.demos.chart import ChartOptions
 from inspector.demos.definitions import closest_name
 from inspector.demos.results import merged, read_results
-from inspector.model.measurement import Results
-from inspector.report.export import PICTURE_SUFFIXES, check_runs_destination, write_data
+from inspector.model.measurement import DemoResults
+from inspector.report.export import PICTURE_SUFFIXES, check_runs_destination, export_runs
 from inspector.report.json import print_json
 from inspector.report.text.runs import print_run
 
@@ -48,7 +48,7 @@ def command(
     if sweep:
         sweep = closest_name(sweep, list({one.name: 0 for run in runs for one in run.sweeps}), "sweep")
     for output in outputs:
-        write_output(saved, output, View(sweep=sweep, throughput=throughput, logarithmic=not linear))
+        write_output(saved, output, ChartOptions(sweep=sweep, throughput=throughput, logarithmic=not linear))
     if as_json:
         print_json(merged(saved))
     elif not outputs:
@@ -67,9 +67,9 @@ def check_output(path: Path, inputs: Sequence[Path] = ()) -> None:
             raise qt_missing(error) from error
 
 
-def write_output(saved: Sequence[Results], path: Path, view: View) -> None:
+def write_output(saved: Sequence[DemoResults], path: Path, view: ChartOptions) -> None:
     if path.suffix.lower() not in PICTURE_SUFFIXES:
-        write_data(saved, path)
+        export_runs(saved, path)
         return
     from inspector.demos.chart import charts_of
     from inspector.ui.app import application
@@ -80,7 +80,7 @@ def write_output(saved: Sequence[Results], path: Path, view: View) -> None:
     write()
 
 
-def _narrowed(saved: list[Results], demo: str | None, variants: Sequence[str]) -> list[Results]:
+def _narrowed(saved: list[DemoResults], demo: str | None, variants: Sequence[str]) -> list[DemoResults]:
     runs = [run for results in saved for run in results.runs]
     demo = demo and closest_name(demo, list({run.demo: 0 for run in runs}), "saved demo")
     known = list({one.variant: 0 for run in runs if demo in (None, run.demo) for one in run.series})

@@ -7,7 +7,7 @@ import click
 from inspector.cli.options import json_option, machine_options
 from inspector.cli.plot import OUTPUT, check_output, write_output
 from inspector.cli.progress import progress
-from inspector.demos.chart import View
+from inspector.demos.chart import ChartOptions
 from inspector.demos.definitions import LOCK_DEMO, Demo, all_demos, closest_name, find_demo
 from inspector.demos.results import MAX_RUNS, results_of
 from inspector.demos.runner import run_demo
@@ -97,7 +97,7 @@ def _report(runs: list[Run], outputs: tuple[Path, ...], as_json: bool) -> None:
         for run in runs:
             print_run(run)
     for output in outputs:
-        write_output([results], output, View())
+        write_output([results], output, ChartOptions())
     if errors := [f"{run.demo}: {run.error}" for run in runs if run.error]:
         fail("\n".join(errors))
         raise SystemExit(DriverFailure.exit_code)

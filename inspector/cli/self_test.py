@@ -12,7 +12,7 @@ import click
 from inspector.cli.options import json_option
 from inspector.cli.window import has_display, qt_missing
 from inspector.model.errors import InspectorError
-from inspector.model.self_test import SelfTestReport, Step
+from inspector.model.self_test import SelfTestReport, SelfTestStep
 from inspector.report.json import print_json
 from inspector.report.text.console import printable
 
@@ -41,7 +41,7 @@ def command(screenshots: Path | None, no_gui: bool, as_json: bool) -> None:
             screenshots.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise InspectorError(f"Cannot create {screenshots}: {error.strerror}.") from error
-    steps: list[Step] = []
+    steps: list[SelfTestStep] = []
     pictures: list[Path] = []
     with _home_of_its_own():
         for step in _steps(not no_gui, screenshots, pictures):
@@ -59,7 +59,7 @@ def command(screenshots: Path | None, no_gui: bool, as_json: bool) -> None:
         raise SystemExit(1)
 
 
-def _steps(with_window: bool, folder: Path | None, pictures: list[Path]) -> Iterator[Step]:
+def _steps(with_window: bool, folder: Path | None, pictures: list[Path]) -> Iterator[SelfTestStep]:
     from inspector.api.self_test.core import try_core
 
     yield from try_core()
@@ -67,7 +67,7 @@ def _steps(with_window: bool, folder: Path | None, pictures: list[Path]) -> Iter
         try:
             from inspector.ui.tour import take_tour
         except ImportError as error:
-            yield Step(name="Window", ok=False, detail=str(qt_missing(error)))
+            yield SelfTestStep(name="Window", ok=False, detail=str(qt_missing(error)))
         else:
             yield from take_tour(folder, pictures, offscreen=not has_display())
 

@@ -9,7 +9,7 @@ from inspector.devices.description import describe
 from inspector.devices.listing import probed
 from inspector.devices.resolve import resolve_device
 from inspector.devices.summary import headline
-from inspector.model.device import Device, Shown
+from inspector.model.device import Device, DeviceReport
 from inspector.report.json import print_json
 from inspector.report.text.console import console, warn
 from inspector.report.text.devices import print_rows
@@ -34,7 +34,7 @@ def command(spec: str | None, search: str, brief: bool, as_json: bool, machine: 
     with progress() as token:
         device = probed(resolve_device(spec, machine, token=token), machine, token)
     if as_json:
-        print_json(Shown(device=_filtered(device, search) if search.strip() else device))
+        print_json(DeviceReport(device=_filtered(device, search) if search.strip() else device))
         return
     console().print(device.title, style="bold")
     console().print(headline(device))

@@ -1,4 +1,4 @@
-"""Turns a variant and a setting into launch plans, and their results into samples."""
+"""Turns a variant and a workload into launch plans, and their results into samples."""
 
 from statistics import median
 from typing import NamedTuple
@@ -6,7 +6,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from inspector.demos.definitions import Demo, Variant
-from inspector.demos.sweeps import Setting
+from inspector.demos.sweeps import Workload
 from inspector.demos.tally import MOST_TICKS, Sample, lab_buffer, read_sample, with_host_view
 from inspector.model.compile import CompileJob
 from inspector.model.device import Device
@@ -65,7 +65,7 @@ class TooManyPasses(Exception):
         )
 
 
-class Launches(NamedTuple):
+class LaunchBatch(NamedTuple):
     """What to ask of a variant's kernel."""
 
     rounds: int
@@ -114,15 +114,15 @@ class Bench:
         resident = self._run([], [CountResident(variant.kernel_name, threads)]).resident[0]
         return (resident or _MOST_RESIDENT) * (self.device.compute_units or 1) + 1
 
-    def sample(self, variant: Variant, setting: Setting, launches: Launches) -> list[Sample]:
+    def sample(self, variant: Variant, workload: Workload, launches: LaunchBatch) -> list[Sample]:
         """A launch whose loops the driver cut short is made again with fewer rounds."""
         if not self.loop_limit:
-            return self._launch(variant, setting, launches)
+            return self._launch(variant, workload, launches)
         samples: list[Sample] = []
         rounds = min(launches.rounds, self.most_rounds)
         while True:
-            rest = Launches(rounds, launches.deadline, launches.repeats - len(samples))
-            samples += [one for one in self._launch(variant, setting, rest) if not one.missed_passes]
+            rest = LaunchBatch(rounds, launches.deadline, launches.repeats - len(samples))
+            samples += [one for one in self._launch(variant, workload, rest) if not one.missed_passes]
             if len(samples) == launches.repeats:
                 return samples
             if rounds == 1:
@@ -162,12 +162,12 @@ class Bench:
         result = self._run([lab, Buffer("memory", 4)], [start, Read("lab")])
         return read_sample(result.reads[0], result.times[0])
 
-    def _launch(self, variant: Variant, setting: Setting, launches: Launches) -> list[Sample]:
+    def _launch(self, variant: Variant, workload: Workload, launches: LaunchBatch) -> list[Sample]:
         if variant.role == "own" and launches.repeats > 1:
             # Only a new plan resets a lock that is kept in a `__device__` variable.
             singly = launches._replace(repeats=1)
-            return [one for _ in range(launches.repeats) for one in self._launch(variant, setting, singly)]
-        timed = _timed(variant, setting, launches.rounds)
+            return [one for _ in range(launches.repeats) for one in self._launch(variant, workload, singly)]
+        timed = _timed(variant, workload, launches.rounds)
         before = [_alone(variant.prepare)] if variant.prepare else []
         if not (self.device.runs_on_host or variant.host_reads):
             before.append(_alone("pace", "pace"))
@@ -181,7 +181,7 @@ class Bench:
         deadline = min(launches.deadline * rate, self._most_ticks)
         trial_passes = _SHORT_TRIAL if self.loop_limit else 0
         buffers = [
-            lab_buffer("lab", deadline, launches.rounds, setting.parameters.values(), trial_passes),
+            lab_buffer("lab", deadline, launches.rounds, workload.parameters.values(), trial_passes),
             lab_buffer("pace", _QUEUEING * len(timed) * rate),
             Buffer("memory", self.demo.memory, kind="host" if variant.host_reads else "device"),
         ]
@@ -223,11 +223,11 @@ def _alone(kernel: str, lab: str = "lab") -> Start:
     return Start(kernel, (1, 1, 1), (1, 1, 1), [Pointer(lab), Pointer("memory")])
 
 
-def _timed(variant: Variant, setting: Setting, rounds: int) -> list[Start]:
+def _timed(variant: Variant, workload: Workload, rounds: int) -> list[Start]:
     def start(kernel: str, blocks: int) -> Start:
-        grid, block = (blocks, 1, 1), (setting.threads, 1, 1)
+        grid, block = (blocks, 1, 1), (workload.threads, 1, 1)
         cooperative = variant.launch == "cooperative"
         return Start(kernel, grid, block, [Pointer("lab"), Pointer("memory")], cooperative=cooperative)
 
-    main = [start(variant.kernel_name, setting.blocks)] * (rounds if variant.launch == "each-round" else 1)
+    main = [start(variant.kernel_name, workload.blocks)] * (rounds if variant.launch == "each-round" else 1)
     return [*main, start(variant.then, 1)] if variant.then else main

@@ -6,31 +6,31 @@ from typing import NamedTuple
 
 from inspector.demos import readings
 from inspector.model.device import API_NAMES
-from inspector.model.measurement import Outcome, Point, Results, Run, Series, Sweep
+from inspector.model.measurement import DemoResults, Point, PointOutcome, Run, Series, Sweep
 
 #: Nanoseconds. A coarse timer can give zero, which has no logarithm and no throughput.
 _LEAST_TIME = 1e-6
 
 
-class View(NamedTuple):
+class ChartOptions(NamedTuple):
     #: None, or one that a run lacks, is its first.
     sweep: str | None = None
     throughput: bool = False
     logarithmic: bool = True
 
 
-class Mark(NamedTuple):
+class PlottedPoint(NamedTuple):
     x: float
     #: None where it has no time.
     y: float | None
     low: float | None
     high: float | None
-    outcome: Outcome
+    outcome: PointOutcome
     #: All that is known of the point, in a few lines.
     text: str
 
 
-class Curve(NamedTuple):
+class PlottedSeries(NamedTuple):
     variant: str
     label: str
     #: Which run it is from, and which variant: the same in every run, and -1 for a demo's opening mistake.
@@ -38,7 +38,7 @@ class Curve(NamedTuple):
     style: int
     #: A limit is no contender, and the user's own lock stands out.
     role: str
-    marks: list[Mark]
+    marks: list[PlottedPoint]
 
 
 class Chart(NamedTuple):
@@ -48,28 +48,28 @@ class Chart(NamedTuple):
     y_label: str
     throughput: bool
     logarithmic: bool
-    curves: list[Curve]
+    curves: list[PlottedSeries]
     #: The name of each run.
     layers: list[str]
     cautions: list[str]
 
 
-class Layer(NamedTuple):
+class PlottedRun(NamedTuple):
     run: Run
     #: When it was measured, to tell runs on one device apart.
     date: str = ""
 
 
-def charts_of(saved: Sequence[Results], view: View) -> list[Chart]:
+def charts_of(saved: Sequence[DemoResults], view: ChartOptions) -> list[Chart]:
     """One for each demo."""
-    by_demo: dict[str, list[Layer]] = {}
+    by_demo: dict[str, list[PlottedRun]] = {}
     for results in saved:
         for run in results.runs:
-            by_demo.setdefault(run.demo, []).append(Layer(run, results.date))
+            by_demo.setdefault(run.demo, []).append(PlottedRun(run, results.date))
     return [chart_of(layers, view) for layers in by_demo.values()]
 
 
-def chart_of(layers: Sequence[Layer], view: View) -> Chart:
+def chart_of(layers: Sequence[PlottedRun], view: ChartOptions) -> Chart:
     """The first run is the one that the sentence is about. The others are overlaid."""
     first = layers[0].run
     sweep = sweep_of(first, view)
@@ -92,7 +92,7 @@ def chart_of(layers: Sequence[Layer], view: View) -> Chart:
                 )
                 label = series.variant + " (broken)" * series.broken_on_purpose
                 if marks:
-                    curves.append(Curve(series.variant, label, index, style, series.role, marks))
+                    curves.append(PlottedSeries(series.variant, label, index, style, series.role, marks))
     sentence = readings.sentence(first, sweep)
     return Chart(
         title=f"{first.demo} on {names[0]}" if len(layers) == 1 else first.demo,
@@ -116,11 +116,11 @@ def chart_of(layers: Sequence[Layer], view: View) -> Chart:
     )
 
 
-def sweep_of(run: Run, view: View) -> Sweep:
+def sweep_of(run: Run, view: ChartOptions) -> Sweep:
     return next((sweep for sweep in run.sweeps if sweep.name == view.sweep), run.sweeps[0])
 
 
-def layer_names(layers: Sequence[Layer]) -> list[str]:
+def layer_names(layers: Sequence[PlottedRun]) -> list[str]:
     """The devices, with as much more as tells them apart."""
     names = [f"{run.device.title} ({API_NAMES[run.device.api]})" for run, _ in layers]
     details = (
@@ -137,7 +137,9 @@ def layer_names(layers: Sequence[Layer]) -> list[str]:
     return names
 
 
-def _mark(run: Run, series: Series, position: int, point: Point, view: View, layer: str) -> Mark:
+def _mark(
+    run: Run, series: Series, position: int, point: Point, view: ChartOptions, layer: str
+) -> PlottedPoint:
     lines = [series.variant, layer, readings.load_text(run, point)]
     lines += [f"{name.replace('_', ' ')} {value:,}" for name, value in point.parameters.items()]
     y = low = high = None
@@ -152,4 +154,4 @@ def _mark(run: Run, series: Series, position: int, point: Point, view: View, lay
             f"{readings.duration(fastest)} to {readings.duration(slowest)} over {point.repeats} launches",
         ]
     lines += [readings.metrics_text(point), readings.verdict(run, [point])]
-    return Mark(position, y, low, high, point.outcome, "\n".join(filter(None, lines)))
+    return PlottedPoint(position, y, low, high, point.outcome, "\n".join(filter(None, lines)))

@@ -12,7 +12,7 @@ from msgspec import Meta, Struct
 from inspector.files.paths import resource
 from inspector.model.device import Api
 from inspector.model.errors import InspectorError
-from inspector.model.measurement import Role
+from inspector.model.measurement import VariantRole
 from inspector.model.source import SUFFIX_OF, Source
 
 #: Blocks, and threads in each. "all" is one block for each multiprocessor.
@@ -29,7 +29,7 @@ class Variant(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     #: The name with underscores, unless it is given.
     kernel: str = ""
     broken: Literal["never", "always", "in-lockstep"] = "never"
-    role: Role = "contender"
+    role: VariantRole = "contender"
     apis: tuple[Api, ...] = ("cuda", "opencl")
     #: In OpenCL it is right only where `device_fence()` reaches the whole device.
     device_fence: bool = False
@@ -50,7 +50,7 @@ class Variant(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
         return self.kernel or self.name.replace("-", "_")
 
 
-class Parameter(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+class SweptParameter(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     name: str
     label: str
     #: The first is its value in the other sweeps.
@@ -80,7 +80,7 @@ class Demo(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     all_at_once: bool = True
     least_blocks: int = 1
     most_rounds: int = 1 << 24
-    parameters: Annotated[tuple[Parameter, ...], Meta(max_length=2)] = ()
+    parameters: Annotated[tuple[SweptParameter, ...], Meta(max_length=2)] = ()
     #: How each figure that the kernels report is folded over the launches.
     metrics: Annotated[dict[str, Literal["largest", "distinct"]], Meta(max_length=2)] = {}
 

@@ -2,10 +2,10 @@
 
 from msgspec.structs import replace
 
-from inspector.demos.chart import Layer
+from inspector.demos.chart import PlottedRun
 from inspector.demos.results import results_of
 from inspector.model.device import Device
-from inspector.model.measurement import Results, Run
+from inspector.model.measurement import DemoResults, Run
 
 _KEPT_FOR_EACH_DEMO = 16
 
@@ -14,25 +14,25 @@ class History:
     """Of one demo. A run goes by its key in `layers`."""
 
     def __init__(self) -> None:
-        self.layers: dict[int, Layer] = {}
+        self.layers: dict[int, PlottedRun] = {}
         #: The run that the table and the sentence are about, and those that are drawn behind it.
         self.main: int | None = None
         self.overlaid: set[int] = set()
         self._next = 0
 
     @property
-    def shown(self) -> list[Layer]:
+    def shown(self) -> list[PlottedRun]:
         if self.main is None:
             return []
         return [self.layers[key] for key in (self.main, *sorted(self.overlaid - {self.main}))]
 
     @property
-    def shown_as_results(self) -> list[Results]:
+    def shown_as_results(self) -> list[DemoResults]:
         return [replace(results_of([run]), date=date) for run, date in self.shown]
 
     def add(self, run: Run, date: str | None = None, *, overlay: bool = False) -> int:
         """As an `overlay` it joins what is shown, and otherwise it takes the main run's place."""
-        layer = Layer(run, date or results_of([run]).date)
+        layer = PlottedRun(run, date or results_of([run]).date)
         key = next((key for key, known in self.layers.items() if known == layer), self._next)
         self._next += 1
         self.layers[key] = layer

@@ -4,11 +4,11 @@ import math
 from statistics import median
 from typing import NamedTuple
 
-from inspector.demos.bench import Bench, Launches
+from inspector.demos.bench import Bench, LaunchBatch
 from inspector.demos.definitions import Demo, Variant
-from inspector.demos.sweeps import Setting
+from inspector.demos.sweeps import Workload
 from inspector.demos.tally import Sample
-from inspector.model.measurement import STOPPED, Outcome, Point
+from inspector.model.measurement import STOPPED, Point, PointOutcome
 
 #: Nanoseconds. No launch waits longer, and a variant has this long to make progress before it has given up.
 DEADLINE = 250e6
@@ -19,59 +19,59 @@ _MOST_LAUNCHES_AS_ROUNDS = 24
 _OVERHEADS = 30
 
 
-class Effort(NamedTuple):
+class TimeBudget(NamedTuple):
     #: For a whole demo, with its build. Points share what is left, and each gets at least its least.
     seconds: float
     #: Nanoseconds that a launch should last.
     launch: float
-    least_repeats: int
+    min_repeats: int
     repeats: int
 
 
-THOROUGH = Effort(seconds=14.0, launch=4e6, least_repeats=3, repeats=7)
-QUICK = Effort(seconds=2.8, launch=1.5e6, least_repeats=2, repeats=3)
+THOROUGH = TimeBudget(seconds=14.0, launch=4e6, min_repeats=3, repeats=7)
+QUICK = TimeBudget(seconds=2.8, launch=1.5e6, min_repeats=2, repeats=3)
 
 
 def measure(
-    bench: Bench, variant: Variant, setting: Setting, effort: Effort, share: float, *, has_stalled: bool
+    bench: Bench, variant: Variant, workload: Workload, budget: TimeBudget, share: float, *, has_stalled: bool
 ) -> Point:
     """`share` is the point's nanoseconds. A variant that `has_stalled` before is not waited for again."""
-    effort = effort._replace(launch=max(effort.launch, min(_OVERHEADS * bench.overhead, DEADLINE / 8)))
-    deadline = min(DEADLINE, max(share / 5, 3 * effort.launch))
-    rounds, warm_up = _size(bench, variant, setting, effort)
+    budget = budget._replace(launch=max(budget.launch, min(_OVERHEADS * bench.overhead, DEADLINE / 8)))
+    deadline = min(DEADLINE, max(share / 5, 3 * budget.launch))
+    rounds, warm_up = _size(bench, variant, workload, budget)
     last = warm_up[-1]
     if bench.loop_limit and all(sample.stopped for sample in warm_up):
         # Waits are too short there to tell a slow lock from a deadlock, so one launch must come to its end.
-        return summarise(bench.demo, setting, warm_up[:-1], [last._replace(stalled=True)])
-    if last.stopped and last.nanoseconds > 6 * effort.launch and not bench.device.runs_on_host:
+        return summarise(bench.demo, workload, warm_up[:-1], [last._replace(stalled=True)])
+    if last.stopped and last.nanoseconds > 6 * budget.launch and not bench.device.runs_on_host:
         # Where ticks are looks at memory, contention has stretched them.
-        deadline *= 2 * effort.launch / last.nanoseconds
-    launches = Launches(rounds, deadline)
-    timed = bench.sample(variant, setting, launches) if last.stopped else []
+        deadline *= 2 * budget.launch / last.nanoseconds
+    launches = LaunchBatch(rounds, deadline)
+    timed = bench.sample(variant, workload, launches) if last.stopped else []
     if not (timed and timed[0].stalled):
-        each = max((timed or warm_up)[-1].nanoseconds, effort.launch)
-        repeats = max(effort.least_repeats, min(effort.repeats, int(share / each) - 1))
+        each = max((timed or warm_up)[-1].nanoseconds, budget.launch)
+        repeats = max(budget.min_repeats, min(budget.repeats, int(share / each) - 1))
         if count := repeats - len(timed):
-            timed += bench.sample(variant, setting, launches._replace(repeats=count))
+            timed += bench.sample(variant, workload, launches._replace(repeats=count))
     if timed and any(sample.stalled for sample in timed) and not has_stalled:
         # A CPU's thread may just have been descheduled.
         warm_up += [sample for sample in timed if sample.stalled]
         timed = [sample for sample in timed if not sample.stalled]
-        timed += _wait_in_full(bench, variant, setting, launches, warm_up[-1])
-    return summarise(bench.demo, setting, warm_up, timed)
+        timed += _wait_in_full(bench, variant, workload, launches, warm_up[-1])
+    return summarise(bench.demo, workload, warm_up, timed)
 
 
-def summarise(demo: Demo, setting: Setting, untimed: list[Sample], timed: list[Sample]) -> Point:
+def summarise(demo: Demo, workload: Workload, untimed: list[Sample], timed: list[Sample]) -> Point:
     samples = untimed + timed
     lost = sum(sample.lost for sample in samples)
     gave_up = any(sample.stalled or not sample.done for sample in timed)
     times = [] if gave_up else sorted(sample.nanoseconds / sample.done for sample in timed)
-    outcome: Outcome = "wrong" if lost else "gave-up" if gave_up else "correct"
+    outcome: PointOutcome = "wrong" if lost else "gave-up" if gave_up else "correct"
     metrics = _metrics(demo, [sample for sample in samples if not sample.stopped])
     if stopped := sum(sample.stopped for sample in timed):
         metrics[STOPPED] = stopped
     return Point(
-        **setting._asdict(),
+        **workload._asdict(),
         ns_per_op=_rounded(median(times)) if times else None,
         spread=(_rounded(times[0]), _rounded(times[-1])) if times else None,
         repeats=len(times),
@@ -84,22 +84,22 @@ def summarise(demo: Demo, setting: Setting, untimed: list[Sample], timed: list[S
     )
 
 
-def _size(bench: Bench, variant: Variant, setting: Setting, effort: Effort) -> tuple[int, list[Sample]]:
+def _size(bench: Bench, variant: Variant, workload: Workload, budget: TimeBudget) -> tuple[int, list[Sample]]:
     """The rounds that fill a launch, and the warm-up launches that found them."""
-    most = min(bench.most_rounds, max(1, _MOST_OPERATIONS // (setting.blocks * setting.threads)))
+    most = min(bench.most_rounds, max(1, _MOST_OPERATIONS // (workload.blocks * workload.threads)))
     if variant.launch == "each-round":
         most = min(most, _MOST_LAUNCHES_AS_ROUNDS)
     rounds, samples = 1, []
     while True:
         # On a CPU, one late thread would make a single round look like a full launch.
         tries = 3 if bench.device.runs_on_host and rounds < 1000 else 1
-        latest = bench.sample(variant, setting, Launches(rounds, 2 * effort.launch, tries))
+        latest = bench.sample(variant, workload, LaunchBatch(rounds, 2 * budget.launch, tries))
         samples += latest
         if all(sample.stopped for sample in latest):
             if bench.loop_limit and rounds == 1 and sum(sample.nanoseconds for sample in samples) < DEADLINE:
                 continue
             return (rounds + 1) // 2, samples
-        growth = min(effort.launch / max(min(sample.nanoseconds for sample in latest), 1.0), 256)
+        growth = min(budget.launch / max(min(sample.nanoseconds for sample in latest), 1.0), 256)
         rounds, former = max(1, min(most, round(rounds * growth))), rounds
         # A short launch says little of its rounds when most of its time is the driver's.
         if growth < (2 if bench.overhead else 8) or rounds == former:
@@ -107,7 +107,7 @@ def _size(bench: Bench, variant: Variant, setting: Setting, effort: Effort) -> t
 
 
 def _wait_in_full(
-    bench: Bench, variant: Variant, setting: Setting, launches: Launches, stalled: Sample
+    bench: Bench, variant: Variant, workload: Workload, launches: LaunchBatch, stalled: Sample
 ) -> list[Sample]:
     """One more launch, with the whole deadline, whatever a tick turned out to be.
 
@@ -118,7 +118,7 @@ def _wait_in_full(
     stretch = 1.0 if is_steady else max(stalled.nanoseconds, 1.0) / launches.deadline
     waited = 0.0
     while True:
-        (sample,) = bench.sample(variant, setting, launches._replace(deadline=DEADLINE / stretch))
+        (sample,) = bench.sample(variant, workload, launches._replace(deadline=DEADLINE / stretch))
         waited += sample.nanoseconds
         if not (bench.loop_limit and sample.stalled and waited < DEADLINE):
             return [sample]

@@ -7,7 +7,7 @@ from pathlib import Path
 from inspector.files.documents import from_json, kind_of
 from inspector.files.text import read_text
 from inspector.model.errors import InspectorError
-from inspector.model.measurement import Results, Run
+from inspector.model.measurement import DemoResults, Run
 
 MAX_RUNS = 64
 MAX_SERIES = 64
@@ -15,19 +15,19 @@ MAX_POINTS = 20_000
 LIMITS = f"{MAX_RUNS} runs, {MAX_SERIES} series or sweeps in a run, or {MAX_POINTS:,} points"
 
 
-def results_of(runs: Sequence[Run]) -> Results:
+def results_of(runs: Sequence[Run]) -> DemoResults:
     machines = dict.fromkeys(run.device.machine or platform.node() for run in runs)
-    return Results(machine=", ".join(machines), runs=list(runs))
+    return DemoResults(machine=", ".join(machines), runs=list(runs))
 
 
-def read_results(path: Path) -> Results:
+def read_results(path: Path) -> DemoResults:
     return parse_results(read_text(path), str(path))
 
 
-def parse_results(text: str, name: str) -> Results:
+def parse_results(text: str, name: str) -> DemoResults:
     if kind_of(text) is None and "{" not in text[:10_000]:
         raise InspectorError(f"{name} is not a saved result. `inspector run DEMO --json` writes one.")
-    results = from_json(text, Results, name)
+    results = from_json(text, DemoResults, name)
     if not results.runs:
         raise InspectorError(f"{name} holds no runs.")
     if is_too_large(results.runs):
@@ -43,10 +43,10 @@ def is_too_large(runs: Sequence[Run]) -> bool:
     )
 
 
-def merged(saved: Sequence[Results]) -> Results:
+def merged(saved: Sequence[DemoResults]) -> DemoResults:
     """One result with all the runs, dated as the latest of them."""
     if len(saved) == 1:
         return saved[0]
     machines = ", ".join(dict.fromkeys(results.machine for results in saved))
     runs = [run for results in saved for run in results.runs]
-    return Results(machine=machines, date=max(results.date for results in saved), runs=runs)
+    return DemoResults(machine=machines, date=max(results.date for results in saved), runs=runs)

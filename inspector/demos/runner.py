@@ -8,12 +8,12 @@ from msgspec.structs import replace
 from inspector.demos import sweeps
 from inspector.demos.bench import TIME_LIMIT, Bench, LaunchFailed, TooManyPasses
 from inspector.demos.definitions import Demo, Variant, closest_name
-from inspector.demos.measure import DEADLINE, QUICK, THOROUGH, Effort, measure
-from inspector.demos.sweeps import Setting
+from inspector.demos.measure import DEADLINE, QUICK, THOROUGH, TimeBudget, measure
+from inspector.demos.sweeps import Workload
 from inspector.model.device import Device
 from inspector.model.errors import DriverFailure
 from inspector.model.finding import Finding
-from inspector.model.measurement import Outcome, Point, Run, RunSettings, Series
+from inspector.model.measurement import Point, PointOutcome, Run, RunSettings, Series
 from inspector.model.plan import HOST_CLOCK_NOTE
 from inspector.model.progress import CancelToken
 from inspector.model.source import Source
@@ -42,8 +42,8 @@ def run_demo(
     A driver's failure ends the run, and is its `error`, so that what was measured is kept.
     """
     token = token or CancelToken()
-    effort = _effort(quick, repeats)
-    ends = time.monotonic() + effort.seconds
+    budget = _budget(quick, repeats)
+    ends = time.monotonic() + budget.seconds
     # Headers go through a temporary folder, whose name would defeat an OpenCL driver's cache.
     source = demo.standalone_source(device.api)
     options = sweeps.compiler_options(device)
@@ -59,7 +59,7 @@ def run_demo(
         sweeps=sweeps.sweeps_of(demo, device, quick),
         settings=RunSettings(
             quick=quick,
-            repeats=effort.repeats,
+            repeats=budget.repeats,
             deadline=DEADLINE / 1e9,
             options=options,
             lock=lock.name if lock else None,
@@ -78,13 +78,13 @@ def run_demo(
         entries.insert(0, (own.variant, own.bench))
         findings[own.variant.name] = own.findings
         run = replace(run, notes=[*own.notes, *notes])
-    progress = _Progress(run, ends, token, on_update)
+    progress = _RunInProgress(run, ends, token, on_update)
     try:
         token.report(f"Building {demo.name}")
         bench.wake()
         fitted = replace(device, max_block_threads=bench.group_limit) if bench.group_limit else device
-        progress.settings = {
-            variant.name: sweeps.settings_of(demo, variant, fitted, quick) for variant, _ in entries
+        progress.workloads = {
+            variant.name: sweeps.workloads_of(demo, variant, fitted, quick) for variant, _ in entries
         }
         progress.run = replace(
             run,
@@ -95,7 +95,7 @@ def run_demo(
         progress.note_clock(bench)
         for variant, its_bench in entries:
             progress.begin(variant, its_bench, findings.get(variant.name, []))
-            _sweep(its_bench, variant, effort, progress)
+            _sweep(its_bench, variant, budget, progress)
     except DriverFailure as failure:
         return replace(progress.run, error=str(failure))
     return replace(progress.run, complete=True)
@@ -121,13 +121,13 @@ def _driver_notes(bench: Bench, variants: list[Variant]) -> list[str]:
     return notes
 
 
-class _Progress:
+class _RunInProgress:
     """The run so far, and the time that is left for the rest."""
 
     def __init__(self, run: Run, ends: float, token: CancelToken, on_update: Callable[[Run], object]) -> None:
         self.run = run
         #: Where each variant is to be measured.
-        self.settings: dict[str, list[Setting]] = {}
+        self.workloads: dict[str, list[Workload]] = {}
         self._done = 0
         self._ends = ends
         self._token = token
@@ -163,39 +163,39 @@ class _Progress:
 
     @property
     def _total(self) -> int:
-        return sum(map(len, self.settings.values()))
+        return sum(map(len, self.workloads.values()))
 
     def _report(self) -> None:
         self._token.raise_if_cancelled()
         self._token.report(f"{self.run.demo}: {self.run.series[-1].variant}", self._done, self._total)
 
 
-def _sweep(bench: Bench, variant: Variant, effort: Effort, progress: _Progress) -> None:
+def _sweep(bench: Bench, variant: Variant, budget: TimeBudget, progress: _RunInProgress) -> None:
     obstacle = sweeps.obstacle(bench.demo, variant, bench.device)
     #: What becomes of the remaining points, once there is no sense in trying them.
-    rest: tuple[Outcome, str] | None = ("unsupported", obstacle) if obstacle else None
+    rest: tuple[PointOutcome, str] | None = ("unsupported", obstacle) if obstacle else None
     has_stalled = False
-    for setting in progress.settings[variant.name]:
+    for workload in progress.workloads[variant.name]:
         if rest:
-            progress.add(_unmeasured(setting, *rest))
+            progress.add(_unmeasured(workload, *rest))
             continue
         try:
             if variant.launch == "too-many-blocks":
-                setting = setting._replace(blocks=bench.too_many_blocks(variant, setting.threads))
-            point = measure(bench, variant, setting, effort, progress.share, has_stalled=has_stalled)
+                workload = workload._replace(blocks=bench.too_many_blocks(variant, workload.threads))
+            point = measure(bench, variant, workload, budget, progress.share, has_stalled=has_stalled)
             has_stalled |= point.ns_per_op is None and not bench.device.runs_on_host
         except TooManyPasses as failure:
-            point = _unmeasured(setting, "unsupported", str(failure))
+            point = _unmeasured(workload, "unsupported", str(failure))
         except (LaunchFailed, WorkerFailure) as failure:
             outcome, reason, rest = _after_failure(failure, variant, bench.device)
-            point = _unmeasured(setting, outcome, reason)
+            point = _unmeasured(workload, outcome, reason)
         progress.note_clock(bench)
         progress.add(point)
 
 
 def _after_failure(
     failure: LaunchFailed | WorkerFailure, variant: Variant, device: Device
-) -> tuple[Outcome, str, tuple[Outcome, str] | None]:
+) -> tuple[PointOutcome, str, tuple[PointOutcome, str] | None]:
     """This point's outcome and reason, and those of the rest. What is the driver's fault is raised again."""
     if isinstance(failure, LaunchFailed) and not failure.error.fatal:
         if failure.error.name in _NO_SUCH_KERNEL and device.api in variant.needs:
@@ -210,16 +210,16 @@ def _after_failure(
     raise failure
 
 
-def _unmeasured(setting: Setting, outcome: Outcome, reason: str) -> Point:
-    return Point(**setting._asdict(), outcome=outcome, reason=reason)
+def _unmeasured(workload: Workload, outcome: PointOutcome, reason: str) -> Point:
+    return Point(**workload._asdict(), outcome=outcome, reason=reason)
 
 
-def _effort(quick: bool, repeats: int | None) -> Effort:
-    effort = QUICK if quick else THOROUGH
+def _budget(quick: bool, repeats: int | None) -> TimeBudget:
+    budget = QUICK if quick else THOROUGH
     if repeats is None:
-        return effort
-    seconds = effort.seconds * max(1.0, repeats / effort.repeats)
-    return effort._replace(seconds=seconds, least_repeats=repeats, repeats=repeats)
+        return budget
+    seconds = budget.seconds * max(1.0, repeats / budget.repeats)
+    return budget._replace(seconds=seconds, min_repeats=repeats, repeats=repeats)
 
 
 def _chosen(demo: Demo, device: Device, names: Sequence[str]) -> list[Variant]:

@@ -9,7 +9,7 @@ from inspector.model.measurement import Sweep
 from inspector.model.units import WORDS, counted
 
 
-class Setting(NamedTuple):
+class Workload(NamedTuple):
     """One place in a sweep."""
 
     blocks: int
@@ -31,19 +31,21 @@ def sweeps_of(demo: Demo, device: Device, quick: bool) -> list[Sweep]:
     return sweeps
 
 
-def settings_of(demo: Demo, variant: Variant, device: Device, quick: bool) -> list[Setting]:
+def workloads_of(demo: Demo, variant: Variant, device: Device, quick: bool) -> list[Workload]:
     """From the lightest load to the heaviest, and then the parameters."""
     usual = _usual(demo)
     loads = sorted({_fitted(load, demo, device, quick) for load in _loads(demo, device, quick)})
-    settings = [Setting(*load, usual) for load in loads]
+    workloads = [Workload(*load, usual) for load in loads]
     if variant.launch == "too-many-blocks":
-        return settings[-1:]
+        return workloads[-1:]
     for parameter in demo.parameters:
         for value in parameter.quick if quick else parameter.values:
-            setting = Setting(*_fitted(parameter.load, demo, device, quick), usual | {parameter.name: value})
-            if parameter.name not in variant.ignores and setting not in settings:
-                settings.append(setting)
-    return settings
+            workload = Workload(
+                *_fitted(parameter.load, demo, device, quick), usual | {parameter.name: value}
+            )
+            if parameter.name not in variant.ignores and workload not in workloads:
+                workloads.append(workload)
+    return workloads
 
 
 def is_broken(variant: Variant, device: Device) -> bool:

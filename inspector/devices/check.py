@@ -10,14 +10,14 @@ from inspector.devices.requirements.expressions import check_names
 from inspector.devices.requirements.requirement import Requirement
 from inspector.devices.requirements.verdict import failed, judge_device, judge_machine, overall
 from inspector.hardware.nvidia_support import driver_limit
-from inspector.model.atomics import Cell
-from inspector.model.check import CheckReport, Verdict
+from inspector.model.atomics import AtomicCell
+from inspector.model.check import CheckReport, MachineVerdict
 from inspector.model.device import Device, Snapshot
 from inspector.model.progress import CancelToken
 from inspector.worker.machine import Machine
 
 
-def matrix_report(device: Device, cells: list[Cell]) -> CheckReport:
+def matrix_report(device: Device, cells: list[AtomicCell]) -> CheckReport:
     """Only a wrong answer fails it. A build that fails is plain to see, and a requirement can rule it out."""
     wrong = any(cell.broken and cell.status == "wrong" for cell in cells)
     return _about(device, CheckReport(met=not wrong, atomics=cells))
@@ -32,9 +32,9 @@ def check_one(
 ) -> CheckReport:
     """The snapshot's machine, or a named device with the snapshot's beside it. Atomics run on `machine`."""
     check_names(requirements, [*snapshot.devices, *filter(None, [device])])
-    tested: list[Cell] = []
+    tested: list[AtomicCell] = []
 
-    def prover(target: Device, cells: Sequence[Cell]) -> Sequence[Cell]:
+    def prover(target: Device, cells: Sequence[AtomicCell]) -> Sequence[AtomicCell]:
         cells = _prove_on(machine, token, target, cells) if machine else cells
         tested.extend(cells if device in (None, target) else [])
         return cells
@@ -61,7 +61,7 @@ def check_each(
     requirements: Sequence[Requirement],
     machine_for: Callable[[Device], Machine],
     token: CancelToken | None = None,
-) -> list[Verdict]:
+) -> list[MachineVerdict]:
     """A verdict for each device, as if it had been named."""
     check_names(requirements, devices)
     verdicts = []
@@ -75,13 +75,13 @@ def check_each(
 
 
 def _prove_on(
-    machine: Machine, token: CancelToken | None, device: Device, cells: Sequence[Cell]
-) -> list[Cell]:
+    machine: Machine, token: CancelToken | None, device: Device, cells: Sequence[AtomicCell]
+) -> list[AtomicCell]:
     """Where the driver is too old to run them they stay as advertised, and the verdict has a note."""
     return list(cells) if driver_limit(device) else prove(device, machine, cells, token)
 
 
-def _report(verdicts: list[Verdict]) -> CheckReport:
+def _report(verdicts: list[MachineVerdict]) -> CheckReport:
     return CheckReport(
         met=all(one.met for one in verdicts), requirements=overall(verdicts), machines=verdicts
     )

@@ -11,7 +11,7 @@ from inspector.devices.requirements.named_atomics import ANY_SPELLING, cells_nam
 from inspector.devices.requirements.quantities import QUANTITIES, yes_or_no
 from inspector.hardware import capabilities, properties
 from inspector.hardware.properties.display import format_value
-from inspector.model.comparison import Column, Comparison, Line
+from inspector.model.comparison import ComparedDevice, ComparedProperty, Comparison
 from inspector.model.device import API_NAMES, Device, PropertyValue, Snapshot
 from inspector.model.units import NOT_REPORTED
 
@@ -73,11 +73,13 @@ def differences(comparison: Comparison) -> Comparison:
     return replace(comparison, rows=[row for row in comparison.rows if row.differs])
 
 
-def matching(lines: Sequence[Line], search: str, *, only_differences: bool) -> list[Line]:
+def matching(
+    lines: Sequence[ComparedProperty], search: str, *, only_differences: bool
+) -> list[ComparedProperty]:
     """Those in which every word of the search is somewhere."""
     words = search.casefold().split()
 
-    def matches(line: Line) -> bool:
+    def matches(line: ComparedProperty) -> bool:
         text = " ".join([line.group, line.name, line.label, *set(line.texts)]).casefold()
         return all(word in text for word in words)
 
@@ -104,7 +106,7 @@ def _as_one(card: list[Device]) -> Device:
     )
 
 
-def _columns(devices: Sequence[Device]) -> list[Column]:
+def _columns(devices: Sequence[Device]) -> list[ComparedDevice]:
     """Each heading is the device's name, and as much more as it takes to tell it from the others."""
     many_machines = len({device.machine for device in devices} - {None, ""}) > 1
     headings = [
@@ -117,12 +119,16 @@ def _columns(devices: Sequence[Device]) -> list[Column]:
             for heading, more in zip(headings, detail, strict=True)
         ]
     return [
-        Column(heading=heading, id=device.id, api=device.api, name=device.title, machine=device.machine)
+        ComparedDevice(
+            heading=heading, id=device.id, api=device.api, name=device.title, machine=device.machine
+        )
         for heading, device in zip(headings, devices, strict=True)
     ]
 
 
-def _line(group: str, name: str, label: str, values: list[PropertyValue], show: Callable[[Any], str]) -> Line:
+def _line(
+    group: str, name: str, label: str, values: list[PropertyValue], show: Callable[[Any], str]
+) -> ComparedProperty:
     """A device that does not report a value is not known to differ."""
     keys = list(map(_comparable, values))
     distinct = {key: value for key, value in zip(keys, values, strict=True) if value is not None}
@@ -130,7 +136,9 @@ def _line(group: str, name: str, label: str, values: list[PropertyValue], show: 
     if len(set(texts.values())) < len(texts):  # rounding would hide the difference
         texts = {key: f"{text} ({key:,})" if isinstance(key, int) else text for key, text in texts.items()}
     shown = [texts.get(key, NOT_REPORTED) for key in keys]
-    return Line(group=group, name=name, label=label, values=values, texts=shown, differs=len(distinct) > 1)
+    return ComparedProperty(
+        group=group, name=name, label=label, values=values, texts=shown, differs=len(distinct) > 1
+    )
 
 
 def _comparable(value: PropertyValue) -> object:
@@ -140,7 +148,7 @@ def _comparable(value: PropertyValue) -> object:
     return tuple(value) if isinstance(value, list) else value
 
 
-def _summary(devices: Sequence[Device]) -> Iterator[Line]:
+def _summary(devices: Sequence[Device]) -> Iterator[ComparedProperty]:
     labels = _SUMMARY | (_OPENCL_LABELS if all(device.api == "opencl" for device in devices) else {})
     for name, label in labels.items():
         quantity = QUANTITIES[name]
@@ -148,7 +156,7 @@ def _summary(devices: Sequence[Device]) -> Iterator[Line]:
         yield _line("Summary", name, label, [quantity.of(device) for device in devices], show)
 
 
-def _atomics(devices: Sequence[Device]) -> Iterator[Line]:
+def _atomics(devices: Sequence[Device]) -> Iterator[ComparedProperty]:
     for words, label in _ATOMICS.items():
         cells_of = cells_named(ANY_SPELLING, words.split(", "))
         answers = ({cell.advertised for cell in cells_of(device)} for device in devices)
@@ -158,7 +166,7 @@ def _atomics(devices: Sequence[Device]) -> Iterator[Line]:
         yield _line("Advertised atomics", f"{ANY_SPELLING}({words})", label, values, yes_or_no)
 
 
-def _properties(devices: Sequence[Device]) -> Iterator[Line]:
+def _properties(devices: Sequence[Device]) -> Iterator[ComparedProperty]:
     present = {name for device in devices for name in device.properties} - _LISTS_OF_EXTENSIONS
     known = {row.name: row for api in API_NAMES for row in properties.table(api).values()}
     mixed = len({name.startswith("CL_") for name in present}) > 1
@@ -170,7 +178,7 @@ def _properties(devices: Sequence[Device]) -> Iterator[Line]:
             yield _line(group, name, row.label, values, lambda value, row=row: format_value(row, value))  # type: ignore[misc]
 
 
-def _extensions(devices: Sequence[Device]) -> Iterator[Line]:
+def _extensions(devices: Sequence[Device]) -> Iterator[ComparedProperty]:
     for name in sorted({name for device in devices for name in device.extensions}):
         values: list[PropertyValue] = [capabilities.has_extension(device, name) for device in devices]
         yield _line("Extensions", name, name, values, yes_or_no)

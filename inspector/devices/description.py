@@ -4,14 +4,14 @@ from itertools import groupby
 from typing import NamedTuple
 
 from inspector.devices.summary import summary
-from inspector.hardware.properties import Row, extension_rows, rows
+from inspector.hardware.properties import PropertyRow, extension_rows, rows
 from inspector.model.device import Device
 
 
 class Description(NamedTuple):
-    summary: list[Row]
-    properties: list[Row]
-    extensions: list[Row]
+    summary: list[PropertyRow]
+    properties: list[PropertyRow]
+    extensions: list[PropertyRow]
 
     def matching(self, search: str) -> "Description":
         if not search.strip():
@@ -26,7 +26,7 @@ def describe(device: Device) -> Description:
     return Description(summary(device), rows(device), extensions)
 
 
-def as_text(shown: list[Row]) -> str:
+def as_text(shown: list[PropertyRow]) -> str:
     """For a forum post or a bug report."""
     lines = []
     for group, members in groupby(shown, key=lambda row: row.group):

@@ -10,16 +10,16 @@ from msgspec.structs import replace
 from inspector.devices.listing import merged
 from inspector.files.documents import from_json, kind_of
 from inspector.files.text import without_terminal_codes
-from inspector.model.device import Device, Problem, Snapshot
+from inspector.model.device import Device, DriverProblem, Snapshot
 from inspector.model.errors import InspectorError
 from inspector.model.progress import CancelToken
 from inspector.worker.route import far_command, why_unreachable
 
 if TYPE_CHECKING:
-    from inspector.worker.fan_out import Answer
+    from inspector.worker.fan_out import HostAnswer
 
 
-class Group(Struct, frozen=True):
+class MachineGroup(Struct, frozen=True):
     """Machines with the same devices and drivers."""
 
     hosts: list[str]
@@ -33,18 +33,20 @@ class Fleet(Struct, frozen=True):
     #: Those that did not answer, and why.
     silent: dict[str, str]
 
-    def groups(self) -> list[Group]:
+    def groups(self) -> list[MachineGroup]:
         """The largest group first, so that the odd machines stand out below it."""
-        groups: dict[object, Group] = {}
+        groups: dict[object, MachineGroup] = {}
         for snapshot in self.snapshots:
             key = (*map(_likeness, snapshot.devices), *(problem.driver for problem in snapshot.problems))
-            groups.setdefault(key, Group([], snapshot)).hosts.append(snapshot.machine)
+            groups.setdefault(key, MachineGroup([], snapshot)).hosts.append(snapshot.machine)
         return sorted(groups.values(), key=lambda group: -len(group.hosts))
 
     def combined(self) -> Snapshot:
         """One snapshot, in which each device and problem names its machine."""
         silent = [
-            Snapshot(machine=host, devices=[], problems=[Problem("ssh", f"{host} did not answer: {why}.")])
+            Snapshot(
+                machine=host, devices=[], problems=[DriverProblem("ssh", f"{host} did not answer: {why}.")]
+            )
             for host, why in self.silent.items()
         ]
         whole = merged([*self.snapshots, *silent])
@@ -87,7 +89,7 @@ def _fan_out() -> ModuleType:
     return fan_out
 
 
-def _outcome(host: str, answer: "Answer") -> Snapshot | str:
+def _outcome(host: str, answer: "HostAnswer") -> Snapshot | str:
     """The machine's snapshot, or why there is none."""
     if answer.excess:
         return answer.excess

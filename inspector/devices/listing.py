@@ -11,7 +11,16 @@ from msgspec.structs import replace
 
 from inspector.hardware.nvidia_support import why_cannot_run
 from inspector.hardware.recognise import with_architecture
-from inspector.model.device import API_NAMES, Api, Device, ListDevices, ProbeDevice, Problem, Remark, Snapshot
+from inspector.model.device import (
+    API_NAMES,
+    Api,
+    Device,
+    DriverProblem,
+    ListDevices,
+    MachineProblem,
+    ProbeDevice,
+    Snapshot,
+)
 from inspector.model.driver import Driver
 from inspector.model.errors import DriverFailure, InspectorError
 from inspector.model.progress import CancelToken
@@ -32,7 +41,7 @@ def list_devices(machine: Machine, token: CancelToken | None = None, api: Api | 
     answers = _in_parallel(lambda driver: _list_driver(machine, driver, token), drivers)
     found = [device for answer in answers if isinstance(answer, list) for device in answer]
     devices = sorted(_distinct(found), key=lambda one: (one.api != "cuda", one.embedded, one.type != "gpu"))
-    problems = [answer for answer in answers if isinstance(answer, Problem)]
+    problems = [answer for answer in answers if isinstance(answer, DriverProblem)]
     notes = list(dict.fromkeys(filter(None, map(why_cannot_run, devices))))
     return Snapshot(machine=machine.name, devices=numbered(devices), problems=problems, notes=notes)
 
@@ -106,22 +115,26 @@ def probe_all(
     return replace(snapshot, devices=_in_parallel(probe, snapshot.devices))
 
 
-def remarks_on(snapshots: Sequence[Snapshot], failures: Mapping[str, str] | None = None) -> list[Remark]:
+def remarks_on(
+    snapshots: Sequence[Snapshot], failures: Mapping[str, str] | None = None
+) -> list[MachineProblem]:
     """`failures` says why each of the other machines has no snapshot."""
     remarks = []
     for snapshot in snapshots:
         causes = [*map(describe_problem, snapshot.problems), *snapshot.notes]
         if causes or not snapshot.devices:
             message = " ".join(causes) or "It has no CUDA or OpenCL device."
-            remarks.append(Remark(snapshot.machine, message, left_out=not snapshot.devices))
-    return remarks + [Remark(name, reason, left_out=True) for name, reason in (failures or {}).items()]
+            remarks.append(MachineProblem(snapshot.machine, message, left_out=not snapshot.devices))
+    return remarks + [
+        MachineProblem(name, reason, left_out=True) for name, reason in (failures or {}).items()
+    ]
 
 
-def describe_remark(remark: Remark) -> str:
+def describe_remark(remark: MachineProblem) -> str:
     return f"{'Left out ' * remark.left_out}{remark.machine}: {remark.message}"
 
 
-def describe_problem(problem: Problem) -> str:
+def describe_problem(problem: DriverProblem) -> str:
     api, _, file = problem.driver.partition(":")
     if api not in API_NAMES:  # The machine did not answer, or its file cannot be read.
         return problem.message
@@ -134,11 +147,11 @@ def _time_limit() -> float:
     return float(chosen) if chosen.isdecimal() and float(chosen) else _LIST_SECONDS
 
 
-def _list_driver(machine: Machine, driver: Driver, token: CancelToken | None) -> list[Device] | Problem:
+def _list_driver(machine: Machine, driver: Driver, token: CancelToken | None) -> list[Device] | DriverProblem:
     try:
         devices = machine.ask(driver.name, ListDevices(), timeout=_time_limit(), token=token)
     except InspectorError as error:
-        return Problem(driver.name, str(error), missing=not isinstance(error, DriverFailure))
+        return DriverProblem(driver.name, str(error), missing=not isinstance(error, DriverFailure))
     return [
         replace(
             with_architecture(device),

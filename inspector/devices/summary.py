@@ -6,7 +6,7 @@ from inspector.hardware import architectures, capabilities
 from inspector.hardware.capabilities import Need
 from inspector.hardware.capabilities.need import dotted
 from inspector.hardware.nvidia_support import driver_limit, last_toolkit, way_round
-from inspector.hardware.properties import Row
+from inspector.hardware.properties import PropertyRow
 from inspector.hardware.properties.assemble import CU
 from inspector.hardware.properties.display import text_of
 from inspector.hardware.properties.tables import version_in
@@ -28,7 +28,7 @@ _CUDA_ATOMICS = {
 }
 
 
-def summary(device: Device) -> list[Row]:
+def summary(device: Device) -> list[PropertyRow]:
     cuda = device.api == "cuda"
     sections = {
         "Launch limits": _launch(device),
@@ -39,7 +39,7 @@ def summary(device: Device) -> list[Row]:
         "What one multiprocessor holds" if cuda else "What one compute unit holds": _multiprocessor(device),
     }
     return [
-        Row(group, "", label, text, "", meaning)
+        PropertyRow(group, "", label, text, "", meaning)
         for group, facts in sections.items()
         for label, text, meaning in facts
         if text is not None

@@ -10,7 +10,7 @@ from inspector.explain.code import Code, Place
 from inspector.explain.operands import Operand, operands_of
 from inspector.frontend import walk
 from inspector.hardware import capabilities
-from inspector.hardware.capabilities import Function, Need
+from inspector.hardware.capabilities import AtomicFunction, Need
 from inspector.model.device import Api
 
 _NAMING = ("identifier", "type_identifier", "primitive_type", "namespace_identifier")
@@ -37,7 +37,7 @@ class Use:
     mismatched: bool = False
 
     @property
-    def function(self) -> Function | None:
+    def function(self) -> AtomicFunction | None:
         return capabilities.function(self.name, self.api)
 
     @property

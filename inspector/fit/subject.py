@@ -11,7 +11,7 @@ from inspector.hardware.occupancy import Demand, best_block, thread_limit
 from inspector.model.build import Kernel
 from inspector.model.device import Device
 from inspector.model.launch import Dimensions, LaunchShape
-from inspector.model.units import WORDS, Words
+from inspector.model.units import WORDS, ApiTerms
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ class Subject:
         return self.device.api == "cuda"
 
     @property
-    def words(self) -> Words:
+    def words(self) -> ApiTerms:
         return WORDS[self.device.api]
 
     @property

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from inspector.hardware.properties.tables import read_rows
 
-Key = tuple[str, ...]
+CardKey = tuple[str, ...]
 
 #: By how the names of their maker's architectures begin.
 _BRANDS_BY_MAKER = {
@@ -41,7 +41,7 @@ class Card(NamedTuple):
     rare: bool = False
 
 
-def key_of(name: str) -> Key:
+def key_of(name: str) -> CardKey:
     """The same for "NVIDIA GeForce GTX 750 Ti", "gtx750ti" and "750 Ti GTX"."""
     plain = _COOLING.sub("", _MARKS.sub(" ", name).lower())
     parts = re.findall(r"[A-Z]|[a-z]+|\d+|\+", _LEADING_LETTER.sub(lambda letter: letter[0].upper(), plain))
@@ -49,7 +49,7 @@ def key_of(name: str) -> Key:
 
 
 @cache
-def cards() -> dict[Key, Card]:
+def cards() -> dict[CardKey, Card]:
     rows = read_rows("catalogue", "cards.txt")
     return {
         key_of(name): Card(name, target, int(units) if units else None, section == "Rare")
@@ -121,7 +121,7 @@ def _owned(words: list[str], at: int) -> tuple[int, Card, int] | None:
     return (0, card, at + len(name)) if card and not card.rare else None
 
 
-def _is_a_name(words: list[str], key: Key) -> bool:
+def _is_a_name(words: list[str], key: CardKey) -> bool:
     """ "a 100", "t4" and "L4" are ordinary prose and code, unless a brand or "GPU" stands beside them."""
     if not _fits_brand(cards()[key], " ".join(words)):
         return False

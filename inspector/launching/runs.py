@@ -16,7 +16,7 @@ from inspector.model.device import Device
 from inspector.model.errors import InspectorError
 from inspector.model.finding import Finding
 from inspector.model.launch import LaunchShape
-from inspector.model.launch_run import Outcome
+from inspector.model.launch_run import LaunchOutcome
 from inspector.model.plan import Argument, Buffer, Clock, Read, Reset, Start, Step
 from inspector.model.progress import CancelToken
 from inspector.model.source import Source
@@ -75,7 +75,7 @@ class Runner:
     clock: Clock = "device"
     findings: list[Finding] = field(default_factory=list)
 
-    def run(self, passed: list[Argument], shape: LaunchShape, runs: int | None) -> Outcome:
+    def run(self, passed: list[Argument], shape: LaunchShape, runs: int | None) -> LaunchOutcome:
         kernel, source, device = self.kernel, self.prepared.source, self.prepared.device
         dynamic = shape.dynamic_shared if device.api == "cuda" else 0
         start = Start(

@@ -7,7 +7,7 @@ from msgspec import Struct
 Status = Literal["works", "wrong", "no-build", "untested"]
 
 
-class Cell(Struct, frozen=True, kw_only=True):
+class AtomicCell(Struct, frozen=True, kw_only=True):
     operation: str
     type: str
     #: "global" or "shared".

@@ -2,39 +2,39 @@
 
 from msgspec import Struct
 
-from inspector.model.atomics import Cell
+from inspector.model.atomics import AtomicCell
 from inspector.model.device import Api
-from inspector.model.document import Record
+from inspector.model.document import DatedDocument
 
 
-class Outcome(Struct, frozen=True, kw_only=True):
+class RequirementResult(Struct, frozen=True, kw_only=True):
     expression: str
     met: bool
     #: What the device has instead, in words.
     found: str
 
 
-class Verdict(Struct, frozen=True, kw_only=True):
+class MachineVerdict(Struct, frozen=True, kw_only=True):
     """Requirements held against one machine, or against one device that was named."""
 
     machine: str
     met: bool
     #: The device that meets the most of them. None where there is none to judge.
     device: str | None = None
-    requirements: list[Outcome] = []
+    requirements: list[RequirementResult] = []
     #: What fails the machine whatever its devices can do: a dead driver, no answer, an unreadable file.
     problems: list[str] = []
     #: What is worth knowing, and fails nothing.
     notes: list[str] = []
 
 
-class CheckReport(Record, frozen=True, kw_only=True, tag="check"):
+class CheckReport(DatedDocument, frozen=True, kw_only=True, tag="check"):
     met: bool
     #: The id, name and API of the device, where one alone was checked.
     device: str | None = None
     name: str | None = None
     api: Api | None = None
-    atomics: list[Cell] = []
+    atomics: list[AtomicCell] = []
     #: Over many machines, a requirement is met where every one meets it.
-    requirements: list[Outcome] = []
-    machines: list[Verdict] = []
+    requirements: list[RequirementResult] = []
+    machines: list[MachineVerdict] = []

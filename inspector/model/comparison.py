@@ -2,12 +2,12 @@
 
 from msgspec import Struct
 
-from inspector.model.check import Verdict
-from inspector.model.device import Api, PropertyValue, Remark
-from inspector.model.document import Record
+from inspector.model.check import MachineVerdict
+from inspector.model.device import Api, MachineProblem, PropertyValue
+from inspector.model.document import DatedDocument
 
 
-class Column(Struct, frozen=True, kw_only=True):
+class ComparedDevice(Struct, frozen=True, kw_only=True):
     #: Tells it from the other columns.
     heading: str
     id: str
@@ -16,7 +16,7 @@ class Column(Struct, frozen=True, kw_only=True):
     machine: str | None = None
 
 
-class Line(Struct, frozen=True, kw_only=True):
+class ComparedProperty(Struct, frozen=True, kw_only=True):
     group: str
     #: The name of the field, property or extension.
     name: str
@@ -28,10 +28,10 @@ class Line(Struct, frozen=True, kw_only=True):
     differs: bool
 
 
-class Comparison(Record, frozen=True, kw_only=True, tag="compare"):
-    devices: list[Column]
-    rows: list[Line]
+class Comparison(DatedDocument, frozen=True, kw_only=True, tag="compare"):
+    devices: list[ComparedDevice]
+    rows: list[ComparedProperty]
     #: Machines that have no column, or whose columns may not be all that they have.
-    problems: list[Remark] = []
+    problems: list[MachineProblem] = []
     #: Requirements, where the window's report has any.
-    machines: list[Verdict] = []
+    machines: list[MachineVerdict] = []

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
-from inspector.model.document import Document, Record
+from inspector.model.document import DatedDocument, Document
 from inspector.model.request import Request
 
 Api = Literal["cuda", "opencl"]
@@ -110,7 +110,7 @@ class Device(Struct, frozen=True, kw_only=True):
         return [str(item).partition(":0x")[0] for item in value] if isinstance(value, list) else None
 
 
-class Problem(Struct, frozen=True):
+class DriverProblem(Struct, frozen=True):
     """A driver that could not be listed."""
 
     driver: str
@@ -121,9 +121,9 @@ class Problem(Struct, frozen=True):
     machine: str | None = None
 
 
-class Snapshot(Record, frozen=True, kw_only=True, tag="devices"):
+class Snapshot(DatedDocument, frozen=True, kw_only=True, tag="devices"):
     devices: list[Device]
-    problems: list[Problem] = []
+    problems: list[DriverProblem] = []
     #: What is worth knowing, and no failure: a dump that was cut short, or what an old driver cannot do.
     notes: list[str] = []
     #: Where it holds several machines: all of them, those without a device too. Each note then begins
@@ -131,7 +131,7 @@ class Snapshot(Record, frozen=True, kw_only=True, tag="devices"):
     machines: list[str] = []
 
 
-class Remark(Struct, frozen=True):
+class MachineProblem(Struct, frozen=True):
     """What is wrong with one machine's devices, or with the file that they came from."""
 
     machine: str
@@ -140,7 +140,7 @@ class Remark(Struct, frozen=True):
     left_out: bool = False
 
 
-class Shown(Document, frozen=True, kw_only=True, tag="show"):
+class DeviceReport(Document, frozen=True, kw_only=True, tag="show"):
     device: Device
 
 

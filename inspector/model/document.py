@@ -20,7 +20,7 @@ def _now() -> str:
     return datetime.now().astimezone().isoformat(timespec="seconds")
 
 
-class Record(Document, frozen=True, kw_only=True):
+class DatedDocument(Document, frozen=True, kw_only=True):
     """A document that says where and when it was measured."""
 
     machine: str = ""

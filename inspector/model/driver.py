@@ -20,14 +20,14 @@ class ListDrivers(Request[list[Driver]], frozen=True):
     pass
 
 
-class Usage(Struct, frozen=True, kw_only=True):
+class GpuUsage(Struct, frozen=True, kw_only=True):
     #: Compute processes on the GPU, not counting the product's own workers.
     other_processes: int | None = None
     #: The share of the last sample period in which a kernel ran.
     busy_percent: int | None = None
 
 
-class AskUsage(Request[Usage], frozen=True, kw_only=True):
+class AskUsage(Request[GpuUsage], frozen=True, kw_only=True):
     """Goes to the compilers' worker. The GPU is found by its UUID, or by its name where that is unique."""
 
     uuid: str | None

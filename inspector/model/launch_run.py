@@ -5,13 +5,13 @@ from typing import Any, Literal
 from msgspec import Struct
 
 from inspector.model.build import Kernel
-from inspector.model.document import Record
+from inspector.model.document import DatedDocument
 from inspector.model.finding import Finding
 from inspector.model.launch import LaunchShape
 from inspector.model.plan import Clock
 
 #: "not-launched" is a file that did not build, or a launch that does not fit.
-Outcome = Literal["finished", "not-launched", "failed", "crashed", "timed-out"]
+LaunchOutcome = Literal["finished", "not-launched", "failed", "crashed", "timed-out"]
 
 #: A report lists this many items of each buffer. `launch --save` writes them all.
 LISTED_ITEMS = 4096
@@ -39,11 +39,11 @@ class BufferReport(Struct, frozen=True, kw_only=True):
     values: list[Any] = []
 
 
-class LaunchRun(Record, frozen=True, kw_only=True, tag="launch"):
+class LaunchRun(DatedDocument, frozen=True, kw_only=True, tag="launch"):
     file: str
     #: The device's id.
     device: str
-    outcome: Outcome
+    outcome: LaunchOutcome
     kernel: Kernel | None = None
     shape: LaunchShape = LaunchShape()
     #: The median of `times_ns`, which has one figure for each run.

@@ -1,4 +1,4 @@
-"""What running a demo measured. `Results` is the result format."""
+"""What running a demo measured. `DemoResults` is the result format."""
 
 from typing import Annotated, Literal
 
@@ -6,15 +6,15 @@ from msgspec import Meta, Struct, field
 from msgspec.structs import force_setattr, replace
 
 from inspector.model.device import Device
-from inspector.model.document import Record
+from inspector.model.document import DatedDocument
 from inspector.model.finding import Finding
 from inspector.model.plan import Clock
 
 #: A point that did not fail is "correct" only in a variant that is known to be right on the device.
-Outcome = Literal["correct", "no-failure-seen", "wrong", "gave-up", "skipped", "unsupported"]
+PointOutcome = Literal["correct", "no-failure-seen", "wrong", "gave-up", "skipped", "unsupported"]
 #: A peer is what the others are held against, and a limit is a bound and no contender.
-Role = Literal["contender", "peer", "limit", "own"]
-Count = Annotated[int, Meta(ge=0, lt=1 << 62)]
+VariantRole = Literal["contender", "peer", "limit", "own"]
+StoredCount = Annotated[int, Meta(ge=0, lt=1 << 62)]
 Nanoseconds = Annotated[float, Meta(ge=0, le=1e18)]
 
 #: The metric that counts the timed launches which reached their deadline.
@@ -22,22 +22,22 @@ STOPPED = "stopped_at_deadline"
 
 
 class Point(Struct, frozen=True, kw_only=True):
-    blocks: Count
+    blocks: StoredCount
     #: Per block.
-    threads: Count
-    parameters: dict[str, Count] = {}
+    threads: StoredCount
+    parameters: dict[str, StoredCount] = {}
     #: The median over the timed launches, of the launch's time over the operations that it completed.
     ns_per_op: Nanoseconds | None = None
     #: The fastest and the slowest of those launches.
     spread: tuple[Nanoseconds, Nanoseconds] | None = None
-    repeats: Count = 0
+    repeats: StoredCount = 0
     #: Failures over all launches: lost updates, or what else the demo looks for.
-    lost: Count | None = None
+    lost: StoredCount | None = None
     metrics: dict[str, float] = {}
-    outcome: Outcome
+    outcome: PointOutcome
     #: Launches that were verified, the warm-up included, and the operations in them.
-    launches: Count = 0
-    operations: Count = 0
+    launches: StoredCount = 0
+    operations: StoredCount = 0
     #: Why it gave up, was skipped or is unsupported.
     reason: str | None = None
 
@@ -54,7 +54,7 @@ class Point(Struct, frozen=True, kw_only=True):
 class Series(Struct, frozen=True, kw_only=True):
     variant: str
     broken_on_purpose: bool = False
-    role: Role = "contender"
+    role: VariantRole = "contender"
     summary: str = ""
     #: It needs a fence that reaches the whole device, and the device's compiler had none.
     narrow_fence: bool = False
@@ -91,7 +91,7 @@ class Sweep(Struct, frozen=True):
 
     name: str
     label: str
-    fixed: dict[str, Count] = {}
+    fixed: dict[str, StoredCount] = {}
 
     def points(self, series: Series) -> list[tuple[int, Point]]:
         held = [
@@ -139,5 +139,5 @@ class Run(Struct, frozen=True, kw_only=True):
     error: str | None = None
 
 
-class Results(Record, frozen=True, kw_only=True, tag="run"):
+class DemoResults(DatedDocument, frozen=True, kw_only=True, tag="run"):
     runs: list[Run]

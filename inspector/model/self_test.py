@@ -2,10 +2,10 @@
 
 from msgspec import Struct
 
-from inspector.model.document import Record
+from inspector.model.document import DatedDocument
 
 
-class Step(Struct, frozen=True, kw_only=True):
+class SelfTestStep(Struct, frozen=True, kw_only=True):
     name: str
     #: None where this machine has nothing to try it on.
     ok: bool | None
@@ -13,7 +13,7 @@ class Step(Struct, frozen=True, kw_only=True):
     seconds: float = 0.0
 
 
-class SelfTestReport(Record, frozen=True, kw_only=True, tag="self-test"):
+class SelfTestReport(DatedDocument, frozen=True, kw_only=True, tag="self-test"):
     ok: bool
-    steps: list[Step]
+    steps: list[SelfTestStep]
     screenshots: list[str] = []

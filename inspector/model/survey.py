@@ -4,10 +4,10 @@ from typing import Literal
 
 from msgspec import Struct
 
-from inspector.model.document import Record
+from inspector.model.document import DatedDocument
 from inspector.model.request import Request
 
-Level = Literal["error", "warning", "note", "ok"]
+DoctorLevel = Literal["error", "warning", "note", "ok"]
 
 
 class GraphicsCard(Struct, frozen=True, kw_only=True):
@@ -45,15 +45,15 @@ class SurveyMachine(Request[Survey], frozen=True):
     """Goes to the compilers' worker, which loads no GPU driver."""
 
 
-class Diagnosis(Struct, frozen=True):
+class DoctorCheck(Struct, frozen=True):
     #: Stable, in kebab case: "icd-library-missing".
     code: str
-    level: Level
+    level: DoctorLevel
     message: str
     #: What to do.
     fix: str | None = None
 
 
-class DoctorReport(Record, frozen=True, kw_only=True, tag="doctor"):
+class DoctorReport(DatedDocument, frozen=True, kw_only=True, tag="doctor"):
     #: The worst first.
-    checks: list[Diagnosis]
+    checks: list[DoctorCheck]

@@ -9,7 +9,7 @@ from inspector.model.errors import InspectorError
 NOT_REPORTED = "not reported"
 
 
-class Words(NamedTuple):
+class ApiTerms(NamedTuple):
     """Flags and JSON use CUDA's words for both APIs. Text for people uses the device's own."""
 
     block: str
@@ -18,9 +18,9 @@ class Words(NamedTuple):
     multiprocessor: str
 
 
-WORDS: dict[Api, Words] = {
-    "cuda": Words("block", "thread", "shared", "multiprocessor"),
-    "opencl": Words("work-group", "work-item", "local", "compute unit"),
+WORDS: dict[Api, ApiTerms] = {
+    "cuda": ApiTerms("block", "thread", "shared", "multiprocessor"),
+    "opencl": ApiTerms("work-group", "work-item", "local", "compute unit"),
 }
 
 

@@ -5,10 +5,10 @@ import io
 from collections.abc import Iterable, Iterator, Sequence
 
 from inspector.demos.readings import cautions, finding_text, verdict
-from inspector.model.atomics import Cell
+from inspector.model.atomics import AtomicCell
 from inspector.model.comparison import Comparison
-from inspector.model.measurement import Point, Results, Run, Series
-from inspector.report.sheets import Report, machines_sheet, problems_sheet
+from inspector.model.measurement import DemoResults, Point, Run, Series
+from inspector.report.sheets import TabularReport, machines_sheet, problems_sheet
 
 _FORMULA_STARTS = ("=", "+", "-", "@")
 
@@ -26,10 +26,10 @@ def _as_text(cell: object) -> object:
     return cell
 
 
-_CELL_FIELDS = Cell.__struct_fields__
+_CELL_FIELDS = AtomicCell.__struct_fields__
 
 
-def report_rows(report: Report) -> Iterator[Sequence[object]]:
+def report_rows(report: TabularReport) -> Iterator[Sequence[object]]:
     """Numbers stay numbers, in the API's own units. An empty row parts one table from the next."""
     if report.machines:
         sheet = machines_sheet(report.machines)
@@ -51,7 +51,7 @@ def report_rows(report: Report) -> Iterator[Sequence[object]]:
         yield from ([getattr(cell, field) for field in _CELL_FIELDS] for cell in report.atomics)
 
 
-def as_csv(saved: Sequence[Results]) -> str:
+def runs_to_csv(saved: Sequence[DemoResults]) -> str:
     """One row for each point."""
     placed = [
         (results, run, series, point)
@@ -63,7 +63,7 @@ def as_csv(saved: Sequence[Results]) -> str:
     parameters = list(dict.fromkeys(name for *_, point in placed for name in point.parameters))
     metrics = list(dict.fromkeys(name for *_, point in placed for name in point.metrics))
 
-    def row(results: Results, run: Run, series: Series, point: Point) -> list[object]:
+    def row(results: DemoResults, run: Run, series: Series, point: Point) -> list[object]:
         return [
             *(run.demo, run.device.name, run.device.api, series.variant, series.broken_on_purpose),
             *(point.blocks, point.threads, *map(point.parameters.get, parameters)),

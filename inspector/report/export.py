@@ -9,10 +9,10 @@ from inspector.files.output import check_output, kind_by_suffix, write_output
 from inspector.files.text import write_atomically
 from inspector.model.comparison import Comparison
 from inspector.model.errors import InspectorError
-from inspector.model.measurement import Results
-from inspector.report.csv import as_csv, report_rows, to_csv
+from inspector.model.measurement import DemoResults
+from inspector.report.csv import report_rows, runs_to_csv, to_csv
 from inspector.report.html import to_html
-from inspector.report.sheets import Report
+from inspector.report.sheets import TabularReport
 
 _SUFFIXES = (".html", ".htm", ".csv", ".json")
 
@@ -25,7 +25,7 @@ def check_destination(path: Path, command: str) -> None:
     check_output(path, kind_by_suffix(path, command))
 
 
-def export(report: Report, path: Path) -> None:
+def export(report: TabularReport, path: Path) -> None:
     command = "compare" if isinstance(report, Comparison) else "check"
     check_destination(path, command)
     if path.suffix.lower() == ".csv":
@@ -47,12 +47,12 @@ def check_runs_destination(path: Path, inputs: Sequence[Path] = ()) -> None:
     check_output(path, kind_by_suffix(path, "run"), inputs)
 
 
-def write_data(saved: Sequence[Results], path: Path) -> None:
+def export_runs(saved: Sequence[DemoResults], path: Path) -> None:
     """CSV or JSON, by the suffix."""
     if path.suffix.lower() != ".csv" and is_too_large([run for results in saved for run in results.runs]):
         raise InspectorError(
             f"{path} would be over the limit of {LIMITS}, and could not be opened again. "
             "Save fewer runs in one file, or save them as .csv."
         )
-    text = as_csv(saved) if path.suffix.lower() == ".csv" else to_json(merged(saved))
+    text = runs_to_csv(saved) if path.suffix.lower() == ".csv" else to_json(merged(saved))
     write_output(path, text.encode(), kind_by_suffix(path, "run"))

@@ -6,9 +6,9 @@ from inspector.devices.atomics import wording
 from inspector.model.comparison import Comparison
 from inspector.model.units import counted
 from inspector.report.sheets import (
-    Entry,
-    Report,
     Sheet,
+    SheetCell,
+    TabularReport,
     comparison_sheets,
     machines_sheet,
     matrix_sheets,
@@ -40,7 +40,7 @@ thead th {{ position: sticky; top: 0; background: Canvas }}
 """
 
 
-def to_html(report: Report) -> str:
+def to_html(report: TabularReport) -> str:
     parts = [_table(machines_sheet(report.machines))] if report.machines else []
     if isinstance(report, Comparison):
         title = f"Comparison of {len(report.devices):,} devices"
@@ -57,7 +57,7 @@ def to_html(report: Report) -> str:
 
 
 def _table(sheet: Sheet) -> str:
-    def row(entries: list[Entry]) -> str:
+    def row(entries: list[SheetCell]) -> str:
         if len(entries) == 1:
             return f'<tr><th colspan="{len(sheet.headers)}">{escape(entries[0].text)}</th></tr>'
         return f"<tr>{''.join(map(_entry, entries))}</tr>"
@@ -68,7 +68,7 @@ def _table(sheet: Sheet) -> str:
     return f"<h2>{escape(sheet.title)}</h2>\n{table}"
 
 
-def _entry(entry: Entry) -> str:
+def _entry(entry: SheetCell) -> str:
     classes = f"{entry.tone} {'long' * (len(entry.text) > _LONGEST_UNWRAPPED)}".strip()
     tone = f' class="{classes}"' if classes else ""
     tip = f' title="{escape(entry.tip)}"' if entry.tip else ""

@@ -11,7 +11,7 @@ from inspector.model.build import Build, Kernel
 from inspector.model.units import NOT_REPORTED, counted, format_bytes, format_count
 
 
-class Column(NamedTuple):
+class KernelColumn(NamedTuple):
     label: str
     value: Callable[[Kernel], float | None]
     spell: Callable[..., str]
@@ -25,19 +25,19 @@ class Column(NamedTuple):
 
 
 COLUMNS = [
-    Column("Registers", lambda kernel: kernel.registers, format_count),
-    Column("Scalar registers", lambda kernel: kernel.scalar_registers, format_count),
-    Column("Stack", lambda kernel: kernel.stack, format_bytes),
-    Column("Spill stores", lambda kernel: kernel.spill_stores, format_bytes),
-    Column("Spilled registers", lambda kernel: kernel.spilled_registers, format_count),
-    Column("Shared", lambda kernel: kernel.shared, format_bytes),
-    Column("Constant", lambda kernel: kernel.constant, format_bytes),
-    Column("Largest block", lambda kernel: kernel.max_block_threads, format_count),
-    Column("Occupancy", lambda kernel: kernel.launch.occupancy if kernel.launch else None, percent),
+    KernelColumn("Registers", lambda kernel: kernel.registers, format_count),
+    KernelColumn("Scalar registers", lambda kernel: kernel.scalar_registers, format_count),
+    KernelColumn("Stack", lambda kernel: kernel.stack, format_bytes),
+    KernelColumn("Spill stores", lambda kernel: kernel.spill_stores, format_bytes),
+    KernelColumn("Spilled registers", lambda kernel: kernel.spilled_registers, format_count),
+    KernelColumn("Shared", lambda kernel: kernel.shared, format_bytes),
+    KernelColumn("Constant", lambda kernel: kernel.constant, format_bytes),
+    KernelColumn("Largest block", lambda kernel: kernel.max_block_threads, format_count),
+    KernelColumn("Occupancy", lambda kernel: kernel.launch.occupancy if kernel.launch else None, percent),
 ]
 
 
-def reported_columns(builds: Sequence[Build]) -> list[Column]:
+def reported_columns(builds: Sequence[Build]) -> list[KernelColumn]:
     kernels = [kernel for built in builds for kernel in built.kernels]
     return [column for column in COLUMNS if any(column.value(kernel) is not None for kernel in kernels)]
 

@@ -15,7 +15,7 @@ from inspector.model.progress import CancelToken, Progress
 ResultT = TypeVar("ResultT")
 
 
-class _Courier(QObject):
+class _UiThreadCaller(QObject):
     """Carries calls to the window's thread. It outlives every task, so a thread may always use it."""
 
     posted = Signal(object)
@@ -29,7 +29,7 @@ class _Courier(QObject):
         call()
 
 
-_courier = _Courier()
+_courier = _UiThreadCaller()
 _tokens: dict[threading.Thread, CancelToken] = {}
 
 

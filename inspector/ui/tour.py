@@ -16,7 +16,7 @@ from inspector.explain.examples import examples
 from inspector.files.output import PNG, check_output
 from inspector.model.device import Api, Device
 from inspector.model.errors import InspectorError
-from inspector.model.self_test import Step
+from inspector.model.self_test import SelfTestStep
 from inspector.model.units import counted
 from inspector.ui import tasks, theme
 from inspector.ui.app import application, open_window
@@ -81,7 +81,7 @@ def run_demo(window: Window, demo: str) -> Any:
     return page
 
 
-def take_tour(folder: Path | None, pictures: list[Path], *, offscreen: bool) -> Iterator[Step]:
+def take_tour(folder: Path | None, pictures: list[Path], *, offscreen: bool) -> Iterator[SelfTestStep]:
     faults: list[BaseException] = []
     sys.excepthook = lambda _kind, error, _trace: faults.append(error)
     application(offscreen)
@@ -103,7 +103,7 @@ def take_tour(folder: Path | None, pictures: list[Path], *, offscreen: bool) -> 
             if not any(device.api == "cuda" for device in devices):
                 yield attempt("Editor page, CUDA with no GPU", partial(_edit, window, "cuda", camera))
             yield attempt("Editor page, a faulty lock", partial(_find_fault, window, camera))
-    yield Step(
+    yield SelfTestStep(
         name="Close the window", ok=not faults, detail="; ".join(map(repr, faults)) or "no fault was raised"
     )
 

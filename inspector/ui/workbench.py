@@ -8,7 +8,7 @@ from msgspec import structs
 from PySide6.QtCore import QObject, Signal
 
 from inspector.model.build import BuildSettings
-from inspector.model.device import Device, Problem, Snapshot
+from inspector.model.device import Device, DriverProblem, Snapshot
 from inspector.model.errors import InspectorError
 from inspector.model.progress import CancelToken, Progress
 from inspector.model.source import Source
@@ -69,7 +69,7 @@ class Workbench(QObject):
         return [device for host in self.hosts for device in host.snapshot.devices] + self.imported
 
     @property
-    def problems(self) -> list[Problem]:
+    def problems(self) -> list[DriverProblem]:
         """This machine's drivers that could not be listed."""
         return self.hosts[0].snapshot.problems
 
@@ -151,7 +151,7 @@ class Workbench(QObject):
         self._devices_updated()
 
     def _not_listed(self, host: Host, error: InspectorError) -> None:
-        host.snapshot = Snapshot(devices=[], problems=[Problem(host.machine.name, str(error))])
+        host.snapshot = Snapshot(devices=[], problems=[DriverProblem(host.machine.name, str(error))])
         host.status, host.failed = str(error), True
         self._devices_updated()
         if host in self.hosts:

@@ -46,7 +46,7 @@ class Child:
         _serve(self._process.stdout, listen)
         self._collector = _serve(self._process.stderr, self._collect)
 
-    def send(self, message: protocol.Order) -> None:
+    def send(self, message: protocol.ClientMessage) -> None:
         self._outbox.put(protocol.frame(message))
 
     def close_input(self) -> None:

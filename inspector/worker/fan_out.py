@@ -24,7 +24,7 @@ _FANOUT = 9
 
 
 @dataclass
-class Answer:
+class HostAnswer:
     output: bytearray = field(default_factory=bytearray)
     errors: bytes = b""
     #: None where it had not ended in time.
@@ -33,7 +33,7 @@ class Answer:
     excess: str = ""
 
 
-def ask_all(nodeset: str, command: str, token: CancelToken) -> dict[str, Answer]:
+def ask_all(nodeset: str, command: str, token: CancelToken) -> dict[str, HostAnswer]:
     """Each host's answer, in the order of the node set."""
     listener = _Listener(_hosts_in(nodeset), token)
     task = task_self()
@@ -67,7 +67,7 @@ def _hosts_in(nodeset: str) -> list[str]:
 
 class _Listener(EventHandler):  # type: ignore[misc]
     def __init__(self, hosts: list[str], token: CancelToken) -> None:
-        self.answers = {host: Answer() for host in hosts}
+        self.answers = {host: HostAnswer() for host in hosts}
         self._token = token
         self._done = 0
         self._report()

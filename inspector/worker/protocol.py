@@ -87,7 +87,7 @@ class Failed(Struct, tag=True):
         return InspectorError(self.message) if self.usage else DriverFailure(self.message)
 
 
-Order = Ask | Cancel | Heartbeat
+ClientMessage = Ask | Cancel | Heartbeat
 Reply = Reported | Answered | Failed | Heartbeat
 
 
@@ -120,7 +120,7 @@ def _answer_type(request: type) -> Any:
     return typing.get_args(request.__orig_bases__[0])[0]  # type: ignore[attr-defined]
 
 
-def frame(message: Order | Reply) -> bytes:
+def frame(message: ClientMessage | Reply) -> bytes:
     body = msgspec.msgpack.encode(message)
     if len(body) > MAX_MESSAGE_BYTES:
         raise InspectorError(

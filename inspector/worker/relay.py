@@ -17,9 +17,9 @@ from inspector.worker.protocol import (
     AnyRequest,
     Ask,
     Cancel,
+    ClientMessage,
     Failed,
     Heartbeat,
-    Order,
     ProtocolError,
     Reported,
 )
@@ -54,7 +54,7 @@ class _Relay:
     def _listen(self, orders: IO[bytes]) -> None:
         with contextlib.suppress(EOFError, OSError, ProtocolError):
             while True:
-                order = protocol.read(orders, Order, self._hear)
+                order = protocol.read(orders, ClientMessage, self._hear)
                 if isinstance(order, Ask):
                     self._begin(order)
                 elif isinstance(order, Cancel):

@@ -8,7 +8,7 @@ import sys
 import pytest
 
 from inspector.backends.opencl_loader import QueryFailed
-from inspector.backends.opencl_queries import Answers
+from inspector.backends.opencl_queries import PropertyQueries
 from inspector.devices.listing import probed
 from inspector.hardware.properties import rows, table
 
@@ -88,7 +88,7 @@ def answers_of(**replies):
             raise QueryFailed("CL_INVALID_VALUE (-30)")
         return by_number[number].ljust(size or 0, b"\0")
 
-    answers = Answers()
+    answers = PropertyQueries()
     answers.ask_device(query)
     return answers
 

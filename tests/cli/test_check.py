@@ -1,7 +1,7 @@
 import pytest
 from msgspec.structs import replace
 
-from inspector.model.device import Problem
+from inspector.model.device import DriverProblem
 from tests.devices.lab import EMBEDDED, FAILED_RUN, REQUIREMENTS, h200, save, snapshot
 
 
@@ -51,7 +51,10 @@ def test_a_saved_machine_counts_its_devices(cli, tmp_path):
 
 
 def test_a_saved_machine_whose_driver_was_dead_fails_unless_its_cpu_is_named(cli, tmp_path):
-    file = save(tmp_path, snapshot("dead", EMBEDDED, problems=[Problem("cuda", "It crashed.")])) / "dead.json"
+    file = (
+        save(tmp_path, snapshot("dead", EMBEDDED, problems=[DriverProblem("cuda", "It crashed.")]))
+        / "dead.json"
+    )
     done = cli("check", file, "--require", "cl_khr_fp64")
     assert (done.code, "It crashed." in done.out) == (1, True)
     assert cli("check", f"{file}:0", "--require", "cl_khr_fp64").code == 0
@@ -62,7 +65,7 @@ def test_a_folder_gives_a_row_for_each_machine(cli, tmp_path):
         tmp_path / "lab",
         snapshot("good", h200(), EMBEDDED),
         snapshot("old", replace(h200(), driver_version="470.1")),
-        snapshot("dead", EMBEDDED, problems=[Problem("cuda", "It crashed.")]),
+        snapshot("dead", EMBEDDED, problems=[DriverProblem("cuda", "It crashed.")]),
     )
     (lab / "empty.json").touch()
     (lab / "README.txt").write_text("Saved in May.")
@@ -116,7 +119,7 @@ def test_compare_shows_differences_and_names_the_odd_machine(cli, tmp_path):
 @pytest.fixture
 def troubled_lab(tmp_path):
     lab = save(tmp_path / "lab", snapshot("good", h200()), snapshot("old", replace(h200(), compute_units=8)))
-    save(lab, snapshot("bare"), snapshot("half", EMBEDDED, problems=[Problem("cuda", "It crashed.")]))
+    save(lab, snapshot("bare"), snapshot("half", EMBEDDED, problems=[DriverProblem("cuda", "It crashed.")]))
     (lab / "failed.txt").write_text(FAILED_RUN)
     (lab / "cut.txt").write_text('Device 0: "RTX 2070"\nCUDA Capability Major/Minor version number: 7.5\n')
     (lab / "off.txt").write_text("ssh: connect to host off port 22: No route to host\n")

@@ -50,14 +50,14 @@ def test_cuda_sources_build_alone_and_lack_only_kernels_that_say_what_they_need(
 
 def test_a_quick_spin_lock_run_has_a_cpu_compile_one_size_of_block(opencl_device):
     demo, cpu = find_demo("spin-lock"), replace(opencl_device, compute_units=8)
-    loads = {one[:2] for one in sweeps.settings_of(demo, demo.variants[0], cpu, quick=True)}
+    loads = {one[:2] for one in sweeps.workloads_of(demo, demo.variants[0], cpu, quick=True)}
     assert loads == {(1, 32), (2, 32), (4, 32), (8, 32)}
 
 
 @pytest.mark.parametrize(("quick", "threads"), [(False, 256), (True, 1)])
 def test_spin_lock_is_swept_over_every_multiprocessor_and_both_parameters_with_no_point_twice(quick, threads):
     demo = find_demo("spin-lock")
-    settings = sweeps.settings_of(demo, demo.variants[0], cuda_card("sm_90"), quick)
+    settings = sweeps.workloads_of(demo, demo.variants[0], cuda_card("sm_90"), quick)
     assert settings[0][:2] == (1, 1)
     assert [one.parameters for one in settings if one[:2] == (132, threads)] == [
         {"section_length": 1, "locks": 1}
@@ -68,7 +68,7 @@ def test_spin_lock_is_swept_over_every_multiprocessor_and_both_parameters_with_n
 
 def test_loads_shrink_to_fit_a_small_device():
     demo, small = find_demo("counter"), cuda_card("sm_50", compute_units=3, max_block_threads=192)
-    loads = {one[:2] for one in sweeps.settings_of(demo, demo.variants[0], small, quick=False)}
+    loads = {one[:2] for one in sweeps.workloads_of(demo, demo.variants[0], small, quick=False)}
     assert loads == {(1, 1), (3, 1), (3, 4), (3, 32), (3, 128)}
 
 

@@ -12,16 +12,16 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from inspector.demos import readings
-from inspector.demos.chart import Layer, View, chart_of, charts_of, layer_names
+from inspector.demos.chart import ChartOptions, PlottedRun, chart_of, charts_of, layer_names
 from inspector.demos.history import History
 from inspector.demos.results import parse_results, read_results
 from inspector.files.documents import to_json
 from inspector.model.device import Device
 from inspector.model.errors import InspectorError
 from inspector.model.finding import Finding
-from inspector.model.measurement import Point, Results, Run, Series
-from inspector.report.csv import as_csv
-from inspector.report.export import write_data
+from inspector.model.measurement import DemoResults, Point, Run, Series
+from inspector.report.csv import runs_to_csv
+from inspector.report.export import export_runs
 
 SAMPLE = Path(__file__).parents[1] / "formats" / "run-1.json"
 DEVICE = Device(id="cuda:0", api="cuda", name="Card")
@@ -74,7 +74,7 @@ def test_the_users_lock_falls_short_where_it_was_never_tested_or_has_an_error():
 
 def test_no_result_is_written_that_could_not_be_opened_again(tmp_path):
     with pytest.raises(InspectorError, match="could not be opened again"):
-        write_data([Results(runs=[run_of()] * 40)] * 2, tmp_path / "all.json")
+        export_runs([DemoResults(runs=[run_of()] * 40)] * 2, tmp_path / "all.json")
     assert not list(tmp_path.iterdir())
 
 
@@ -87,7 +87,7 @@ def test_the_least_fields_are_enough():
     }
     run = {"demo": "mine", "device": {"id": "x", "api": "cuda", "name": "Card"}, "series": [series]}
     (chart,) = charts_of(
-        [parse_results(json.dumps({"kind": "run", "format": 1, "runs": [run]}), "f")], View()
+        [parse_results(json.dumps({"kind": "run", "format": 1, "runs": [run]}), "f")], ChartOptions()
     )
     assert [mark[:4] for mark in chart.curves[0].marks] == [(8, 5, 4, 6)]
     assert "no failure seen in 3 runs" in chart.sentence
@@ -96,9 +96,9 @@ def test_the_least_fields_are_enough():
 @pytest.mark.parametrize("unproven", [{"broken_on_purpose": True}, {"role": "own"}, {"narrow_fence": True}])
 def test_a_lock_that_is_not_known_to_be_right_never_reads_as_correct(unproven):
     run = run_of(Series(variant="v", points=[point(5)], **unproven))
-    (chart,) = charts_of([Results(runs=[run])], View())
+    (chart,) = charts_of([DemoResults(runs=[run])], ChartOptions())
     assert run.series[0].points[0].outcome == "no-failure-seen"
-    for text in (chart.curves[0].marks[0].text, as_csv([Results(runs=[run])])):
+    for text in (chart.curves[0].marks[0].text, runs_to_csv([DemoResults(runs=[run])])):
         assert "no failure seen in 9 runs" in text
         assert "correct" not in text
     assert "no failure seen in 9 runs" in chart.sentence
@@ -136,11 +136,15 @@ def test_durations(nanoseconds, text):
 
 def test_throughput_turns_the_band_over():
     run = run_of(Series(variant="v", points=[point(100, spread=(50, 200))]))
-    assert chart_of([Layer(run)], View(throughput=True)).curves[0].marks[0][1:4] == (1e7, 5e6, 2e7)
+    assert chart_of([PlottedRun(run)], ChartOptions(throughput=True)).curves[0].marks[0][1:4] == (
+        1e7,
+        5e6,
+        2e7,
+    )
 
 
 def test_a_parameters_sweep_holds_the_load_still():
-    (chart,) = charts_of([read_results(SAMPLE)], View(sweep="locks"))
+    (chart,) = charts_of([read_results(SAMPLE)], ChartOptions(sweep="locks"))
     fenced = next(curve for curve in chart.curves if curve.variant == "fenced")
     assert [mark.x for mark in fenced.marks] == [1, 8, 64, 1024]
     assert all("of 32 threads" in mark.text for mark in fenced.marks)
@@ -149,10 +153,10 @@ def test_a_parameters_sweep_holds_the_load_still():
 def test_overlaid_runs_get_names_that_differ():
     here, there = run_of(), replace(run_of(), device=replace(DEVICE, name="Other"))
     layers = [
-        Layer(here, "2026-01-01T10:00:00"),
-        Layer(here, "2026-01-02T10:00:00"),
-        Layer(there),
-        Layer(there),
+        PlottedRun(here, "2026-01-01T10:00:00"),
+        PlottedRun(here, "2026-01-02T10:00:00"),
+        PlottedRun(there),
+        PlottedRun(there),
     ]
     assert layer_names(layers) == [
         *("Card (CUDA), 2026-01-01 10:00:00", "Card (CUDA), 2026-01-02 10:00:00"),
@@ -164,7 +168,7 @@ def test_csv_has_a_row_for_each_point_says_who_shared_the_gpu_and_runs_no_formul
     run = replace(
         run_of(Series(variant="=1+1", points=[point(5), point(None, "gave-up")])), shared_with="Busy."
     )
-    rows = list(csv.DictReader(io.StringIO(as_csv([Results(runs=[run])]))))
+    rows = list(csv.DictReader(io.StringIO(runs_to_csv([DemoResults(runs=[run])]))))
     assert [(row["variant"], row["ns_per_op"], row["outcome"], row["note"]) for row in rows] == [
         ("'=1+1", "5", "correct", "Busy."),
         ("'=1+1", "", "gave-up", "Busy."),
@@ -191,7 +195,7 @@ def test_history_follows_the_device_and_keeps_what_is_overlaid():
         ('{"kind": "run", "format": 2, "version": "9"}', "upgrade"),
         ('{"kind": "run", "format": 1, "runs": []}', "no runs"),
         ('{"kind": "run", "format": 1, "runs": [{"demo": 1}]}', r"runs\[0\]\.demo"),
-        (to_json(Results(runs=[run_of()] * 65)), "limit of 64 runs"),
+        (to_json(DemoResults(runs=[run_of()] * 65)), "limit of 64 runs"),
     ],
     ids=range(6),
 )
@@ -214,5 +218,5 @@ def test_a_damaged_result_is_drawn_or_refused(data):
     )
     with contextlib.suppress(InspectorError):
         results = parse_results(json.dumps(document), "damaged")
-        assert as_csv([results])
-        assert charts_of([results], View(throughput=True))[0].sentence
+        assert runs_to_csv([results])
+        assert charts_of([results], ChartOptions(throughput=True))[0].sentence

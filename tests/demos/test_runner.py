@@ -7,18 +7,18 @@ import struct
 import pytest
 from msgspec.structs import replace
 
-from inspector.demos.bench import Bench, Launches
+from inspector.demos.bench import Bench, LaunchBatch
 from inspector.demos.definitions import Variant, all_demos, find_demo
 from inspector.demos.measure import QUICK, measure, summarise
 from inspector.demos.runner import run_demo
-from inspector.demos.sweeps import Setting, compiler_options
+from inspector.demos.sweeps import Workload, compiler_options
 from inspector.demos.tally import Sample, with_host_view
 from inspector.model.errors import Cancelled
 from inspector.model.progress import CancelToken
 from inspector.worker.child import Child
 from inspector.worker.plans import program_for
 
-ALONE = Setting(1, 1, {"addresses": 1})
+ALONE = Workload(1, 1, {"addresses": 1})
 FAULTY = """
 __kernel void drops_every_tenth(__global Lab *lab, __global Counter *counters) {
     Job job;
@@ -92,7 +92,7 @@ def test_every_demo_runs_and_its_correct_variants_lose_nothing(machine, opencl_d
 
 
 def test_lost_updates_are_counted_exactly(bench):
-    (sample,) = bench.sample(Variant(name="drops-every-tenth", summary=""), ALONE, Launches(1000, 1e8))
+    (sample,) = bench.sample(Variant(name="drops-every-tenth", summary=""), ALONE, LaunchBatch(1000, 1e8))
     assert (sample.done, sample.lost, sample.stopped) == (1000, 100, False)
     assert point_of(bench, "drops-every-tenth").outcome == "wrong"
 

@@ -4,11 +4,11 @@ from pathlib import Path
 
 import pytest
 
-from inspector.demos.bench import Bench, Launches, TooManyPasses
+from inspector.demos.bench import Bench, LaunchBatch, TooManyPasses
 from inspector.demos.definitions import all_demos, find_demo
 from inspector.demos.own_lock import load_lock
 from inspector.demos.runner import run_demo
-from inspector.demos.sweeps import Setting, compiler_options
+from inspector.demos.sweeps import Workload, compiler_options
 from inspector.devices.atomics.prove import prove
 from inspector.model.plan import HOST_CLOCK_NOTE
 from inspector.model.progress import CancelToken
@@ -80,10 +80,10 @@ def test_a_launch_whose_loops_were_cut_short_is_never_counted(rusticl):
     assert bench.loop_limit == 65_535
     serial = next(variant for variant in demo.variants if variant.name == "serial-limit")
     slow = {"section_length": 512, "locks": 1}
-    (sample,) = bench.sample(serial, Setting(1, 8, slow), Launches(1000, 1e8))
+    (sample,) = bench.sample(serial, Workload(1, 8, slow), LaunchBatch(1000, 1e8))
     assert sample.lost == 0 < sample.done < 8 * 1000
     with pytest.raises(TooManyPasses, match="65,535 passes"):
-        bench.sample(serial, Setting(32, 8, slow), Launches(1, 1e8))
+        bench.sample(serial, Workload(32, 8, slow), LaunchBatch(1, 1e8))
 
 
 def test_a_lock_that_deadlocks_in_lockstep_gives_up(rusticl):

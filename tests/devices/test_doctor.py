@@ -3,7 +3,7 @@ from msgspec.structs import replace
 
 from inspector.backends.survey import survey
 from inspector.devices.doctor.causes import causes, compiler_against_driver, old_driver
-from inspector.model.device import Problem
+from inspector.model.device import DriverProblem
 from inspector.model.driver import Driver
 from inspector.model.survey import DeviceNode, GraphicsCard, Survey, SurveyMachine
 from tests.devices.lab import EMBEDDED, h200, snapshot
@@ -68,7 +68,11 @@ def test_a_healthy_machine_has_no_complaints():
             "-aG render",
         ),
         ({"environment": {"CUDA_VISIBLE_DEVICES": "-1"}}, "devices-hidden", "hides every NVIDIA GPU"),
-        ({"problems": [Problem("cuda", "CUDA_ERROR_SYSTEM_DRIVER_MISMATCH")]}, "driver-failed", "Restart"),
+        (
+            {"problems": [DriverProblem("cuda", "CUDA_ERROR_SYSTEM_DRIVER_MISMATCH")]},
+            "driver-failed",
+            "Restart",
+        ),
     ],
 )
 def test_each_cause_comes_with_what_to_do(facts, code, said):

@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QApplication, QFileDialog
 from inspector.devices.atomics import prove
 from inspector.devices.atomics.cells import advertised_matrix
 from inspector.hardware import catalogue
-from inspector.model.device import Problem
+from inspector.model.device import DriverProblem
 from inspector.ui.atomics.panel import AtomicsPanel
 from inspector.ui.compare.dialog import CompareDialog
 from inspector.ui.doctor.panel import DoctorPanel
@@ -69,7 +69,7 @@ def test_the_test_can_be_stopped(panel):
 def test_the_doctor_explains_a_failed_driver(qtbot, workbench):
     workbench.select(None)
     workbench.hosts[0].snapshot = snapshot(
-        "lab", problems=[Problem("opencl:/x/bad.icd", "It <b>crashed</b>.")]
+        "lab", problems=[DriverProblem("opencl:/x/bad.icd", "It <b>crashed</b>.")]
     )
     doctor = shown(qtbot, DoctorPanel(workbench))
     qtbot.waitUntil(lambda: doctor.report is not None)

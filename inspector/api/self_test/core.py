@@ -11,7 +11,7 @@ from inspector.devices.listing import describe_problem, list_devices
 from inspector.devices.resolve import resolve_device
 from inspector.model.device import API_NAMES, Api, Device
 from inspector.model.plan import Buffer, Pointer, Read, Start
-from inspector.model.self_test import Step
+from inspector.model.self_test import SelfTestStep
 from inspector.model.source import Source
 from inspector.model.units import counted, format_count
 from inspector.worker.local import LocalMachine
@@ -30,12 +30,12 @@ __global__ void sum(cuda::atomic<int, cuda::thread_scope_device> *total) { total
 _RACE = "kernel void count(global int *total) { *total += get_global_id(0); }\n"
 
 
-def try_core() -> Iterator[Step]:
+def try_core() -> Iterator[SelfTestStep]:
     devices: list[Device] = []
     with LocalMachine() as machine:
         yield attempt("List devices", partial(_list, machine, devices))
         if sys.platform == "darwin":
-            yield Step(name="Build CUDA", ok=None, detail="macOS has no CUDA")
+            yield SelfTestStep(name="Build CUDA", ok=None, detail="macOS has no CUDA")
         else:
             yield attempt("Build CUDA", partial(_build_with_headers, machine))
         yield attempt("Check code", partial(_check, machine))
@@ -47,7 +47,7 @@ def try_core() -> Iterator[Step]:
             yield attempt(f"Launch on {device.id}", partial(_launch, source, device, machine))
     for api, name in API_NAMES.items():
         if not any(device.api == api for device in devices):
-            yield Step(name=f"Launch {name}", ok=None, detail=f"there is no {name} device")
+            yield SelfTestStep(name=f"Launch {name}", ok=None, detail=f"there is no {name} device")
 
 
 def _list(machine: Machine, devices: list[Device]) -> str:

@@ -4,10 +4,10 @@ import time
 from collections.abc import Callable
 
 from inspector.model.errors import InspectorError
-from inspector.model.self_test import Step
+from inspector.model.self_test import SelfTestStep
 
 
-def attempt(name: str, work: Callable[[], str]) -> Step:
+def attempt(name: str, work: Callable[[], str]) -> SelfTestStep:
     """`work` says what it saw. Whatever it raises fails this step alone."""
     started = time.perf_counter()
     try:
@@ -17,7 +17,7 @@ def attempt(name: str, work: Callable[[], str]) -> Step:
             False,
             str(error) if isinstance(error, InspectorError) else f"{type(error).__name__}: {error}",
         )
-    return Step(name=name, ok=ok, detail=detail, seconds=round(time.perf_counter() - started, 2))
+    return SelfTestStep(name=name, ok=ok, detail=detail, seconds=round(time.perf_counter() - started, 2))
 
 
 def expect(condition: object, otherwise: str) -> None:

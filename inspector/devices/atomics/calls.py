@@ -2,7 +2,7 @@
 
 from inspector.hardware import capabilities
 from inspector.hardware.capabilities.opencl import SCOPE_NAMES
-from inspector.model.atomics import Cell
+from inspector.model.atomics import AtomicCell
 from inspector.model.device import Api
 
 # A probe counts in integers. These turn one into the type, and back. Vectors are atomic lane by lane, so
@@ -19,7 +19,7 @@ _CONVERSIONS = {
 }
 
 
-def statement(cell: Cell, api: Api) -> str:
+def statement(cell: AtomicCell, api: Api) -> str:
     type = capabilities.c_type(cell.type, api) if cell.type != "b128" or api == "opencl" else "ulonglong2"
     into, back = _CONVERSIONS.get((api, cell.type), (f"({type}){{}}", "{}"))
     operand, seen = into.format("operand"), into.format("seen")
@@ -36,7 +36,7 @@ def address_space(memory: str) -> str:
     return "local" if memory == "shared" else "global"
 
 
-def _ordered(cell: Cell, api: Api, type: str, operand: str) -> str:
+def _ordered(cell: AtomicCell, api: Api, type: str, operand: str) -> str:
     def call(name: str, operands: list[str], *orders: str) -> str:
         if api == "cuda":
             arguments = ", ".join([*operands, *(f"cuda::memory_order_{order}" for order in orders)])

@@ -8,8 +8,8 @@ from msgspec.structs import replace
 
 from inspector.devices.atomics.known_answers import LAYOUTS
 from inspector.hardware import capabilities
-from inspector.hardware.capabilities import Function, Need
-from inspector.model.atomics import Cell
+from inspector.hardware.capabilities import AtomicFunction, Need
+from inspector.model.atomics import AtomicCell
 from inspector.model.device import Api, Device
 
 OPERATIONS = ["load", "store", "exch", "cas", "add", "sub", "inc", "dec", "min", "max", "and", "or", "xor"]
@@ -34,12 +34,12 @@ _WISHED_FOR = {
 }
 
 
-def advertised_matrix(device: Device) -> list[Cell]:
+def advertised_matrix(device: Device) -> list[AtomicCell]:
     """Every cell, untested. It needs no driver."""
     return advertised(blank_matrix(device.api), device)
 
 
-def advertised(cells: Sequence[Cell], device: Device) -> list[Cell]:
+def advertised(cells: Sequence[AtomicCell], device: Device) -> list[AtomicCell]:
     @cache
     def has(need: Need | None) -> bool | None:
         # What the headers emulate on an older card is not advertised for it.
@@ -49,19 +49,19 @@ def advertised(cells: Sequence[Cell], device: Device) -> list[Cell]:
 
 
 @cache
-def need_of(cell: Cell, api: Api) -> Need | None:
+def need_of(cell: AtomicCell, api: Api) -> Need | None:
     return capabilities.need_of(
         cell.spelling, api, type=cell.type, memory=cell.memory, order=cell.order, scope=cell.scope
     )
 
 
 @cache
-def blank_matrix(api: Api) -> list[Cell]:
+def blank_matrix(api: Api) -> list[AtomicCell]:
     cells = (cell for function in capabilities.functions(api) for cell in _cells_of(function))
     return [replace(cell, needs=need.describe()) if (need := need_of(cell, api)) else cell for cell in cells]
 
 
-def _cells_of(function: Function) -> Iterator[Cell]:
+def _cells_of(function: AtomicFunction) -> Iterator[AtomicCell]:
     if function.operation not in OPERATIONS or function.name.endswith("weak_explicit"):
         return
     if function.family == "c11" and not function.name.endswith("_explicit"):
@@ -78,7 +78,7 @@ def _cells_of(function: Function) -> Iterator[Cell]:
             continue  # float2 and float4 compile for shared memory, and then fault
         if memory == "shared" and scope == "system":
             continue  # nothing outside the block can reach shared memory
-        yield Cell(
+        yield AtomicCell(
             operation=function.operation,
             type=type,
             memory=memory,

@@ -13,7 +13,7 @@ from functools import reduce
 from operator import xor
 from typing import NamedTuple
 
-from inspector.model.atomics import Cell
+from inspector.model.atomics import AtomicCell
 
 WORD_BYTES = 16
 MULTIPLIER = 0x9E3779B97F4A7C15
@@ -24,7 +24,7 @@ _MASK = (1 << 64) - 1
 _WRAP = 1000
 
 
-class Layout(NamedTuple):
+class WordLayout(NamedTuple):
     """How a type is stored, and the integer type in which a probe counts with it."""
 
     #: A `struct` code for one lane; "E" is bfloat16, which `struct` lacks.
@@ -61,21 +61,21 @@ class Layout(NamedTuple):
 
 
 LAYOUTS = {
-    "uint16": Layout("H", counter="uint16"),
-    "int32": Layout("i"),
-    "uint32": Layout("I", counter="uint32"),
-    "int64": Layout("q", counter="int64"),
-    "uint64": Layout("Q", counter="uint64"),
-    "b128": Layout("Q", 2, "uint64"),
-    "half": Layout("e"),
-    "half2": Layout("e", 2),
-    "bfloat16": Layout("E"),
-    "bfloat162": Layout("E", 2),
-    "float": Layout("f"),
-    "float2": Layout("f", 2),
-    "float4": Layout("f", 4),
-    "double": Layout("d"),
-    "flag": Layout("i"),
+    "uint16": WordLayout("H", counter="uint16"),
+    "int32": WordLayout("i"),
+    "uint32": WordLayout("I", counter="uint32"),
+    "int64": WordLayout("q", counter="int64"),
+    "uint64": WordLayout("Q", counter="uint64"),
+    "b128": WordLayout("Q", 2, "uint64"),
+    "half": WordLayout("e"),
+    "half2": WordLayout("e", 2),
+    "bfloat16": WordLayout("E"),
+    "bfloat162": WordLayout("E", 2),
+    "float": WordLayout("f"),
+    "float2": WordLayout("f", 2),
+    "float4": WordLayout("f", 4),
+    "double": WordLayout("d"),
+    "flag": WordLayout("i"),
 }
 
 
@@ -111,11 +111,11 @@ _WRAPPING = {
 }
 
 
-def recipe_of(cell: Cell) -> Recipe:
+def recipe_of(cell: AtomicCell) -> Recipe:
     return _WRAPPING[cell.operation] if _wraps(cell) else _RECIPES[cell.operation]
 
 
-def start_of(cell: Cell) -> int:
+def start_of(cell: AtomicCell) -> int:
     layout = LAYOUTS[cell.type]
     if cell.operation in ("min", "max"):
         # Operands cross the point where signed and unsigned comparisons part.
@@ -124,7 +124,7 @@ def start_of(cell: Cell) -> int:
     return layout.wrap(-1) if cell.operation == "and" else 0
 
 
-def fault_in(cell: Cell, word: bytes, tally: int, ids: range, rounds: int) -> str | None:
+def fault_in(cell: AtomicCell, word: bytes, tally: int, ids: range, rounds: int) -> str | None:
     """How one word's outcome is wrong, or None. `ids` are the threads that shared it; `rounds` is odd."""
     layout = LAYOUTS[cell.type]
     lanes = layout.unpack(word)
@@ -149,7 +149,7 @@ def fault_in(cell: Cell, word: bytes, tally: int, ids: range, rounds: int) -> st
     return None
 
 
-def _finals(cell: Cell, ids: range, rounds: int) -> Container[int]:
+def _finals(cell: AtomicCell, ids: range, rounds: int) -> Container[int]:
     layout = LAYOUTS[cell.type]
     stride, threads, last_ticket = layout.stride, len(ids), ids[-1] + rounds
     if cell.operation in ("load", "store", "exch"):
@@ -171,7 +171,7 @@ def _finals(cell: Cell, ids: range, rounds: int) -> Container[int]:
     return (final % (_WRAP + 1) if _wraps(cell) else layout.wrap(final),)
 
 
-def _wraps(cell: Cell) -> bool:
+def _wraps(cell: AtomicCell) -> bool:
     return cell.family == "builtin" and cell.operation in _WRAPPING
 
 

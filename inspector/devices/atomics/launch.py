@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from inspector.devices.atomics.known_answers import LAYOUTS, WORD_BYTES, fault_in, start_of
 from inspector.devices.atomics.program import build_options, program_text
-from inspector.model.atomics import Cell
+from inspector.model.atomics import AtomicCell
 from inspector.model.device import Device
 from inspector.model.plan import (
     FINISHED,
@@ -30,7 +30,7 @@ _THREADS = 64
 class Probes:
     """The cells have one family and one memory."""
 
-    def __init__(self, cells: Sequence[Cell], device: Device) -> None:
+    def __init__(self, cells: Sequence[AtomicCell], device: Device) -> None:
         self._device = device
         self._places = {cell: index for index, cell in enumerate(cells)}
         self._threads = min(_THREADS, device.max_block_threads or _THREADS)
@@ -41,10 +41,10 @@ class Probes:
             device, "probes.cu" if device.api == "cuda" else "probes.cl", text, options=options
         )
         #: The cell that the last run had reached. None before its first, and after its last.
-        self.reached: Cell | None = None
+        self.reached: AtomicCell | None = None
 
     def run(
-        self, cells: Sequence[Cell], machine: Machine, channel: str, timeout: float, token: CancelToken
+        self, cells: Sequence[AtomicCell], machine: Machine, channel: str, timeout: float, token: CancelToken
     ) -> PlanResult:
         """Runs some of its cells, waiting for each, so that a hang or a fault can be traced to one."""
         words = b"".join(LAYOUTS[cell.type].pack(start_of(cell)) * _BLOCKS for cell in self._places)
@@ -72,7 +72,7 @@ class Probes:
             on_progress=follow,
         )
 
-    def fault(self, cell: Cell, result: PlanResult) -> str | None:
+    def fault(self, cell: AtomicCell, result: PlanResult) -> str | None:
         """How the cell's answer was wrong, or None."""
         words, tallies = result.reads
         index, everyone = self._places[cell], _BLOCKS * self._threads
@@ -86,7 +86,7 @@ class Probes:
                 return fault
         return None
 
-    def _start(self, cell: Cell, rounds: int) -> Start:
+    def _start(self, cell: AtomicCell, rounds: int) -> Start:
         arguments: list[Argument] = [Pointer("words"), Pointer("tallies")]
         arguments += [
             Value(struct.pack("<I", n)) for n in (self._places[cell], rounds, _word_per_block(cell))
@@ -94,5 +94,5 @@ class Probes:
         return Start("contend", (_BLOCKS, 1, 1), (self._threads, 1, 1), arguments, timed=False)
 
 
-def _word_per_block(cell: Cell) -> bool:
+def _word_per_block(cell: AtomicCell) -> bool:
     return cell.memory == "shared" or cell.scope == "block"

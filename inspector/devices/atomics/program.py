@@ -11,7 +11,7 @@ from inspector.devices.atomics.known_answers import LAYOUTS, MULTIPLIER, recipe_
 from inspector.devices.atomics.wording import title_of
 from inspector.hardware import capabilities
 from inspector.hardware.capabilities import Need
-from inspector.model.atomics import Cell
+from inspector.model.atomics import AtomicCell
 from inspector.model.device import Api, Device
 from inspector.model.source import Source
 
@@ -98,9 +98,9 @@ _DIALECTS: dict[Api, dict[str, str]] = {
 }
 
 
-def program_text(cells: Sequence[Cell], api: Api) -> str:
+def program_text(cells: Sequence[AtomicCell], api: Api) -> str:
     """For cells of one memory. The kernel is `contend`, and its `probe` argument is a cell's index."""
-    loops: dict[str, dict[int, Cell]] = {}
+    loops: dict[str, dict[int, AtomicCell]] = {}
     for index, cell in enumerate(cells):
         loops.setdefault(f"{cell.operation}_{cell.type}", {})[index] = cell
     many = len(cells) > 1
@@ -108,14 +108,14 @@ def program_text(cells: Sequence[Cell], api: Api) -> str:
     return _preamble(cells, api) + functions + _kernel(cells[0].memory, loops, api, many)
 
 
-def build_options(cell: Cell, device: Device) -> list[str]:
+def build_options(cell: AtomicCell, device: Device) -> list[str]:
     """The same for every cell of a family."""
     if cell.family != "c11":
         return []
     return [capabilities.language_flag(Need(language=(2, 0)), device) or "-cl-std=CL2.0"]
 
 
-def cell_source(cell: Cell, device: Device) -> Source:
+def cell_source(cell: AtomicCell, device: Device) -> Source:
     """One cell's probe by itself, to read and build in the editor."""
     about = (
         f"{title_of(cell, device.api)}. Every thread applies it to the same word, round after round. If no "
@@ -156,7 +156,7 @@ def _without_place(diagnostic: str) -> str:
     return _PLACE.sub("", diagnostic).replace("'_cl_", "'").strip()
 
 
-def _preamble(cells: Sequence[Cell], api: Api) -> str:
+def _preamble(cells: Sequence[AtomicCell], api: Api) -> str:
     needs = [need for cell in cells if (need := need_of(cell, api))]
     lines = [f"#include <{name}>" for name in dict.fromkeys(need.header for need in needs) if name]
     extensions = [name for need in needs for name in need.extensions if name.startswith("cl_khr")]
@@ -174,7 +174,7 @@ def _preamble(cells: Sequence[Cell], api: Api) -> str:
     )
 
 
-def _loop(name: str, members: dict[int, Cell], api: Api, many: bool) -> str:
+def _loop(name: str, members: dict[int, AtomicCell], api: Api, many: bool) -> str:
     first = next(iter(members.values()))
     layout, recipe, start = LAYOUTS[first.type], recipe_of(first), start_of(first)
     if many:
@@ -200,7 +200,7 @@ def _loop(name: str, members: dict[int, Cell], api: Api, many: bool) -> str:
     )
 
 
-def _kernel(memory: str, loops: dict[str, dict[int, Cell]], api: Api, many: bool) -> str:
+def _kernel(memory: str, loops: dict[str, dict[int, AtomicCell]], api: Api, many: bool) -> str:
     word = "&copy" if memory == "shared" else "word"
     if many:
         cases = (

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from inspector.devices.atomics.cells import advertised_matrix
 from inspector.devices.atomics.launch import Probes
 from inspector.devices.atomics.program import blamed_in, first_error
-from inspector.model.atomics import Cell, Status
+from inspector.model.atomics import AtomicCell, Status
 from inspector.model.device import Device
 from inspector.model.errors import DriverFailure
 from inspector.model.progress import CancelToken
@@ -34,10 +34,10 @@ _Key = tuple[str, str, str, str, str, str]
 def prove(
     device: Device,
     machine: Machine,
-    cells: Sequence[Cell] | None = None,
+    cells: Sequence[AtomicCell] | None = None,
     token: CancelToken | None = None,
-    on_cells: Callable[[list[Cell]], None] | None = None,
-) -> list[Cell]:
+    on_cells: Callable[[list[AtomicCell]], None] | None = None,
+) -> list[AtomicCell]:
     """The cells, or the whole matrix, with their outcomes. Those of a device that is not live stay untested.
 
     `on_cells` gets all of them whenever some have been settled, on a working thread.
@@ -45,27 +45,27 @@ def prove(
     cells = advertised_matrix(device) if cells is None else cells
     if not device.can_run:
         return list(cells)
-    return _Trial(device, machine, cells, token or CancelToken(), on_cells).run()
+    return _MatrixTest(device, machine, cells, token or CancelToken(), on_cells).run()
 
 
-class _Trial:
+class _MatrixTest:
     def __init__(
         self,
         device: Device,
         machine: Machine,
-        cells: Sequence[Cell],
+        cells: Sequence[AtomicCell],
         token: CancelToken,
-        on_cells: Callable[[list[Cell]], None] | None,
+        on_cells: Callable[[list[AtomicCell]], None] | None,
     ) -> None:
         self._device, self._machine, self._token, self._on_cells = device, machine, token, on_cells
         self._cells = cells
-        self._settled: dict[Cell, Cell] = {}
+        self._settled: dict[AtomicCell, AtomicCell] = {}
         self._deadline = time.monotonic() + _PATIENCE_SECONDS
         self._sound = False
         self._lock = threading.Lock()
         self._channels: SimpleQueue[str] = SimpleQueue()
 
-    def run(self) -> list[Cell]:
+    def run(self) -> list[AtomicCell]:
         # In an exclusive compute mode, a second process would be refused the GPU.
         channels = 1 if self._device.number("CU_DEVICE_ATTRIBUTE_COMPUTE_MODE") else _CHANNELS
         for channel in range(channels):
@@ -84,10 +84,10 @@ class _Trial:
         self._record(dict.fromkeys(self._open(self._cells), ("untested", "Time ran out.")))
         return [self._settled[cell] for cell in self._cells]
 
-    def _open(self, cells: Iterable[Cell]) -> list[Cell]:
+    def _open(self, cells: Iterable[AtomicCell]) -> list[AtomicCell]:
         return [cell for cell in cells if cell not in self._settled]
 
-    def _work(self, cells: list[Cell]) -> None:
+    def _work(self, cells: list[AtomicCell]) -> None:
         channel = self._channels.get()
         try:
             self._settle(cells, channel)
@@ -97,7 +97,7 @@ class _Trial:
         finally:
             self._channels.put(channel)
 
-    def _settle(self, cells: list[Cell], channel: str) -> None:
+    def _settle(self, cells: list[AtomicCell], channel: str) -> None:
         """One program serves them all. It runs again, from a cache, after each cell that stops it."""
         if not (cells := self._open(cells)):
             return
@@ -127,7 +127,9 @@ class _Trial:
             else:
                 self._halve(rest, channel, first_error(result.log))
 
-    def _stopped(self, culprit: Cell | None, cells: list[Cell], channel: str, detail: str) -> None:
+    def _stopped(
+        self, culprit: AtomicCell | None, cells: list[AtomicCell], channel: str, detail: str
+    ) -> None:
         if culprit is None:
             self._halve(cells, channel, detail)
             return
@@ -138,7 +140,7 @@ class _Trial:
         spared: _Outcome = ("untested", "It hung or crashed with another scope, order or memory.")
         self._record({**dict.fromkeys(self._open(alike), spared), culprit: ("wrong", detail)})
 
-    def _halve(self, cells: list[Cell], channel: str, detail: str) -> None:
+    def _halve(self, cells: list[AtomicCell], channel: str, detail: str) -> None:
         """For a program that never came to run, for a reason that names no cell."""
         self._try_plainest(channel)
         if len(cells) == 1:
@@ -167,7 +169,7 @@ class _Trial:
                 )
         self._sound = True
 
-    def _record(self, outcomes: Mapping[Cell, _Outcome]) -> None:
+    def _record(self, outcomes: Mapping[AtomicCell, _Outcome]) -> None:
         unbuilt = {_key(cell): outcome for cell, outcome in outcomes.items() if outcome[0] == "no-build"}
         with self._lock:
             implied = {
@@ -182,9 +184,9 @@ class _Trial:
                 self._on_cells([self._settled.get(cell, cell) for cell in self._cells])
 
 
-def _batches(cells: list[Cell]) -> Iterator[list[Cell]]:
+def _batches(cells: list[AtomicCell]) -> Iterator[list[AtomicCell]]:
     """Cells that can share a program and are likely to share a fate."""
-    groups: dict[tuple[str, str, bool], dict[tuple[str, str], list[Cell]]] = {}
+    groups: dict[tuple[str, str, bool], dict[tuple[str, str], list[AtomicCell]]] = {}
     for cell in cells:
         group = groups.setdefault((cell.family, cell.memory, bool(cell.advertised)), {})
         group.setdefault((cell.spelling, cell.type), []).append(cell)
@@ -196,12 +198,12 @@ def _batches(cells: list[Cell]) -> Iterator[list[Cell]]:
         yield from ([cell for call in calls[part::parts] for cell in call] for part in range(parts))
 
 
-def _key(cell: Cell) -> _Key:
+def _key(cell: AtomicCell) -> _Key:
     return cell.family, cell.memory, cell.operation, cell.type, cell.scope, cell.order
 
 
 @cache
-def _simpler(cell: Cell) -> set[_Key]:
+def _simpler(cell: AtomicCell) -> set[_Key]:
     """Cells that ask for part of what this one does. If one of them does not build, nor can this."""
     if cell.family not in ("c11", "libcu++"):
         return set()

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from inspector.devices.atomics.cells import MEMORIES, OPERATIONS, ORDERS, SCOPES, TYPES
-from inspector.model.atomics import Cell
+from inspector.model.atomics import AtomicCell
 from inspector.model.device import Api
 from inspector.model.units import WORDS, counted
 
@@ -13,26 +13,26 @@ FAMILY_NAMES = {"builtin": "Built-in", "libcu++": "cuda::atomic_ref", "legacy": 
 TYPE_NAMES = {"b128": "128 bits", "bfloat16": "bf16", "bfloat162": "bf16×2", "half2": "half×2"}
 
 
-class Mark(NamedTuple):
+class CellMark(NamedTuple):
     symbol: str
     meaning: str
     #: "good", "bad", "surprise" or "quiet".
     tone: str
 
 
-WRONG = Mark("✗!", "gives wrong answers, or hangs", "bad")
-MISSING = Mark("–!", "advertised, but does not build", "bad")
-UNADVERTISED = Mark("✓*", "works, but is not advertised", "surprise")
-ABSENT = Mark("–", "not supported", "quiet")
-UNKNOWN = Mark("?", "not reported", "quiet")
-SKIPPED = Mark("?!", "left out after a failure", "surprise")
-ADVERTISED = Mark("○", "advertised, untested", "good")
-WORKS = Mark("✓", "advertised, and works", "good")
+WRONG = CellMark("✗!", "gives wrong answers, or hangs", "bad")
+MISSING = CellMark("–!", "advertised, but does not build", "bad")
+UNADVERTISED = CellMark("✓*", "works, but is not advertised", "surprise")
+ABSENT = CellMark("–", "not supported", "quiet")
+UNKNOWN = CellMark("?", "not reported", "quiet")
+SKIPPED = CellMark("?!", "left out after a failure", "surprise")
+ADVERTISED = CellMark("○", "advertised, untested", "good")
+WORKS = CellMark("✓", "advertised, and works", "good")
 #: Worst first.
 MARKS = [WRONG, MISSING, SKIPPED, UNADVERTISED, ABSENT, UNKNOWN, ADVERTISED, WORKS]
 
 
-def mark_of(cell: Cell) -> Mark:
+def mark_of(cell: AtomicCell) -> CellMark:
     match cell.status:
         case "wrong":
             return WRONG
@@ -57,12 +57,12 @@ def type_name(type: str) -> str:
     return TYPE_NAMES.get(type, type)
 
 
-def title_of(cell: Cell, api: Api) -> str:
+def title_of(cell: AtomicCell, api: Api) -> str:
     place = f"{cell.spelling} on {type_name(cell.type)} in {memory_name(cell.memory, api)} memory"
     return place if cell.family == "legacy" else f"{place}, {scope_name(cell.scope, api)} scope, {cell.order}"
 
 
-def account_of(cell: Cell) -> str:
+def account_of(cell: AtomicCell) -> str:
     """What is advertised and what happened, in a sentence or three."""
     if cell.needs is None:
         claim = "The language has no such overload."
@@ -79,17 +79,17 @@ def account_of(cell: Cell) -> str:
     return " ".join(filter(None, [claim, outcome, cell.detail, warning]))
 
 
-def tally_of(cells: Iterable[Cell]) -> list[tuple[Mark, int]]:
+def tally_of(cells: Iterable[AtomicCell]) -> list[tuple[CellMark, int]]:
     counts = Counter(map(mark_of, cells))
     return [(mark, counts[mark]) for mark in reversed(MARKS) if counts[mark]]
 
 
-def summary_of(cells: Iterable[Cell]) -> str:
+def summary_of(cells: Iterable[AtomicCell]) -> str:
     """It serves as the legend too."""
     return "    ".join(f"{mark.symbol} {mark.meaning}: {count:,}" for mark, count in tally_of(cells))
 
 
-def verdict_on(cells: Iterable[Cell]) -> str:
+def verdict_on(cells: Iterable[AtomicCell]) -> str:
     """For cells that have been tested."""
     odd = sum(cell.disagrees for cell in cells)
     if not odd:
@@ -97,7 +97,7 @@ def verdict_on(cells: Iterable[Cell]) -> str:
     return f"{counted(odd, 'result disagrees', 'results disagree')} with what the device advertises."
 
 
-class Variant(NamedTuple):
+class GridKey(NamedTuple):
     """What the cells of one operation-by-type table have in common."""
 
     family: str
@@ -106,11 +106,11 @@ class Variant(NamedTuple):
     order: str
 
 
-def variant_of(cell: Cell) -> Variant:
-    return Variant(cell.family, cell.memory, cell.scope, cell.order)
+def variant_of(cell: AtomicCell) -> GridKey:
+    return GridKey(cell.family, cell.memory, cell.scope, cell.order)
 
 
-def variants_title(variants: Sequence[Variant], api: Api) -> str:
+def variants_title(variants: Sequence[GridKey], api: Api) -> str:
     """For one table, which may stand for several scopes and orders of one family and memory."""
     place = f"{FAMILY_NAMES[variants[0].family]}, {memory_name(variants[0].memory, api)} memory"
     if variants[0].family == "legacy":
@@ -128,19 +128,19 @@ class Grid(NamedTuple):
 
     functions: list[str]
     types: list[str]
-    cells: dict[tuple[str, str], Cell]
+    cells: dict[tuple[str, str], AtomicCell]
 
-    def row(self, function: str) -> list[Cell | None]:
+    def row(self, function: str) -> list[AtomicCell | None]:
         return [self.cells.get((function, type)) for type in self.types]
 
 
-def grids_of(cells: Iterable[Cell]) -> dict[Variant, Grid]:
-    groups: dict[Variant, list[Cell]] = {}
+def grids_of(cells: Iterable[AtomicCell]) -> dict[GridKey, Grid]:
+    groups: dict[GridKey, list[AtomicCell]] = {}
     for cell in cells:
         groups.setdefault(variant_of(cell), []).append(cell)
     families = list(FAMILY_NAMES)
 
-    def place(v: Variant) -> tuple[int, ...]:
+    def place(v: GridKey) -> tuple[int, ...]:
         return (
             families.index(v.family),
             MEMORIES.index(v.memory),
@@ -152,17 +152,17 @@ def grids_of(cells: Iterable[Cell]) -> dict[Variant, Grid]:
     return {variant: _grid(groups[variant]) for variant in sorted(groups, key=place)}
 
 
-def distinct_grids(cells: Iterable[Cell], api: Api) -> list[tuple[str, Grid]]:
+def distinct_grids(cells: Iterable[AtomicCell], api: Api) -> list[tuple[str, Grid]]:
     """With their titles. Scopes and orders that came out the same share one."""
     grids = grids_of(cells)
-    alike: dict[object, list[Variant]] = {}
+    alike: dict[object, list[GridKey]] = {}
     for variant, grid in grids.items():
         marks = frozenset((place, mark_of(cell)) for place, cell in grid.cells.items())
         alike.setdefault((variant.family, variant.memory, marks), []).append(variant)
     return [(variants_title(variants, api), grids[variants[0]]) for variants in alike.values()]
 
 
-def _grid(cells: list[Cell]) -> Grid:
+def _grid(cells: list[AtomicCell]) -> Grid:
     ordered = sorted(
         cells, key=lambda cell: (cell.spelling.startswith("atom_"), OPERATIONS.index(cell.operation))
     )

@@ -7,9 +7,9 @@ from pathlib import PurePath
 from inspector.devices.listing import describe_problem
 from inspector.hardware import nvidia_support
 from inspector.hardware.capabilities import sm_of
-from inspector.model.device import Device, Problem, Snapshot
+from inspector.model.device import Device, DriverProblem, Snapshot
 from inspector.model.driver import Driver
-from inspector.model.survey import Diagnosis, Level, Survey
+from inspector.model.survey import DoctorCheck, DoctorLevel, Survey
 from inspector.model.units import counted
 
 _INSTALL = {
@@ -37,7 +37,7 @@ _MASKS = (
 )
 
 
-def causes(survey: Survey, drivers: Sequence[Driver], snapshot: Snapshot) -> Iterator[Diagnosis]:
+def causes(survey: Survey, drivers: Sequence[Driver], snapshot: Snapshot) -> Iterator[DoctorCheck]:
     libraries = {driver.name: driver.library for driver in drivers}
     yield from (_failed_driver(problem, libraries.get(problem.driver)) for problem in snapshot.problems)
     yield from _permissions(survey)
@@ -46,12 +46,12 @@ def causes(survey: Survey, drivers: Sequence[Driver], snapshot: Snapshot) -> Ite
     yield from _absent_apis(survey, drivers, snapshot)
 
 
-def compiler_against_driver(compiler: str, device: Device) -> Diagnosis | None:
+def compiler_against_driver(compiler: str, device: Device) -> DoctorCheck | None:
     """`compiler` is like "NVRTC 12.9". Within a major version any driver loads its cubins, but not PTX."""
     ours, theirs = _version(compiler), _version(device.driver_version or "")
     last = nvidia_support.last_toolkit(sm_of(device))
     if ours and last and ours > (_version(last) or ours):
-        return Diagnosis(
+        return DoctorCheck(
             "compiler-too-new",
             "warning" if compiler.startswith("NVRTC") and not nvidia_support.driver_limit(device) else "note",
             f"{compiler} cannot build for {device.name} ({device.architecture}): its figures are estimates.",
@@ -63,7 +63,7 @@ def compiler_against_driver(compiler: str, device: Device) -> Diagnosis | None:
         return None
     gap = f"The NVIDIA driver runs CUDA {device.driver_version}, and is older than {compiler}"
     if ours[0] == theirs[0]:
-        return Diagnosis(
+        return DoctorCheck(
             "driver-older-than-compiler",
             "note",
             f"{gap}. Machine code from it loads, but its PTX is refused.",
@@ -71,7 +71,7 @@ def compiler_against_driver(compiler: str, device: Device) -> Diagnosis | None:
         )
     first = nvidia_support.FIRST_DRIVER.get(ours[0])
     release = f" to release {first} or later" if first else ""
-    return Diagnosis(
+    return DoctorCheck(
         "driver-too-old",
         "error" if compiler.startswith("NVRTC") else "warning",
         f"{gap}: it is too old to load what that compiler builds.",
@@ -79,13 +79,13 @@ def compiler_against_driver(compiler: str, device: Device) -> Diagnosis | None:
     )
 
 
-def old_driver(device: Device) -> Diagnosis | None:
+def old_driver(device: Device) -> DoctorCheck | None:
     """It is an error only where an update would mend it."""
     limit = nvidia_support.driver_limit(device)
     if limit is None:
         return None
-    level: Level = "error" if nvidia_support.can_be_updated(device) else "warning"
-    return Diagnosis("driver-too-old", level, limit, nvidia_support.way_round(device))
+    level: DoctorLevel = "error" if nvidia_support.can_be_updated(device) else "warning"
+    return DoctorCheck("driver-too-old", level, limit, nvidia_support.way_round(device))
 
 
 def _version(text: str) -> tuple[int, int] | None:
@@ -93,11 +93,11 @@ def _version(text: str) -> tuple[int, int] | None:
     return (int(found[1]), int(found[2])) if found else None
 
 
-def _failed_driver(problem: Problem, library: str | None) -> Diagnosis:
+def _failed_driver(problem: DriverProblem, library: str | None) -> DoctorCheck:
     api, _, file = problem.driver.partition(":")
     if problem.missing and file:
         names = f"names the library {library}" if library else "names no library, or cannot be read"
-        return Diagnosis(
+        return DoctorCheck(
             "icd-library-missing",
             "warning",
             f"{file} {names}. {problem.message}",
@@ -115,10 +115,10 @@ def _failed_driver(problem: Problem, library: str | None) -> Diagnosis:
             f" Until then, rename {file} so that it does not end in .icd." if file.endswith(".icd") else ""
         )
         fix = f"Update the driver, or install it again: it affects every program that uses OpenCL.{aside}"
-    return Diagnosis("driver-hangs" if hung else "driver-failed", "error", describe_problem(problem), fix)
+    return DoctorCheck("driver-hangs" if hung else "driver-failed", "error", describe_problem(problem), fix)
 
 
-def _permissions(survey: Survey) -> Iterator[Diagnosis]:
+def _permissions(survey: Survey) -> Iterator[DoctorCheck]:
     by_group: dict[str | None, list[str]] = {}
     for node in (node for node in survey.nodes if not node.usable):
         by_group.setdefault(node.group, []).append(node.path)
@@ -128,28 +128,28 @@ def _permissions(survey: Survey) -> Iterator[Diagnosis]:
             if group in (None, "root")
             else f"Join the group {group} (`sudo usermod -aG {group} $USER`), and log in again."
         )
-        yield Diagnosis("no-permission", "error", f"You have no permission to use {', '.join(paths)}.", fix)
+        yield DoctorCheck("no-permission", "error", f"You have no permission to use {', '.join(paths)}.", fix)
 
 
-def _masks(survey: Survey, snapshot: Snapshot) -> Iterator[Diagnosis]:
+def _masks(survey: Survey, snapshot: Snapshot) -> Iterator[DoctorCheck]:
     installed = sum(card.vendor == "NVIDIA" for card in survey.cards)
     listed = sum(device.api == "cuda" for device in snapshot.devices)
     for name in (name for name in _MASKS if name in survey.environment):
         value = survey.environment[name]
         fix = f"Run `unset {name}` to see them all, unless a job scheduler set it to give you your share."
         if name != "CUDA_VISIBLE_DEVICES":
-            yield Diagnosis("devices-hidden", "note", f"{name} is {value!r}, and may hide devices.", fix)
+            yield DoctorCheck("devices-hidden", "note", f"{name} is {value!r}, and may hide devices.", fix)
         elif not listed:
             names_one = re.match(r"\d|GPU-|MIG-", value)
             effect = "and no CUDA device is visible" if names_one else "which hides every NVIDIA GPU"
-            yield Diagnosis("devices-hidden", "warning", f"{name} is {value!r}, {effect}.", fix)
+            yield DoctorCheck("devices-hidden", "warning", f"{name} is {value!r}, {effect}.", fix)
         else:
             shown = f"{listed} of {installed} NVIDIA GPUs" if installed > listed else counted(listed, "GPU")
-            yield Diagnosis(
+            yield DoctorCheck(
                 "devices-hidden", "note", f"{name} is {value!r}: it shows {shown}, and no other.", fix
             )
     for name in (name for name in ("OCL_ICD_VENDORS", "OPENCL_VENDOR_PATH") if survey.environment.get(name)):
-        yield Diagnosis(
+        yield DoctorCheck(
             "drivers-redirected",
             "note",
             f"{name} is {survey.environment[name]!r}, so OpenCL drivers registered elsewhere are not loaded.",
@@ -159,7 +159,7 @@ def _masks(survey: Survey, snapshot: Snapshot) -> Iterator[Diagnosis]:
 
 def _cards_without_drivers(
     survey: Survey, drivers: Sequence[Driver], snapshot: Snapshot
-) -> Iterator[Diagnosis]:
+) -> Iterator[DoctorCheck]:
     served = " ".join(f"{one.vendor} {one.name}" for one in snapshot.devices if one.type != "cpu").lower()
     for vendor, card in {card.vendor: card for card in reversed(survey.cards)}.items():
         if re.search(_VENDOR_WORDS[vendor], served):
@@ -193,7 +193,7 @@ def _cards_without_drivers(
             ):
                 continue  # the cause has a line of its own
             fix = f"The kernel module {survey.nvidia_module} is loaded. Install the libcuda of that version."
-        yield Diagnosis("no-driver", "warning", message, fix)
+        yield DoctorCheck("no-driver", "warning", message, fix)
 
 
 def _is_rusticl(driver: Driver) -> bool:
@@ -213,13 +213,13 @@ def _how_to_enable_rusticl(survey: Survey) -> str:
     )
 
 
-def _absent_apis(survey: Survey, drivers: Sequence[Driver], snapshot: Snapshot) -> Iterator[Diagnosis]:
+def _absent_apis(survey: Survey, drivers: Sequence[Driver], snapshot: Snapshot) -> Iterator[DoctorCheck]:
     answered = {device.driver for device in snapshot.devices} | {
         problem.driver for problem in snapshot.problems
     }
     nvidia = any(card.vendor == "NVIDIA" for card in survey.cards)
     if "cuda" not in answered and not nvidia:
-        yield Diagnosis(
+        yield DoctorCheck(
             "no-cuda-driver",
             "note",
             "No NVIDIA driver lists a CUDA device. CUDA kernels can still be built and checked, but not run.",
@@ -231,7 +231,7 @@ def _absent_apis(survey: Survey, drivers: Sequence[Driver], snapshot: Snapshot) 
             + " To use a GPU in another machine, pass --host or choose Add Machine.",
         )
     for driver in (driver for driver in drivers if driver.api == "opencl" and driver.name not in answered):
-        yield Diagnosis(
+        yield DoctorCheck(
             "driver-has-no-device",
             "note",
             f"The OpenCL driver {driver.library or 'loader'} lists no device.",
@@ -241,7 +241,7 @@ def _absent_apis(survey: Survey, drivers: Sequence[Driver], snapshot: Snapshot) 
         )
     if not any(device.api == "opencl" for device in snapshot.devices):
         pocl = " For a CPU device, `apt install pocl-opencl-icd`." if survey.system == "Linux" else ""
-        yield Diagnosis(
+        yield DoctorCheck(
             "no-opencl-driver",
             "warning" if snapshot.devices else "error",
             "No OpenCL driver lists a device.",

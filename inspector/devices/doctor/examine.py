@@ -14,7 +14,7 @@ from inspector.model.device import API_NAMES, Device, Snapshot
 from inspector.model.errors import InspectorError
 from inspector.model.plan import Buffer, Pointer, Read, Start, Step
 from inspector.model.progress import CancelToken
-from inspector.model.survey import Diagnosis, DoctorReport, Level, Survey, SurveyMachine
+from inspector.model.survey import DoctorCheck, DoctorLevel, DoctorReport, Survey, SurveyMachine
 from inspector.worker.machine import COMPILERS, Machine
 from inspector.worker.plans import program_for, run_plan
 
@@ -59,11 +59,11 @@ def examine(
         *_disassembler(builds["nvrtc"], machine, token),
     ]
     return DoctorReport(
-        machine=machine.name, checks=sorted(checks, key=lambda one: get_args(Level).index(one.level))
+        machine=machine.name, checks=sorted(checks, key=lambda one: get_args(DoctorLevel).index(one.level))
     )
 
 
-def _try_driver(devices: list[Device], machine: Machine, token: CancelToken) -> Diagnosis:
+def _try_driver(devices: list[Device], machine: Machine, token: CancelToken) -> DoctorCheck:
     """A build that passes proves little: PoCL, for one, first runs the system's linker at launch."""
     device = devices[0]
     listed = f"{API_NAMES[device.api]}: " + ", ".join(f"{one.title} ({one.id})" for one in devices)
@@ -77,14 +77,16 @@ def _try_driver(devices: list[Device], machine: Machine, token: CancelToken) -> 
         failure = str(error)
     else:
         if result.built and not result.error and 42 in result.reads[0]:
-            return Diagnosis("driver", "ok", f"{listed}, driver {device.driver_version}. A test kernel ran.")
+            return DoctorCheck(
+                "driver", "ok", f"{listed}, driver {device.driver_version}. A test kernel ran."
+            )
         failure = (
             result.error.message if result.error else result.log.strip()[-400:] or "It gave a wrong answer."
         )
     fix = "Another program may have the device to itself, or have filled it. If not, update the driver."
     if device.embedded:
         fix = "PoCL needs a linker and a cache folder that it can write: `apt install binutils libc6-dev`."
-    return Diagnosis("cannot-run", "error", f"{listed} cannot run a test kernel. {failure}", fix)
+    return DoctorCheck("cannot-run", "error", f"{listed} cannot run a test kernel. {failure}", fix)
 
 
 def _build(compiler: Compiler, machine: Machine, token: CancelToken) -> Compiled:
@@ -96,42 +98,46 @@ def _build(compiler: Compiler, machine: Machine, token: CancelToken) -> Compiled
         return Compiled(ok=False, compiler=compiler, log=str(error))
 
 
-def _compilers(builds: dict[Compiler, Compiled], cuda: Device | None) -> Iterator[Diagnosis]:
+def _compilers(builds: dict[Compiler, Compiled], cuda: Device | None) -> Iterator[DoctorCheck]:
     for compiler, built in builds.items():
         purpose = _COMPILERS[compiler][1]
-        level: Level = "warning" if compiler == "nvrtc" else "note"
+        level: DoctorLevel = "warning" if compiler == "nvrtc" else "note"
         if built.ok:
-            yield Diagnosis("compiler", "ok", f"{built.compiler} builds {purpose}.")
+            yield DoctorCheck("compiler", "ok", f"{built.compiler} builds {purpose}.")
         elif built.missing:
-            yield Diagnosis("compiler-missing", level, f"No {built.compiler} to build {purpose}.", built.log)
+            yield DoctorCheck(
+                "compiler-missing", level, f"No {built.compiler} to build {purpose}.", built.log
+            )
         else:
             message = f"{built.compiler} fails on a trivial kernel: {built.log.strip()[-400:]}"
-            yield Diagnosis("compiler-broken", "warning", message, "Mend what it names, or install it again.")
+            yield DoctorCheck(
+                "compiler-broken", "warning", message, "Mend what it names, or install it again."
+            )
         if cuda and compiler.startswith("nv") and (gap := compiler_against_driver(built.compiler, cuda)):
             yield gap
 
 
-def _disassembler(built: Compiled, machine: Machine, token: CancelToken) -> Iterator[Diagnosis]:
+def _disassembler(built: Compiled, machine: Machine, token: CancelToken) -> Iterator[DoctorCheck]:
     if not built.binary:
         return
     try:
         machine.ask(COMPILERS, Disassemble(binary=built.binary), token=token, channel=_CHANNEL)
     except InspectorError as error:
-        yield Diagnosis("compiler-missing", "note", "No nvdisasm to show SASS.", str(error))
+        yield DoctorCheck("compiler-missing", "note", "No nvdisasm to show SASS.", str(error))
     else:
-        yield Diagnosis("compiler", "ok", "nvdisasm shows SASS.")
+        yield DoctorCheck("compiler", "ok", "nvdisasm shows SASS.")
 
 
-def _cuda_layer(survey: Survey, cuda: Device | None) -> Diagnosis:
+def _cuda_layer(survey: Survey, cuda: Device | None) -> DoctorCheck:
     chosen = survey.environment.get("INSPECTOR_CUDA_LAYER")
     if chosen and chosen not in survey.cuda_layers:
         message = f"INSPECTOR_CUDA_LAYER asks for {chosen!r}, which is not an installed CUDA layer."
-        return Diagnosis("cuda-layer", "error", message, "Unset it, or set it to pycuda or cuda-bindings.")
+        return DoctorCheck("cuda-layer", "error", message, "Unset it, or set it to pycuda or cuda-bindings.")
     layer = chosen or (cuda and cuda.text("CUDA_LAYER")) or next(iter(survey.cuda_layers), None)
     if layer is None:
         fix = None if survey.system == "Darwin" else "Run `pip install 'cuda-bindings<13'`."
-        return Diagnosis(
+        return DoctorCheck(
             "cuda-layer", "note", "Neither CUDA layer, pycuda or cuda-bindings, is installed.", fix
         )
     absent = " pycuda is not installed; it is optional." if "pycuda" not in survey.cuda_layers else ""
-    return Diagnosis("cuda-layer", "ok", f"The CUDA layer in use is {layer}.{absent}")
+    return DoctorCheck("cuda-layer", "ok", f"The CUDA layer in use is {layer}.{absent}")

@@ -10,7 +10,7 @@ from inspector.devices.importers.transcript import by_machine, clean_lines, plai
 from inspector.devices.listing import numbered
 from inspector.files.text import read_text
 from inspector.hardware.recognise import with_architecture
-from inspector.model.device import Device, Problem, Snapshot
+from inspector.model.device import Device, DriverProblem, Snapshot
 from inspector.model.errors import InspectorError
 
 __all__ = ["devices_of", "looks_like_dump", "read_devices", "read_file"]
@@ -94,11 +94,11 @@ def _read_dump(machine: str, text: str) -> Snapshot | None:
     problems = []
     if "cuda" not in apis and (failed := _FAILED_RUN.search(text)):
         problems.append(
-            Problem("cuda", f"deviceQuery said: {' '.join(failed[0].split())[:200].rstrip('.')}.")
+            DriverProblem("cuda", f"deviceQuery said: {' '.join(failed[0].split())[:200].rstrip('.')}.")
         )
     notes = completeness.what_is_missing(text, devices) if devices or not problems else []
     if "opencl" not in apis and _EMPTY_RUN.search(text) and (devices or not notes):
-        problems.append(Problem("opencl", "clinfo found no OpenCL device."))
+        problems.append(DriverProblem("opencl", "clinfo found no OpenCL device."))
     if notes and devices:
         finished = completeness.without_unfinished_line(text, devices)
         devices = completeness.without_unfinished_list(finished, _devices_in(finished))

@@ -38,14 +38,14 @@ _RENAMED = {
 def read(lines: list[str]) -> list[Device]:
     if not any(map(_SIGN.search, lines)):
         return []
-    reader = _Reader()
+    reader = _ClinfoReader()
     for line in lines:
         if line:
             reader.read(line)
     return reader.listing.devices()
 
 
-class Listing:
+class DeviceCollector:
     """Gathers properties into platforms and devices. The tools list all platforms, then name each again."""
 
     def __init__(self) -> None:
@@ -116,9 +116,9 @@ def _labels() -> dict[tuple[str, ...], tuple[list[str], bool]]:
     }
 
 
-class _Reader:
+class _ClinfoReader:
     def __init__(self) -> None:
-        self.listing = Listing()
+        self.listing = DeviceCollector()
         #: The property that the following lines may continue.
         self._open: Property | None = None
         self._ended = False

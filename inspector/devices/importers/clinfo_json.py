@@ -7,7 +7,7 @@ commas, and drivers print their own messages into the middle of it.
 import json
 import re
 
-from inspector.devices.importers.clinfo import Listing
+from inspector.devices.importers.clinfo import DeviceCollector
 from inspector.devices.importers.clinfo_values import failure_in, numbers_in, read_value
 from inspector.hardware.properties.tables import Property, flag_names, table
 from inspector.model.device import Device, PropertyValue
@@ -22,7 +22,7 @@ _LONGEST_VALUE = 65_536
 
 
 def read(text: str) -> list[Device]:
-    listing = Listing()
+    listing = DeviceCollector()
     keys = list(_KEY.finditer(text))
     platform = 0
     offline = False

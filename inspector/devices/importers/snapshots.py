@@ -6,7 +6,7 @@ import re
 from msgspec.structs import replace
 
 from inspector.files.documents import from_json
-from inspector.model.device import Shown, Snapshot
+from inspector.model.device import DeviceReport, Snapshot
 from inspector.model.errors import InspectorError
 
 _KIND = re.compile(r'"kind"\s{0,9}:\s{0,9}"([\w-]{1,40})"')
@@ -39,7 +39,7 @@ def _documents(text: str, name: str) -> list[str]:
 def _snapshots(document: str, name: str) -> list[Snapshot]:
     kind = _KIND.search(document)
     if kind and kind[1] == "show":
-        device = from_json(document, Shown, name).device
+        device = from_json(document, DeviceReport, name).device
         return [Snapshot(machine=device.machine or "", devices=[device], date="")]
     snapshot = from_json(document, Snapshot, name)
     if '"date"' not in document:

@@ -13,7 +13,7 @@ from inspector.devices.requirements.quantities import (
     driver_as_meant,
     yes_or_no,
 )
-from inspector.devices.requirements.requirement import SILENT, Reading, Requirement, suggestion
+from inspector.devices.requirements.requirement import SILENT, Evaluation, Requirement, suggestion
 from inspector.hardware import capabilities, properties
 from inspector.hardware.properties.display import format_value
 from inspector.hardware.properties.tables import constants
@@ -114,29 +114,29 @@ def _test(quantity: Quantity, op: str | None, text: str) -> values.Test:
     )
 
 
-def _reader(quantity: Quantity, op: str | None, text: str) -> Callable[[Device], Reading]:
+def _reader(quantity: Quantity, op: str | None, text: str) -> Callable[[Device], Evaluation]:
     test = _test(quantity, op, text)
 
     wanted = values.ungrouped(text)
     has_unit = quantity.in_bytes and _WITH_UNIT.fullmatch(wanted)
 
-    def read(device: Device) -> Reading:
+    def read(device: Device) -> Evaluation:
         value = quantity.of(device)
         if value is None:
             return SILENT
         met = test(value)
         if not (op and has_unit and isinstance(value, int)):
-            return Reading(met, quantity.show(value))
+            return Evaluation(met, quantity.show(value))
         missed = not met and value == device.global_memory
         hint = sizes.near_miss(device, value, op, wanted) if missed else ""
-        return Reading(met, sizes.describe_size(value, wanted) + hint)
+        return Evaluation(met, sizes.describe_size(value, wanted) + hint)
 
     return read
 
 
 def _property(name: str, op: str | None) -> Quantity:
     row = properties.describe(name)
-    kind: values.Kind = values.anything if op else values.truth
+    kind: values.TestFactory = values.anything if op else values.truth
     if row and row.family and op in ("==", "!="):
         kind = values.one_of([constant.name for constant in constants()[row.family]])
     show: Callable[[Any], str] = (lambda value: format_value(row, value)) if row else str
@@ -145,23 +145,23 @@ def _property(name: str, op: str | None) -> Quantity:
     )
 
 
-def _extension(device: Device, name: str) -> Reading:
+def _extension(device: Device, name: str) -> Evaluation:
     if device.api == "cuda" and not device.extensions:
         neutral = name.removeprefix("cl_khr_")
-        return Reading(
+        return Evaluation(
             None, "not listed under OpenCL" + f" (for CUDA, write {neutral})" * (neutral in QUANTITIES)
         )
     has = capabilities.has_feature if name.startswith("__") else capabilities.has_extension
     present = has(device, name)
-    return SILENT if present is None else Reading(present, yes_or_no(present))
+    return SILENT if present is None else Evaluation(present, yes_or_no(present))
 
 
-def _intrinsic(device: Device, name: str) -> Reading:
+def _intrinsic(device: Device, name: str) -> Evaluation:
     need = capabilities.need_of(name, device.api)
     if need is None:
-        return Reading(None, f"not in {API_NAMES[device.api]}")
+        return Evaluation(None, f"not in {API_NAMES[device.api]}")
     met = capabilities.meets(need, device)
-    return SILENT if met is None else Reading(met, "yes" if met else f"needs {need.describe()}")
+    return SILENT if met is None else Evaluation(met, "yes" if met else f"needs {need.describe()}")
 
 
 def _documented_names() -> set[str]:

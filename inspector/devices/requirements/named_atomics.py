@@ -14,7 +14,7 @@ from inspector.devices.atomics.cells import (
 )
 from inspector.devices.requirements.requirement import suggestion
 from inspector.hardware import capabilities
-from inspector.model.atomics import Cell
+from inspector.model.atomics import AtomicCell
 from inspector.model.device import API_NAMES, Device
 from inspector.model.errors import InspectorError
 
@@ -44,7 +44,7 @@ def atomic_names() -> set[str]:
     }
 
 
-def cells_named(name: str, arguments: list[str]) -> Callable[[Device], list[Cell]]:
+def cells_named(name: str, arguments: list[str]) -> Callable[[Device], list[AtomicCell]]:
     """Gives a device's cells of which one must work. What is not said is global memory and device scope."""
     said: dict[str, str] = {}
     for word in arguments:

@@ -14,7 +14,7 @@ from inspector.model.units import format_bytes, format_count
 
 class Quantity(NamedTuple):
     of: Callable[[Device], Any]
-    kind: values.Kind
+    kind: values.TestFactory
     #: A requirement that uses it.
     example: str
     show: Callable[[Any], str] = str

@@ -4,18 +4,18 @@ import difflib
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
-from inspector.model.atomics import Cell
+from inspector.model.atomics import AtomicCell
 from inspector.model.device import Device
 from inspector.model.units import NOT_REPORTED
 
 
-class Reading(NamedTuple):
+class Evaluation(NamedTuple):
     #: None where the device does not say, which meets neither a requirement nor its negation.
     met: bool | None
     found: str
 
 
-SILENT = Reading(None, NOT_REPORTED)
+SILENT = Evaluation(None, NOT_REPORTED)
 
 
 class Requirement(NamedTuple):
@@ -25,8 +25,8 @@ class Requirement(NamedTuple):
     #: The name at its start.
     name: str
     negated: bool = False
-    read: Callable[[Device], Reading] | None = None
-    cells: Callable[[Device], Sequence[Cell]] | None = None
+    read: Callable[[Device], Evaluation] | None = None
+    cells: Callable[[Device], Sequence[AtomicCell]] | None = None
     counts: Callable[[int], bool] | None = None
 
 

@@ -10,7 +10,7 @@ from inspector.devices.requirements.sizes import parse_bytes
 from inspector.model.errors import InspectorError
 
 Test = Callable[[Any], bool | None]
-Kind = Callable[[str, str], Test]
+TestFactory = Callable[[str, str], Test]
 
 _ORDERINGS: dict[str, Callable[[Any, Any], bool]] = {
     ">=": operator.ge,
@@ -68,7 +68,7 @@ def words(op: str, text: str) -> Test:
     return test
 
 
-def one_of(choices: Sequence[str]) -> Kind:
+def one_of(choices: Sequence[str]) -> TestFactory:
     def kind(op: str, text: str) -> Test:
         if text.casefold() not in {choice.casefold() for choice in choices}:
             hint = suggestion(text, choices) or f" It can be {', '.join(choices[:12])}."
@@ -86,7 +86,7 @@ def truth(op: str, text: str) -> Test:
 
 def anything(op: str, text: str) -> Test:
     """For a property, whose value decides what kind it is."""
-    tests: dict[Kind, Test] = {}
+    tests: dict[TestFactory, Test] = {}
     errors = []
     for kind in (number, version, truth, words):
         try:

@@ -6,23 +6,23 @@ from msgspec.structs import replace
 
 from inspector.devices.atomics.wording import mark_of
 from inspector.devices.listing import cards_of, describe_problem
-from inspector.devices.requirements.requirement import Reading, Requirement
+from inspector.devices.requirements.requirement import Evaluation, Requirement
 from inspector.hardware import catalogue
 from inspector.hardware.nvidia_support import why_cannot_run
-from inspector.model.atomics import Cell
-from inspector.model.check import Outcome, Verdict
+from inspector.model.atomics import AtomicCell
+from inspector.model.check import MachineVerdict, RequirementResult
 from inspector.model.device import API_NAMES, Device, Snapshot
 from inspector.model.units import counted
 
 #: Runs cells on a device, and gives them back with their outcomes.
-Prover = Callable[[Device, Sequence[Cell]], Sequence[Cell]]
+Prover = Callable[[Device, Sequence[AtomicCell]], Sequence[AtomicCell]]
 #: One piece of hardware, as each API shows it.
 _Card = list[Device]
 
 
 def judge_machine(
     snapshot: Snapshot, requirements: Sequence[Requirement], prover: Prover | None = None
-) -> Verdict:
+) -> MachineVerdict:
     """One card must meet them all. With no prover, atomics are taken at the device's word."""
     own = [device for device in snapshot.devices if not _is_embedded(device)]
     if all(device.api == "cuda" and not device.text("CUDA_LAYER") for device in own):
@@ -47,7 +47,7 @@ def judge_device(
     requirements: Sequence[Requirement],
     prover: Prover | None = None,
     beside: Sequence[Device] = (),
-) -> Verdict:
+) -> MachineVerdict:
     """`beside` are the other devices of its machine, which count only towards `devices`."""
     others = [
         [_with_extensions(other)] for other in beside if other.api == device.api and not _is_embedded(other)
@@ -58,17 +58,19 @@ def judge_device(
     )
 
 
-def failed(machine: str, requirements: Sequence[Requirement], reason: str) -> Verdict:
+def failed(machine: str, requirements: Sequence[Requirement], reason: str) -> MachineVerdict:
     """For a machine that did not answer, or whose file cannot be read."""
-    outcomes = [Outcome(expression=one.expression, met=False, found="unknown") for one in requirements]
+    outcomes = [
+        RequirementResult(expression=one.expression, met=False, found="unknown") for one in requirements
+    ]
     return _verdict(machine, None, outcomes, [reason], [])
 
 
-def overall(verdicts: Sequence[Verdict]) -> list[Outcome]:
+def overall(verdicts: Sequence[MachineVerdict]) -> list[RequirementResult]:
     if len(verdicts) == 1:
         return verdicts[0].requirements
     return [
-        Outcome(
+        RequirementResult(
             expression=column[0].expression,
             met=all(outcome.met for outcome in column),
             found=f"{sum(outcome.met for outcome in column):,} of {counted(len(column), 'machine')}",
@@ -78,9 +80,13 @@ def overall(verdicts: Sequence[Verdict]) -> list[Outcome]:
 
 
 def _verdict(
-    machine: str, device: Device | None, outcomes: list[Outcome], problems: list[str], notes: list[str]
-) -> Verdict:
-    return Verdict(
+    machine: str,
+    device: Device | None,
+    outcomes: list[RequirementResult],
+    problems: list[str],
+    notes: list[str],
+) -> MachineVerdict:
+    return MachineVerdict(
         machine=machine,
         met=not problems and all(outcome.met for outcome in outcomes),
         device=device.title if device else None,
@@ -104,23 +110,23 @@ def _is_embedded(device: Device) -> bool:
 
 def _best(
     cards: list[_Card], chosen: int | None, requirements: Sequence[Requirement], prover: Prover | None
-) -> tuple[Device | None, list[Outcome]]:
+) -> tuple[Device | None, list[RequirementResult]]:
     if not cards:
         return None, [
-            Outcome(expression=one.expression, met=False, found="no device") for one in requirements
+            RequirementResult(expression=one.expression, met=False, found="no device") for one in requirements
         ]
     asked = [one for one in requirements if one.counts is None]
     readings = [_read_card(card, asked, prover) for card in cards]
     passes = [frozenset(one for one in asked if read[one].met) for read in readings]
 
-    def outcomes_of(index: int) -> list[Outcome]:
+    def outcomes_of(index: int) -> list[RequirementResult]:
         # Counting those that are as good as this one blames a shortfall on its own requirement alone.
         count = sum(passes[index] <= other for other in passes)
         read = readings[index] | {
-            one: Reading(one.counts(count), str(count)) for one in requirements if one.counts
+            one: Evaluation(one.counts(count), str(count)) for one in requirements if one.counts
         }
         return [
-            Outcome(expression=one.expression, met=bool(read[one].met), found=read[one].found)
+            RequirementResult(expression=one.expression, met=bool(read[one].met), found=read[one].found)
             for one in requirements
         ]
 
@@ -132,7 +138,7 @@ def _best(
 
 def _read_card(
     card: _Card, requirements: list[Requirement], prover: Prover | None
-) -> dict[Requirement, Reading]:
+) -> dict[Requirement, Evaluation]:
     faces = [_read_device(device, requirements, prover) for device in card]
     result = {}
     for one in requirements:
@@ -143,7 +149,7 @@ def _read_card(
 
 def _read_device(
     device: Device, requirements: list[Requirement], prover: Prover | None
-) -> dict[Requirement, Reading]:
+) -> dict[Requirement, Evaluation]:
     cells = {one: one.cells(device) for one in requirements if one.cells}
     untested = list(dict.fromkeys(cell for some in cells.values() for cell in some))
     tested = dict(zip(untested, prover(device, untested) if prover and untested else untested, strict=True))
@@ -153,11 +159,11 @@ def _read_device(
     }
 
 
-def _read_cells(cells: list[Cell], device: Device) -> Reading:
+def _read_cells(cells: list[AtomicCell], device: Device) -> Evaluation:
     if not cells:
-        return Reading(None, f"not in {API_NAMES[device.api]}")
+        return Evaluation(None, f"not in {API_NAMES[device.api]}")
     best = max(
         cells, key=lambda cell: (bool(cell.usable), cell.broken, cell.usable is None, bool(cell.advertised))
     )
     why = f": needs {best.needs}" if best.needs and best.usable is False and not best.broken else ""
-    return Reading(best.usable, mark_of(best).meaning + why)
+    return Evaluation(best.usable, mark_of(best).meaning + why)

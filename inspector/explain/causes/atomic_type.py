@@ -10,7 +10,7 @@ from inspector.explain.target import architecture_flag
 from inspector.explain.uses import Use
 from inspector.frontend import walk
 from inspector.hardware import capabilities
-from inspector.hardware.capabilities import Function
+from inspector.hardware.capabilities import AtomicFunction
 from inspector.model.finding import Edit, Finding
 from inspector.model.units import listed
 
@@ -73,7 +73,7 @@ def _on_pointer(use: Use) -> Diagnosis:
     )
 
 
-def _forms(use: Use, function: Function) -> list[str]:
+def _forms(use: Use, function: AtomicFunction) -> list[str]:
     implied = "float4" if "b128" in function.types else None
     return [_with_need(use, type) for type in function.types if type != implied]
 

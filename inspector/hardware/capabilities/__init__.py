@@ -4,7 +4,7 @@ The atomics matrix, requirements and the explanations of build failures all read
 """
 
 from inspector.hardware.capabilities.lookup import c_type, function, functions, names, need_of, operand_type
-from inspector.hardware.capabilities.need import Family, Function, Language, Need
+from inspector.hardware.capabilities.need import AtomicFunction, Family, Language, Need
 from inspector.hardware.capabilities.support import (
     features_of,
     has_extension,
@@ -17,8 +17,8 @@ from inspector.hardware.capabilities.support import (
 )
 
 __all__ = [
+    "AtomicFunction",
     "Family",
-    "Function",
     "Language",
     "Need",
     "c_type",

@@ -4,7 +4,7 @@ From the PTX ISA's target notes and the guards in the toolkit's headers. The tes
 sm_50 up against NVRTC.
 """
 
-from inspector.hardware.capabilities.need import Function, Need
+from inspector.hardware.capabilities.need import AtomicFunction, Need
 
 C_TYPES = {
     "uint16": "unsigned short",
@@ -82,13 +82,13 @@ _DEVICE_SCOPE_ONLY = {
 }
 
 
-def _builtins(stem: str) -> list[Function]:
+def _builtins(stem: str) -> list[AtomicFunction]:
     scoped = {
         type: {memory: need & _sm(60) for memory, need in needs.items()}
         for type, needs in _SCOPED[stem].items()
     }
     return [
-        Function(
+        AtomicFunction(
             name=f"atomic{stem}{suffix}",
             operation=stem.lower(),
             family="builtin",
@@ -100,8 +100,8 @@ def _builtins(stem: str) -> list[Function]:
     ]
 
 
-def _member(name: str, operation: str, operands: int, types: list[str]) -> Function:
-    return Function(
+def _member(name: str, operation: str, operands: int, types: list[str]) -> AtomicFunction:
+    return AtomicFunction(
         name=f"atomic_ref::{name}",
         operation=operation,
         family="libcu++",

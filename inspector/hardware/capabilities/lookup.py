@@ -1,7 +1,7 @@
 """From a name in a kernel to what it needs."""
 
 from inspector.hardware.capabilities import cuda, opencl
-from inspector.hardware.capabilities.need import Function, Need
+from inspector.hardware.capabilities.need import AtomicFunction, Need
 from inspector.model.device import Api
 
 _FUNCTIONS = {
@@ -35,11 +35,11 @@ _OPERAND_TYPES = {
 }
 
 
-def functions(api: Api) -> list[Function]:
+def functions(api: Api) -> list[AtomicFunction]:
     return list(_FUNCTIONS[api].values())
 
 
-def function(name: str, api: Api) -> Function | None:
+def function(name: str, api: Api) -> AtomicFunction | None:
     return _FUNCTIONS[api].get(name)
 
 

@@ -57,7 +57,7 @@ class Need(Struct, frozen=True, kw_only=True):
         return listed(parts) or "nothing special"
 
 
-class Function(Struct, frozen=True, kw_only=True):
+class AtomicFunction(Struct, frozen=True, kw_only=True):
     """An atomic function."""
 
     name: str

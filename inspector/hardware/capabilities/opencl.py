@@ -3,7 +3,7 @@
 From the OpenCL C 3.0 specification, cl_ext_float_atomics and the guards in clang's opencl-c.h.
 """
 
-from inspector.hardware.capabilities.need import Function, Need
+from inspector.hardware.capabilities.need import AtomicFunction, Need
 
 C_TYPES = {
     "uint16": "ushort",
@@ -64,7 +64,7 @@ _LEGACY_STEMS = {"xchg": "exch", "cmpxchg": "cas"}
 _LEGACY_ARGUMENTS = {"inc": 1, "dec": 1, "cmpxchg": 3}
 
 
-def _legacy(stem: str, level: str) -> list[Function]:
+def _legacy(stem: str, level: str) -> list[AtomicFunction]:
     """`atom_` functions come from extensions. OpenCL C 1.1 took in the 32-bit ones, as `atomic_`."""
     core = dict.fromkeys(_SPACES, Need(language=(1, 1)))
     narrow = {m: Need(extensions=(f"cl_khr_{space}_int32_{level}_atomics",)) for m, space in _SPACES.items()}
@@ -74,7 +74,7 @@ def _legacy(stem: str, level: str) -> list[Function]:
         "atom": {"int32": narrow, "uint32": narrow, "int64": wide, "uint64": wide},
     }
     return [
-        Function(
+        AtomicFunction(
             name=f"{prefix}_{stem}",
             operation=_LEGACY_STEMS.get(stem, stem),
             family="legacy",
@@ -107,10 +107,10 @@ def _float_extension(kind: str, types: list[str]) -> Overloads:
     }
 
 
-def _c11(stem: str, operation: str, operands: int, overloads: Overloads) -> list[Function]:
+def _c11(stem: str, operation: str, operands: int, overloads: Overloads) -> list[AtomicFunction]:
     explicit = operands + (2 if operation == "cas" else 1)
     return [
-        Function(
+        AtomicFunction(
             name=name,
             operation=operation,
             family="c11",

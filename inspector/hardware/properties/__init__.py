@@ -1,7 +1,7 @@
 """What each device property and extension is called, what it means, and how it is shown."""
 
 from inspector.hardware.properties.display import (
-    Row,
+    PropertyRow,
     extension_meaning,
     extension_names,
     extension_rows,
@@ -11,7 +11,7 @@ from inspector.hardware.properties.tables import Property, describe, table
 
 __all__ = [
     "Property",
-    "Row",
+    "PropertyRow",
     "describe",
     "extension_meaning",
     "extension_names",

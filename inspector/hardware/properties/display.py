@@ -27,7 +27,7 @@ _VENDORS = {
 }
 
 
-class Row(NamedTuple):
+class PropertyRow(NamedTuple):
     group: str
     #: The API's name.
     name: str
@@ -52,7 +52,7 @@ def _plain(text: str) -> str:
     return text.casefold().replace("_", " ").replace("-", " ")
 
 
-def rows(device: Device) -> list[Row]:
+def rows(device: Device) -> list[PropertyRow]:
     """Every property that the device has, by group. Those that we do not know come last."""
     known = table(device.api)
     unknown = [
@@ -62,10 +62,10 @@ def rows(device: Device) -> list[Row]:
     return [_row(row, device) for row in shown + unknown]
 
 
-def _row(row: Property, device: Device) -> Row:
+def _row(row: Property, device: Device) -> PropertyRow:
     value = device.properties[row.name]
     raw = device.failures.get(row.name, "") if value is None else _raw(row, value)
-    return Row(row.group, row.name, row.label, format_value(row, value), raw, row.meaning)
+    return PropertyRow(row.group, row.name, row.label, format_value(row, value), raw, row.meaning)
 
 
 def text_of(device: Device, name: str) -> str | None:
@@ -188,7 +188,7 @@ def extension_meaning(name: str) -> str:
     return f"An extension of {vendor}'s own." if vendor else ""
 
 
-def extension_rows(device: Device) -> list[Row]:
+def extension_rows(device: Device) -> list[PropertyRow]:
     """Extensions and optional language features by topic, each with its version where that is known."""
     versions: dict[str, str] = {}
     for source in ("CL_DEVICE_EXTENSIONS_WITH_VERSION", "CL_DEVICE_OPENCL_C_FEATURES"):
@@ -198,6 +198,8 @@ def extension_rows(device: Device) -> list[Row]:
     known = _extensions()
     ordered = [name for name in known if name in present] + sorted(present.keys() - known.keys())
     return [
-        Row(known.get(name, ["Other"])[0], name, name, versions.get(name, ""), "", extension_meaning(name))
+        PropertyRow(
+            known.get(name, ["Other"])[0], name, name, versions.get(name, ""), "", extension_meaning(name)
+        )
         for name in ordered
     ]

@@ -6,8 +6,8 @@ from itertools import product
 from msgspec.structs import replace
 
 from inspector.devices.atomics import wording
-from inspector.model.atomics import Cell
-from inspector.model.check import CheckReport, Verdict
+from inspector.model.atomics import AtomicCell
+from inspector.model.check import CheckReport, MachineVerdict
 from inspector.model.device import API_NAMES, Api
 from inspector.report.sheets import machines_sheet, tally_of
 from inspector.report.text.console import console, table
@@ -36,16 +36,16 @@ def print_machines(report: CheckReport, *, fold: bool) -> None:
     console().print(f"\n{tally_of(report.machines)}", style="bold")
 
 
-def _folded(verdicts: Sequence[Verdict]) -> list[Verdict]:
+def _folded(verdicts: Sequence[MachineVerdict]) -> list[MachineVerdict]:
     from inspector.devices.fleet import fold_hosts
 
-    alike: dict[str, list[Verdict]] = {}
+    alike: dict[str, list[MachineVerdict]] = {}
     for verdict in verdicts:
         alike.setdefault(repr(replace(verdict, machine="")), []).append(verdict)
     return [replace(group[0], machine=fold_hosts([one.machine for one in group])) for group in alike.values()]
 
 
-def _print_verdict(verdict: Verdict) -> None:
+def _print_verdict(verdict: MachineVerdict) -> None:
     from rich.text import Text
 
     console().print(" on ".join(dict.fromkeys(filter(None, [verdict.device, verdict.machine]))), style="bold")
@@ -60,7 +60,7 @@ def _print_verdict(verdict: Verdict) -> None:
     console().print("Passed." if verdict.met else "Failed.", style="bold")
 
 
-def _print_matrix(cells: Sequence[Cell], api: Api) -> None:
+def _print_matrix(cells: Sequence[AtomicCell], api: Api) -> None:
     from rich.text import Text
 
     for title, grid in wording.distinct_grids(cells, api):

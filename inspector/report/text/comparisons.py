@@ -1,6 +1,6 @@
 """Devices side by side, for the terminal."""
 
-from inspector.model.comparison import Comparison, Line
+from inspector.model.comparison import ComparedProperty, Comparison
 from inspector.model.units import counted
 from inspector.report.text.console import console, table
 
@@ -35,7 +35,7 @@ def print_by_value(comparison: Comparison) -> None:
     console().print("\n".join(lines), soft_wrap=True)
 
 
-def _values(line: Line, owners: list[str], noun: str) -> list[str]:
+def _values(line: ComparedProperty, owners: list[str], noun: str) -> list[str]:
     holders: dict[str, dict[str, None]] = {}
     # That a machine's CPU does not report what its GPU does is no news.
     reporting = {owner for owner, value in zip(owners, line.values, strict=True) if value is not None}

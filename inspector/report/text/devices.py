@@ -5,7 +5,7 @@ from itertools import groupby
 
 import click
 
-from inspector.hardware.properties import Row
+from inspector.hardware.properties import PropertyRow
 from inspector.model.device import API_NAMES, Device
 from inspector.model.units import format_bytes
 from inspector.report.text.console import console, printable
@@ -45,7 +45,7 @@ _LABEL_WIDTH, _VALUE_WIDTH = 38, 24
 _LONGEST_WITH_RAW = 160
 
 
-def print_rows(rows: list[Row]) -> None:
+def print_rows(rows: list[PropertyRow]) -> None:
     from rich.text import Text
 
     width = min(max((len(row.label) for row in rows), default=0), _LABEL_WIDTH)
@@ -61,7 +61,7 @@ def print_rows(rows: list[Row]) -> None:
         console().print(Text("\n").join(lines), soft_wrap=True)
 
 
-def _raw(row: Row) -> str:
+def _raw(row: PropertyRow) -> str:
     if row.raw in ("", row.text) or len(row.text) > _LONGEST_WITH_RAW:
         return ""
     return f" = {row.raw}" if row.known else f" failed: {row.raw}"

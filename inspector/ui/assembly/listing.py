@@ -18,7 +18,7 @@ _PARTS = re.compile(
 )
 
 
-class Listing(QAbstractScrollArea):
+class AssemblyText(QAbstractScrollArea):
     """Draws only the rows in view. A text edit would lay out all of them, and stall the window."""
 
     line_chosen = Signal(int)

@@ -11,7 +11,7 @@ from inspector.model.device import Device
 from inspector.model.errors import InspectorError
 from inspector.model.launch import LaunchShape
 from inspector.model.source import Source
-from inspector.ui.assembly.listing import Listing
+from inspector.ui.assembly.listing import AssemblyText
 from inspector.ui.tasks import Task
 from inspector.ui.widgets import ElidedLabel, EmptyState, SearchField, column, row, tool_button
 from inspector.ui.workbench import Workbench
@@ -32,7 +32,7 @@ class AssemblyView(QWidget):
         self.task = Task(self)
         self.empty = EmptyState()
         self.summary = ElidedLabel(role="muted")
-        self.listing = Listing(kind.upper())
+        self.listing = AssemblyText(kind.upper())
         self.listing.line_chosen.connect(self._on_chosen)
         self.search = SearchField(
             f"Find in {kind.upper()}", lambda text: self.listing.find_next(text, stay=True)

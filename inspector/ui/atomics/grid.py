@@ -6,7 +6,7 @@ from PySide6.QtWidgets import QApplication, QHeaderView, QTableWidget, QTableWid
 
 from inspector.devices.atomics import wording
 from inspector.devices.atomics.wording import Grid
-from inspector.model.atomics import Cell
+from inspector.model.atomics import AtomicCell
 from inspector.model.device import Api
 from inspector.ui import theme
 from inspector.ui.widgets import tooltip
@@ -16,7 +16,7 @@ _NO_GRID = Grid([], [], {})
 
 
 class AtomicsGrid(QTableWidget):
-    #: Enter or a double click. Carries the `Cell`.
+    #: Enter or a double click. Carries the `AtomicCell`.
     cell_opened = Signal(object)
 
     def __init__(self) -> None:
@@ -39,7 +39,7 @@ class AtomicsGrid(QTableWidget):
         theme.changed.connect(self._fill)
 
     @property
-    def current_cell(self) -> Cell | None:
+    def current_cell(self) -> AtomicCell | None:
         row, column = self.currentRow(), self.currentColumn()
         inside = 0 <= row < len(self._grid.functions) and 0 <= column < len(self._grid.types)
         return self._cell_at(row, column) if inside else None
@@ -50,7 +50,7 @@ class AtomicsGrid(QTableWidget):
         self._grid, self._api = grid, api
         self._fill()
 
-    def choose(self, cell: Cell) -> None:
+    def choose(self, cell: AtomicCell) -> None:
         self.setCurrentCell(self._grid.functions.index(cell.spelling), self._grid.types.index(cell.type))
 
     def open_current(self) -> None:
@@ -72,7 +72,7 @@ class AtomicsGrid(QTableWidget):
             for name in grid.functions
         ]
 
-    def _cell_at(self, row: int, column: int) -> Cell | None:
+    def _cell_at(self, row: int, column: int) -> AtomicCell | None:
         return self._grid.cells.get((self._grid.functions[row], self._grid.types[column]))
 
     def _fill(self) -> None:
@@ -84,7 +84,7 @@ class AtomicsGrid(QTableWidget):
             for column, cell in enumerate(self._grid.row(name)):
                 self.setItem(row, column, self._item(cell) if cell else QTableWidgetItem())
 
-    def _item(self, cell: Cell) -> QTableWidgetItem:
+    def _item(self, cell: AtomicCell) -> QTableWidgetItem:
         mark = wording.mark_of(cell)
         tone = _TONES[mark.tone]
         title = wording.title_of(cell, self._api)

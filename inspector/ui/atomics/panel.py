@@ -9,9 +9,9 @@ from inspector.devices.atomics import wording
 from inspector.devices.atomics.cells import advertised_matrix
 from inspector.devices.atomics.program import build_options, cell_source
 from inspector.devices.atomics.prove import prove
-from inspector.devices.atomics.wording import Grid, Variant
+from inspector.devices.atomics.wording import Grid, GridKey
 from inspector.devices.check import matrix_report
-from inspector.model.atomics import Cell
+from inspector.model.atomics import AtomicCell
 from inspector.model.build import BuildSettings
 from inspector.model.device import Device
 from inspector.model.errors import InspectorError
@@ -20,8 +20,8 @@ from inspector.ui import theme
 from inspector.ui.atomics.grid import AtomicsGrid
 from inspector.ui.compare.exporting import export_report
 from inspector.ui.tasks import Task
-from inspector.ui.widgets import Banner, Card, Label, button, column, row
-from inspector.ui.widgets.messages import Level
+from inspector.ui.widgets import Banner, CardFrame, Label, button, column, row
+from inspector.ui.widgets.messages import BannerLevel
 from inspector.ui.workbench import Workbench, device_key
 
 _HINT = "Choose a cell to see what it needs and what happened. An empty cell has no such function."
@@ -32,9 +32,9 @@ class AtomicsPanel(QWidget):
         super().__init__()
         self._workbench = workbench
         #: The cells of the selected device.
-        self.cells: list[Cell] = []
-        self._known: dict[str, list[Cell]] = {}
-        self._grids: dict[Variant, Grid] = {}
+        self.cells: list[AtomicCell] = []
+        self._known: dict[str, list[AtomicCell]] = {}
+        self._grids: dict[GridKey, Grid] = {}
         self._tested: Device | None = None
         self._loading, self._testing = Task(self), Task(self)
 
@@ -60,7 +60,7 @@ class AtomicsPanel(QWidget):
         self._open_button = button("&Open Kernel", self.grid.open_current, icon="code")
         self._export_button = button("Export…", self._export, icon="export")
 
-        card = Card()
+        card = CardFrame()
         card.setLayout(row((column(self._title, self.account, spacing=2), 1), self._open_button, margin=10))
         tools = row(
             (self.variants, 1), self._progress, self.stop_button, self.test_button, self._export_button
@@ -83,7 +83,7 @@ class AtomicsPanel(QWidget):
         machine = self._workbench.machine_for(device)
         keep = partial(self._keep, device)
 
-        def work(token: CancelToken) -> list[Cell]:
+        def work(token: CancelToken) -> list[AtomicCell]:
             return prove(
                 device, machine, None, token, lambda some: self._testing.post(token, partial(keep, some))
             )
@@ -116,11 +116,11 @@ class AtomicsPanel(QWidget):
         if device and not self.cells:
             self._loading.start(lambda _: advertised_matrix(device), self._show)
 
-    def _keep(self, device: Device, cells: list[Cell]) -> None:
+    def _keep(self, device: Device, cells: list[AtomicCell]) -> None:
         self._known[device_key(device)] = cells
         self._load()
 
-    def _show(self, cells: list[Cell]) -> None:
+    def _show(self, cells: list[AtomicCell]) -> None:
         self.cells, device = cells, self._workbench.device
         shown = self.variants.currentText()
         self._grids = wording.grids_of(cells)
@@ -160,7 +160,7 @@ class AtomicsPanel(QWidget):
         self.test_button.setEnabled(can_run)
         self._export_button.setEnabled(bool(self.cells))
         if any(cell.disagrees for cell in self.cells):
-            level: Level = "error" if any(cell.broken for cell in self.cells) else "warning"
+            level: BannerLevel = "error" if any(cell.broken for cell in self.cells) else "warning"
             self.banner.show_message(
                 wording.verdict_on(self.cells), level, {"Show Next": self.next_disagreement}
             )
@@ -186,7 +186,7 @@ class AtomicsPanel(QWidget):
     def _failed(self, error: InspectorError) -> None:
         self.banner.show_message(f"The test stopped. {error}", "error")
 
-    def _open(self, cell: Cell) -> None:
+    def _open(self, cell: AtomicCell) -> None:
         if device := self._workbench.device:
             settings = BuildSettings(options=build_options(cell, device))
             self._workbench.open_source(cell_source(cell, device), settings)

@@ -15,9 +15,9 @@ from inspector.devices.listing import describe_remark
 from inspector.devices.requirements.requirement import Requirement
 from inspector.devices.resolve import resolve_device
 from inspector.hardware import catalogue
-from inspector.model.check import Verdict
+from inspector.model.check import MachineVerdict
 from inspector.model.comparison import Comparison
-from inspector.model.device import Device, Remark, Snapshot
+from inspector.model.device import Device, MachineProblem, Snapshot
 from inspector.model.errors import InspectorError
 from inspector.model.progress import CancelToken
 from inspector.model.units import counted
@@ -134,7 +134,9 @@ class CompareDialog(QDialog):
             alike.setdefault((" ".join(remark.message.split())[:300], remark.left_out), []).append(
                 remark.machine
             )
-        lines = [describe_remark(Remark(", ".join(names)[:300], *cause)) for cause, names in alike.items()]
+        lines = [
+            describe_remark(MachineProblem(", ".join(names)[:300], *cause)) for cause, names in alike.items()
+        ]
         if len(lines) > _BANNER_LINES:
             lines[_BANNER_LINES:] = [f"And {len(lines) - _BANNER_LINES:,} more. Export has them all."]
         if text := "\n".join(filter(None, [*lines, self._strays])):
@@ -155,7 +157,7 @@ class CompareDialog(QDialog):
             else "Add a card by name, or a folder of snapshots, to compare."
         )
 
-    def _judge(self, requirements: Sequence[Requirement], token: CancelToken) -> list[Verdict]:
+    def _judge(self, requirements: Sequence[Requirement], token: CancelToken) -> list[MachineVerdict]:
         named = (
             check_each(self._devices, requirements, self._workbench.machine_for, token)
             if self._devices

@@ -6,14 +6,14 @@ from PySide6.QtWidgets import QWidget
 
 from inspector.model.errors import InspectorError
 from inspector.report.export import export
-from inspector.report.sheets import Report
+from inspector.report.sheets import TabularReport
 from inspector.ui.tasks import Task
 from inspector.ui.widgets import show_error
 from inspector.ui.widgets.files import choose_to_save
 from inspector.ui.workbench import Workbench
 
 
-def export_report(parent: QWidget, workbench: Workbench, name: str, report: Report) -> None:
+def export_report(parent: QWidget, workbench: Workbench, name: str, report: TabularReport) -> None:
     def write(path: Path) -> None:
         def written(_: None) -> None:
             workbench.notify(f"Wrote {path}")

@@ -10,17 +10,17 @@ from inspector.devices.requirements.expressions import parse_requirement
 from inspector.devices.requirements.files import read_requirements, to_toml
 from inspector.devices.requirements.requirement import Requirement
 from inspector.files.output import REQUIREMENTS, write_output
-from inspector.model.check import Verdict
+from inspector.model.check import MachineVerdict
 from inspector.model.errors import InspectorError
 from inspector.model.progress import CancelToken
-from inspector.report.sheets import Entry, machines_sheet
+from inspector.report.sheets import SheetCell, machines_sheet
 from inspector.ui import theme
 from inspector.ui.tasks import Task
 from inspector.ui.widgets import Banner, Cell, Row, Table, button, column, row
 from inspector.ui.widgets.files import choose_to_open, choose_to_save
 from inspector.ui.workbench import Workbench
 
-Judge = Callable[[Sequence[Requirement], CancelToken], list[Verdict]]
+Judge = Callable[[Sequence[Requirement], CancelToken], list[MachineVerdict]]
 
 _EXAMPLES = (
     "One requirement on each line, such as  cc>=7.0  shared_per_block>=48KiB  cl_khr_fp64  type==gpu  "
@@ -35,7 +35,7 @@ class RequirementsPage(QWidget):
     def __init__(self, workbench: Workbench, judge: Judge) -> None:
         super().__init__()
         self._settings, self._judge = workbench.settings, judge
-        self.verdicts: list[Verdict] = []
+        self.verdicts: list[MachineVerdict] = []
         self._checking, self._filing = Task(self), Task(self)
         self.editor = QPlainTextEdit(self._settings.get(_SETTING, ""))
         self.editor.setAccessibleName("Requirements, one on each line")
@@ -92,7 +92,7 @@ class RequirementsPage(QWidget):
         lines = map(str.strip, self.editor.toPlainText().splitlines())
         return [line for line in lines if line and not line.startswith("#")]
 
-    def _show(self, verdicts: list[Verdict]) -> None:
+    def _show(self, verdicts: list[MachineVerdict]) -> None:
         self.verdicts = verdicts
         if not verdicts:
             self._refused(InspectorError("There is nothing to check: add a device or a folder."))
@@ -111,7 +111,7 @@ class RequirementsPage(QWidget):
         self.banner.show_message(str(error), "error")
 
 
-def _cell(entry: Entry) -> Cell | str:
+def _cell(entry: SheetCell) -> Cell | str:
     if entry.tone or len(entry.text) > 40:
         return Cell(entry.text, tone=_TONES.get(entry.tone), tip=entry.text if len(entry.text) > 40 else "")
     return entry.text

@@ -7,7 +7,7 @@ from PySide6.QtCore import QAbstractTableModel, QModelIndex, QPersistentModelInd
 from PySide6.QtGui import QColor, QFont, QKeyEvent, QKeySequence, QResizeEvent
 from PySide6.QtWidgets import QApplication, QHeaderView, QTableView
 
-from inspector.model.comparison import Column, Line
+from inspector.model.comparison import ComparedDevice, ComparedProperty
 from inspector.ui import theme
 from inspector.ui.widgets import tooltip
 
@@ -21,12 +21,12 @@ _LONGEST_TEXT = 300
 class _Model(QAbstractTableModel):
     def __init__(self, parent: QTableView) -> None:
         super().__init__(parent)
-        self.columns: list[Column] = []
+        self.columns: list[ComparedDevice] = []
         #: A string is a group's heading.
-        self.rows: list[Line | str] = []
+        self.rows: list[ComparedProperty | str] = []
         self._usual = cache(self._usual_text)
 
-    def replace(self, columns: list[Column], lines: list[Line]) -> None:
+    def replace(self, columns: list[ComparedDevice], lines: list[ComparedProperty]) -> None:
         self.beginResetModel()
         self.columns, self.rows = columns, []
         for index, line in enumerate(lines):
@@ -70,7 +70,7 @@ class _Model(QAbstractTableModel):
     def _usual_text(self, row: int) -> str:
         """What most devices have, or else the first one."""
         line = self.rows[row]
-        assert isinstance(line, Line)
+        assert isinstance(line, ComparedProperty)
         reported = (text for text, value in zip(line.texts, line.values, strict=True) if value is not None)
         return Counter(reported).most_common(1)[0][0]
 
@@ -103,10 +103,10 @@ class ComparisonTable(QTableView):
             header.setHighlightSections(False)
 
     @property
-    def lines(self) -> list[Line]:
-        return [line for line in self._model.rows if isinstance(line, Line)]
+    def lines(self) -> list[ComparedProperty]:
+        return [line for line in self._model.rows if isinstance(line, ComparedProperty)]
 
-    def show_lines(self, columns: list[Column], lines: list[Line]) -> None:
+    def show_lines(self, columns: list[ComparedDevice], lines: list[ComparedProperty]) -> None:
         self._model.replace(columns, lines)
         self._share_width()
 
@@ -120,7 +120,9 @@ class ComparisonTable(QTableView):
             return
         chosen = {index.row() for index in self.selectedIndexes()}
         lines = [
-            line for row, line in enumerate(self._model.rows) if row in chosen and isinstance(line, Line)
+            line
+            for row, line in enumerate(self._model.rows)
+            if row in chosen and isinstance(line, ComparedProperty)
         ]
         rows = [["", *(column.heading for column in self._model.columns)]]
         rows += [[line.label, *line.texts] for line in lines or self.lines]

@@ -24,7 +24,7 @@ _TITLES = ("Summary", "Properties", "Extensions")
 _PROBE_CHANNEL = "probe"
 
 
-class _WhenShown(QWidget):
+class _LazyPanel(QWidget):
     """Makes its panel when it is first needed, which keeps that out of the window's start."""
 
     def __init__(self, make: Callable[[], QWidget]) -> None:
@@ -59,8 +59,8 @@ class DevicePage(QWidget):
         self.copy_button = button("Copy", self.copy, icon="copy", tip="Copy the rows that are shown, as text")
         self.banner = Banner()
         self.summary, self.properties, self.extensions = SummaryView(), properties_view(), extensions_view()
-        self.atomics = _WhenShown(partial(AtomicsPanel, workbench))
-        self.doctor = _WhenShown(partial(DoctorPanel, workbench))
+        self.atomics = _LazyPanel(partial(AtomicsPanel, workbench))
+        self.doctor = _LazyPanel(partial(DoctorPanel, workbench))
         self._views: list[SummaryView | RowsView] = [self.summary, self.properties, self.extensions]
         self.tabs = QTabWidget()
         self.tabs.setAccessibleName("Device")

@@ -5,7 +5,7 @@ from itertools import groupby
 
 from PySide6.QtWidgets import QApplication, QMenu, QWidget
 
-from inspector.hardware.properties import Row
+from inspector.hardware.properties import PropertyRow
 from inspector.ui import widgets
 from inspector.ui.widgets import Cell, Table, TextView, column
 
@@ -14,10 +14,12 @@ _LONGEST_CELL = 300
 
 
 class RowsView(QWidget):
-    def __init__(self, name: str, columns: dict[str, int], cells: Callable[[Row], Sequence[Cell]]) -> None:
+    def __init__(
+        self, name: str, columns: dict[str, int], cells: Callable[[PropertyRow], Sequence[Cell]]
+    ) -> None:
         """`columns` gives each header its width. The last takes what is left."""
         super().__init__()
-        self.rows: list[Row] = []
+        self.rows: list[PropertyRow] = []
         self._cells = cells
         self._widths = list(columns.values())
         self.table = Table(name, list(columns))
@@ -29,7 +31,7 @@ class RowsView(QWidget):
         self.setLayout(column((self.table, 1), self.detail, margin=(12, 10, 12, 12)))
         self.setFocusProxy(self.table)
 
-    def show_rows(self, rows: list[Row], empty: str) -> None:
+    def show_rows(self, rows: list[PropertyRow], empty: str) -> None:
         self.rows, self.table.empty = rows, empty
         self.table.set_rows(
             [
@@ -43,7 +45,7 @@ class RowsView(QWidget):
             self.table.setColumnWidth(len(self._widths) - 1, self._widths.pop())
         self._spell_out(self.table.current_data)
 
-    def _spell_out(self, row: Row | None) -> None:
+    def _spell_out(self, row: PropertyRow | None) -> None:
         if row is None:
             self.detail.clear()
             return
@@ -51,7 +53,7 @@ class RowsView(QWidget):
         raw = f"{row.name} {'=' if row.known else 'failed:'} {row.raw}" if row.raw else ""
         self.detail.setPlainText("\n".join(filter(None, [value, row.meaning, raw])))
 
-    def _extend_menu(self, menu: QMenu, row: Row | None) -> None:
+    def _extend_menu(self, menu: QMenu, row: PropertyRow | None) -> None:
         if row:
             menu.addAction("Copy API &Name", lambda: QApplication.clipboard().setText(row.name))
         if row and row.raw:
@@ -59,7 +61,7 @@ class RowsView(QWidget):
 
 
 def properties_view() -> RowsView:
-    def cells(row: Row) -> list[Cell]:
+    def cells(row: PropertyRow) -> list[Cell]:
         return [
             Cell(row.label, tip=row.meaning),
             Cell(row.text[:_LONGEST_CELL], tip=row.raw, tone=None if row.known else "muted"),
@@ -71,7 +73,7 @@ def properties_view() -> RowsView:
 
 
 def extensions_view() -> RowsView:
-    def cells(row: Row) -> list[Cell]:
+    def cells(row: PropertyRow) -> list[Cell]:
         return [Cell(row.name, tip=row.name), Cell(row.text), Cell(row.meaning, tip=row.meaning)]
 
     return RowsView("Extensions", {"Extension": 300, "Version": 70, "Meaning": 100}, cells)

@@ -7,9 +7,9 @@ from PySide6.QtCore import Qt, QTimer
 from PySide6.QtGui import QResizeEvent, QShowEvent
 from PySide6.QtWidgets import QBoxLayout, QFrame, QScrollArea, QWidget
 
-from inspector.hardware.properties import Row
+from inspector.hardware.properties import PropertyRow
 from inspector.ui import theme
-from inspector.ui.widgets import Card, Label, column, row
+from inspector.ui.widgets import CardFrame, Label, column, row
 
 _NARROWEST_FOR_TWO_COLUMNS = 760
 _LONGEST_VALUE = 300
@@ -18,7 +18,7 @@ _LONGEST_VALUE = 300
 class SummaryView(QScrollArea):
     def __init__(self) -> None:
         super().__init__()
-        self.rows: list[Row] = []
+        self.rows: list[PropertyRow] = []
         self._cards: list[_Facts] = []
         self._empty = Label(role="muted")
         self._sides = [column(None), column(None)]
@@ -33,7 +33,7 @@ class SummaryView(QScrollArea):
         self.setVerticalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOn)
         self.setAccessibleName("Summary")
         #: Laying out rich text is slow, so each card takes a turn of the event loop to itself.
-        self._unfilled: list[tuple[_Facts, str, list[Row]]] = []
+        self._unfilled: list[tuple[_Facts, str, list[PropertyRow]]] = []
         self._timer = QTimer(self)
         self._timer.setSingleShot(True)
         self._timer.timeout.connect(self._fill_next)
@@ -43,7 +43,7 @@ class SummaryView(QScrollArea):
     def busy(self) -> bool:
         return self._timer.isActive()
 
-    def show_rows(self, rows: list[Row], empty: str) -> None:
+    def show_rows(self, rows: list[PropertyRow], empty: str) -> None:
         self.rows = rows
         self._empty.setText(empty)
         self._empty.setHidden(bool(rows))
@@ -88,7 +88,7 @@ class SummaryView(QScrollArea):
             self._timer.start()
 
 
-class _Facts(Card):
+class _Facts(CardFrame):
     """One label holds the whole table, so that any part of it can be selected and copied."""
 
     def __init__(self) -> None:
@@ -99,7 +99,7 @@ class _Facts(Card):
         self._body.setTextFormat(Qt.TextFormat.RichText)
         self.setLayout(column(self._title, self._body, margin=(12, 8, 12, 8), spacing=2))
 
-    def show_facts(self, title: str, facts: list[Row]) -> None:
+    def show_facts(self, title: str, facts: list[PropertyRow]) -> None:
         self._title.setText(title)
         self._body.setText(
             f'<table width="100%" cellpadding="2" cellspacing="0">{"".join(map(_line, facts))}</table>'
@@ -107,7 +107,7 @@ class _Facts(Card):
         self.setAccessibleName(title)
 
 
-def _line(fact: Row) -> str:
+def _line(fact: PropertyRow) -> str:
     label, text, meaning = (
         html.escape(part[:_LONGEST_VALUE]) for part in (fact.label, fact.text, fact.meaning)
     )

@@ -10,12 +10,12 @@ from PySide6.QtWidgets import QApplication, QFrame, QScrollArea, QWidget
 from inspector.devices.doctor.examine import examine
 from inspector.model.device import Snapshot
 from inspector.model.errors import InspectorError
-from inspector.model.survey import Diagnosis, DoctorReport
+from inspector.model.survey import DoctorCheck, DoctorReport
 from inspector.ui import theme
 from inspector.ui.tasks import Task
-from inspector.ui.widgets import Card, ElidedLabel, EmptyState, Label, button, column, row
+from inspector.ui.widgets import CardFrame, ElidedLabel, EmptyState, Label, button, column, row
 from inspector.ui.widgets.messages import Glyph
-from inspector.ui.widgets.text import Role
+from inspector.ui.widgets.text import LabelRole
 from inspector.ui.workbench import Host, Workbench
 
 
@@ -80,7 +80,7 @@ class DoctorPanel(QWidget):
         QApplication.clipboard().setText("\n".join(lines))
 
 
-def _card(check: Diagnosis) -> QWidget:
+def _card(check: DoctorCheck) -> QWidget:
     serious = check.level in ("error", "warning")
     texts = column(_prose(check.message, "strong" if serious else ""), spacing=2)
     if check.fix:
@@ -88,13 +88,13 @@ def _card(check: Diagnosis) -> QWidget:
     glyph = Glyph("success" if check.level == "ok" else check.level)
     layout = row(glyph, (texts, 1), margin=(10, 7, 10, 7))
     layout.setAlignment(glyph, Qt.AlignmentFlag.AlignTop)
-    card = Card()
+    card = CardFrame()
     card.setAccessibleName(f"{check.level}: {check.message}")
     card.setLayout(layout)
     return card
 
 
-def _prose(text: str, role: Role) -> Label:
+def _prose(text: str, role: LabelRole) -> Label:
     """What stands in backticks is a command, and is set as one."""
     code = f'<span style="font-family: {html.escape(theme.monospace_font().family())}">\\1</span>'
     label = Label(role=role, wrap=True, selectable=True)

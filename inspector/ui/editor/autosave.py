@@ -24,7 +24,7 @@ _SETTLING_MS = 150
 _LONGEST_REMEMBERED_TEXT = 50_000
 
 
-class _Remembered(msgspec.Struct, omit_defaults=True):
+class _SavedTab(msgspec.Struct, omit_defaults=True):
     """A tab, as the settings hold it."""
 
     title: str
@@ -127,9 +127,9 @@ class Autosave(QObject):
         if present := [path for path in wanted - watched if Path(path).exists()]:
             self._watcher.addPaths(present)
 
-    def _remembered(self) -> list[_Remembered]:
+    def _remembered(self) -> list[_SavedTab]:
         try:
-            return msgspec.convert(self._settings.get("open_files", []), list[_Remembered])
+            return msgspec.convert(self._settings.get("open_files", []), list[_SavedTab])
         except msgspec.ValidationError:
             return []
 
@@ -153,9 +153,9 @@ class Autosave(QObject):
             )
         self.watch_files()
 
-    def _describe(self, file: OpenFile) -> _Remembered:
+    def _describe(self, file: OpenFile) -> _SavedTab:
         small = file.edit.document().characterCount() < _LONGEST_REMEMBERED_TEXT
-        return _Remembered(
+        return _SavedTab(
             title=file.title,
             key=file.key,
             path=str(file.path) if file.path else None,

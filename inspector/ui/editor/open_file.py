@@ -119,7 +119,7 @@ class OpenFile(QWidget):
             options=self.choices.options,
         )
 
-    def note_stored(self, disk: stored.Stored) -> None:
+    def note_stored(self, disk: stored.DiskFile) -> None:
         self.stored_as, self.digest, self.original = disk.stored_as, disk.digest, disk.data
 
     def reopen_with(self, encoding: str) -> None:
@@ -180,14 +180,14 @@ class OpenFile(QWidget):
                 {"Reload": lambda: self._take(disk), "Keep Mine": lambda: self._keep_over(disk)},
             )
 
-    def _take(self, disk: stored.Stored) -> None:
+    def _take(self, disk: stored.DiskFile) -> None:
         """Undo brings the former text back."""
         self.note_stored(disk)
         editing.replace_text(self.edit.document(), disk.text)
         self.edit.document().setModified(False)
         self.banner.hide()
 
-    def _keep_over(self, disk: stored.Stored) -> None:
+    def _keep_over(self, disk: stored.DiskFile) -> None:
         self.digest = disk.digest
         self.banner.hide()
         self.state_changed.emit()

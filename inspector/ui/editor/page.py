@@ -21,7 +21,7 @@ from inspector.ui.editor.builder import Builder
 from inspector.ui.editor.find_bar import FindBar
 from inspector.ui.editor.follow_ups import FollowUps
 from inspector.ui.editor.open_file import OpenFile
-from inspector.ui.editor.results import Results
+from inspector.ui.editor.results import BuildPanes
 from inspector.ui.editor.tabs import Tabs
 from inspector.ui.editor.welcome import Welcome
 from inspector.ui.resources.panel import ResourcePanel
@@ -51,7 +51,7 @@ class EditorPage(QStackedWidget):
         yield
         resources = ResourcePanel(self._workbench)
         yield
-        self.results = Results(self._workbench, resources)
+        self.results = BuildPanes(self._workbench, resources)
         yield
         self._lay_out()
         self._connect()

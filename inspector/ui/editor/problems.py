@@ -25,7 +25,7 @@ _MOST_ROWS = 500
 _LONGEST_TEXT = 5000
 
 
-class _TwoLines(QStyledItemDelegate):
+class _TwoLineDelegate(QStyledItemDelegate):
     """A tree view wraps text, but makes no room for it."""
 
     def __init__(self, table: Table) -> None:
@@ -56,7 +56,7 @@ class Problems(QStackedWidget):
         self.table.setAlternatingRowColors(False)
         self.table.setUniformRowHeights(False)
         self.table.setWordWrap(True)
-        self.table.setItemDelegateForColumn(1, _TwoLines(self.table))
+        self.table.setItemDelegateForColumn(1, _TwoLineDelegate(self.table))
         self.table.header().sectionResized.connect(self.table.scheduleDelayedItemsLayout)
         self.table.header().setSectionResizeMode(0, QHeaderView.ResizeMode.ResizeToContents)
         self.table.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)

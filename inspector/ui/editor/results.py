@@ -16,7 +16,7 @@ _LONGEST_LOG = 200_000
 _LONGEST_LOG_LINE = 4000
 
 
-class Results(QTabWidget):
+class BuildPanes(QTabWidget):
     def __init__(self, workbench: Workbench, resources: ResourcePanel) -> None:
         super().__init__()
         self._settings = workbench.settings

@@ -13,7 +13,7 @@ from inspector.model.source import MAX_SOURCE_BYTES
 LONGEST_LINE = 100_000
 
 
-class Stored(NamedTuple):
+class DiskFile(NamedTuple):
     text: str
     stored_as: FileEncoding
     data: bytes
@@ -23,13 +23,13 @@ class Stored(NamedTuple):
         return hashlib.sha256(self.data).hexdigest()
 
 
-def read(path: Path, encoding: str | None = None) -> Stored:
+def read(path: Path, encoding: str | None = None) -> DiskFile:
     if path.exists() and not path.is_file():
         raise InspectorError(f"{path} is not an ordinary file.")
     data = read_bytes(path, MAX_SOURCE_BYTES)
     text, stored_as = decode(data, str(path), encoding)
     check_size(text, str(path))
-    return Stored(text, stored_as, data)
+    return DiskFile(text, stored_as, data)
 
 
 def check_size(text: str, name: str) -> None:
@@ -42,8 +42,8 @@ def check_size(text: str, name: str) -> None:
         )
 
 
-def write(path: Path, text: str, stored_as: FileEncoding, original: bytes | None) -> Stored:
+def write(path: Path, text: str, stored_as: FileEncoding, original: bytes | None) -> DiskFile:
     """`original` is what the text was edited from. Raises UnicodeEncodeError as `encode_edited` does."""
     data = stored_as.encode(text) if original is None else encode_edited(original, stored_as, text)
     write_atomically(path, data)
-    return Stored(text, stored_as, data)
+    return DiskFile(text, stored_as, data)

@@ -16,7 +16,7 @@ _MOST_CARDS = 40
 _LONGEST_TEXT = 1500
 
 
-class Answers(QTextBrowser):
+class ExplanationView(QTextBrowser):
     line_chosen = Signal(int)
     demo_chosen = Signal(str)
 

@@ -23,7 +23,7 @@ from inspector.model.launch import LaunchShape
 from inspector.model.progress import CancelToken
 from inspector.model.units import parse_dimensions
 from inspector.ui import theme
-from inspector.ui.explain.answers import Answers
+from inspector.ui.explain.answers import ExplanationView
 from inspector.ui.tasks import Task
 from inspector.ui.widgets import ElidedLabel, EmptyState, Label, button, column, row, set_property, tooltip
 from inspector.ui.workbench import Workbench
@@ -57,7 +57,7 @@ class ExplainDialog(QDialog):
         self.device.setMinimumContentsLength(24)
         self.block = QLineEdit(placeholderText="from the text")
         self.block.setFixedWidth(120)
-        self.answers = Answers()
+        self.answers = ExplanationView()
         self.message = EmptyState()
         self.status = ElidedLabel(role="muted")
         self.open_code = button("Open Code in Editor", self._open_code, icon="code")

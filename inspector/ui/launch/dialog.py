@@ -15,7 +15,7 @@ from inspector.model.finding import Finding
 from inspector.model.launch import LaunchShape
 from inspector.model.source import Source
 from inspector.ui.launch.arguments_form import ArgumentsForm
-from inspector.ui.launch.results import Results
+from inspector.ui.launch.results import LaunchResults
 from inspector.ui.resources.shape_fields import ShapeFields
 from inspector.ui.tasks import Task
 from inspector.ui.widgets import Label, button, column, row
@@ -68,7 +68,7 @@ class LaunchDialog(QDialog):
         self.launch_button = button("Launch", self.launch, icon="play", primary=True)
         self.launch_button.setDefault(True)
         self.stop_button = button("Stop", self.stop, icon="stop")
-        self.results = Results(workbench.settings)
+        self.results = LaunchResults(workbench.settings)
         self.results.finding_chosen.connect(self._go_to)
         self._arguments = QScrollArea()
         self._lay_out()

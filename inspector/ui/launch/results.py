@@ -32,7 +32,7 @@ _PAGE = 256
 _PRINTED_LINES = 2000
 
 
-class Results(QWidget):
+class LaunchResults(QWidget):
     #: Carries a `Finding`.
     finding_chosen = Signal(object)
 

@@ -15,7 +15,7 @@ from inspector.model.errors import InspectorError, NeedsConsent
 from inspector.model.launch import LaunchShape
 from inspector.model.progress import CancelToken, Progress
 from inspector.report.kernel_table import reported_columns, short_names, summary_of
-from inspector.ui.project.rows import Place, fit_columns, kernel_rows, problem_rows
+from inspector.ui.project.rows import RowTarget, fit_columns, kernel_rows, problem_rows
 from inspector.ui.tasks import Task
 from inspector.ui.widgets import Banner, ElidedLabel, SearchField, Table, button, column, row
 from inspector.ui.workbench import Workbench
@@ -226,6 +226,6 @@ class ProjectPanel(QWidget):
         self.kernels.search(text)
         self.problems.search(text)
 
-    def _open(self, place: Place) -> None:
+    def _open(self, place: RowTarget) -> None:
         if not place.file.lower().endswith(".cubin"):
             self._workbench.open_file(place.file, place.line, self._settings[place.build])

@@ -7,14 +7,14 @@ from PySide6.QtCore import Qt
 
 from inspector.model.build import Build, Kernel
 from inspector.model.finding import SEVERITY_ORDER, Finding
-from inspector.report.kernel_table import Column, verdict_of
+from inspector.report.kernel_table import KernelColumn, verdict_of
 from inspector.ui.widgets import Cell, Row, Table
 
 #: Pixels, for the kernel's name and for the other columns of text.
 _WIDEST = (280, 190)
 
 
-class Place(NamedTuple):
+class RowTarget(NamedTuple):
     """What a row leads to. `build` counts from 0, and `item` tells apart the rows of one line."""
 
     build: int
@@ -23,7 +23,7 @@ class Place(NamedTuple):
     item: str
 
 
-def kernel_rows(builds: Sequence[Build], columns: Sequence[Column], names: dict[str, str]) -> list[Row]:
+def kernel_rows(builds: Sequence[Build], columns: Sequence[KernelColumn], names: dict[str, str]) -> list[Row]:
     return [
         Row(
             [
@@ -35,7 +35,7 @@ def kernel_rows(builds: Sequence[Build], columns: Sequence[Column], names: dict[
                 _verdict(kernel),
                 *(_figure(column, kernel) for column in columns),
             ],
-            Place(index, kernel.file or built.file, kernel.line, kernel.name),
+            RowTarget(index, kernel.file or built.file, kernel.line, kernel.name),
         )
         for index, built in enumerate(builds)
         for kernel in built.kernels
@@ -55,7 +55,7 @@ def fit_columns(table: Table, figures: int) -> None:
         table.setColumnWidth(column, max(label + 24, table.sizeHintForColumn(column)))
 
 
-def _figure(column: Column, kernel: Kernel) -> Cell:
+def _figure(column: KernelColumn, kernel: Kernel) -> Cell:
     value = column.value(kernel)
     return Cell(column.text(kernel), number=value, right=True, tone="muted" if value is None else None)
 
@@ -84,7 +84,7 @@ def problem_rows(builds: Sequence[Build], names: dict[str, str]) -> list[Row]:
                 ),
                 _message(finding),
             ],
-            Place(index, finding.file, finding.line, finding.message),
+            RowTarget(index, finding.file, finding.line, finding.message),
         )
         for index, finding in sorted(unique.values(), key=lambda pair: SEVERITY_ORDER[pair[1].severity])
     ]

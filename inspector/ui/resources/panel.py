@@ -20,14 +20,14 @@ from inspector.ui.resources.gauges import GaugeList
 from inspector.ui.resources.occupancy_plot import OccupancyPlot
 from inspector.ui.resources.shape_fields import ShapeFields
 from inspector.ui.widgets import Banner, EmptyState, Label, button, column, row, tool_button, tooltip
-from inspector.ui.widgets.messages import Level
+from inspector.ui.widgets.messages import BannerLevel
 from inspector.ui.workbench import Workbench, device_key
 
 _FILES_REMEMBERED = 64
 
 
 @dataclass(frozen=True)
-class _Shown:
+class _KernelFigures:
     """The last build of a file that gave figures, and the kernels of the one before it."""
 
     source: Source
@@ -52,8 +52,10 @@ class ResourcePanel(QWidget):
         self._workbench = workbench
         #: For each file and device, what each compiler last gave, with the latest of them at the end.
         #: Compilers are kept apart, since a change of compiler is no change of the code.
-        self._history: LRUCache[tuple[str, str], dict[str | None, _Shown]] = LRUCache(_FILES_REMEMBERED)
-        self._shown: _Shown | None = None
+        self._history: LRUCache[tuple[str, str], dict[str | None, _KernelFigures]] = LRUCache(
+            _FILES_REMEMBERED
+        )
+        self._shown: _KernelFigures | None = None
         self._stale = False
         self._emitted = LaunchShape()
         self.chooser = QComboBox()
@@ -129,7 +131,7 @@ class ResourcePanel(QWidget):
             former = by_compiler.pop(build.compiler, None)
             same = former and (former.source, former.settings.options) == (source, settings.options)
             earlier = [] if not former else former.earlier if same else former.kernels
-            by_compiler[build.compiler] = _Shown(
+            by_compiler[build.compiler] = _KernelFigures(
                 source, device, settings, build.kernels, earlier, build.caveat
             )
             self._history[key] = by_compiler
@@ -181,7 +183,7 @@ class ResourcePanel(QWidget):
         dialog.show()
         return dialog
 
-    def _settings(self, shown: _Shown) -> BuildSettings:
+    def _settings(self, shown: _KernelFigures) -> BuildSettings:
         """On a channel of their own, a dialog's builds never hold up the editor's."""
         return replace(shown.settings, shape=self.shape, channel="aside")
 
@@ -190,7 +192,7 @@ class ResourcePanel(QWidget):
         self.empty.show_message(title, hint, "chart")
         self._pages.setCurrentIndex(0)
 
-    def _show(self, shown: _Shown) -> None:
+    def _show(self, shown: _KernelFigures) -> None:
         self._shown = shown
         titles = [kernel.name for kernel in shown.kernels]
         if titles != [self.chooser.itemText(index) for index in range(self.chooser.count())]:
@@ -214,7 +216,9 @@ class ResourcePanel(QWidget):
         launch = kernel.launch
         self.chooser.setToolTip(tooltip(self.chooser.currentText()))
         self.fields.set_defaults(Subject(kernel, device, LaunchShape(block=shape.block)).shape)
-        level: Level = "note" if not launch or launch.fits is None else "success" if launch.fits else "error"
+        level: BannerLevel = (
+            "note" if not launch or launch.fits is None else "success" if launch.fits else "error"
+        )
         reasons = [f"{each.explanation} {each.fix}" for each in findings if each.code.startswith("launch-")]
         sentences = reasons or advice(launch, kernel, device, shape)
         if self._stale:

@@ -10,7 +10,7 @@ from PySide6.QtCore import QPointF
 from PySide6.QtGui import QColor
 from PySide6.QtWidgets import QGraphicsPolygonItem, QToolTip, QWidget
 
-from inspector.demos.chart import Chart, Curve, Mark
+from inspector.demos.chart import Chart, PlottedPoint, PlottedSeries
 from inspector.ui import theme
 from inspector.ui.plots import new_plot, restyle
 from inspector.ui.run import styles
@@ -37,7 +37,7 @@ class ChartView(QWidget):
         self.setLayout(column(self.plot))
         self.chart: Chart | None = None
         #: The mark that has the ring around it.
-        self.picked: Mark | None = None
+        self.picked: PlottedPoint | None = None
         self._hidden: Collection[str | int] = ()
         #: Only curves that have changed are drawn again, which keeps a live plot quick.
         self._drawn: dict[tuple[int, str], tuple[object, list[Any]]] = {}
@@ -47,7 +47,7 @@ class ChartView(QWidget):
         theme.changed.connect(self._recolour)
 
     @property
-    def curves(self) -> list[Curve]:
+    def curves(self) -> list[PlottedSeries]:
         """Those that are not hidden."""
         curves = self.chart.curves if self.chart else []
         return [
@@ -71,23 +71,23 @@ class ChartView(QWidget):
                 self._drawn[key] = (self._inputs(curve), self._draw(curve))
         self.pick(None)
 
-    def pick(self, mark: Mark | None) -> None:
+    def pick(self, mark: PlottedPoint | None) -> None:
         self.picked = mark
         spots = [{"pos": self._place(mark)}] if mark else []
         self._ring.setData(spots, pen=pyqtgraph.mkPen(theme.colour("text"), width=1.5))
 
-    def scene_position(self, mark: Mark) -> QPointF:
+    def scene_position(self, mark: PlottedPoint) -> QPointF:
         position: QPointF = self.plot.getViewBox().mapViewToScene(QPointF(*self._place(mark)))
         return position
 
-    def _inputs(self, curve: Curve) -> object:
+    def _inputs(self, curve: PlottedSeries) -> object:
         has_untimed = any(mark.y is None for mark in curve.marks)
         return curve, self.chart and self.chart.logarithmic, has_untimed and self._untimed_y
 
     def _scaled(self, value: float) -> float:
         return math.log10(max(value, 1e-12)) if self.chart and self.chart.logarithmic else value
 
-    def _place(self, mark: Mark) -> tuple[float, float]:
+    def _place(self, mark: PlottedPoint) -> tuple[float, float]:
         return self._scaled(max(mark.x, 0.5)), self._untimed_y if mark.y is None else self._scaled(mark.y)
 
     def _label_axes(self, chart: Chart) -> None:
@@ -127,7 +127,7 @@ class ChartView(QWidget):
         values = _logarithmic_ticks(low, high) if is_logarithmic else _linear_ticks(low, high)
         return [(self._scaled(value), _short(value)) for value in values]
 
-    def _draw(self, curve: Curve) -> list[Any]:
+    def _draw(self, curve: PlottedSeries) -> list[Any]:
         style = styles.style_of(curve)
         timed = [mark for mark in curve.marks if mark.y is not None]
         items = [self._band(timed, style.colour)] if len(timed) > 1 else []
@@ -148,7 +148,7 @@ class ChartView(QWidget):
             self.plot.addItem(item, ignoreBounds=True)
         return items
 
-    def _band(self, marks: list[Mark], colour: QColor) -> Any:
+    def _band(self, marks: list[PlottedPoint], colour: QColor) -> Any:
         """From the fastest launch to the slowest."""
         outline = [self._place(mark._replace(y=mark.low)) for mark in marks]
         outline += [self._place(mark._replace(y=mark.high)) for mark in reversed(marks)]
@@ -159,7 +159,7 @@ class ChartView(QWidget):
         return band
 
     def _hover(self, position: QPointF) -> None:
-        def distance(mark: Mark) -> float:
+        def distance(mark: PlottedPoint) -> float:
             return (self.scene_position(mark) - position).manhattanLength()
 
         nearest = min((mark for curve in self.curves for mark in curve.marks), key=distance, default=None)

@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QMenu, QWidget
 from inspector.demos.history import History
 from inspector.demos.take_home import LOCK_FILES, export_lock
 from inspector.model.device import API_NAMES, Api
-from inspector.report.export import PICTURE_SUFFIXES, SUFFIXES, write_data
+from inspector.report.export import PICTURE_SUFFIXES, SUFFIXES, export_runs
 from inspector.ui.run.picture import draw_picture
 from inspector.ui.run.plot_panel import PlotPanel
 from inspector.ui.tasks import Task
@@ -35,7 +35,7 @@ class Exports:
     def save_results(self, path: Path) -> None:
         """What is on the plot, in the format of the suffix."""
         if path.suffix.lower() not in PICTURE_SUFFIXES:
-            self._save(path, partial(write_data, self._history().shown_as_results, path))
+            self._save(path, partial(export_runs, self._history().shown_as_results, path))
         elif self._plot.chart:
             self._save(path, draw_picture([self._plot.chart], path, self._plot.legend.hidden))
 

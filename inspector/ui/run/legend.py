@@ -5,7 +5,7 @@ from PySide6.QtGui import QIcon, QKeyEvent, QPainter, QPixmap, QResizeEvent
 from PySide6.QtWidgets import QListWidget, QListWidgetItem
 
 from inspector.ui import theme
-from inspector.ui.run.styles import Entry, draw_sample
+from inspector.ui.run.styles import LegendEntry, draw_sample
 from inspector.ui.widgets import tooltip
 
 _SAMPLE = QSize(24, 16)
@@ -19,7 +19,7 @@ class Legend(QListWidget):
         super().__init__()
         #: Variants' names and runs' numbers.
         self.hidden: set[str | int] = set()
-        self._entries: list[Entry] = []
+        self._entries: list[LegendEntry] = []
         self.setAccessibleName("Legend")
         self.setAccessibleDescription("The space bar hides or shows a series.")
         self.setProperty("flat", True)
@@ -31,7 +31,7 @@ class Legend(QListWidget):
         self.itemClicked.connect(self._toggle)
         self.itemDoubleClicked.connect(self._show_alone)
 
-    def show_entries(self, entries: list[Entry]) -> None:
+    def show_entries(self, entries: list[LegendEntry]) -> None:
         if entries == self._entries:
             return
         self._entries, current = entries, self.currentRow()
@@ -91,7 +91,7 @@ class Legend(QListWidget):
             item.setForeground(theme.colour("muted" if is_hidden or entry.toggles is None else "text"))
             item.setData(Qt.ItemDataRole.AccessibleTextRole, entry.label + ", hidden" * is_hidden)
 
-    def _icon(self, entry: Entry) -> QIcon:
+    def _icon(self, entry: LegendEntry) -> QIcon:
         pixmap = QPixmap(_SAMPLE * 2)
         pixmap.setDevicePixelRatio(2)
         pixmap.fill(Qt.GlobalColor.transparent)

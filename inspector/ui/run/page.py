@@ -19,7 +19,7 @@ from inspector.demos.sweeps import compiler_options
 from inspector.model.build import BuildSettings
 from inspector.model.device import API_NAMES, Api, Device
 from inspector.model.errors import InspectorError
-from inspector.model.measurement import Results, Run
+from inspector.model.measurement import DemoResults, Run
 from inspector.model.progress import CancelToken, Progress
 from inspector.model.source import Source
 from inspector.ui.run.controls import Controls
@@ -35,7 +35,7 @@ from inspector.ui.workbench import Workbench
 _REDRAW_EVERY = 120
 
 
-class _Lock(NamedTuple):
+class _UserLock(NamedTuple):
     name: str
     api: Api
     #: A file is read again for each run, so that it can be edited in between.
@@ -53,7 +53,7 @@ class RunPage(QWidget):
         self.run: Run | None = None
         self.demo_name = ""
         self._histories: defaultdict[str, History] = defaultdict(History)
-        self._lock: _Lock | None = None
+        self._lock: _UserLock | None = None
         #: The history of the run that is going on, and its key there once it has begun.
         self._live: tuple[History, int] | None = None
         self._running, self._reading = Task(self), Task(self)
@@ -103,7 +103,7 @@ class RunPage(QWidget):
         task.running_changed.connect(task.deleteLater)
 
     def test_lock(self, source: Source) -> None:
-        self._try_lock(_Lock(PurePath(source.name).name, source.api, lambda: source))
+        self._try_lock(_UserLock(PurePath(source.name).name, source.api, lambda: source))
 
     def start(self, quick: bool = False) -> None:
         self._start(self._device, quick=quick or self.controls.quick.isChecked())
@@ -222,7 +222,7 @@ class RunPage(QWidget):
     def _show_error(self, error: InspectorError) -> None:
         self.banner.show_message(str(error), "error")
 
-    def _show_saved(self, results: Results) -> None:
+    def _show_saved(self, results: DemoResults) -> None:
         for run in results.runs:
             self._histories[run.demo].add(run, results.date, overlay=True)
         demos = [run.demo for run in results.runs]
@@ -317,7 +317,7 @@ class RunPage(QWidget):
 
             self._reading.start(
                 lambda _: read(),
-                lambda source: self._try_lock(_Lock(path.name, source.api, read)),
+                lambda source: self._try_lock(_UserLock(path.name, source.api, read)),
                 self._show_error,
             )
 
@@ -326,7 +326,7 @@ class RunPage(QWidget):
             self, self._workbench.settings, "Choose a File With acquire and release", filters, chosen
         )
 
-    def _try_lock(self, lock: _Lock) -> None:
+    def _try_lock(self, lock: _UserLock) -> None:
         self._lock = lock
         self.show_demo(LOCK_DEMO)
         self.start()

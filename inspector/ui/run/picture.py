@@ -14,7 +14,7 @@ from inspector.files.output import PNG, kind_by_suffix, write_output
 from inspector.model.errors import InspectorError
 from inspector.ui import theme
 from inspector.ui.run.chart_view import ChartView
-from inspector.ui.run.styles import Entry, draw_sample, key_of
+from inspector.ui.run.styles import LegendEntry, draw_sample, key_of
 
 _WIDTH = 960
 _MARGIN = 20
@@ -75,7 +75,7 @@ class _Panel:
         heading.setBold(True)
         heading.setPointSizeF(self._font.pointSizeF() * 1.3)
         self._texts: list[tuple[QRect, str, QFont, theme.Tone]] = []
-        self._key: list[tuple[QRect, Entry]] = []
+        self._key: list[tuple[QRect, LegendEntry]] = []
         self.height = _MARGIN
         self._add_text(chart.title, heading, "text")
         self._add_text(chart.sentence, self._font, "text")
@@ -119,7 +119,7 @@ class _Panel:
         self._texts.append((room, text, font, tone))
         self.height += room.height() + 4
 
-    def _add_key(self, entries: list[Entry]) -> None:
+    def _add_key(self, entries: list[LegendEntry]) -> None:
         left = _MARGIN
         for entry in entries[:80]:
             entry = entry._replace(label=entry.label[:120])

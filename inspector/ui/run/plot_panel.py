@@ -6,13 +6,13 @@ from functools import cached_property
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QCheckBox, QComboBox, QStackedWidget, QWidget
 
-from inspector.demos.chart import Chart, Layer, View, chart_of
+from inspector.demos.chart import Chart, ChartOptions, PlottedRun, chart_of
 from inspector.ui import theme
 from inspector.ui.run.chart_view import ChartView
 from inspector.ui.run.legend import Legend
 from inspector.ui.run.styles import key_of
 from inspector.ui.settings import Settings
-from inspector.ui.widgets import Card, EmptyState, Label, column, row, tooltip
+from inspector.ui.widgets import CardFrame, EmptyState, Label, column, row, tooltip
 
 _LONGEST_TEXT = 700
 
@@ -23,7 +23,7 @@ class PlotPanel(QStackedWidget):
     def __init__(self, settings: Settings) -> None:
         super().__init__()
         self._settings = settings
-        self._layers: Sequence[Layer] = ()
+        self._layers: Sequence[PlottedRun] = ()
         self._is_live = False
         self.chart: Chart | None = None
         self.empty = EmptyState()
@@ -40,7 +40,7 @@ class PlotPanel(QStackedWidget):
         self.logarithmic.setChecked(settings.get("run_logarithmic", True))
         self.legend = Legend()
         self._card_column = column(self.legend, margin=6, spacing=2)
-        card = Card()
+        card = CardFrame()
         card.setLayout(self._card_column)
         controls = row(self.sweep, self.measure, self.logarithmic, None)
         self._filled = QWidget()
@@ -61,10 +61,12 @@ class PlotPanel(QStackedWidget):
         return view
 
     @property
-    def view(self) -> View:
-        return View(self.sweep.currentData(), self.measure.currentIndex() == 1, self.logarithmic.isChecked())
+    def view(self) -> ChartOptions:
+        return ChartOptions(
+            self.sweep.currentData(), self.measure.currentIndex() == 1, self.logarithmic.isChecked()
+        )
 
-    def show_layers(self, layers: Sequence[Layer], *, is_live: bool = False) -> None:
+    def show_layers(self, layers: Sequence[PlottedRun], *, is_live: bool = False) -> None:
         """A run that `is_live` has no result to state yet."""
         if [run.demo for run, _ in layers] != [run.demo for run, _ in self._layers]:
             same_demo = layers and self._layers and layers[0].run.demo == self._layers[0].run.demo

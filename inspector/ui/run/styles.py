@@ -7,7 +7,7 @@ from pyqtgraph.graphicsItems.ScatterPlotItem import drawSymbol
 from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QPainter, QPen
 
-from inspector.demos.chart import Chart, Curve
+from inspector.demos.chart import Chart, PlottedSeries
 from inspector.ui import theme
 from inspector.ui.plots import SYMBOLS
 
@@ -37,7 +37,7 @@ class Style(NamedTuple):
         return {"symbol": self.symbol, "size": self.size, "pen": pen, "brush": pyqtgraph.mkBrush(fill)}
 
 
-class Entry(NamedTuple):
+class LegendEntry(NamedTuple):
     """A line of the key."""
 
     label: str
@@ -46,7 +46,7 @@ class Entry(NamedTuple):
     toggles: str | int | None = None
 
 
-def style_of(curve: Curve) -> Style:
+def style_of(curve: PlottedSeries) -> Style:
     line = _LAYER_LINES[curve.layer % len(_LAYER_LINES)]
     filled = curve.layer == 0
     if curve.role == "own":
@@ -67,21 +67,21 @@ def gave_up_style(colour: QColor) -> Style:
     return Style(colour, "crosshair", size=9, filled=False)
 
 
-def key_of(chart: Chart) -> list[Entry]:
+def key_of(chart: Chart) -> list[LegendEntry]:
     first_of_variant = {curve.variant: curve for curve in reversed(chart.curves)}
     entries = [
-        Entry(first.label, style_of(first._replace(layer=0)), variant)
+        LegendEntry(first.label, style_of(first._replace(layer=0)), variant)
         for variant in dict.fromkeys(curve.variant for curve in chart.curves)
         if (first := first_of_variant[variant])
     ]
     outcomes = {mark.outcome for curve in chart.curves for mark in curve.marks}
     if "wrong" in outcomes:
-        entries.append(Entry("wrong result", wrong_style()))
+        entries.append(LegendEntry("wrong result", wrong_style()))
     if "gave-up" in outcomes:
-        entries.append(Entry("gave up", gave_up_style(theme.colour("text"))))
+        entries.append(LegendEntry("gave up", gave_up_style(theme.colour("text"))))
     for layer, name in enumerate(chart.layers if len(chart.layers) > 1 else []):
         line = _LAYER_LINES[layer % len(_LAYER_LINES)]
-        entries.append(Entry(name, Style(theme.colour("text"), line=line), layer))
+        entries.append(LegendEntry(name, Style(theme.colour("text"), line=line), layer))
     return entries
 
 

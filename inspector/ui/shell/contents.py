@@ -12,7 +12,7 @@ from inspector.files.encoding import decode
 from inspector.files.text import MAX_TEXT_BYTES, read_bytes, read_text, without_terminal_codes
 from inspector.model.errors import InspectorError
 
-Kind = Literal["source", "devices", "result", "log", "project", "lab"]
+ContentKind = Literal["source", "devices", "result", "log", "project", "lab"]
 
 SOURCE_SUFFIXES = {
     ".cu",
@@ -35,23 +35,23 @@ _ELF = b"\x7fELF"
 _CUDA_MACHINE = (190).to_bytes(2, "little")
 
 
-class Contents(NamedTuple):
-    kind: Kind
+class RecognisedFile(NamedTuple):
+    kind: ContentKind
     text: str = ""
 
 
-def of_file(path: Path) -> Contents:
+def of_file(path: Path) -> RecognisedFile:
     if path.is_dir():
-        return Contents("lab" if _holds_snapshots(path) else "project")
+        return RecognisedFile("lab" if _holds_snapshots(path) else "project")
     if path.name == "compile_commands.json" or path.suffix.lower() == ".cubin":
-        return Contents("project")
+        return RecognisedFile("project")
     if path.suffix.lower() in SOURCE_SUFFIXES:
-        return Contents("source")
+        return RecognisedFile("source")
     if path.exists() and not path.is_file():
         raise InspectorError(f"{path} is not an ordinary file.")
     data = read_bytes(path)
     if data.startswith(_ELF) and data[18:20] == _CUDA_MACHINE:
-        return Contents("project")
+        return RecognisedFile("project")
     return of_text(decode(data, str(path))[0], path.name)
 
 
@@ -70,17 +70,17 @@ def _holds_snapshots(folder: Path) -> bool:
     return False
 
 
-def of_text(text: str, name: str) -> Contents:
+def of_text(text: str, name: str) -> RecognisedFile:
     if len(text) > MAX_TEXT_BYTES:
         raise InspectorError(f"{name} is larger than the limit of {MAX_TEXT_BYTES >> 20} MiB.")
     text = without_terminal_codes(text.replace("\r\n", "\n").removeprefix("\ufeff"))
     kind = kind_of(text)
     if kind == "run":
-        return Contents("result", text)
+        return RecognisedFile("result", text)
     if kind in ("devices", "show") or (kind is None and looks_like_dump(text)):
-        return Contents("devices", text)
+        return RecognisedFile("devices", text)
     if kind:
         raise InspectorError(
             f"{name} holds '{kind}' output. The window opens that of `devices` and of `run`."
         )
-    return Contents("log" if looks_like_paste(text) else "source", text)
+    return RecognisedFile("log" if looks_like_paste(text) else "source", text)

@@ -25,7 +25,6 @@ if TYPE_CHECKING:
     from inspector.explain.examples import Example
     from inspector.ui.editor.open_file import OpenFile
     from inspector.ui.editor.page import EditorPage
-    from inspector.ui.shell.contents import Contents
 
 _MOST_RECENT = 12
 _PASTED = "The pasted text"
@@ -137,7 +136,7 @@ class Opener(QObject):
                 what, verb = offers[contents.kind]
                 file.banner.show_message(f"That looks like {what}.", "note", {verb: partial(take, contents)})
 
-        def take(contents: "Contents") -> None:
+        def take(contents: "RecognisedFile") -> None:
             file.banner.hide()
             if file.edit.document().revision() == revision:
                 file.edit.undo()
@@ -179,7 +178,7 @@ class Opener(QObject):
         self._pages.turn_to("editor", attempt)
 
     def _show_file(
-        self, path: Path, line: int | None, settings: BuildSettings | None, contents: "Contents"
+        self, path: Path, line: int | None, settings: BuildSettings | None, contents: "RecognisedFile"
     ) -> None:
         self.remember(path)
         if contents.kind == "source":
@@ -193,7 +192,7 @@ class Opener(QObject):
         else:
             self._show_text(contents, path.name)
 
-    def _show_text(self, contents: "Contents", name: str = _PASTED) -> None:
+    def _show_text(self, contents: "RecognisedFile", name: str = _PASTED) -> None:
         if contents.kind == "devices":
             self.later(partial(_import, contents.text, name), self._show_imported)
         elif contents.kind == "log":
@@ -218,7 +217,7 @@ class Opener(QObject):
             self.refused.emit(" ".join(notes))
 
 
-def _contents_of(what: Path | str, _: CancelToken) -> "Contents":
+def _contents_of(what: Path | str, _: CancelToken) -> "RecognisedFile":
     from inspector.ui.shell import contents
 
     return contents.of_file(what) if isinstance(what, Path) else contents.of_text(what, _PASTED)

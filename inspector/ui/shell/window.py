@@ -19,7 +19,7 @@ from inspector.ui.shell.pages import PageName, Pages
 from inspector.ui.shell.session import Session
 from inspector.ui.shell.sidebar import Sidebar
 from inspector.ui.widgets import Banner, ElidedLabel, Label, SearchField, ask, column, row
-from inspector.ui.widgets.messages import Level
+from inspector.ui.widgets.messages import BannerLevel
 from inspector.ui.workbench import Workbench
 
 if TYPE_CHECKING:
@@ -38,7 +38,7 @@ class Window(QMainWindow):
         self.workbench = workbench
         self._files = files
         self._started = self._may_close = False
-        self._announced: list[tuple[str, Level]] = []
+        self._announced: list[tuple[str, BannerLevel]] = []
         self.pages, self.sidebar, self.banner = Pages(workbench), Sidebar(workbench), Banner(closable=True)
         self.opener = Opener(workbench, self.pages, self)
         self.device_actions = DeviceActions(workbench, self.sidebar, self.opener, self)
@@ -61,11 +61,11 @@ class Window(QMainWindow):
         busy = self.workbench.listing or self.session.loading or self.opener.busy
         return self.pages.loaded and not busy
 
-    def announce(self, text: str, level: Level = "warning") -> None:
+    def announce(self, text: str, level: BannerLevel = "warning") -> None:
         """It stays until it is dismissed. A second message joins the first."""
         earlier = [] if self.banner.isHidden() else [each for each in self._announced if each[0] != text]
         self._announced = [*earlier, (text, level)][-_MOST_ANNOUNCEMENTS:]
-        gravest: Level = "warning" if any(each[1] == "warning" for each in self._announced) else level
+        gravest: BannerLevel = "warning" if any(each[1] == "warning" for each in self._announced) else level
         self.banner.show_message("\n".join(each[0] for each in self._announced), gravest)
 
     def show_page(self, name: PageName) -> None:

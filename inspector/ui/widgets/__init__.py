@@ -3,11 +3,19 @@
 from inspector.ui.widgets.controls import SearchField, button, column, row, tool_button
 from inspector.ui.widgets.messages import Banner, EmptyState, ask, show_error
 from inspector.ui.widgets.table import Cell, Row, Table
-from inspector.ui.widgets.text import Card, ElidedLabel, Label, TextView, menu_text, set_property, tooltip
+from inspector.ui.widgets.text import (
+    CardFrame,
+    ElidedLabel,
+    Label,
+    TextView,
+    menu_text,
+    set_property,
+    tooltip,
+)
 
 __all__ = [
     "Banner",
-    "Card",
+    "CardFrame",
     "Cell",
     "ElidedLabel",
     "EmptyState",

@@ -21,20 +21,20 @@ from inspector.ui.widgets.text import tooltip
 
 BoxT = TypeVar("BoxT", bound=QBoxLayout)
 #: None is a stretch, and `(item, n)` gives the item a stretch factor.
-Item = QWidget | QLayout | tuple[QWidget | QLayout, int] | None
+LayoutItem = QWidget | QLayout | tuple[QWidget | QLayout, int] | None
 #: All four sides, or left, top, right and bottom.
 Margin = int | tuple[int, int, int, int]
 
 
-def row(*items: Item, margin: Margin = 0, spacing: int = 8) -> QHBoxLayout:
+def row(*items: LayoutItem, margin: Margin = 0, spacing: int = 8) -> QHBoxLayout:
     return _filled(QHBoxLayout(), items, margin, spacing)
 
 
-def column(*items: Item, margin: Margin = 0, spacing: int = 8) -> QVBoxLayout:
+def column(*items: LayoutItem, margin: Margin = 0, spacing: int = 8) -> QVBoxLayout:
     return _filled(QVBoxLayout(), items, margin, spacing)
 
 
-def _filled(box: BoxT, items: tuple[Item, ...], margin: Margin, spacing: int) -> BoxT:
+def _filled(box: BoxT, items: tuple[LayoutItem, ...], margin: Margin, spacing: int) -> BoxT:
     box.setContentsMargins(*((margin,) * 4 if isinstance(margin, int) else margin))
     box.setSpacing(spacing)
     for item in items:

@@ -12,7 +12,7 @@ from inspector.ui import theme
 from inspector.ui.widgets.controls import button, column, row, tool_button
 from inspector.ui.widgets.text import Label, set_property
 
-Level = Literal["error", "warning", "note", "success"]
+BannerLevel = Literal["error", "warning", "note", "success"]
 #: Buttons, by their text.
 Actions = Mapping[str, Callable[[], object]]
 
@@ -67,7 +67,7 @@ class Banner(QFrame):
     def text(self) -> str:
         return "" if self.isHidden() else self._label.text()
 
-    def show_message(self, text: str, level: Level = "note", actions: Actions | None = None) -> None:
+    def show_message(self, text: str, level: BannerLevel = "note", actions: Actions | None = None) -> None:
         self._glyph.set_icon(level)
         self._label.setText(_shortened(text))
         self.setAccessibleName(f"{level}: {self._label.text()}")
@@ -105,7 +105,7 @@ class EmptyState(QWidget):
         _set_buttons(self._buttons, actions)
 
 
-def _box(parent: QWidget | None, level: Level, title: str, text: str) -> QMessageBox:
+def _box(parent: QWidget | None, level: BannerLevel, title: str, text: str) -> QMessageBox:
     box = QMessageBox(parent)
     box.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
     box.setWindowTitle(title)

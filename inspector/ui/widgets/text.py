@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QFrame, QLabel, QPlainTextEdit, QWidget
 
 from inspector.ui import theme
 
-Role = Literal["", "title", "heading", "strong", "muted", "error", "warning", "note", "success"]
+LabelRole = Literal["", "title", "heading", "strong", "muted", "error", "warning", "note", "success"]
 
 _LONGEST_TOOLTIP = 2000
 
@@ -39,7 +39,7 @@ def set_property(widget: QWidget, name: str, value: object) -> None:
 
 class Label(QLabel):
     def __init__(
-        self, text: str = "", role: Role = "", *, wrap: bool = False, selectable: bool = False
+        self, text: str = "", role: LabelRole = "", *, wrap: bool = False, selectable: bool = False
     ) -> None:
         super().__init__()
         self.setTextFormat(Qt.TextFormat.PlainText)
@@ -49,7 +49,7 @@ class Label(QLabel):
         if selectable:
             self.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
 
-    def set_role(self, role: Role) -> None:
+    def set_role(self, role: LabelRole) -> None:
         set_property(self, "role", role)
 
 
@@ -83,7 +83,7 @@ class TextView(QPlainTextEdit):
             self.setLineWrapMode(QPlainTextEdit.LineWrapMode.NoWrap)
 
 
-class Card(QFrame):
+class CardFrame(QFrame):
     """A rounded panel on the window's background. Give it a layout."""
 
     def __init__(self) -> None:

@@ -14,7 +14,7 @@ from inspector.devices.importers import devices_of, looks_like_dump, read_device
 from inspector.devices.listing import merged, probed
 from inspector.devices.summary import headline
 from inspector.files.documents import from_json, to_json
-from inspector.model.device import Shown, Snapshot
+from inspector.model.device import DeviceReport, Snapshot
 from inspector.model.errors import InspectorError
 
 TESTS = Path(__file__).parents[2]
@@ -327,7 +327,7 @@ def test_our_other_documents_that_hold_devices():
     one, other = read_file(SNAPSHOT) + read_file(TEXTS[2])
     for text in (to_json(merged([one, other])), to_json(one) + "$ next\n" + to_json(other)):
         assert [part.devices for part in read_devices(text, "lab.json")] == [one.devices, other.devices]
-    assert devices_in(to_json(Shown(device=one.devices[1]))) == [one.devices[1]]
+    assert devices_in(to_json(DeviceReport(device=one.devices[1]))) == [one.devices[1]]
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,7 @@ from msgspec.structs import replace
 from inspector.devices.requirements.expressions import parse_requirement
 from inspector.devices.requirements.verdict import judge_device, judge_machine
 from inspector.hardware import catalogue
-from inspector.model.device import Problem
+from inspector.model.device import DriverProblem
 from tests.devices.lab import EMBEDDED, h200, snapshot
 
 
@@ -21,8 +21,11 @@ def test_the_embedded_device_does_not_stand_in_for_a_gpu():
 
 
 def test_a_dead_driver_fails_the_machine_but_a_leftover_icd_file_does_not():
-    assert judge(snapshot("lab", h200(), problems=[Problem("cuda", "crashed")]), "fp64") == (False, [True])
-    leftover = [Problem("opencl:amd.icd", "no such file", missing=True)]
+    assert judge(snapshot("lab", h200(), problems=[DriverProblem("cuda", "crashed")]), "fp64") == (
+        False,
+        [True],
+    )
+    leftover = [DriverProblem("opencl:amd.icd", "no such file", missing=True)]
     assert judge(snapshot("lab", h200(), problems=leftover), "fp64") == (True, [True])
     assert judge(snapshot("lab", replace(EMBEDDED, embedded=False), problems=leftover), "fp64") == (
         False,

@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QApplication, QLabel
 
 from inspector.devices.importers import read_file
 from inspector.hardware import catalogue
-from inspector.model.device import Problem, Snapshot
+from inspector.model.device import DriverProblem, Snapshot
 from inspector.ui.device.page import DevicePage
 
 CUDA, OPENCL, _ = read_file(Path(__file__).parents[2] / "formats" / "snapshot-1.json")[0].devices
@@ -93,7 +93,7 @@ def test_markup_in_a_dump_stays_text(page, select):
 
 def test_a_failed_driver_is_announced_and_no_device_shows_the_doctor(workbench, page, select):
     workbench.hosts[0].snapshot = Snapshot(
-        machine="lab", devices=[], problems=[Problem("cuda", "It crashed.")]
+        machine="lab", devices=[], problems=[DriverProblem("cuda", "It crashed.")]
     )
     workbench.devices_changed.emit()
     assert "CUDA driver could not be listed. It crashed." in page.banner.text
