@@ -87,9 +87,11 @@ def compare(machine: Machine, device: Device) -> bool:
         full._replace(rounds=4),
         *(Load(*one) for one in many),
     ]:
-        kernels = ["semaphore", "general", *["block_wide"] * (load.locks == 1)]
+        kernels = ["semaphore", "general", "block_wide"] if load.locks == 1 else ["semaphore", "general"]
         peer, *ours = (nanoseconds(machine, device, kernel, load) for kernel in kernels)
-        cells = "".join(f" {time:,.4g} | {peer / time:.2f}× |" for time in ours) + " | |" * (load.locks > 1)
+        cells = "".join(f" {time:,.4g} | {peer / time:.2f}× |" for time in ours)
+        if load.locks > 1:
+            cells += " | |"
         print(f"| {load.blocks} × {load.threads} | {load.rounds:,} | {load.locks:,} | {peer:,.4g} |{cells}")
         slowest = max(slowest, max(ours) / peer)
         if load == full:

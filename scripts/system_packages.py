@@ -67,7 +67,7 @@ def provide(*, first_time: bool, needs_venv: bool) -> None:
     packages = sorted({PACKAGES[name][list(MANAGERS).index(manager)] for name in missing})
     command = [*MANAGERS[manager], *packages]
     if not _install(command):
-        line = "sudo apt-get update && " * (manager == "apt-get") + shlex.join(["sudo", *command])
+        line = ("sudo apt-get update && " if manager == "apt-get" else "") + shlex.join(["sudo", *command])
         say(f"Missing: {', '.join(missing)}. This command installs them:\n\n    {line}\n")
 
 

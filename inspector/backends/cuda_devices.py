@@ -98,7 +98,7 @@ class _DriverLibrary:
         return self._integer("cuDeviceGetAttribute", number, ordinal)
 
     def capability(self, ordinal: int) -> tuple[int, int]:
-        """For drivers before CUDA 5, which have no attributes for it."""
+        """Drivers before CUDA 5 have no attribute for the compute capability, only this call."""
         major, minor = ctypes.c_int(), ctypes.c_int()
         self._invoke("cuDeviceComputeCapability", ctypes.byref(major), ctypes.byref(minor), ordinal)
         return major.value, minor.value

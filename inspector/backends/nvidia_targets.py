@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from inspector.model.compile import CompileJob
 from inspector.model.errors import InspectorError
 
-# As long as `__CUDA_ARCH__`, so that columns stay where they were.
+# This name is as long as `__CUDA_ARCH__`, so that columns stay where they were.
 _REAL_ARCH = "__REAL_ARCH__"
 
 

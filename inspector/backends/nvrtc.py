@@ -91,12 +91,12 @@ def _options(job: CompileJob, version: tuple[int, int]) -> list[str]:
     options += [f"--include-path={folder}" for folder in include_folders(version[0])]
     text = "\n".join([job.text, *job.headers.values(), *job.options])
     libraries = set(_INCLUDED.findall(text)) - job.headers.keys()
-    if version == (12, 9):  # another version's libraries may need more
+    if version == (12, 9):  # Another version's libraries may need more.
         libraries = {name for name in libraries if not _FINE_WITH_MINIMAL.fullmatch(name)}
     if version >= (12, 4) and not libraries and not _BEYOND_MINIMAL.search(text):
-        options.append("--minimal")  # a quarter of a small build
+        options.append("--minimal")  # This saves a quarter of a small build.
     if sys.platform == "linux" and "int128" in text:
-        options.append("--device-int128")  # nvcc has the type wherever the host's compiler does
+        options.append("--device-int128")  # nvcc has the type wherever the host's compiler does.
     if version >= (12, 9):
         # A hit in the driver's cache loses ptxas's figures. The seed keeps the symbols of kernels in an
         # unnamed namespace the same from one worker to the next.

@@ -26,7 +26,7 @@ def toolkits() -> list[Path]:
 
 @cache
 def include_folders(major: int) -> list[Path]:
-    """For NVRTC of this major version. Another version's toolkit serves only for what the wheels lack."""
+    """They suit NVRTC of this major version. Another version's toolkit supplies only what the wheels lack."""
     roots = [Path(entry) / "nvidia" for entry in [getattr(sys, "_MEIPASS", ""), *sys.path] if entry]
     wheels = [root / name / "include" for root in roots for name in _WHEEL_FOLDERS.get(major, ())]
     installed = [

@@ -120,14 +120,13 @@ class _OpenclQueue:
             )
         else:
             self._memory[buffer.name] = cl.Buffer(self._context, cl.mem_flags.READ_WRITE, buffer.size)
-        self.reset(buffer)
 
     @_refusals(fatal=True)
     def reset(self, buffer: Buffer) -> None:
         if buffer.kind == "host":
             self.host_memory(buffer)[:] = buffer.data.ljust(buffer.size, b"\0")
         else:
-            # Not clEnqueueFillBuffer, which OpenCL 1.1 drivers lack.
+            # This is a copy, because OpenCL 1.1 drivers lack clEnqueueFillBuffer.
             cl.enqueue_copy(self._queue, self._memory[buffer.name], buffer.data.ljust(buffer.size, b"\0"))
 
     @_refusals(fatal=True)
@@ -150,7 +149,7 @@ class _OpenclQueue:
             )
         for index, argument in enumerate(step.arguments):
             kernel.set_arg(index, self._value_of(argument))
-        # No more dimensions than the launch uses, because kernels can ask get_work_dim().
+        # Pass no more dimensions than the launch uses, because kernels can ask get_work_dim().
         used = max((axis for axis in (1, 2) if step.grid[axis] * step.block[axis] > 1), default=0) + 1
         items = tuple(groups * size for groups, size in zip(step.grid, step.block, strict=True))
         queued = time.perf_counter_ns()
@@ -197,4 +196,6 @@ class _OpenclQueue:
         if isinstance(argument, Pointer):
             memory = self._memory[argument.buffer]
             return cl.SVM(memory) if isinstance(memory, np.ndarray) else memory
+        if isinstance(argument, Image):
+            raise InspectorError("An OpenCL kernel takes no CUDA texture.")
         return cl.LocalMemory(argument.size) if isinstance(argument, Local) else argument.data

@@ -39,7 +39,7 @@ def base_name(name: str) -> str:
 
 @lru_cache(maxsize=4096)
 def _parts(symbol: str) -> tuple[str, str | None]:
-    symbol = symbol.removeprefix("__globfunc_")  # as CUDA 1 and 2 wrote a kernel's
+    symbol = symbol.removeprefix("__globfunc_")  # CUDA 1 and 2 gave kernels this prefix.
     if prefix := _STATIC_PREFIX.match(symbol):
         symbol = symbol[prefix.end() + int(prefix[1]) + 1 :] or symbol
     if not symbol.startswith("_Z"):

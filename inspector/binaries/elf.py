@@ -21,7 +21,7 @@ class _MeteredStream(io.BytesIO):
     def __init__(self, data: bytes) -> None:
         super().__init__(data)
         self._bytes_left = 8 * len(data) + (1 << 16)
-        self._reads_left = 2_000_000  # enough for the headers and names of 100,000 sections
+        self._reads_left = 2_000_000  # This is enough for the headers and names of 100,000 sections.
 
     def read(self, size: int | None = -1, /) -> bytes:
         data = super().read(size)

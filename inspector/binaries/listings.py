@@ -20,7 +20,7 @@ _SASS_SECTION = re.compile(r"\s*\.section\s+\.text\.([^,\s]+)")
 _SASS_INSTRUCTION = re.compile(r"\s*/\*([0-9a-f]{4,})\*/\s+(\S.*)")
 _SASS_LIVE = re.compile(r"// \|\s*(\d{0,4})\s*\|")
 _SASS_LOCAL = re.compile(r"\b(?:LDL|STL)\b")
-# As they are, or as octal escapes, some of whose backslashes nvdisasm turns into slashes.
+# Other characters come as they are or as octal escapes, where nvdisasm may turn \ into /.
 _NOT_ASCII = re.compile(r"[^\x00-\x7f]|\\3[0-7]{2}(?:[\\/][23][0-7]{2})+")
 _LONGEST_QUOTE = 160
 

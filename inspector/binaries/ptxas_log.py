@@ -149,7 +149,7 @@ def _kernel(function: _LoggedFunction, unbounded: bool) -> Kernel:
     if not stacks and number is not None and number < 20:
         stacks = [
             0
-        ]  # for sm_1x, which has no stack frames, ptxas mentions local memory only where there is some
+        ]  # sm_1x has no stack frames, and ptxas mentions its local memory only where there is some.
     return Kernel(
         name=demangle(function.symbol) if function.symbol else UNNAMED,
         symbol=function.symbol,

@@ -160,7 +160,7 @@ def command(
 
 
 def _withheld(project: Project, compiler: str | None, machine: Machine) -> list[str]:
-    """What the project would run, unless the user agrees to it."""
+    """Lists the project's own programs, which are not run unless the user agrees."""
     programs = batch.own_programs(project, machine)
     if programs and compiler != "nvrtc":
         named = ", ".join(programs[:10])
@@ -271,7 +271,7 @@ def _with_extras(
 
 
 def _save_baseline(path: Path, builds: list[Build], *, gate_failed: bool) -> None:
-    """Without logs, whose timings would make every saved baseline differ from the last."""
+    """Leaves out the logs, whose timings would make every saved baseline differ from the last."""
     if any(built.ok is False or (built.ok is None and not built.kernels) for built in builds):
         warn(f"The baseline {path} was not saved, because a build failed.")
         return

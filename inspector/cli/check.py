@@ -130,7 +130,7 @@ def _check_here(
 
 
 def _saved_with(device: Device) -> Snapshot:
-    """Its machine, where it was named as a file."""
+    """Gives the snapshot of the device's machine, where the device was named as a file."""
     files = [path for path in (Path(device.id), Path(device.id.rpartition(":")[0])) if path.is_file()]
     saved = read_file(files[0]) if files and device.origin == "imported" else []
     return next((one for one in saved if one.machine == device.machine), Snapshot(devices=[]))

@@ -82,8 +82,7 @@ def _print_lesson(demo: Demo) -> None:
     console().print(f"{demo.name}: {demo.summary}\n", style="bold")
     variants = table("", "")
     for variant in demo.variants:
-        variants.add_row(
-            variant.name, variant.summary + (" Broken on purpose." * (variant.broken == "always"))
-        )
+        remark = " Broken on purpose." if variant.broken == "always" else ""
+        variants.add_row(variant.name, variant.summary + remark)
     console().print(variants)
     console().print(f"\n{demo.lesson}\n")

@@ -85,7 +85,7 @@ def _read(file: str) -> tuple[str, str]:
 
 
 def _is_message(argument: str) -> bool:
-    """As opposed to the name of a file that is not there."""
+    """Tells an error message from the name of a file that is not there."""
     if describe(argument) or re.fullmatch(r"-?\d{1,5}|(?:cudaError|CUDA_ERROR_|CL_)\w+", argument):
         return True
     is_path = re.search(r"\.\w{1,4}$|^[.~]*[/\\]", argument) and not re.search(r"\berror\b|\n", argument)

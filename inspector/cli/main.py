@@ -29,7 +29,7 @@ def main() -> NoReturn:
 
 
 def _as_ascii(error: UnicodeError) -> tuple[bytes, int]:
-    """For a terminal or a pipe whose encoding lacks the marks that tables use."""
+    """Replaces the marks that tables use, for a terminal or a pipe whose encoding lacks them."""
     assert isinstance(error, UnicodeEncodeError)
     return error.object[error.start : error.end].translate(_IN_ASCII).encode("ascii", "replace"), error.end
 
@@ -64,7 +64,8 @@ def _run(arguments: list[str]) -> int:
         return _INTERRUPTED
     except OSError as error:
         fail(f"{error.filename or 'Cannot go on'}: {error.strerror or error}.")
-        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # Or Python retries a failed write as it exits.
+        # Otherwise Python would retry the failed write as it exits.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
         return InspectorError.exit_code
     except Exception as error:
         if os.environ.get("INSPECTOR_DEBUG"):

@@ -13,7 +13,7 @@ _LEAST_TIME = 1e-6
 
 
 class ChartOptions(NamedTuple):
-    #: None, or one that a run lacks, is its first.
+    #: With None, or a sweep that a run lacks, the run's first sweep is drawn.
     sweep: str | None = None
     throughput: bool = False
     logarithmic: bool = True
@@ -87,10 +87,9 @@ def chart_of(layers: Sequence[PlottedRun], view: ChartOptions) -> Chart:
                 if point.outcome not in ("unsupported", "skipped")
             ]
             if any(point.outcome != "unsupported" for point in series.points):
-                style = styles.setdefault(
-                    series.variant, max(styles.values()) + 1 if styles else -series.broken_on_purpose
-                )
-                label = series.variant + " (broken)" * series.broken_on_purpose
+                first_style = -1 if series.broken_on_purpose else 0
+                style = styles.setdefault(series.variant, max(styles.values()) + 1 if styles else first_style)
+                label = readings.label_of(series)
                 if marks:
                     curves.append(PlottedSeries(series.variant, label, index, style, series.role, marks))
     sentence = readings.sentence(first, sweep)

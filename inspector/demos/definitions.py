@@ -74,14 +74,14 @@ class Demo(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     axis: Literal["total_threads", "blocks"] = "total_threads"
     loads: tuple[Load, ...] = ((1, 1), (8, 1), ("all", 1), ("all", 4), ("all", 32), ("all", 256))
     quick_loads: tuple[Load, ...] = ((1, 1), ("all", 1), ("all", 32), ("all", 256))
-    #: In their place on a CPU, whose driver compiles each variant anew for each size of block.
+    #: These replace `quick_loads` on a CPU, whose driver compiles each variant anew for each block size.
     quick_cpu_loads: tuple[Load, ...] = ()
     #: Its blocks must run at the same time, so no load has more of them than there are multiprocessors.
     all_at_once: bool = True
     least_blocks: int = 1
     most_rounds: int = 1 << 24
     parameters: Annotated[tuple[SweptParameter, ...], Meta(max_length=2)] = ()
-    #: How each figure that the kernels report is folded over the launches.
+    #: This says how each figure that the kernels report is combined over the launches.
     metrics: Annotated[dict[str, Literal["largest", "distinct"]], Meta(max_length=2)] = {}
 
     @property

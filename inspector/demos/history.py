@@ -11,7 +11,7 @@ _KEPT_FOR_EACH_DEMO = 16
 
 
 class History:
-    """Of one demo. A run goes by its key in `layers`."""
+    """The runs of one demo. Each is known by its key in `layers`."""
 
     def __init__(self) -> None:
         self.layers: dict[int, PlottedRun] = {}

@@ -20,7 +20,8 @@ _OVERHEADS = 30
 
 
 class TimeBudget(NamedTuple):
-    #: For a whole demo, with its build. Points share what is left, and each gets at least its least.
+    #: This covers a whole demo and its build. The remaining time is split evenly between the points, and each
+    #: gets `min_repeats` launches even where none remains.
     seconds: float
     #: Nanoseconds that a launch should last.
     launch: float
@@ -35,7 +36,7 @@ QUICK = TimeBudget(seconds=2.8, launch=1.5e6, min_repeats=2, repeats=3)
 def measure(
     bench: Bench, variant: Variant, workload: Workload, budget: TimeBudget, share: float, *, has_stalled: bool
 ) -> Point:
-    """`share` is the point's nanoseconds. A variant that `has_stalled` before is not waited for again."""
+    """The point has `share` nanoseconds. A variant that `has_stalled` before gets no second, longer wait."""
     budget = budget._replace(launch=max(budget.launch, min(_OVERHEADS * bench.overhead, DEADLINE / 8)))
     deadline = min(DEADLINE, max(share / 5, 3 * budget.launch))
     rounds, warm_up = _size(bench, variant, workload, budget)
@@ -44,7 +45,7 @@ def measure(
         # Waits are too short there to tell a slow lock from a deadlock, so one launch must come to its end.
         return summarise(bench.demo, workload, warm_up[:-1], [last._replace(stalled=True)])
     if last.stopped and last.nanoseconds > 6 * budget.launch and not bench.device.runs_on_host:
-        # Where ticks are looks at memory, contention has stretched them.
+        # On a device with no clock, a tick is one poll of memory, and contention has made each take longer.
         deadline *= 2 * budget.launch / last.nanoseconds
     launches = LaunchBatch(rounds, deadline)
     timed = bench.sample(variant, workload, launches) if last.stopped else []
@@ -85,7 +86,7 @@ def summarise(demo: Demo, workload: Workload, untimed: list[Sample], timed: list
 
 
 def _size(bench: Bench, variant: Variant, workload: Workload, budget: TimeBudget) -> tuple[int, list[Sample]]:
-    """The rounds that fill a launch, and the warm-up launches that found them."""
+    """Finds how many rounds fill a launch. Gives that, and the warm-up launches that found it."""
     most = min(bench.most_rounds, max(1, _MOST_OPERATIONS // (workload.blocks * workload.threads)))
     if variant.launch == "each-round":
         most = min(most, _MOST_LAUNCHES_AS_ROUNDS)
@@ -109,11 +110,11 @@ def _size(bench: Bench, variant: Variant, workload: Workload, budget: TimeBudget
 def _wait_in_full(
     bench: Bench, variant: Variant, workload: Workload, launches: LaunchBatch, stalled: Sample
 ) -> list[Sample]:
-    """One more launch, with the whole deadline, whatever a tick turned out to be.
+    """Launches once more with the full deadline, corrected for how long a tick really took.
 
     Where the driver limits loops no launch can wait that long, so launches are repeated for that long.
     """
-    # NVIDIA's ticks are a clock's. A launch that outlasts them was only interrupted by another process.
+    # NVIDIA's ticks come from a clock, so a launch that outlasts them was interrupted by another process.
     is_steady = bench.device.runs_on_host or bench.device.compute_capability
     stretch = 1.0 if is_steady else max(stalled.nanoseconds, 1.0) / launches.deadline
     waited = 0.0

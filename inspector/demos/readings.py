@@ -55,6 +55,10 @@ def verdict(run: Run, points: Sequence[Point]) -> str:
     return f"{points[0].outcome}: {points[0].reason or 'no reason was recorded'}" if points else "not run"
 
 
+def label_of(series: Series) -> str:
+    return f"{series.variant} (broken)" if series.broken_on_purpose else series.variant
+
+
 def load_text(run: Run, point: Point) -> str:
     words = WORDS[run.device.api]
     return f"{counted(point.blocks, words.block)} of {counted(point.threads, words.thread)}"

@@ -10,7 +10,7 @@ from inspector.model.units import WORDS, counted
 
 
 class Workload(NamedTuple):
-    """One place in a sweep."""
+    """The launch shape and the parameters of one point in a sweep."""
 
     blocks: int
     threads: int
@@ -32,7 +32,7 @@ def sweeps_of(demo: Demo, device: Device, quick: bool) -> list[Sweep]:
 
 
 def workloads_of(demo: Demo, variant: Variant, device: Device, quick: bool) -> list[Workload]:
-    """From the lightest load to the heaviest, and then the parameters."""
+    """Goes from the lightest load to the heaviest, and then through the parameters' values."""
     usual = _usual(demo)
     loads = sorted({_fitted(load, demo, device, quick) for load in _loads(demo, device, quick)})
     workloads = [Workload(*load, usual) for load in loads]

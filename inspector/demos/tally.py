@@ -21,7 +21,7 @@ class Sample(NamedTuple):
     lost: int
     #: It reached its deadline, and `done` counts what it had completed by then.
     stopped: bool
-    #: It reached its deadline, and no wait had ended in success in the middle half of that time.
+    #: Threads were still waiting at the deadline, and none had made progress since early in the launch.
     stalled: bool
     metrics: tuple[float, ...]
     #: The passes that the driver left out of the trial loop. With any, the launch is void.
@@ -49,7 +49,10 @@ def read_sample(data: bytes, nanoseconds: float) -> Sample:
 
 
 def with_host_view(sample: Sample, reads: str, first: bytes, second: bytes, final: bytes) -> Sample:
-    """Checks the host's looks at its memory, whose first word is what was published. The rest count."""
+    """Checks the host's reads of mapped memory.
+
+    Its first word is the published count, and the rest are counters.
+    """
 
     def counted(memory: bytes) -> int:
         return sum(memoryview(memory).cast("I")[1:])

@@ -18,7 +18,10 @@ from inspector.worker.machine import Machine
 
 
 def matrix_report(device: Device, cells: list[AtomicCell]) -> CheckReport:
-    """Only a wrong answer fails it. A build that fails is plain to see, and a requirement can rule it out."""
+    """Only a wrong answer fails the check.
+
+    A failed build is obvious to users, and a requirement can catch it.
+    """
     wrong = any(cell.broken and cell.status == "wrong" for cell in cells)
     return _about(device, CheckReport(met=not wrong, atomics=cells))
 
@@ -30,7 +33,7 @@ def check_one(
     machine: Machine | None,
     token: CancelToken | None = None,
 ) -> CheckReport:
-    """The snapshot's machine, or a named device with the snapshot's beside it. Atomics run on `machine`."""
+    """Checks `device`, or with none the snapshot's whole machine. Atomics are tested on `machine`."""
     check_names(requirements, [*snapshot.devices, *filter(None, [device])])
     tested: list[AtomicCell] = []
 
@@ -77,7 +80,7 @@ def check_each(
 def _prove_on(
     machine: Machine, token: CancelToken | None, device: Device, cells: Sequence[AtomicCell]
 ) -> list[AtomicCell]:
-    """Where the driver is too old to run them they stay as advertised, and the verdict has a note."""
+    """Tests the cells. Where the driver is too old to run them, they stay as advertised."""
     return list(cells) if driver_limit(device) else prove(device, machine, cells, token)
 
 

@@ -76,7 +76,7 @@ def differences(comparison: Comparison) -> Comparison:
 def matching(
     lines: Sequence[ComparedProperty], search: str, *, only_differences: bool
 ) -> list[ComparedProperty]:
-    """Those in which every word of the search is somewhere."""
+    """Gives the rows that contain every word of the search."""
     words = search.casefold().split()
 
     def matches(line: ComparedProperty) -> bool:
@@ -87,7 +87,7 @@ def matching(
 
 
 def own_devices(snapshots: Sequence[Snapshot]) -> list[Device]:
-    """One for each card of each machine. The embedded device stands in only where there is no other."""
+    """Gives one device for each card. The embedded CPU device counts only on a machine with no other."""
     return [
         _as_one(card)
         for snapshot in snapshots
@@ -98,7 +98,7 @@ def own_devices(snapshots: Sequence[Snapshot]) -> list[Device]:
 
 
 def _as_one(card: list[Device]) -> Device:
-    """Or a card's CUDA and OpenCL faces would differ from each other in every machine."""
+    """Merges a card's CUDA and OpenCL devices, which would otherwise be reported as differing."""
     return replace(
         card[0],
         properties={name: value for face in card for name, value in face.properties.items()},
@@ -133,7 +133,8 @@ def _line(
     keys = list(map(_comparable, values))
     distinct = {key: value for key, value in zip(keys, values, strict=True) if value is not None}
     texts: dict[object, str] = {key: show(value) for key, value in distinct.items()}
-    if len(set(texts.values())) < len(texts):  # rounding would hide the difference
+    # Rounding has hidden a difference, so the exact figures are added.
+    if len(set(texts.values())) < len(texts):
         texts = {key: f"{text} ({key:,})" if isinstance(key, int) else text for key, text in texts.items()}
     shown = [texts.get(key, NOT_REPORTED) for key in keys]
     return ComparedProperty(

@@ -27,7 +27,7 @@ def describe(device: Device) -> Description:
 
 
 def as_text(shown: list[PropertyRow]) -> str:
-    """For a forum post or a bug report."""
+    """Writes the rows as plain text, for a forum post or a bug report."""
     lines = []
     for group, members in groupby(shown, key=lambda row: row.group):
         lines += ["", group]

@@ -52,11 +52,12 @@ def read_lab(places: Sequence[Path], token: CancelToken | None = None) -> Lab:
         except InspectorError as error:
             if path in places:
                 raise
-            if text is None or kind_of(text) in (None, "devices", "show"):  # and not one of our reports
+            # Reports that we wrote into the folder are passed over.
+            if text is None or kind_of(text) in (None, "devices", "show"):
                 refused[path] = str(error)
             if text is None or (text.strip() and not looks_like_dump(text)):
                 strays.add(path)
-    # "ssh: no route to host" in lab07.txt, among others called *.txt, is a machine that must not pass.
+    # An unreadable lab07.txt among other *.txt dumps is a machine that failed, and must not be skipped.
     usual = {".json", *(path.suffix.lower() for path, _ in found)}
     strays = {path for path in strays & refused.keys() if path.suffix.lower() not in usual}
     unreadable = {files[path]: reason for path, reason in refused.items() if path not in strays}
@@ -70,7 +71,7 @@ def read_lab(places: Sequence[Path], token: CancelToken | None = None) -> Lab:
 
 
 def _files_in(place: Path) -> list[tuple[Path, str]]:
-    """Each with its name for people, and lab2 before lab10."""
+    """Gives each file with the name that messages use, in natural order: lab2 before lab10."""
     if not place.is_dir():
         return [(place, _label(place))]
     files = []

@@ -22,7 +22,10 @@ ID = re.compile(r"imported:([0-9a-f]{8})")
 
 
 def load() -> list[Device]:
-    """By machine and name. A file that cannot be read is left alone, for a newer version may have made it."""
+    """Sorts them by machine and name.
+
+    A file that cannot be read is left alone, for a newer version may have made it.
+    """
     found = []
     with contextlib.suppress(OSError):
         for path in _folder().glob("*.json"):
@@ -35,7 +38,7 @@ def load() -> list[Device]:
 
 
 def add(devices: Iterable[Device]) -> list[Device]:
-    """Returns them as `load` will."""
+    """Stores the devices, and returns them as `load` will."""
     kept = [_kept(device, _digest(device)) for device in devices]
     try:
         _folder().mkdir(parents=True, exist_ok=True)

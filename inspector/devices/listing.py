@@ -72,7 +72,7 @@ def merged(snapshots: Sequence[Snapshot]) -> Snapshot:
 
 
 def cards_of(devices: Sequence[Device]) -> list[list[Device]]:
-    """Each piece of hardware, as each API shows it.
+    """Groups the devices that are one piece of hardware, seen through different APIs.
 
     An NVIDIA card has one name under both. Cards of one name are alike, so any pairing does.
     """
@@ -131,7 +131,7 @@ def remarks_on(
 
 
 def describe_remark(remark: MachineProblem) -> str:
-    return f"{'Left out ' * remark.left_out}{remark.machine}: {remark.message}"
+    return f"{'Left out ' if remark.left_out else ''}{remark.machine}: {remark.message}"
 
 
 def describe_problem(problem: DriverProblem) -> str:

@@ -17,7 +17,7 @@ from inspector.model.units import NOT_REPORTED, WORDS, counted, format_bytes, fo
 Fact = tuple[str, str | None, str]
 
 _TYPES = {"gpu": "GPU", "cpu": "CPU", "accelerator": "accelerator", "other": "custom device"}
-#: They came with CUDA 7, 9, 11 and 12, and these are the oldest architectures that those build for.
+#: These C++ standards came with CUDA 7, 9, 11 and 12. Each has its toolkit's oldest architecture.
 _STANDARDS = {"11": 20, "14": 30, "17": 35, "20": 50}
 _CUDA_ATOMICS = {
     "32-bit integers": "int32",
@@ -258,7 +258,7 @@ def _synchronisation(device: Device) -> Iterator[Fact]:
 
 
 def _where(device: Device, needs: list[Need | None]) -> str:
-    """From what an atomic needs in global memory, and in shared."""
+    """Says in which memories an atomic works, from what it needs in global and in shared memory."""
     met = [need and capabilities.meets(need, device) for need in needs]
     if None in met:
         return NOT_REPORTED
@@ -293,7 +293,7 @@ def _opencl_atomics(device: Device) -> Iterator[Fact]:
 
 def _multiprocessor(device: Device) -> Iterator[Fact]:
     words, known = WORDS[device.api], architectures.of(device)
-    if not known or known.vendor == "intel":  # whose driver counts far smaller units
+    if not known or known.vendor == "intel":  # Intel's driver counts far smaller units than multiprocessors.
         return
     holder = "wavefront" if not known.number else "warp" if known.number >= 20 else "block"
     rounded = f"{known.register_unit:,} per {holder}"

@@ -138,7 +138,10 @@ def _is_damaged(line: bytes, codec: str) -> bool:
 
 
 def _stored_lines(data: bytes, codec: str) -> list[bytes]:
-    """With their ends. In UTF-16 and UTF-32 a line ends only at a whole code unit."""
+    """Splits the bytes into lines, with their ends.
+
+    In UTF-16 and UTF-32 a line ends only at a whole code unit.
+    """
     feed, carriage = (re.escape(character.encode(codec)) for character in "\n\r")
     width = len("\n".encode(codec))
     end = b"(?:%s){0,2}%s|%s" % (carriage, feed, carriage)

@@ -9,7 +9,7 @@ from inspector.hardware.properties.tables import read_rows
 
 CardKey = tuple[str, ...]
 
-#: By how the names of their maker's architectures begin.
+#: The key is how the names of that maker's architectures begin.
 _BRANDS_BY_MAKER = {
     "sm_": {"nvidia", "geforce", "quadro", "tesla"},
     "gfx": {"amd", "ati", "radeon", "instinct"},
@@ -78,7 +78,7 @@ def _fits_brand(card: Card, name: str) -> bool:
 
 
 def cards_in(text: str) -> list[Card]:
-    """In the order of their first mention. The longest name wins: a GTX 750 Ti is not also a GTX 750."""
+    """Finds cards in the order of their mention. The longest name wins: a GTX 750 Ti is not a GTX 750."""
     found: dict[Card, None] = {}
     for line in re.split(r"[\n,;/()\[\]\"<>=*&|]|\. ", _MARKS.sub(" ", text)):
         found |= dict.fromkeys(_cards_among(re.findall(r"[A-Za-z0-9]+\+?", line)))
@@ -87,7 +87,7 @@ def cards_in(text: str) -> list[Card]:
 
 @cache
 def _models() -> set[str]:
-    """The part that no mention of a card can do without."""
+    """Gives the model numbers, which every mention of a card must contain."""
     numbers = {part for key in cards() for part in key if part.isdigit()}
     return numbers | {"titan", "vii", "fury", "nano", "xavier", "orin", "xe", "runtime"}
 
@@ -129,6 +129,6 @@ def _is_a_name(words: list[str], key: CardKey) -> bool:
         return True
     model = [word for word in words if word.lower() not in _FILLERS]
     beside = {word.lower() for word in words}
-    if len(model) != 1 or model[0][0].isdigit():  # "100M" is more often a count, even beside "GPU"
+    if len(model) != 1 or model[0][0].isdigit():  # "100M" is more often a count, even beside "GPU".
         return len(model) == 1 and not beside.isdisjoint(_BRANDS)
     return not beside.isdisjoint(_BRANDS | {"gpu", "card"}) or (model[0].isupper() and len(model[0]) > 3)

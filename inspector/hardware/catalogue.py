@@ -24,7 +24,7 @@ _MENTION = re.compile(
 )
 _AMD_WORK_GROUP = 256
 _SEARCHED_CHARACTERS = 200_000
-# NVIDIA offers an extension once it has the instruction that is the last of its functions to arrive.
+# NVIDIA offers an extension from the first architecture that has instructions for all of its functions.
 _NVIDIA_ATOMICS = {
     "cl_khr_global_int32_base_atomics": ("atomicAdd", "int32", "global"),
     "cl_khr_global_int32_extended_atomics": ("atomicMin", "int32", "global"),
@@ -78,7 +78,7 @@ def names() -> list[str]:
 
 
 def find(name: str, api: Api | None = None) -> Device | None:
-    """Takes an architecture or a card in any spelling. `api` chooses between the two faces of NVIDIA's."""
+    """Takes an architecture or a card in any spelling. `api` picks CUDA or OpenCL for NVIDIA's."""
     if architecture := architectures.find(name):
         # sm_90a has instructions that sm_90 lacks, so the compiler must hear of the letter.
         specific = re.search(r"\d([af])$", name.strip().lower()) if architecture.vendor == "nvidia" else None
@@ -177,7 +177,7 @@ def _opencl(card: Card, limits: Architecture | None) -> Properties:
 
 
 def _nvidia_opencl(card: Card, limits: Architecture) -> Properties:
-    """As the last driver for the architecture reports it."""
+    """Makes the OpenCL device, as the last driver for the architecture reports it."""
     number = limits.number or 0
     version = "3.0" if number >= 30 else "1.1" if number >= 20 else "1.0"
     properties = _opencl(card, limits)
@@ -202,16 +202,18 @@ def _drivers() -> list[list[str]]:
 
 def _features(listed: list[str], extensions: list[str]) -> list[str]:
     """Intel's compute runtime derives the rest of its OpenCL C features from two extensions."""
-    double = "cl_khr_fp64" in extensions
+    names = list(listed)
     floats = [
         "fp16_{}_atomic_load_store",
         "fp16_{}_atomic_min_max",
         "fp32_{}_atomic_add",
         "fp32_{}_atomic_min_max",
     ]
-    floats += ["fp64_{}_atomic_add", "fp64_{}_atomic_min_max"] * double
-    atomics = [f"ext_{name.format(space)}" for name in floats for space in ("global", "local")]
-    names = [*listed, *["fp64"] * double, *atomics * ("cl_ext_float_atomics" in extensions)]
+    if "cl_khr_fp64" in extensions:
+        names.append("fp64")
+        floats += ["fp64_{}_atomic_add", "fp64_{}_atomic_min_max"]
+    if "cl_ext_float_atomics" in extensions:
+        names += [f"ext_{name.format(space)}" for name in floats for space in ("global", "local")]
     return [f"__opencl_c_{name}" for name in names]
 
 

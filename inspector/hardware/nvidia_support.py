@@ -69,7 +69,7 @@ def driver_limit(device: Device) -> str | None:
 
 
 def way_round(device: Device) -> str:
-    """What to do about `driver_limit`."""
+    """Says what to do about `driver_limit`."""
     sm = sm_of(device)
     still = "Kernels can still be built and checked for it"
     if sm in _OLD_JETSONS:

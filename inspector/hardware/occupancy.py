@@ -146,7 +146,7 @@ def _blocks_by_shared(architecture: Architecture, demand: Demand) -> int | None:
         return 0
     taken = _round_up(demand.shared + architecture.reserved_shared, architecture.shared_unit)
     if architecture.vendor == "intel" and taken:
-        # Powers of two. The chips that allow a work-group over 64 KiB also have 24, 48 and 96 KiB.
+        # Sizes are powers of two. Chips that allow a work-group over 64 KiB also have 24, 48 and 96 KiB.
         power = 1 << (taken - 1).bit_length()
         between = limit > 64 << 10 and 16 << 10 < taken <= power * 3 // 4
         taken = power * 3 // 4 if between else power

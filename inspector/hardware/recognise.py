@@ -34,7 +34,7 @@ def _from_chip(device: Device) -> str | None:
 def _from_name(device: Device) -> str | None:
     if device.type != "gpu":
         return None
-    from inspector.hardware.cards import cards_in  # which most listings never need
+    from inspector.hardware.cards import cards_in  # Most listings never need it.
 
     found = cards_in(device.title[:200])
     return next((card.architecture for card in found if card.architecture.startswith(_TARGETS)), None)

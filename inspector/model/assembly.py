@@ -20,7 +20,7 @@ class Disassemble(Request[str], frozen=True, kw_only=True):
 class LineUse(Struct, frozen=True, kw_only=True):
     """What the instructions of one source line do."""
 
-    #: The most that are live at any of them. Only SASS says.
+    #: The most registers that are live at any of the instructions. Only SASS tells this.
     registers: int | None = None
     #: One of them reads or writes local memory: the stack, or spilled registers.
     local_memory: bool = False
@@ -35,9 +35,9 @@ class Assembly(Struct, frozen=True, kw_only=True):
     text: str
     #: For each line of `text`, the line of `file` that it came from.
     source_lines: list[int | None]
-    #: By the line of `file`, over all its functions.
+    #: The key is a line of `file`, and the figures cover all its functions.
     margin: dict[int, LineUse]
-    #: The same for each function alone, by its symbol.
+    #: This is the same for each function alone, by its symbol.
     margins: dict[str, dict[int, LineUse]] = {}
     #: The lines of `text`, counted from 0, at which each function begins and ends.
     extents: dict[str, tuple[int, int]] = {}

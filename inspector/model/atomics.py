@@ -29,7 +29,7 @@ class AtomicCell(Struct, frozen=True, kw_only=True):
 
     @property
     def broken(self) -> bool:
-        """The device does not keep its word."""
+        """The device advertises it, but it gives wrong answers or does not build."""
         return self.advertised is True and self.status in ("wrong", "no-build")
 
     @property
@@ -38,7 +38,7 @@ class AtomicCell(Struct, frozen=True, kw_only=True):
 
     @property
     def usable(self) -> bool | None:
-        """By the test where there was one, and by the device's word otherwise."""
+        """Goes by the test where there was one, and otherwise by what the device advertises."""
         if self.status == "untested":
             return None if self.detail else self.advertised
         return self.status == "works"

@@ -15,7 +15,7 @@ class RequirementResult(Struct, frozen=True, kw_only=True):
 
 
 class MachineVerdict(Struct, frozen=True, kw_only=True):
-    """Requirements held against one machine, or against one device that was named."""
+    """Whether one machine, or one device that was named, meets the requirements."""
 
     machine: str
     met: bool

@@ -8,7 +8,7 @@ from inspector.model.document import DatedDocument
 
 
 class ComparedDevice(Struct, frozen=True, kw_only=True):
-    #: Tells it from the other columns.
+    #: This tells it from the other devices.
     heading: str
     id: str
     api: Api
@@ -23,7 +23,7 @@ class ComparedProperty(Struct, frozen=True, kw_only=True):
     label: str
     #: One for each device, in the API's own units. None is not reported.
     values: list[PropertyValue]
-    #: The same for people.
+    #: These are the same values, formatted for people.
     texts: list[str]
     differs: bool
 

@@ -12,7 +12,7 @@ from inspector.model.plan import Clock
 
 #: A point that did not fail is "correct" only in a variant that is known to be right on the device.
 PointOutcome = Literal["correct", "no-failure-seen", "wrong", "gave-up", "skipped", "unsupported"]
-#: A peer is what the others are held against, and a limit is a bound and no contender.
+#: A peer is the baseline that the others are compared with. A limit shows a bound, and is not ranked.
 VariantRole = Literal["contender", "peer", "limit", "own"]
 StoredCount = Annotated[int, Meta(ge=0, lt=1 << 62)]
 Nanoseconds = Annotated[float, Meta(ge=0, le=1e18)]
@@ -72,7 +72,7 @@ class Series(Struct, frozen=True, kw_only=True):
 
     @property
     def falls_short(self) -> bool:
-        """It should have worked, and did not. Our own variants give up only where a device starves them.
+        """It should have worked, and did not. Our variants give up only on a device that starves them.
 
         The user's lock also falls short where it could not be tested at all, or a finding is an error.
         """

@@ -36,7 +36,8 @@ def report_rows(report: TabularReport) -> Iterator[Sequence[object]]:
         yield sheet.headers
         yield from ([entry.text for entry in row] for row in sheet.rows)
     if isinstance(report, Comparison):
-        yield from [[]] * bool(report.machines)
+        if report.machines:
+            yield []
         yield ["Group", "Property", "Name", *(column.heading for column in report.devices)]
         for line in report.rows:
             plain = (

@@ -69,7 +69,7 @@ def _table(sheet: Sheet) -> str:
 
 
 def _entry(entry: SheetCell) -> str:
-    classes = f"{entry.tone} {'long' * (len(entry.text) > _LONGEST_UNWRAPPED)}".strip()
+    classes = f"{entry.tone} long".strip() if len(entry.text) > _LONGEST_UNWRAPPED else entry.tone
     tone = f' class="{classes}"' if classes else ""
     tip = f' title="{escape(entry.tip)}"' if entry.tip else ""
     return f"<td{tone}{tip}>{escape(entry.text)}</td>"

@@ -19,8 +19,8 @@ def timing(run: LaunchRun, device: Device) -> str:
     if not (run.kernel and run.shape.block and run.shape.grid) or run.time_ns is None:
         return ""
     words, times = WORDS[device.api], run.times_ns
-    blocks = f"{format_dimensions(run.shape.grid)} {words.block}{'s' * (prod(run.shape.grid) != 1)}"
-    threads = f"{format_dimensions(run.shape.block)} {words.thread}{'s' * (run.shape.threads != 1)}"
+    blocks = f"{format_dimensions(run.shape.grid)} {words.block}{'' if prod(run.shape.grid) == 1 else 's'}"
+    threads = f"{format_dimensions(run.shape.block)} {words.thread}{'' if run.shape.threads == 1 else 's'}"
     spread = f" (the median of {len(times)} runs, from {_duration(min(times))} to {_duration(max(times))})"
     return (
         f"{run.kernel.name} took {_duration(run.time_ns)} on {device.name}, in {blocks} of {threads}"

@@ -73,11 +73,15 @@ def comparison_sheets(comparison: Comparison) -> Iterator[Sheet]:
             group = line.group
             rows.append([SheetCell(group)])
         stands_out = marked and line.differs
-        label = SheetCell(line.label + " ≠" * stands_out, "surprise" * stands_out, line.name)
+        text, tone = (f"{line.label} ≠", "surprise") if stands_out else (line.label, "")
+        label = SheetCell(text, tone, line.name)
         rows.append(
             [
                 label,
-                *(SheetCell(t, "quiet" * (v is None)) for t, v in zip(line.texts, line.values, strict=True)),
+                *(
+                    SheetCell(t, "quiet" if v is None else "")
+                    for t, v in zip(line.texts, line.values, strict=True)
+                ),
             ]
         )
     yield Sheet("Properties (≠ marks a difference)" if marked else "Differences", headers, rows)

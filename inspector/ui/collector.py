@@ -38,7 +38,7 @@ class Collector(QTimer):
         cls._active_at = time.monotonic()
 
     def settle(self) -> None:
-        """Modules and pages stay for good. Setting them aside keeps a full collection short."""
+        """Freezes modules and pages, which stay for good, so that a full collection stays short."""
         gc.freeze()
         self._settled = True
 

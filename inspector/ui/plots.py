@@ -13,7 +13,7 @@ SYMBOLS = ("o", "s", "t1", "d", "t", "p", "star", "x")
 
 
 def preload() -> None:
-    """For a background thread, ahead of the first plot."""
+    """Imports pyqtgraph. Call it on a background thread, ahead of the first plot."""
     importlib.import_module("pyqtgraph")
 
 

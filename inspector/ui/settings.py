@@ -56,7 +56,7 @@ class Settings:
             values = self._read([]) | changed
             if not (changed and self._path):
                 return
-            with contextlib.suppress(OSError):  # the write names the cause
+            with contextlib.suppress(OSError):  # If this fails, the write below reports why.
                 self._path.parent.mkdir(parents=True, exist_ok=True)
             write_atomically(self._path, to_json(StoredSettings(values=values)).encode())
             for key, value in changed.items():
@@ -72,7 +72,7 @@ class Settings:
             return dict(from_json(text, StoredSettings, str(path)).values)
         except (InspectorError, OSError) as error:
             if kind_of(text) == "settings" and f"formats up to {FORMAT}" in str(error):
-                self._path = None  # the newer version will want its file back
+                self._path = None  # A newer version wrote the file, so it must not be overwritten.
                 problems.append(f"{error} Settings will not be saved.")
             elif path:
                 aside = path.with_suffix(".damaged")

@@ -54,7 +54,7 @@ def cancel_all(wait: float = 2.0) -> None:
 class Task(QObject):
     """One piece of background work at a time. Callbacks run on the window's thread.
 
-    None is called once the work is cancelled or replaced, or the parent is gone. The work touches no widget.
+    No callback runs after a cancel, a new start or the parent's deletion. The work must touch no widget.
     """
 
     running_changed = Signal(bool)
@@ -90,7 +90,7 @@ class Task(QObject):
             except Exception as error:
                 outcome = partial(_fail, error, on_error)
             self.post(token, partial(self._finish, outcome))
-            # After the outcome, which may start more work: until then this work is not over.
+            # This comes after the callback, which may start more work, so `any_running` shows no gap.
             on_ui_thread(partial(_tokens.pop, thread))
 
         token = CancelToken(report)
@@ -100,7 +100,7 @@ class Task(QObject):
         thread.start()
 
     def post(self, token: CancelToken, call: Callable[[], object]) -> None:
-        """For the work itself, with the token that it was given: hands a partial result to the window."""
+        """Hands a partial result to the window. The work calls this, with the token that it was given."""
         on_ui_thread(lambda: isValid(self) and self._token is token and call())
 
     def cancel(self) -> None:

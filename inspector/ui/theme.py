@@ -57,7 +57,7 @@ def colour(tone: Tone, alpha: int = 255) -> QColor:
 
 
 def series_colour(index: int) -> QColor:
-    """Told apart under the common kinds of colour blindness. Pair it with a symbol or a dash all the same."""
+    """These differ under the common kinds of colour blindness. Still pair each with a symbol or a dash."""
     series = colours().series
     return QColor(series[index % len(series)])
 

@@ -45,7 +45,7 @@ def wait_until(condition: Callable[[], object], what: str, seconds: float = _PAT
 
 
 def settle(seconds: float = 0.1) -> None:
-    """Until all background work has been over for this long."""
+    """Waits until all background work has been over for this long."""
     busy_at = time.monotonic()
 
     def quiet() -> bool:
@@ -92,7 +92,7 @@ def take_tour(folder: Path | None, pictures: list[Path], *, offscreen: bool) -> 
         opened = attempt("Open the window", partial(_open, window))
         yield opened
         devices = window.workbench.devices if opened.ok else []
-        # The first of each API, and the last one used gives the pictures.
+        # Take the first device of each API. The pictures show the one that is used last.
         firsts = [device for api in ("opencl", "cuda") for device in [d for d in devices if d.api == api][:1]]
         for device in firsts:
             yield attempt(f"Device page on {device.id}", partial(_show_device, window, device, camera))
@@ -109,7 +109,8 @@ def take_tour(folder: Path | None, pictures: list[Path], *, offscreen: bool) -> 
 
 
 def _print_unless_noise(_kind: object, _context: object, text: str) -> None:
-    if "This plugin does not support" not in text:  # the offscreen platform has no window manager to tell
+    # The offscreen platform warns of having no window manager.
+    if "This plugin does not support" not in text:
         print(text, file=sys.stderr)
 
 

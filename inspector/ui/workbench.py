@@ -58,7 +58,8 @@ class Workbench(QObject):
         self.device: Device | None = None
         self.hosts = [Host(self.local.name, self.local, Task(self))]
         self.imported: list[Device] = []
-        #: Removed ones too: a dialog may still hold a device of theirs, which must not pass for a local one.
+        #: Removed machines stay here, because a dialog may still hold one's device and take it for a local
+        #: one.
         self._remote: dict[str, Machine] = {}
         #: The key of a device to select as soon as it is listed, unless the user chooses another first.
         self.awaited: str | None = None
@@ -113,7 +114,7 @@ class Workbench(QObject):
         from inspector.worker.remote import RemoteMachine
 
         machine = RemoteMachine(address.get("host"), address.get("via"), address.get("remote_command"))
-        name = machine.name + " (remote)" * (machine.name == self.local.name)
+        name = f"{machine.name} (remote)" if machine.name == self.local.name else machine.name
         if any(host.name == name for host in self.hosts):
             raise InspectorError(f"{name} is in the list already. Refresh it, or remove it first.")
         self._remote[name] = machine

@@ -35,7 +35,8 @@ class Child:
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
             pass_fds=pass_fds,
-            # A group of its own, so that one signal also reaches the compilers that it starts.
+            # It gets a process group of its own, so that one signal also reaches the compilers that it
+            # starts.
             start_new_session=True,
             creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
         )

@@ -38,7 +38,7 @@ _MAX_BANNER_BYTES = 1 << 18
 
 class Connection:
     def __init__(self, name: str, route: Route, on_waiting: Callable[[str], None] | None) -> None:
-        #: Why it can no longer be used.
+        #: This says why the connection can no longer be used.
         self.failure: str | None = None
         self._name = name
         self._route = route

@@ -11,7 +11,7 @@ _ROOT = Path(__file__).resolve().parents[2]
 
 def worker_command(driver: str) -> list[str]:
     if getattr(sys, "frozen", False):
-        # The console program, because a windowed one has no standard streams on Windows.
+        # Workers use the console program, because a windowed one has no standard streams on Windows.
         return [str(Path(sys.executable).with_stem("inspector")), "worker", driver]
     # -P keeps the user's own `random.py`, in the current folder, from being imported.
     return [sys.executable, "-P", "-m", "inspector.worker", driver]

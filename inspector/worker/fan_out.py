@@ -29,7 +29,7 @@ class HostAnswer:
     errors: bytes = b""
     #: None where it had not ended in time.
     status: int | None = None
-    #: Says so where it sent too much.
+    #: This is the message for a host that sent too much, and is empty otherwise.
     excess: str = ""
 
 

@@ -1,4 +1,4 @@
-"""Timings from a GPU that others are using are not the GPU's own."""
+"""Finds out whether other processes are using a GPU, which would distort its timings."""
 
 from inspector.model.device import Device
 from inspector.model.driver import AskUsage

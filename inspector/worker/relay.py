@@ -42,7 +42,7 @@ class _Relay:
         self._ended = threading.Event()
 
     def serve(self, orders: IO[bytes], replies: IO[bytes]) -> None:
-        """Until the stream ends or falls silent: a pulled cable closes nothing."""
+        """Serves until the stream ends or falls silent, since a pulled cable closes nothing."""
         self._outbox.put(b"\n" + GREETING + VERSION.encode() + b"\n")
         threading.Thread(target=self._listen, args=(orders,), daemon=True).start()
         threading.Thread(target=self._write, args=(replies,), daemon=True).start()

@@ -31,7 +31,7 @@ _QUEUED = re.compile(
     re.IGNORECASE | re.MULTILINE,
 )
 
-# Strict, because ssh pastes the user and host into the shell text of a ProxyCommand.
+# This is strict, because ssh pastes the user and host into the shell text of a ProxyCommand.
 _HOST = re.compile(
     r"(?:\w[\w.@+-]*@)?(?:\w[\w.-]*|[0-9a-fA-F]*:[0-9a-fA-F.]*:[0-9a-fA-F:.]*(?:%\w+)?)", re.ASCII
 )
@@ -85,7 +85,7 @@ def ssh_options() -> list[str]:
     """
     try:
         refused = subprocess.run(
-            ["ssh", _NO_REMOTE_COMMAND, "-V"],  # which reads the option, prints the version and ends
+            ["ssh", _NO_REMOTE_COMMAND, "-V"],  # ssh checks the option, prints its version and ends.
             stdin=subprocess.DEVNULL,
             capture_output=True,
             env=outside_environment(),

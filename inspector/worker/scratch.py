@@ -26,7 +26,7 @@ def remove_scratch(folder: str | None) -> None:
 
 
 def remove_abandoned() -> None:
-    """The folders of applications that were killed."""
+    """Removes the folders that applications left behind when they were killed."""
     if sys.platform == "win32":  # There, signal 0 is not a harmless question.
         return
     with contextlib.suppress(OSError):

@@ -5,8 +5,8 @@ from inspector.hardware.capabilities.opencl import SCOPE_NAMES
 from inspector.model.atomics import AtomicCell
 from inspector.model.device import Api
 
-# A probe counts in integers. These turn one into the type, and back. Vectors are atomic lane by lane, so
-# the first lane stands for them. 128 bits must move as one, and a torn pair gives a number never stored.
+# A probe counts in integers, and these convert to the type and back. Vectors are atomic lane by lane, so
+# the first lane stands for all. 128 bits must move as one: a torn pair gives a number never stored.
 _CONVERSIONS = {
     ("cuda", "b128"): ("make_ulonglong2({0}, {0})", "whole({})"),
     ("cuda", "half"): ("__float2half({})", "__half2float({})"),

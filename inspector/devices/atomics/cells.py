@@ -35,7 +35,7 @@ _WISHED_FOR = {
 
 
 def advertised_matrix(device: Device) -> list[AtomicCell]:
-    """Every cell, untested. It needs no driver."""
+    """Gives every cell as the device advertises it, untested. It needs no driver."""
     return advertised(blank_matrix(device.api), device)
 
 
@@ -65,7 +65,7 @@ def _cells_of(function: AtomicFunction) -> Iterator[AtomicCell]:
     if function.operation not in OPERATIONS or function.name.endswith("weak_explicit"):
         return
     if function.family == "c11" and not function.name.endswith("_explicit"):
-        return  # the same call as the explicit one, with seq_cst and device scope
+        return  # It is the same call as the explicit one with seq_cst and device scope.
     chosen = function.family in ("c11", "libcu++")
     types = [type for type in function.types if type != "float4" or function.operation == "add"]
     for type, memory, scope, order in product(
@@ -75,9 +75,9 @@ def _cells_of(function: AtomicFunction) -> Iterator[AtomicCell]:
         ORDERS if chosen else [function.order],
     ):
         if type in function.overloads and memory not in function.overloads[type]:
-            continue  # float2 and float4 compile for shared memory, and then fault
+            continue  # float2 and float4 compile for shared memory, and then fault.
         if memory == "shared" and scope == "system":
-            continue  # nothing outside the block can reach shared memory
+            continue  # Nothing outside the block can reach shared memory.
         yield AtomicCell(
             operation=function.operation,
             type=type,

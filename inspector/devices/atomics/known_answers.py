@@ -87,7 +87,7 @@ class Recipe(NamedTuple):
     left: str
 
 
-# Adding and taking away by turns keeps the sum within what bfloat16 holds exactly.
+# Adding and subtracting alternately keeps the sum within what bfloat16 holds exactly.
 _BY_TURNS = "turn % 2 ? -stride : stride"
 _RECIPES = {
     "load": Recipe("ticket * stride", "old > 0 && old % stride == 0 ? old : ~old"),
@@ -118,14 +118,17 @@ def recipe_of(cell: AtomicCell) -> Recipe:
 def start_of(cell: AtomicCell) -> int:
     layout = LAYOUTS[cell.type]
     if cell.operation in ("min", "max"):
-        # Operands cross the point where signed and unsigned comparisons part.
+        # The operands cross the value at which signed and unsigned comparisons disagree.
         middle = 0 if layout.counter.startswith("int") else 1 << layout.bits - 1
         return middle + (40 if cell.operation == "min" else -40) * layout.stride
     return layout.wrap(-1) if cell.operation == "and" else 0
 
 
 def fault_in(cell: AtomicCell, word: bytes, tally: int, ids: range, rounds: int) -> str | None:
-    """How one word's outcome is wrong, or None. `ids` are the threads that shared it; `rounds` is odd."""
+    """Says how one word's result is wrong, if it is.
+
+    `ids` are the threads that shared it; `rounds` is odd.
+    """
     layout = LAYOUTS[cell.type]
     lanes = layout.unpack(word)
     final = int(bool(lanes[0])) if cell.type == "flag" else lanes[0]

@@ -28,13 +28,13 @@ _THREADS = 64
 
 
 class Probes:
-    """The cells have one family and one memory."""
+    """One program that tests some cells, all of one family and one memory space."""
 
     def __init__(self, cells: Sequence[AtomicCell], device: Device) -> None:
         self._device = device
         self._places = {cell: index for index, cell in enumerate(cells)}
         self._threads = min(_THREADS, device.max_block_threads or _THREADS)
-        # A CPU runs a work-group as a loop, and needs long ones for two to overlap.
+        # A CPU runs a work-group as a loop, and two work-groups overlap only if the loops are long.
         self._rounds = 65 if device.contends_within_block else 1023
         text, options = program_text(cells, device.api), build_options(cells[0], device)
         self._program = program_for(
@@ -50,7 +50,7 @@ class Probes:
         words = b"".join(LAYOUTS[cell.type].pack(start_of(cell)) * _BLOCKS for cell in self._places)
         tallies = 8 * len(self._places) * _BLOCKS * self._threads
         buffers = [Buffer("words", len(words), words), Buffer("tallies", tallies), Buffer("pause", 4)]
-        # The first launch does nothing. It takes the blame where a driver finishes compiling at launch.
+        # The first launch does nothing, so that no cell is blamed for a driver that compiles at launch.
         starts = [self._start(cells[0], 0), *(self._start(cell, self._rounds) for cell in cells)]
         steps: list[Step] = [step for start in starts for step in (start, Reset("pause"))]
         self.reached, coming = None, iter(cells)

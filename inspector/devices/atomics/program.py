@@ -99,7 +99,7 @@ _DIALECTS: dict[Api, dict[str, str]] = {
 
 
 def program_text(cells: Sequence[AtomicCell], api: Api) -> str:
-    """For cells of one memory. The kernel is `contend`, and its `probe` argument is a cell's index."""
+    """The cells share a memory space. The kernel is `contend`, and its `probe` argument is a cell's index."""
     loops: dict[str, dict[int, AtomicCell]] = {}
     for index, cell in enumerate(cells):
         loops.setdefault(f"{cell.operation}_{cell.type}", {})[index] = cell
@@ -109,7 +109,7 @@ def program_text(cells: Sequence[AtomicCell], api: Api) -> str:
 
 
 def build_options(cell: AtomicCell, device: Device) -> list[str]:
-    """The same for every cell of a family."""
+    """The options are the same for every cell of a family."""
     if cell.family != "c11":
         return []
     return [capabilities.language_flag(Need(language=(2, 0)), device) or "-cl-std=CL2.0"]
@@ -123,7 +123,9 @@ def cell_source(cell: AtomicCell, device: Device) -> Source:
         "scramble(final) - scramble(start)."
     )
     options = " ".join(build_options(cell, device))
-    lines = wrap(about, 72) + [f"Build with {options}."] * bool(options)
+    lines = wrap(about, 72)
+    if options:
+        lines.append(f"Build with {options}.")
     name = re.sub(r"\W+", "_", f"{cell.spelling}_{cell.type}_{cell.memory}")
     return Source(
         name=name + (".cu" if device.api == "cuda" else ".cl"),
@@ -144,7 +146,7 @@ def blamed_in(log: str, count: int) -> dict[int, str]:
 
 
 def first_error(log: str) -> str:
-    """With the line after it, where it is only a heading."""
+    """Gives the log's first error, and the next line too where the error is only a heading."""
     start = log.rfind("\n", 0, max(log.lower().find("error"), 0)) + 1
     first, _, rest = log[start:].strip().partition("\n")
     following = rest.strip().partition("\n")[0] if first.strip().endswith(":") else ""
@@ -170,7 +172,7 @@ def _preamble(cells: Sequence[AtomicCell], api: Api) -> str:
     return (
         "\n".join(lines)
         + whole
-        + _SCRAMBLE.format(constant=MULTIPLIER, device="__device__ " * (api == "cuda"))
+        + _SCRAMBLE.format(constant=MULTIPLIER, device="__device__ " if api == "cuda" else "")
     )
 
 

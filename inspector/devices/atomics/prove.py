@@ -1,4 +1,4 @@
-"""Settles the cells of the matrix on a live device, in as few builds as it can."""
+"""Tests the cells of the atomics matrix on a live device, in as few builds as it can."""
 
 import threading
 import time
@@ -71,7 +71,7 @@ class _MatrixTest:
         for channel in range(channels):
             self._channels.put(f"atomics-{channel}")
         self._token.report("Building the probes", 0, len(self._cells))
-        # Most of what is not advertised will not build, and a few simple cells say so for all the rest.
+        # Most unadvertised cells will not build, and trying a few simple ones shows that for all the rest.
         doubtful = {_key(cell) for cell in self._cells if not cell.advertised}
         first = [cell for cell in self._cells if cell.advertised or doubtful.isdisjoint(_simpler(cell))]
         with ThreadPoolExecutor(channels) as pool:
@@ -92,13 +92,13 @@ class _MatrixTest:
         try:
             self._settle(cells, channel)
         except Exception:
-            self._deadline = 0  # the other channels stop at their next build
+            self._deadline = 0  # This makes the other channels stop at their next build.
             raise
         finally:
             self._channels.put(channel)
 
     def _settle(self, cells: list[AtomicCell], channel: str) -> None:
-        """One program serves them all. It runs again, from a cache, after each cell that stops it."""
+        """Tests the cells with one program, which is run again after each cell that hangs or faults."""
         if not (cells := self._open(cells)):
             return
         probes, timeout = Probes(cells, self._device), _HANG_SECONDS
@@ -141,7 +141,7 @@ class _MatrixTest:
         self._record({**dict.fromkeys(self._open(alike), spared), culprit: ("wrong", detail)})
 
     def _halve(self, cells: list[AtomicCell], channel: str, detail: str) -> None:
-        """For a program that never came to run, for a reason that names no cell."""
+        """Bisects a program that did not run, where the error names no cell."""
         self._try_plainest(channel)
         if len(cells) == 1:
             self._record({cells[0]: ("no-build", detail)})
@@ -185,7 +185,7 @@ class _MatrixTest:
 
 
 def _batches(cells: list[AtomicCell]) -> Iterator[list[AtomicCell]]:
-    """Cells that can share a program and are likely to share a fate."""
+    """Groups the cells that can share a program, and are likely to build or fail together."""
     groups: dict[tuple[str, str, bool], dict[tuple[str, str], list[AtomicCell]]] = {}
     for cell in cells:
         group = groups.setdefault((cell.family, cell.memory, bool(cell.advertised)), {})
@@ -193,7 +193,7 @@ def _batches(cells: list[AtomicCell]) -> Iterator[list[AtomicCell]]:
     for calls in sorted(
         ([*group.values()] for group in groups.values()), key=lambda calls: -sum(map(len, calls))
     ):
-        # Dealt out like cards, so that the types on which a driver hangs do not all wait on one channel.
+        # They are dealt out round-robin, so that the types on which a driver hangs do not share a channel.
         parts = -(-sum(map(len, calls)) // _CELLS_PER_PROGRAM)
         yield from ([cell for call in calls[part::parts] for cell in call] for part in range(parts))
 

@@ -85,12 +85,12 @@ def tally_of(cells: Iterable[AtomicCell]) -> list[tuple[CellMark, int]]:
 
 
 def summary_of(cells: Iterable[AtomicCell]) -> str:
-    """It serves as the legend too."""
+    """Counts the cells with each mark, in a line that also serves as the legend."""
     return "    ".join(f"{mark.symbol} {mark.meaning}: {count:,}" for mark, count in tally_of(cells))
 
 
 def verdict_on(cells: Iterable[AtomicCell]) -> str:
-    """For cells that have been tested."""
+    """Says whether the tested cells agree with what the device advertises."""
     odd = sum(cell.disagrees for cell in cells)
     if not odd:
         return "Every result agrees with what the device advertises."
@@ -111,7 +111,7 @@ def variant_of(cell: AtomicCell) -> GridKey:
 
 
 def variants_title(variants: Sequence[GridKey], api: Api) -> str:
-    """For one table, which may stand for several scopes and orders of one family and memory."""
+    """Titles one table, which may stand for several scopes and orders of one family and memory space."""
     place = f"{FAMILY_NAMES[variants[0].family]}, {memory_name(variants[0].memory, api)} memory"
     if variants[0].family == "legacy":
         return place
@@ -124,7 +124,7 @@ def variants_title(variants: Sequence[GridKey], api: Api) -> str:
 
 
 class Grid(NamedTuple):
-    """Functions down, types across."""
+    """A table with a row for each function and a column for each type."""
 
     functions: list[str]
     types: list[str]
@@ -144,7 +144,7 @@ def grids_of(cells: Iterable[AtomicCell]) -> dict[GridKey, Grid]:
         return (
             families.index(v.family),
             MEMORIES.index(v.memory),
-            v.scope != "device",  # what a call with no scope has
+            v.scope != "device",  # Device scope comes first, since it is the default.
             SCOPES.index(v.scope),
             ORDERS.index(v.order),
         )
@@ -153,7 +153,7 @@ def grids_of(cells: Iterable[AtomicCell]) -> dict[GridKey, Grid]:
 
 
 def distinct_grids(cells: Iterable[AtomicCell], api: Api) -> list[tuple[str, Grid]]:
-    """With their titles. Scopes and orders that came out the same share one."""
+    """Gives each table with its title. Scopes and orders that came out the same share one table."""
     grids = grids_of(cells)
     alike: dict[object, list[GridKey]] = {}
     for variant, grid in grids.items():

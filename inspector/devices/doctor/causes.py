@@ -1,4 +1,4 @@
-"""Reasons from what is installed, and what the drivers listed, to why a device is missing."""
+"""Works out why a device is missing, from what is installed and what the drivers listed."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -25,6 +25,11 @@ _CUDA_ERRORS = {
     "Take the `stubs` folder out of LD_LIBRARY_PATH.",
     "SYSTEM_NOT_READY": "NVSwitch needs its fabric manager: `systemctl start nvidia-fabricmanager`.",
     "COMPAT_NOT_SUPPORTED": "cuda-compat does not serve this card. Remove it, or update the driver.",
+}
+_CONTAINER_FLAGS = {
+    "NVIDIA": "--gpus all",
+    "AMD": "--device /dev/dri --device /dev/kfd",
+    "Intel": "--device /dev/dri",
 }
 #: What Mesa calls its driver for each maker's cards.
 _GALLIUM = {"AMD": "radeonsi", "Intel": "iris"}
@@ -58,7 +63,7 @@ def compiler_against_driver(compiler: str, device: Device) -> DoctorCheck | None
             f"CUDA {last} is the last toolkit that can.",
         )
     if nvidia_support.driver_limit(device):
-        return None  # which has a line of its own
+        return None  # That is reported by another check.
     if not ours or not theirs or ours <= theirs:
         return None
     gap = f"The NVIDIA driver runs CUDA {device.driver_version}, and is older than {compiler}"
@@ -181,17 +186,13 @@ def _cards_without_drivers(
         elif card.kernel_driver == "nouveau":
             message += " The nouveau driver has it, and cannot run CUDA."
         elif survey.in_container:
-            flags = (
-                "--gpus all"
-                if vendor == "NVIDIA"
-                else "--device /dev/dri" + " --device /dev/kfd" * (vendor == "AMD")
-            )
-            fix = f"This is a container: start it with `{flags}`." + f" {fix}" * (vendor != "NVIDIA")
+            in_container = f"This is a container: start it with `{_CONTAINER_FLAGS[vendor]}`."
+            fix = in_container if vendor == "NVIDIA" else f"{in_container} {fix}"
         elif vendor == "NVIDIA" and survey.nvidia_module:
             if "CUDA_VISIBLE_DEVICES" in survey.environment or any(
                 p.driver == "cuda" for p in snapshot.problems
             ):
-                continue  # the cause has a line of its own
+                continue  # The cause is reported by another check.
             fix = f"The kernel module {survey.nvidia_module} is loaded. Install the libcuda of that version."
         yield DoctorCheck("no-driver", "warning", message, fix)
 

@@ -60,7 +60,7 @@ def read_devices(text: str, name: str, machine: str | None = None) -> list[Snaps
 
 
 def devices_of(found: list[Snapshot], name: str) -> list[Device]:
-    """For a caller that needs at least one."""
+    """Gives all the snapshots' devices, and raises an error where there is none."""
     if devices := [device for snapshot in found for device in snapshot.devices]:
         return devices
     reasons = [problem.message for snapshot in found for problem in snapshot.problems]
@@ -69,7 +69,7 @@ def devices_of(found: list[Snapshot], name: str) -> list[Device]:
 
 
 def looks_like_dump(text: str) -> bool:
-    """Quick enough for every paste. Code that merely mentions CL_DEVICE_NAME is not a dump."""
+    """This is quick enough for every paste. Code that merely mentions CL_DEVICE_NAME is not a dump."""
     return bool(_SIGNS.search(plain(text[:200_000])))
 
 

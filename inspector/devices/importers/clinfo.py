@@ -22,7 +22,7 @@ _BRIEF = re.compile(r"(?:[`+|]-- )?(Platform|Device) #[0-9]{1,4}: (.+)")
 _GAP = re.compile(r":(?:\s+|$)|\s{2,}|\t")
 _MOST_LABEL_WORDS = 9
 _LONGEST_LIST = 1000
-#: A second one of these begins the next device: each tool prints one of them first.
+#: Each tool begins a device with one of these, so a repeated one starts the next device.
 _FIRST = ("CL_DEVICE_NAME", "CL_DEVICE_TYPE")
 #: What follows these names platforms again, or devices that are not in the machine.
 _ENDINGS = re.compile(
@@ -56,7 +56,7 @@ class DeviceCollector:
         self.device: Properties | None = None
 
     def begin_devices(self, platform: int | None = None) -> None:
-        """They belong to the platform with this index, or else to the one that was just named."""
+        """The devices that follow belong to the platform with this index, or else to the one just named."""
         self.device = None
         if platform is not None:
             self._platform = self._platforms[platform] if platform < len(self._platforms) else {}
@@ -167,7 +167,7 @@ class _ClinfoReader:
             self.listing.extend(row.name, values.versions_in(line))
         elif row.name.endswith("_EXTENSIONS") and re.fullmatch(r"[\w ]+", line) and _is_wrapped(line):
             self.listing.extend(row.name, f" {line}" if line.startswith(("cl_", "cles_")) else line)
-        elif row.kind != "flags":  # which go on after one that we do not know
+        elif row.kind != "flags":  # A list of flags goes on even after a flag that we do not know.
             self._open = None
         return True
 

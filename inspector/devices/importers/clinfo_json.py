@@ -37,7 +37,7 @@ def read(text: str) -> list[Device]:
             end = following.start() if following else len(text)
             body = text[key.end() : min(end, key.end() + _LONGEST_VALUE)]
             if not following and not _is_whole(body):
-                continue  # Cut in the middle: 49152 must not pass for 491.
+                continue  # The value was cut short, and 49152 must not be read as 491.
             if failure := failure_in(body):
                 listing.add(name, None, failure)
             elif (value := _value(table("opencl").get(name), body)) is not None:

@@ -24,18 +24,18 @@ _QUERY_END = re.compile(r"deviceQuery, CUDA|Result = |PASSED|FAILED|Press ENTER"
 _CLINFO_END = re.compile(r"NULL platform behavior|ICD loader properties|\[OCLICD/")
 _EXTENSIONS = re.compile(r"(?:Device Extensions|CL_DEVICE_EXTENSIONS:?|(?<!Platform )Extensions:)\s{1,99}cl")
 _JSON = re.compile(r'"(?:CL_PLATFORM|CL_DEVICE|CU_DEVICE)_\w{1,80}"')
-#: A line that ends so has not lost the rest of its value.
+#: A line with one of these endings has not lost the rest of its value.
 _WHOLE_ENDING = re.compile(r"(?:Yes|No|bytes|\b[0-9]{1,2}\.[0-9]|[)>\"])[ \t]*\Z")
 
 
 def what_is_missing(text: str, devices: list[Device]) -> list[str]:
-    """One sentence where there is a sign of a cut."""
+    """Gives a sentence that says what is missing, where there is a sign that the dump was cut."""
     sign = next(_signs(text, devices), None)
     return [f"The dump looks cut short: {sign}. What it lacks is unknown."] if sign else []
 
 
 def without_unfinished_line(text: str, devices: list[Device]) -> str:
-    """Where it was cut within a line, 49152 must not pass for 491, nor half of the extensions for all."""
+    """Drops a last line that was cut, so that 49152 is not read as 491, nor half of a list as all of it."""
     if not any(_signs_at_end(text, devices)) or _WHOLE_ENDING.search(text[-200:]) or '"CL_' in text:
         return text  # clinfo's JSON is one line, and its reader sees to this.
     return text[: text.rfind("\n") + 1]

@@ -27,7 +27,7 @@ def by_machine(text: str) -> dict[str, str]:
     for line in lines:
         if host := _HOST.match(line):
             machines.setdefault(host[1], []).append(line[host.end() :])
-    # "Name: value" lines look the same, but no name of those comes back again and again.
+    # "Name: value" lines look the same, but only a machine's name is repeated on many lines.
     machines = {host: own for host, own in machines.items() if len(own) > 1 and not host.startswith("CL_")}
     if sum(map(len, machines.values())) <= 0.7 * len(lines):
         return {"": text}

@@ -1,1 +1,1 @@
-"""Requirements such as `cc>=7.0`: reading them, and holding devices and machines against them."""
+"""Requirements such as `cc>=7.0`: reading them, and checking devices and machines against them."""

@@ -27,7 +27,7 @@ _FORM = re.compile(
     r"(?:\((?P<arguments>[^()]*)\)|(?P<op>[<>!=]=|[<>=~])\s*(?P<value>[^<>=!~]+))?",
     re.ASCII,
 )
-# What a web page or a word processor makes of a requirement.
+# Web pages and word processors replace a requirement's characters with these.
 _LOOKALIKES = str.maketrans(
     {"≥": ">=", "≤": "<=", "≠": "!=", "\u00a0": " ", "\u202f": " "} | dict.fromkeys("“”‘’", '"')
 )
@@ -148,9 +148,8 @@ def _property(name: str, op: str | None) -> Quantity:
 def _extension(device: Device, name: str) -> Evaluation:
     if device.api == "cuda" and not device.extensions:
         neutral = name.removeprefix("cl_khr_")
-        return Evaluation(
-            None, "not listed under OpenCL" + f" (for CUDA, write {neutral})" * (neutral in QUANTITIES)
-        )
+        hint = f" (for CUDA, write {neutral})" if neutral in QUANTITIES else ""
+        return Evaluation(None, f"not listed under OpenCL{hint}")
     has = capabilities.has_feature if name.startswith("__") else capabilities.has_extension
     present = has(device, name)
     return SILENT if present is None else Evaluation(present, yes_or_no(present))

@@ -45,7 +45,7 @@ def atomic_names() -> set[str]:
 
 
 def cells_named(name: str, arguments: list[str]) -> Callable[[Device], list[AtomicCell]]:
-    """Gives a device's cells of which one must work. What is not said is global memory and device scope."""
+    """Finds the cells of which at least one must work. The defaults are global memory and device scope."""
     said: dict[str, str] = {}
     for word in arguments:
         field, value = _meaning(word)

@@ -19,7 +19,7 @@ SILENT = Evaluation(None, NOT_REPORTED)
 
 
 class Requirement(NamedTuple):
-    """It asks one of three things: something of a device, that one of some atomics works, or a count."""
+    """It tests a property of a device, or that one of some atomics works, or the number of devices."""
 
     expression: str
     #: The name at its start.

@@ -26,7 +26,7 @@ def parse_bytes(text: str) -> int:
 
 
 def describe_size(size: int, wanted: str) -> str:
-    """In the requirement's own unit too, and exactly where rounding would hide the difference."""
+    """Adds the size in the requirement's own unit, and is exact where rounding would hide a difference."""
     shown, asked = format_bytes(size), parse_bytes(wanted)
     if unit := _decimal_unit(wanted):
         scale = _SCALES[unit]
@@ -38,7 +38,7 @@ def describe_size(size: int, wanted: str) -> str:
 
 
 def near_miss(device: Device, size: int, op: str, wanted: str) -> str:
-    """A clause for a card that is sold with the memory that was asked for, and reports less. Else nothing."""
+    """Gives a clause for a card that is sold with the memory that was asked for, but reports less."""
     asked = _GIGABYTES.fullmatch(wanted)
     shares_memory = device.flag(f"{CU}INTEGRATED") or device.flag("CL_DEVICE_HOST_UNIFIED_MEMORY")
     if not asked or device.type != "gpu" or shares_memory:

@@ -32,7 +32,7 @@ def number(op: str, text: str) -> Test:
 
 
 def version(op: str, text: str) -> Test:
-    """As many parts count as the requirement gives, so that 580.65 is `==580`."""
+    """Compares only as many parts as the requirement gives, so that 580.65 meets `==580`."""
     compare = _ordering(op)
     if not _VERSION.fullmatch(text):
         raise InspectorError(f"{text!r} is not a version, such as 12.4.")
@@ -49,7 +49,9 @@ def compute_capability(op: str, text: str) -> Test:
     named = re.fullmatch(r"(?:sm_?|compute_)([0-9]{1,2})([0-9])[af]?", text.lower())
     if re.fullmatch(r"[2-9][0-9]|1[0-9]{2}", text):
         raise InspectorError(f"Write that compute capability as {text[:-1]}.{text[-1]} or sm_{text}.")
-    return version(op, f"{named[1]}.{named[2]}" if named else text + ".0" * text.isdecimal())
+    if named:
+        return version(op, f"{named[1]}.{named[2]}")
+    return version(op, f"{text}.0" if text.isdecimal() else text)
 
 
 def words(op: str, text: str) -> Test:
@@ -85,7 +87,7 @@ def truth(op: str, text: str) -> Test:
 
 
 def anything(op: str, text: str) -> Test:
-    """For a property, whose value decides what kind it is."""
+    """Compares a property whose type is known only from its value."""
     tests: dict[TestFactory, Test] = {}
     errors = []
     for kind in (number, version, truth, words):

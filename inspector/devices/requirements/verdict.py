@@ -1,4 +1,4 @@
-"""Holds a machine, or one named device, against requirements."""
+"""Checks a machine, or one named device, against requirements."""
 
 from collections.abc import Callable, Sequence
 
@@ -59,7 +59,7 @@ def judge_device(
 
 
 def failed(machine: str, requirements: Sequence[Requirement], reason: str) -> MachineVerdict:
-    """For a machine that did not answer, or whose file cannot be read."""
+    """Gives the verdict on a machine that did not answer, or whose file cannot be read."""
     outcomes = [
         RequirementResult(expression=one.expression, met=False, found="unknown") for one in requirements
     ]
@@ -120,7 +120,8 @@ def _best(
     passes = [frozenset(one for one in asked if read[one].met) for read in readings]
 
     def outcomes_of(index: int) -> list[RequirementResult]:
-        # Counting those that are as good as this one blames a shortfall on its own requirement alone.
+        # Count the cards that pass whatever this one passes, so that one shortfall fails only one
+        # requirement.
         count = sum(passes[index] <= other for other in passes)
         read = readings[index] | {
             one: Evaluation(one.counts(count), str(count)) for one in requirements if one.counts

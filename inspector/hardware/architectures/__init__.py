@@ -47,7 +47,7 @@ def of(device: Device) -> Architecture | None:
     reported["constant_memory"] = device.constant_memory
     if threads := _positive(device, "CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR"):
         reported["max_warps_per_sm"] = threads // known.warp_size
-    if device.api == "opencl":  # which has no way to raise the limit
+    if device.api == "opencl":  # OpenCL has no way to raise the limit.
         reported["shared_per_block_opt_in"] = device.shared_per_block or known.shared_per_block
     x, y, z = (_positive(device, f"CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_{axis}") for axis in "XYZ")
     return replace(

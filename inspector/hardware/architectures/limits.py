@@ -52,7 +52,7 @@ class Architecture(Struct, frozen=True, kw_only=True):
     constant_memory: int | None = None
     parameter_bytes: int | None = None
     stack_per_thread: int | None = None
-    #: The part of that which the driver keeps.
+    #: The driver keeps this much of a thread's stack limit for itself.
     reserved_stack: int = 0
 
     @property

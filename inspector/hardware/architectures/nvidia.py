@@ -78,7 +78,7 @@ def _architecture(
         constant_memory=64 * KIB,
         parameter_bytes=since({10: 256, 20: 4096, 70: 32764}),
         stack_per_thread=since({10: 16, 20: 512}) * KIB,
-        reserved_stack=since({10: 0, 20: 576}),  # measured on sm_90
+        reserved_stack=since({10: 0, 20: 576}),  # This was measured on sm_90.
     )
 
 

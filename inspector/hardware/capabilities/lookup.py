@@ -19,10 +19,12 @@ _QUALIFIERS |= {
 
 
 def _words(spelling: str) -> tuple[str, ...]:
-    """The same for every way of writing one type: "long long unsigned int", "volatile unsigned long long"."""
+    """Normalises a type, so that "long long unsigned int" equals "volatile unsigned long long"."""
     words = spelling.split()
     kept = sorted(word for word in words if word not in _QUALIFIERS)
-    return tuple(kept or ["int"] * bool({"int", "signed"}.intersection(words)))
+    if not kept and ("int" in words or "signed" in words):
+        return ("int",)
+    return tuple(kept)
 
 
 _OPERAND_TYPES = {
@@ -67,7 +69,7 @@ def need_of(
     order: str | None = None,
     scope: str | None = None,
 ) -> Need | None:
-    """None where the name is unknown, or has no such overload. What is left out asks as little as it can."""
+    """Gives None for an unknown name or overload. An omitted argument takes its least demanding value."""
     atomic = function(name, api)
     if atomic is None:
         return (cuda.OVERLOADS.get((name, type)) if type and api == "cuda" else None) or _NAMES[api].get(name)

@@ -42,7 +42,7 @@ class Need(Struct, frozen=True, kw_only=True):
         )
 
     def describe(self) -> str:
-        """To follow "needs": "sm_60 or later", "OpenCL C 2.0 or later and cl_khr_int64_base_atomics"."""
+        """Completes "It needs": "sm_60 or later", "OpenCL C 2.0 or later and cl_khr_int64_base_atomics"."""
         parts = []
         if self.architecture:
             emulated = (

@@ -62,7 +62,7 @@ def language_versions(device: Device) -> list[Language]:
 def has_extension(device: Device, name: str) -> bool | None:
     if name in device.extensions:
         return True
-    # A CUDA device has its extensions from the catalogue, unless its OpenCL face was merged into it.
+    # A CUDA device has its extensions from the catalogue, unless its OpenCL twin was merged into it.
     has_own_list = device.api == "opencl" or "CL_DEVICE_EXTENSIONS" in device.properties
     listed_by_driver = has_own_list and device.origin != "catalogue"
     return False if device.extensions and (listed_by_driver or not _depends_on_driver(device, name)) else None

@@ -71,7 +71,7 @@ def print_builds(
 def _heading(built: Build, device: Device | None) -> Text:
     names = dict.fromkeys(filter(None, (device.title if device else "", built.device, built.architecture)))
     first, *others = names or [""]
-    target = f" for {first}" * bool(first) + f" ({', '.join(others)})" * bool(others)
+    target = (f" for {first}" if first else "") + (f" ({', '.join(others)})" if others else "")
     outcome = {True: "built with", False: "did not build with", None: "checked with"}[built.ok]
     by = f": {outcome} {built.compiler}" if built.compiler else ""
     return Text.assemble((built.file, "bold"), target, by, f" ({built.caveat})" if built.caveat else "")

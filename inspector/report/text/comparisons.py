@@ -47,4 +47,4 @@ def _values(line: ComparedProperty, owners: list[str], noun: str) -> list[str]:
         for text, names in sorted(holders.items(), key=lambda item: -len(item[1]))
     ]
     rest = len(listed) - _LISTED_VALUES
-    return listed[:_LISTED_VALUES] + [f"  and {rest:,} more: --output has them all"] * (rest > 0)
+    return [*listed[:_LISTED_VALUES], f"  and {rest:,} more: --output has them all"] if rest > 0 else listed

@@ -13,7 +13,7 @@ def place_of(finding: Finding) -> str:
 
 
 def print_finding(finding: Finding, *remarks: str) -> None:
-    tags = ", ".join([*[finding.code] * (finding.code != "compiler"), *remarks])
+    tags = ", ".join(remarks if finding.code == "compiler" else (finding.code, *remarks))
     style = {"error": "bold red", "warning": "bold yellow", "note": "bold"}[finding.severity]
     heading = Text.assemble("\n", place_of(finding), (finding.severity, style), f": {finding.message}")
     console().print(heading.append(f" [{tags}]" if tags else "", "dim"), soft_wrap=True)

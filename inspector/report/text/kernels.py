@@ -73,7 +73,7 @@ def print_sweeps(sweeps: list[RegisterSweep]) -> None:
 
 
 def print_gauges(shown: list[Gauge]) -> None:
-    figures = [gauge.text + " over" * gauge.over for gauge in shown]
+    figures = [f"{gauge.text} over" if gauge.over else gauge.text for gauge in shown]
     labels_width = max((len(gauge.label) for gauge in shown), default=0)
     for gauge, text in zip(shown, figures, strict=True):
         line = Text.assemble(

@@ -19,7 +19,9 @@ def print_launch(run: LaunchRun, device: Device) -> None:
         say(sentence, style="yellow" if run.runs_differ else "", soft_wrap=True)
     for buffer in run.buffers:
         say(f"\n{buffer.name} ({buffer.type}): {launch_summary.describe_buffer(buffer)}", soft_wrap=True)
-        shown = [*map(format_item, buffer.values[:_SHOWN_ITEMS]), *["…"] * (buffer.length > _SHOWN_ITEMS)]
+        shown = list(map(format_item, buffer.values[:_SHOWN_ITEMS]))
+        if buffer.length > _SHOWN_ITEMS:
+            shown.append("…")
         say(f"  {', '.join(shown)}", style="" if buffer.changed else "dim", soft_wrap=True)
     if run.printed:
         say("\nprintf:", style="bold")

@@ -38,7 +38,7 @@ def _print_sweep(run: Run, sweep: Sweep) -> None:
     positions = everywhere[-_MOST_COLUMNS:]
     if not positions:
         return
-    cut = f" (the last {len(positions)} of {len(everywhere):,})" * (positions != everywhere)
+    cut = f" (the last {len(positions)} of {len(everywhere):,})" if positions != everywhere else ""
     console().print(f"\nNanoseconds per {run.operation}. {readings.sweep_title(run, sweep)}{cut}:")
     grid = table("Variant", *(f"{position:,}" for position in positions), "Result")
     for column in grid.columns[1:-1]:
@@ -47,7 +47,7 @@ def _print_sweep(run: Run, sweep: Sweep) -> None:
         is_unsupported = all(point.outcome == "unsupported" for point in points.values())
         if points and not (is_unsupported and sweep is not run.sweeps[0]):
             result = Text(readings.verdict(run, list(points.values())), _style(series))
-            name = series.variant + " (broken)" * series.broken_on_purpose
+            name = readings.label_of(series)
             grid.add_row(name, *(_cell(points.get(position)) for position in positions), result)
     console().print(grid)
 

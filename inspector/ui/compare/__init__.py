@@ -1,1 +1,1 @@
-"""Devices side by side, and requirements held against their machines."""
+"""Devices side by side, and their machines checked against requirements."""

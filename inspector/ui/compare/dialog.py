@@ -1,4 +1,4 @@
-"""Any number of devices side by side, requirements held against them, and both as a report."""
+"""Shows devices side by side, checks them against requirements, and exports both as a report."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path

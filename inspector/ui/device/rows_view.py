@@ -41,7 +41,7 @@ class RowsView(QWidget):
                 for group, members in groupby(rows, key=lambda one: one.group)
             ]
         )
-        while rows and self._widths:  # Once, so that the user's own widths stay.
+        while rows and self._widths:  # This happens once, so that the user's own widths stay.
             self.table.setColumnWidth(len(self._widths) - 1, self._widths.pop())
         self._spell_out(self.table.current_data)
 

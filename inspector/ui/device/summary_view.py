@@ -93,7 +93,7 @@ class _Facts(CardFrame):
 
     def __init__(self) -> None:
         super().__init__()
-        self.hide()  # until it has its facts
+        self.hide()  # It is shown once it has been filled.
         self._title = Label(role="heading")
         self._body = Label(wrap=True, selectable=True)
         self._body.setTextFormat(Qt.TextFormat.RichText)

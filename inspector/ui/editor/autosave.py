@@ -1,4 +1,4 @@
-"""Loses nothing: keeps drafts, remembers the open files, and watches them on disk."""
+"""Keeps drafts of unsaved text, remembers the open files, and watches them on disk."""
 
 import contextlib
 from functools import partial
@@ -30,12 +30,12 @@ class _SavedTab(msgspec.Struct, omit_defaults=True):
     title: str
     key: str
     path: str | None = None
-    #: Of an untouched example, which has neither a file nor a draft.
+    #: This is the text of an untouched example, which has neither a file nor a draft.
     text: str | None = None
     line: int = 1
     current: bool = False
     choices: Choices = Choices()
-    #: Where the user chose it.
+    #: This is set only where the user chose the encoding.
     encoding: str | None = None
 
 
@@ -70,7 +70,7 @@ class Autosave(QObject):
         drafts, problems = self._drafts.recover()
         recovered, current = len(drafts), None
         for tab in self._remembered():
-            with contextlib.suppress(InspectorError):  # a file that has gone since
+            with contextlib.suppress(InspectorError):  # The file may have been deleted since.
                 if tab.key in drafts:
                     file = self._tabs.open_draft(tab.key, drafts.pop(tab.key), tab.choices)
                 elif tab.path and all(draft.path != tab.path for draft in drafts.values()):
@@ -97,7 +97,7 @@ class Autosave(QObject):
 
     def note_change(self, file: OpenFile) -> None:
         self._unkept.add(file)
-        if not self._draft_timer.isActive():  # steady typing must not put it off
+        if not self._draft_timer.isActive():  # Steady typing must not keep postponing the draft.
             self._draft_timer.start()
 
     def keep_now(self) -> bool:

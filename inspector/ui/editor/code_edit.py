@@ -59,7 +59,7 @@ class CodeEdit(QPlainTextEdit):
         self._highlighter = Highlighter(self.document())
         self.gutter = Gutter(self)
         self.set_font_size(theme.monospace_font().pointSize())
-        self.blockCountChanged.connect(lambda: self.show_use({}))  # its lines have moved
+        self.blockCountChanged.connect(lambda: self.show_use({}))  # The figures no longer match their lines.
         self.cursorPositionChanged.connect(self._decorate)
         self.updateRequest.connect(self._on_update)
         theme.changed.connect(self._decorate)
@@ -91,7 +91,7 @@ class CodeEdit(QPlainTextEdit):
         self.gutter.update()
 
     def show_use(self, use: Mapping[int, LineUse] | None) -> None:
-        """None also gives its room back."""
+        """Shows each line's registers in the gutter. None also takes their column away."""
         self.gutter.use = use or {}
         self.gutter.roomy = use is not None and bool(use or self.gutter.roomy)
         self._place_gutter()
@@ -197,7 +197,7 @@ class CodeEdit(QPlainTextEdit):
         self._highlighter.colour(block for block, _ in shown)
         below = shown[-1][0].next() if shown and shown[-1][1].bottom() < self.viewport().height() else None
         if below and below.isValid() and self._highlighter.colour([below]):
-            self.viewport().update()  # a comment was opened or closed
+            self.viewport().update()  # A comment was opened or closed, so other lines changed colour.
         super().paintEvent(event)
         findings = self.findings_by_line()
         with QPainter(self.viewport()) as painter:

@@ -35,7 +35,7 @@ class Draft(Document, frozen=True, kw_only=True, tag="draft"):
 
 def _lock_in(folder: Path) -> QLockFile:
     lock = QLockFile(str(folder / "lock"))
-    lock.setStaleLockTime(0)  # only its owner's death frees it, never its age
+    lock.setStaleLockTime(0)  # Only its owner's death frees the lock, never its age.
     return lock
 
 
@@ -89,7 +89,7 @@ class Drafts:
     def _adopt(self, file: Path) -> Draft:
         draft = from_json(read_text(file, _LARGEST_DRAFT, "utf-8"), Draft, str(file))
         if self._folder:
-            with contextlib.suppress(OSError):  # then it is offered again next time
+            with contextlib.suppress(OSError):  # If this fails, the draft is offered again next time.
                 self._claim(self._folder)
                 file.replace(self._folder / file.name)
         return draft

@@ -18,7 +18,7 @@ def text_of(document: QTextDocument) -> str:
 
 
 def units(text: str) -> int:
-    """Its length to Qt, which counts UTF-16 units."""
+    """Gives the text's length as Qt counts it, in UTF-16 units."""
     return len(text) if text.isascii() else len(text.encode("utf-16-le", "surrogatepass")) // 2
 
 
@@ -30,7 +30,7 @@ def span(document: QTextDocument, start: int, end: int) -> QTextCursor:
 
 
 def cursor_at(document: QTextDocument, line: int, column: int | None = None) -> QTextCursor:
-    """Both count from 1. With no column it is the line's first word."""
+    """Lines and columns count from 1. With no column, the cursor goes to the line's first word."""
     block = document.findBlockByNumber(min(max(line, 1), document.blockCount()) - 1)
     before = block.text()[: max(column - 1, 0)] if column else leading_space(block.text())
     position = block.position() + units(before)
@@ -165,7 +165,7 @@ def erase_indent(cursor: QTextCursor, step: str) -> bool:
 
 
 def home(cursor: QTextCursor, select: bool) -> None:
-    """To the line's first word, and from there to its start."""
+    """Moves to the line's first word, and from there to its start."""
     lead = len(leading_space(cursor.block().text()))
     position = cursor.block().position() + (0 if cursor.positionInBlock() == lead else lead)
     cursor.setPosition(position, _KEEP if select else QTextCursor.MoveMode.MoveAnchor)

@@ -161,7 +161,7 @@ class FindBar(QFrame):
         self.count.setText(f"{count:,} replaced")
 
     def _select(self, edit: CodeEdit, search: Search, direction: int) -> None:
-        """0 keeps a match that starts at the cursor. The search wraps at both ends."""
+        """A direction of 0 keeps a match that starts at the cursor. The search wraps at both ends."""
         text = edit.text
         spans = search.spans(text)
         if not self.isHidden():

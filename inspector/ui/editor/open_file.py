@@ -39,7 +39,7 @@ class OpenFile(QWidget):
         self.stored_as = FileEncoding()
         #: The user named the encoding, so it is not guessed again when the file changes on disk.
         self.encoding_is_chosen = False
-        #: Of the file on disk that the text came from.
+        #: This is the SHA-256 of the file on disk that the text came from.
         self.digest: str | None = None
         #: That file's bytes, which a save keeps wherever the text was not edited.
         self.original: bytes | None = None
@@ -91,7 +91,7 @@ class OpenFile(QWidget):
 
     @property
     def position(self) -> str:
-        """For the status bar."""
+        """Gives the cursor's place, the encoding and the line ends, for the status bar."""
         cursor, stored_as = self.edit.textCursor(), self.stored_as
         encoding = stored_as.encoding.upper() + (" with BOM" if stored_as.byte_order_mark else "")
         place = f"Line {cursor.blockNumber() + 1:,}, column {cursor.positionInBlock() + 1:,}"
@@ -155,7 +155,7 @@ class OpenFile(QWidget):
             return False
 
     def check_disk(self) -> None:
-        """Follows the file where there is nothing to lose, and asks otherwise."""
+        """Reloads a file that changed on disk, and asks first where there are unsaved edits."""
         if self.path is None:
             return
         try:

@@ -97,18 +97,18 @@ class EditorPage(QStackedWidget):
             self.workspace.rebuild(file)
 
     def show_margin(self) -> None:
-        """After the setting has changed."""
+        """Applies a change to the setting that shows registers in the gutter."""
         for file in self.tabs.files:
             file.edit.show_use(None)
         self.build()
 
     def panes(self) -> list[QWidget]:
-        """Where F6 stops."""
+        """Gives the widgets at which F6 stops."""
         stops = [self.bar.options, self.tabs.current, self.results.currentWidget(), self.results.resources]
         return [stop for stop in stops if stop] if self.tabs.current else [self.welcome]
 
     def _lay_out(self) -> None:
-        # From the outside in: each time a widget gets a new parent, all that it holds is styled anew.
+        # Lay out from the outside in, because Qt restyles all that a widget holds when its parent changes.
         working, code = QWidget(), QWidget()
         across, down = QSplitter(), QSplitter(Qt.Orientation.Vertical)
         self.addWidget(self.welcome)

@@ -101,7 +101,7 @@ class Problems(QStackedWidget):
         self.setCurrentWidget(self.message)
 
     def show_findings(self, findings: list[Finding], file: str) -> None:
-        """Those in other files than `file` are named with theirs."""
+        """A finding in another file than `file` is shown with its file's name."""
         former = self.current
         self.findings = sorted(findings, key=lambda f: (SEVERITIES.index(f.severity), f.line or 0))[
             :_MOST_ROWS
@@ -114,7 +114,7 @@ class Problems(QStackedWidget):
         self.setCurrentWidget(self._splitter)
 
     def select(self, finding: Finding) -> None:
-        """Without moving the editor's cursor."""
+        """Selects the finding in the list, without moving the editor's cursor."""
         self.blockSignals(True)
         self.table.select_data(finding)
         self.blockSignals(False)

@@ -57,7 +57,8 @@ class BuildPanes(QTabWidget):
         self.setTabText(0, f"Problems ({len(build.findings):,})" if build.findings else "Problems")
         for view in (self.ptx, self.sass):
             self.setTabVisible(self.indexOf(view), bool(device.compute_capability))
-        QTimer.singleShot(1, self, self._show_resources)  # in a turn of its own, for it draws a plot
+        # Drawing the plot gets its own turn of the event loop.
+        QTimer.singleShot(1, self, self._show_resources)
         self.fill_panes()
 
     def show_message(self, title: str, hint: str = "", icon: str = "") -> None:
@@ -73,7 +74,7 @@ class BuildPanes(QTabWidget):
             view.follow_line(line)
 
     def fill_panes(self) -> None:
-        """Only those in use: assembly takes another run of the compiler."""
+        """Fills only the panes that are in use, because assembly takes another run of the compiler."""
         self._fill(self.currentWidget())
         built, wanted = self.shown, self._settings.get("register_margin", True)
         if wanted and built and built.source.api == "cuda" and built.build.ok:

@@ -96,7 +96,7 @@ class Tabs(QTabWidget):
     def open_draft(self, key: str, draft: Draft, choices: Choices | None) -> OpenFile:
         path = Path(draft.path) if draft.path else None
         if path and self.showing(path):
-            path = None  # two instances edited one file: both texts stay
+            path = None  # Two instances edited one file, and both texts are kept.
         file = self._make(draft.title, draft.text, choices or Choices(options=draft.options), path)
         file.key, file.stored_as, file.digest = key, draft.stored_as, draft.digest
         file.edit.document().setModified(True)
@@ -194,7 +194,8 @@ class Tabs(QTabWidget):
         found = {finding.severity for finding in built.build.findings} if built else set()
         gravest = next((severity for severity in SEVERITIES[:2] if severity in found), None)
         text = menu_text(file.title) + (" ●" if file.modified else "")
-        if self.tabBar().tabData(index) != f"{gravest} {text}":  # each change lays every tab out again
+        # Each change makes Qt lay out every tab again.
+        if self.tabBar().tabData(index) != f"{gravest} {text}":
             self.tabBar().setTabData(index, f"{gravest} {text}")
             self.setTabText(index, text)
             self.setTabIcon(index, theme.icon(gravest) if gravest else QIcon())

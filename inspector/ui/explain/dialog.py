@@ -120,7 +120,7 @@ class ExplainDialog(QDialog):
 
     def _start(self) -> None:
         self._stop()
-        text = self.text.document().toRawText().replace("\u2029", "\n") + self._unshown  # which keeps U+00A0
+        text = self.text.document().toRawText().replace("\u2029", "\n") + self._unshown  # This keeps U+00A0.
         try:
             block = parse_dimensions(self.block.text()) if self.block.text().strip() else None
         except InspectorError as error:
@@ -137,7 +137,7 @@ class ExplainDialog(QDialog):
             return
         device: Device | None = self.device.currentData()
         machine = self._workbench.machine_for(device)
-        # On a channel of its own, so that cancelling it never costs the editor its warm compiler.
+        # It has a channel of its own, so that cancelling it never costs the editor its warm compiler.
         settings = BuildSettings(shape=LaunchShape(block=block), channel="paste")
 
         def work(token: CancelToken) -> Reading:

@@ -183,9 +183,8 @@ class ProjectPanel(QWidget):
         self.kernels.empty = "No kernel was built."
         self._show_builds(fit=True)
         can_open = self.kernels.rows and self._path.suffix.lower() != ".cubin"
-        self.status.setText(
-            prefix + summary_of(self.builds) + " Double-click a row to open it." * bool(can_open)
-        )
+        hint = " Double-click a row to open it." if can_open else ""
+        self.status.setText(prefix + summary_of(self.builds) + hint)
         self.finished.emit()
 
     def _failed(self, error: InspectorError) -> None:

@@ -68,7 +68,7 @@ def _verdict(kernel: Kernel) -> Cell:
 
 
 def problem_rows(builds: Sequence[Build], names: dict[str, str]) -> list[Row]:
-    """Each once, however many architectures say it, and errors first."""
+    """Lists each finding once, however many architectures report it, with errors first."""
     unique = {
         (finding.file, finding.line, finding.message): (index, finding)
         for index, built in enumerate(builds)
@@ -79,7 +79,7 @@ def problem_rows(builds: Sequence[Build], names: dict[str, str]) -> list[Row]:
             [
                 Cell(finding.severity.capitalize(), icon=finding.severity),
                 Cell(
-                    names.get(finding.file, finding.file) + f":{finding.line}" * bool(finding.line),
+                    names.get(finding.file, finding.file) + (f":{finding.line}" if finding.line else ""),
                     tip=finding.file,
                 ),
                 _message(finding),

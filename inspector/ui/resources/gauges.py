@@ -69,7 +69,7 @@ class GaugeRow(QWidget):
 
     def _bar(self, painter: QPainter, track: QRectF, fraction: float | None) -> None:
         painter.setPen(Qt.PenStyle.NoPen)
-        if fraction is None:  # with no limit, the track is only a rule between rows
+        if fraction is None:  # With no limit, the track is only a line between rows.
             track.setTop(track.bottom() - 1)
         painter.setBrush(theme.colour("muted", 50))
         painter.drawRoundedRect(track, _BAR / 2, _BAR / 2)

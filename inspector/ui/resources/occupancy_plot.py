@@ -61,7 +61,7 @@ class OccupancyPlot(QWidget):
         self._draw()
 
     def _create(self, _: object) -> None:
-        """In two turns of the event loop, because the two together would be long enough to notice."""
+        """Takes two turns of the event loop, because both steps together would be long enough to notice."""
         plot = occupancy_plot("Occupancy")
         self._loading.start(lambda _: plot, self._install)
 

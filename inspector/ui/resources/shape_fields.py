@@ -91,7 +91,7 @@ class ShapeFields(QWidget):
         self.edited.emit()
 
     def _parsed(self, field: QLineEdit, parse: Callable[[str], ValueT]) -> ValueT | None:
-        text = field.text().strip().rstrip(",x×")  # "32," is on its way to "32,8"
+        text = field.text().strip().rstrip(",x×")  # "32," may be the start of "32,8".
         try:
             value = parse(text) if text else None
         except InspectorError as error:

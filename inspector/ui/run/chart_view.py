@@ -111,7 +111,7 @@ class ChartView(QWidget):
                     x_ticks.append((self._scaled(x), _short(x)))
         y_ticks = self._ticks(floor, ceiling)
         if any(mark.y is None for mark in marks):
-            # Beyond the slowest end of the scale, on a line of their own.
+            # Points with no time go on a line of their own, beyond the slowest end of the scale.
             gap = (ceiling - floor) * (-0.06 if chart.throughput else 0.06)
             self._untimed_y = (floor if chart.throughput else ceiling) + gap
             floor, ceiling = min(floor, self._untimed_y + gap), max(ceiling, self._untimed_y + gap)
@@ -149,7 +149,7 @@ class ChartView(QWidget):
         return items
 
     def _band(self, marks: list[PlottedPoint], colour: QColor) -> Any:
-        """From the fastest launch to the slowest."""
+        """Draws the band from each point's fastest launch to its slowest."""
         outline = [self._place(mark._replace(y=mark.low)) for mark in marks]
         outline += [self._place(mark._replace(y=mark.high)) for mark in reversed(marks)]
         band = QGraphicsPolygonItem([QPointF(*corner) for corner in outline])

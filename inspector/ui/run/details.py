@@ -42,7 +42,8 @@ class Details(QSplitter):
             if run and sweep and (placed := sweep.points(series)):
                 rows.append(_series_row(run, series, placed))
                 remark = _remark(run, [point for _, point in placed])
-                remarks += [f"{series.variant} – {remark}"] * (remark != "correct" and not is_live)
+                if remark != "correct" and not is_live:
+                    remarks.append(f"{series.variant} – {remark}")
         variants = [row.texts[0] for row in rows]
         self.table.set_rows(rows, fit=variants != self._variants)
         self._variants = variants
@@ -60,7 +61,7 @@ class Details(QSplitter):
         bold.setFontWeight(QFont.Weight.DemiBold)
         for heading, text in self._sections.items():
             if text:
-                cursor.insertText("\n\n" * (not cursor.atStart()) + heading, bold)
+                cursor.insertText(heading if cursor.atStart() else f"\n\n{heading}", bold)
                 cursor.insertText(f"\n{text}", QTextCharFormat())
         self.lesson.moveCursor(QTextCursor.MoveOperation.Start)
 
@@ -72,7 +73,9 @@ def _explained(finding: Finding) -> str:
 def _series_row(run: Run, series: Series, placed: list[tuple[int, Point]]) -> Row:
     """It has the time at the far end of the sweep, and opens to show every point."""
     points = [point for _, point in placed]
-    name = Cell(series.variant, tip=series.summary + " Broken on purpose." * series.broken_on_purpose)
+    name = Cell(
+        series.variant, tip=series.summary + (" Broken on purpose." if series.broken_on_purpose else "")
+    )
     children = [
         Row(
             [

@@ -89,7 +89,9 @@ class Legend(QListWidget):
             font.setStrikeOut(is_hidden)
             item.setFont(font)
             item.setForeground(theme.colour("muted" if is_hidden or entry.toggles is None else "text"))
-            item.setData(Qt.ItemDataRole.AccessibleTextRole, entry.label + ", hidden" * is_hidden)
+            item.setData(
+                Qt.ItemDataRole.AccessibleTextRole, f"{entry.label}, hidden" if is_hidden else entry.label
+            )
 
     def _icon(self, entry: LegendEntry) -> QIcon:
         pixmap = QPixmap(_SAMPLE * 2)

@@ -97,7 +97,7 @@ class RunPage(QWidget):
         self._refresh()
 
     def open_result(self, path: Path | str) -> None:
-        """It joins what is on the plot."""
+        """Adds a saved result to what is on the plot."""
         task = Task(self)
         task.start(lambda _: read_results(Path(path)), self._show_saved, self._show_error)
         task.running_changed.connect(task.deleteLater)
@@ -297,7 +297,7 @@ class RunPage(QWidget):
         self._refresh()
 
     def _clear(self) -> None:
-        """The runs stay in the menu."""
+        """Empties the plot. The runs stay in the menu."""
         self.history.clear()
         self._refresh()
 

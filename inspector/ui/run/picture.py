@@ -29,7 +29,7 @@ MAX_CHARTS = 16
 def draw_picture(
     charts: Sequence[Chart], path: Path, hidden: Collection[str | int] = ()
 ) -> Callable[[], None]:
-    """Gives what writes it, which any thread may call. The suffix picks the format."""
+    """Draws it, and gives a function that writes it from any thread. The suffix picks the format."""
     if len(charts) > MAX_CHARTS:
         raise InspectorError(f"One picture holds at most {MAX_CHARTS} demos. Choose one with --demo.")
     panels = [_Panel(chart, hidden) for chart in charts]

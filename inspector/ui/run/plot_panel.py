@@ -77,7 +77,7 @@ class PlotPanel(QStackedWidget):
         self._redraw()
 
     def pick(self, place: tuple[str, int | None]) -> None:
-        """Rings a point of the main run: a variant's, at a position or else its last."""
+        """Circles a variant's point in the main run: the one at the position, or else the last."""
         variant, position = place
         curves = [curve for curve in self.chart_view.curves if (curve.layer, curve.variant) == (0, variant)]
         marks = [mark for curve in curves for mark in curve.marks if position in (None, mark.x)]
@@ -108,7 +108,7 @@ class PlotPanel(QStackedWidget):
         self.setCurrentWidget(self._filled)
         self.sentence.setText("Measuring…" if self._is_live else chart.sentence[:_LONGEST_TEXT])
         cautions = "\n".join(chart.cautions)
-        self.cautions.setText(cautions[:_LONGEST_TEXT] + "…" * (len(cautions) > _LONGEST_TEXT))
+        self.cautions.setText(f"{cautions[:_LONGEST_TEXT]}…" if len(cautions) > _LONGEST_TEXT else cautions)
         self.cautions.setToolTip(tooltip(cautions) if len(cautions) > _LONGEST_TEXT else "")
         self.cautions.setVisible(bool(cautions))
         self.chart_view.show_chart(chart, self.legend.hidden)

@@ -69,7 +69,7 @@ class Faults:
         if not (self._dialog and isValid(self._dialog)):
             try:
                 safe = self._keep_text()
-            except Exception:  # the fault may be in that very code
+            except Exception:  # The fault may be in that very code.
                 safe = False
             self._dialog = FaultDialog(safe, self._window)
             self._dialog.show()

@@ -34,7 +34,7 @@ class Menus(QObject):
         self._menus = [window.menuBar().addMenu(title) for title in titles]
 
     def fill(self) -> None:
-        """The titles alone are enough for the first paint."""
+        """Adds the menus' items, which wait until after the first paint."""
         fillers = (self._file, self._edit, self._view, self._build, self._devices, self._examples, self._help)
         for fill, menu in zip(fillers, self._menus, strict=True):
             fill(menu)

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from inspector.explain.examples import Example
     from inspector.ui.editor.open_file import OpenFile
     from inspector.ui.editor.page import EditorPage
+    from inspector.ui.shell.contents import RecognisedFile
 
 _MOST_RECENT = 12
 _PASTED = "The pasted text"
@@ -121,13 +122,13 @@ class Opener(QObject):
     def offer_for(self, file: "OpenFile", text: str) -> None:
         """Text pasted into the editor stays there. If it is no code, a banner offers what suits it."""
 
-        def classify(token: CancelToken) -> "Contents | None":
+        def classify(token: CancelToken) -> "RecognisedFile | None":
             try:
                 return _contents_of(text, token)
             except InspectorError:
                 return None
 
-        def offer(contents: "Contents | None") -> None:
+        def offer(contents: "RecognisedFile | None") -> None:
             offers = {
                 "log": ("an error message or a log", "Explain It"),
                 "devices": ("a device dump", "Import It"),
@@ -150,7 +151,7 @@ class Opener(QObject):
         self._workbench.settings.set("recent", [str(path), *others][:_MOST_RECENT])
 
     def later(self, work: Callable[[CancelToken], Any], then: Callable[[Any], object]) -> None:
-        """In the background and in order, so that files open as they were given."""
+        """Queues background work, so that files open in the order in which they were given."""
         self._queue.append((work, then))
         self._next()
 

@@ -69,7 +69,7 @@ class Pages(QStackedWidget):
         self._advance(_create_qt_classes(), self._import_next)
 
     def _advance(self, steps: Iterator[None], then: Callable[[], object]) -> None:
-        """One step for each turn of the event loop. A step that raises is the last."""
+        """Takes one step in each turn of the event loop. A step that raises is the last."""
         done = True
         try:
             done = next(steps, True) is True

@@ -46,7 +46,7 @@ class Session(QObject):
                 self._pages.turn_to(name)
 
     def restore_splitters(self, parent: QWidget) -> None:
-        """Those that have an object name."""
+        """Restores the splitters that have an object name."""
         for splitter in parent.findChildren(QSplitter):
             if name := splitter.objectName():
                 splitter.restoreState(self._bytes(f"splitter {name}"))
@@ -72,7 +72,7 @@ class Session(QObject):
     def close(self) -> None:
         self._note()
         self._timer.stop()
-        with contextlib.suppress(InspectorError):  # it was said while the window was open
+        with contextlib.suppress(InspectorError):  # The failure was reported while the window was open.
             self._settings.save()
 
     def _restore_machines(self, selected: str) -> None:
@@ -120,7 +120,7 @@ class Session(QObject):
         if workbench.device and not workbench.awaited:
             self._settings.set("selected", device_key(workbench.device))
         machines = [host.address for host in workbench.hosts[1:]]
-        if machines != self._machines:  # until then, the site's list stays in force
+        if machines != self._machines:  # Until the user changes the list, the site's stays in force.
             self._machines = machines
             self._settings.set("machines", machines)
 

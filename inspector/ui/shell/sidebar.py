@@ -39,7 +39,7 @@ class Sidebar(QWidget):
         tree.setHeaderHidden(True)
         tree.setAlternatingRowColors(False)
         tree.setIndentation(14)
-        tree.setTextElideMode(Qt.TextElideMode.ElideMiddle)  # cards differ at the end of their names
+        tree.setTextElideMode(Qt.TextElideMode.ElideMiddle)  # Cards differ at the end of their names.
         tree.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         tree.header().setStretchLastSection(False)
         tree.header().setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)

@@ -112,7 +112,7 @@ class Window(QMainWindow):
             QTimer.singleShot(0, self, self._start)
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
-        if event.matches(QKeySequence.StandardKey.Paste):  # no text field took it
+        if event.matches(QKeySequence.StandardKey.Paste):  # No text field took the paste.
             self.opener.paste()
         elif event.key() == Qt.Key.Key_Escape and self.editor and self.editor.find_bar.isVisible():
             self.editor.find_bar.dismiss()
@@ -128,7 +128,8 @@ class Window(QMainWindow):
 
     def dropEvent(self, event: QDropEvent) -> None:
         self.opener.open_mime(event.mimeData())
-        event.setDropAction(Qt.DropAction.CopyAction)  # after a move, the other program would delete its own
+        # After a move, the other program would delete its own copy.
+        event.setDropAction(Qt.DropAction.CopyAction)
         event.accept()
 
     def changeEvent(self, event: QEvent) -> None:
@@ -175,7 +176,8 @@ class Window(QMainWindow):
         self.statusBar().setSizeGripEnabled(False)
         self.statusBar().addWidget(self._status, 1)
         self.statusBar().addPermanentWidget(self._position)
-        self.sidebar.setFocus()  # in its list, not its filter, so that a pasted dump reaches the window
+        # The list gets the focus and not the filter, so that a pasted dump reaches the window.
+        self.sidebar.setFocus()
         self.setAcceptDrops(True)
         self.resize(1280, 760)
 
@@ -237,6 +239,6 @@ class Window(QMainWindow):
         self._status.setText(self.editor.status if self.editor and file else "")
         self._position.setText(file.position if file else "")
         self.setWindowTitle(
-            f"{file.title}{' ●' * file.modified} – Kernel Inspector" if file else "Kernel Inspector"
+            f"{file.title}{' ●' if file.modified else ''} – Kernel Inspector" if file else "Kernel Inspector"
         )
         self.menus.follow(editing=file is not None)

@@ -62,7 +62,7 @@ def button(
     if primary:
         result.setProperty("role", "primary")
     if icon:
-        result.setIconSize(QSize(20, 14))  # the spare width parts it from the text
+        result.setIconSize(QSize(20, 14))  # The spare width separates the icon from the text.
         result.setIcon(theme.icon(icon, "on_accent" if primary else None))
     if on_click:
         result.clicked.connect(lambda: on_click())

@@ -129,7 +129,7 @@ class Table(QTreeWidget):
         return [item.row.data for item in self._walk() if item.isSelected()]
 
     def visible_rows(self) -> list[Row]:
-        """Those that the search leaves, in closed rows too."""
+        """Gives the rows that match the search, those under closed rows too."""
         shown = (item for item in self._walk() if not item.isHidden())
         return [row for item in shown for row in ([item.row] if item.childCount() else item.row.family())]
 
@@ -185,7 +185,7 @@ class Table(QTreeWidget):
             if item.row.children:
                 item.setExpanded(self._is_open(item))
             if kept and (item.row.texts == kept.texts if kept.data is None else item.row.data == kept.data):
-                self.setAutoScroll(False)  # it would open the row's parents
+                self.setAutoScroll(False)  # Scrolling to a row would open its parents.
                 self.setCurrentItem(item)
                 self.setAutoScroll(True)
                 kept = None
@@ -205,7 +205,8 @@ class Table(QTreeWidget):
         def key(row: Row) -> tuple[bool, float, str]:
             cell = row.cells[column] if column < len(row.cells) else ""
             number, text = (None, cell) if isinstance(cell, str) else (cell.number, cell.text)
-            return (number is None) != descending, number or 0, text.casefold()  # figures first, either way
+            # Figures come first in either order.
+            return (number is None) != descending, number or 0, text.casefold()
 
         return sorted(rows, key=key, reverse=descending)
 
