@@ -88,7 +88,7 @@ class KernelFacts:
     def _unknown_syncs(self) -> list[int]:
         """Where threads may synchronise by means that are not understood: opaque code, or a retry loop."""
         events = self.trace.events
-        atomics = (a for a in self.trace.accesses if a.atomic and a not in self.protected)
+        atomics = (a for a in self.trace.atomics if a not in self.protected)
         retries = (a for a in atomics if a.loop and a.loop.ends_on(a.result))
         opaque = (event for event in events if event.kind == "opaque")
         return sorted(event.index for event in (*opaque, *retries))
@@ -143,11 +143,12 @@ class KernelFacts:
 
     @cached_property
     def races(self) -> list[Race]:
+        skips_global = any("global" not in barrier.spaces for barrier in self.trace.barriers)
+        if not (skips_global or any(m.space == "shared" or m.swapped_with for m in self.trace.by_memory)):
+            return []
         finder = BlockRaces(self.trace, self.threads, self.protected, self.target.runs_in_lockstep)
         found = [*finder.within("shared"), *finder.through_swapped_pointers()]
-        if any("global" not in barrier.spaces for barrier in self.trace.barriers):
-            found += finder.within("global")
-        return found
+        return [*found, *finder.within("global")] if skips_global else found
 
     def atomic_call(self, operation: str, access: Access, operand: str) -> str | None:
         """Spells the atomic that does an operation to an access's place, if the target allows one."""

@@ -76,7 +76,7 @@ def _members(access: Access) -> tuple[str, ...]:
 
 
 def find_locks(trace: Trace, waits: list[SpinWait]) -> list[Lock]:
-    candidates = [a for a in trace.accesses if a.atomic and a.memory.space != "private"]
+    candidates = [a for a in trace.atomics if a.memory.space != "private"]
     if not candidates:
         return []
     conditions = {e.guard.condition for e in trace.events if e.kind == "assume" and e.guard}

@@ -36,7 +36,7 @@ def find_message_passing(
         for write in trace.writes[wait.poll.memory]
         if write.place.may_overlap(wait.poll.place)
     ]
-    signals += [(access, None) for access in trace.accesses if _is_last_to_arrive(trace, threads, access)]
+    signals += [(access, None) for access in trace.atomics if _is_last_to_arrive(trace, threads, access)]
     for signal, wait in signals[:MAX_PER_KERNEL]:
         if signal.memory.space != "global":
             continue

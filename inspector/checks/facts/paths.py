@@ -20,32 +20,28 @@ _INVARIANT = ("const", "thread_idx", "block_idx", "block_dim", "grid_dim")
 _MAX_VISITS = 1500
 
 
-def evaluate(value: Value, known: KnownValues) -> int | None:
+def evaluate(value: Value, known: KnownValues, visited: dict[Value, int | None] | None = None) -> int | None:
     """Returns a value's number, or None if that does not follow from what is known."""
-    seen: dict[Value, int | None] = {}
-
-    def of(part: Value) -> int | None:
-        if part.op == "const":
-            return part.number
-        if part in known:
-            return known[part]
-        if part not in seen:
-            seen[part] = _operate(part, of)
-        return seen[part]
-
-    return of(value)
+    if value.op == "const":
+        return value.number
+    if value in known:
+        return known[value]
+    visited = {} if visited is None else visited
+    if value not in visited:
+        visited[value] = _operate(value, known, visited)
+    return visited[value]
 
 
-def _operate(value: Value, of: Callable[[Value], int | None]) -> int | None:
+def _operate(value: Value, known: KnownValues, visited: dict[Value, int | None]) -> int | None:
     op = value.op
     if op == "convert":
-        return of(value.args[0])
+        return evaluate(value.args[0], known, visited)
     if op == "!":
-        operand = of(value.args[0])
+        operand = evaluate(value.args[0], known, visited)
         return None if operand is None else not operand
     if op not in BINARY:
         return None
-    a, b = of(value.args[0]), of(value.args[1])
+    a, b = evaluate(value.args[0], known, visited), evaluate(value.args[1], known, visited)
     if NOT_ZERO in (a, b) and op not in ("&&", "||") and not (op in ("==", "!=") and 0 in (a, b)):
         return None
     if a is not None and b is not None:

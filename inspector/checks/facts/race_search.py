@@ -1,7 +1,7 @@
 """Searches a sample of a block's threads for two that a pair of accesses sends to one address."""
 
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, partial
 from typing import Literal, NamedTuple
 
 from inspector.checks.facts.memory import VIEW
@@ -46,7 +46,7 @@ class RaceSearch:
         self.barrier_loops = {loop for sync in trace.barriers for loop in sync.loops()}
         # Each array has a sample of its own, since a sample settles on one parameter for the block's width.
         self._sample = cache(lambda memory, block: ThreadSample(block))
-        self._threads_by_address = cache(self._find_threads_by_address)
+        self._threads_by_address = cache(partial(_threads_by_address, self.barrier_loops))
 
     def find(self, first: Access, second: Access, carried_by: Loop | None, warps: Warps) -> Witness | None:
         """`second` comes in the next iteration of the loop `carried_by`, if one is given."""
@@ -145,20 +145,19 @@ class RaceSearch:
             if mine is not None and theirs is not None:
                 yield mine, theirs
 
-    def _find_threads_by_address(
-        self, access: Access, sample: ThreadSample, iterations: Iterations
-    ) -> ThreadsByAddress | None:
-        free = [
-            loop for loop in access.loops() if loop not in self.barrier_loops and loop not in dict(iterations)
-        ]
-        found: ThreadsByAddress = {}
-        for number in range(_ITERATIONS if free else 1):
-            addresses = sample.addresses(access, (*iterations, *((loop, number) for loop in free)))
-            if addresses is None and number == 0:
-                return None
-            for thread, address in addresses or ():
-                found.setdefault(address, []).append(thread)
-        return found
+
+def _threads_by_address(
+    barrier_loops: set[Loop], access: Access, sample: ThreadSample, iterations: Iterations
+) -> ThreadsByAddress | None:
+    free = [loop for loop in access.loops() if loop not in barrier_loops and loop not in dict(iterations)]
+    found: ThreadsByAddress = {}
+    for number in range(_ITERATIONS if free else 1):
+        addresses = sample.addresses(access, (*iterations, *((loop, number) for loop in free)))
+        if addresses is None and number == 0:
+            return None
+        for thread, address in addresses or ():
+            found.setdefault(address, []).append(thread)
+    return found
 
 
 def _in_other_units(first: Access, second: Access) -> bool:

@@ -221,10 +221,14 @@ class Trace:
         return [event for event in self.events if isinstance(event, Access)]
 
     @cached_property
+    def atomics(self) -> list[Access]:
+        return [access for access in self.accesses if access.kind == "atomic"]
+
+    @cached_property
     def by_memory(self) -> dict[Memory, list[Access]]:
         grouped: dict[Memory, list[Access]] = {}
         for access in self.accesses:
-            grouped.setdefault(access.memory, []).append(access)
+            grouped.setdefault(access.place.memory, []).append(access)
         return grouped
 
     @cached_property

@@ -225,9 +225,9 @@ def conjuncts(condition: Value, truth: bool = True) -> Iterator[tuple[Value, boo
             yield item
 
 
-def leaf_conditions(condition: Value) -> Iterator[Value]:
+def leaf_conditions(*conditions: Value) -> Iterator[Value]:
     """Yields the conditions that `&&`, `||` and `!` combine."""
-    found, seen = [condition], {condition}
+    found, seen = list(conditions), set(conditions)
     for part in found:
         if part.op in ("&&", "||", "!"):
             found += [arg for arg in part.args if arg not in seen]

@@ -69,7 +69,7 @@ def _wait(trace: Trace, loop: Loop) -> SpinWait | None:
     counters = induction_variables(loop)
     polls: list[Access] = []
     tests, limits = [], set()
-    conditions = {part for exit in loop.exits for part in leaf_conditions(exit.condition)}
+    conditions = set(leaf_conditions(*(exit.condition for exit in loop.exits)))
     for condition in sorted(conditions, key=lambda condition: condition.serial):
         parts = list(dependencies(condition, through_loads=False))
         reads = [read for part in parts for read in trace.reads_of.get(part, ())]

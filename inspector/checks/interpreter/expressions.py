@@ -63,8 +63,8 @@ class Evaluator:
 
     def value(self, node: Node | None) -> Value:
         # Most expressions are a name or a number, which need no dispatch.
-        if node is not None and node.end_byte - node.start_byte < 24:
-            text = self._text[node.start_byte : node.end_byte]
+        if node is not None and (end := node.end_byte) - (start := node.start_byte) < 24:
+            text = self._text[start:end]
             if known := self._literals.get(text):
                 return known
             memory = self.environment.local(text)

@@ -42,6 +42,11 @@ class Interpreter:
         #: How many scopes were open at each enclosing loop or switch, for the destructors of a `break`.
         self._breakable: list[int] = []
 
+    def close(self) -> None:
+        """Breaks the cycles between the parts, so that they are freed without the garbage collector."""
+        for part in (self.types, self.inliner, self):
+            vars(part).clear()
+
     def run(self, node: Node | None) -> None:
         if node is not None and (self.graph.tail or node.type == "labeled_statement"):
             self.environment.deeper()

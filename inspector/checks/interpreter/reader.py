@@ -58,7 +58,7 @@ def _trace(
 ) -> Trace | Untraced:
     name, node = (function.name, function.node) if function else ("these statements", program.loose[0])
     interpreter = Interpreter(program, node)
-    graph = interpreter.graph
+    graph, assumed = interpreter.graph, interpreter.environment.assumed_indices
     try:
         if function:
             interpreter.inliner.start(function)
@@ -66,13 +66,14 @@ def _trace(
             interpreter.run_all(list(program.loose))
         graph.merge([graph.here(), *(replace(j.path, state=graph.state) for j in graph.jumps)], None, node)
         graph.emit(Event("end", node))
-        trace = Trace(kind, name, node, graph.values, graph.events, graph.loops)
+        trace = Trace(kind, name, node, graph.values, graph.events, graph.loops, assumed_indices=assumed)
         _add_launch(trace, program, launches)
     except Exception as error:
         return Untraced(name, node, reason_for(error))
+    finally:
+        interpreter.close()
     for guard in graph.guards:
         guard.varies = guard.condition.varies | (guard.outer.varies if guard.outer else 0)
-    trace.assumed_indices = interpreter.environment.assumed_indices
     return trace
 
 
@@ -94,7 +95,8 @@ def _add_launch(trace: Trace, program: Program, launches: list[Node]) -> None:
     is_required = "reqd_work_group_size" in head
     if not launches and not is_required:
         return
-    types = Interpreter(program, trace.node).types
+    interpreter = Interpreter(program, trace.node)
+    types = interpreter.types
     shapes = [[_dimensions(types, part) for part in walk.operands(launch)[:2]] for launch in launches]
     grids, blocks = ({shape[i] if len(shape) == 2 else None for shape in shapes} for i in (0, 1))
     trace.block = blocks.pop() if len(blocks) == 1 else None
@@ -103,6 +105,7 @@ def _add_launch(trace: Trace, program: Program, launches: list[Node]) -> None:
         for call in walk.descendants(part, "call_expression"):
             if walk.callee_name(program.parsed, call) == "reqd_work_group_size":
                 trace.block = _dimensions(types, call)
+    interpreter.close()
 
 
 def _dimensions(types: Types, node: Node) -> Dimensions | None:

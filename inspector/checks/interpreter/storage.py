@@ -95,11 +95,10 @@ class Storage:
         return Place(memory, (self.values.zero,), Type())
 
     def offset(self, place: Place, sign: str, amount: Value) -> Place:
-        if amount is self.values.zero:
+        if amount is (zero := self.values.zero):
             return place
-        if not place.is_element:
-            place = Place(place.memory, (*place.path, self.values.zero), place.type)
-        return place.with_last_index(self.values.binary(sign, place.last_index, amount))
+        path, index = (place.path[:-1], place.last_index) if place.is_element else (place.path, zero)
+        return Place(place.memory, (*path, self.values.binary(sign, index, amount)), place.type)
 
     def member(self, owner: Place, name: str, node: Node) -> Place:
         type = self.types.field(owner.type.name, name) or owner.type.component

@@ -15,9 +15,9 @@ _SHARE_IT = (
 
 
 def check(facts: KernelFacts) -> Iterator[Report]:
-    for access in facts.trace.accesses:
+    for access in facts.trace.atomics:
         memory = _private_target(access.memory)
-        if not access.atomic or memory.space != "private" or memory.declaration is None:
+        if memory.space != "private" or memory.declaration is None:
             continue
         is_copy = syntax.is_parameter(memory.declaration) or bool(memory.initial and memory.initial.place)
         if facts.target.is_cuda:

@@ -19,7 +19,7 @@ _NARROW = re.compile(r"(?<=scope_)(?:block|thread|work_group|sub_group|work_item
 
 
 def check(facts: KernelFacts) -> Iterator[Report]:
-    for memory, accesses in facts.trace.by_memory.items():
+    for memory, accesses in facts.trace.by_memory.items() if facts.trace.atomics else ():
         narrow = [a for a in accesses if a.atomic and a.scope == "block" and _is_in_other_blocks(facts, a)]
         if not narrow or not facts.trace.writes[memory] or _is_for_one_block(facts, accesses):
             continue

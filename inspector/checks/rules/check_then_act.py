@@ -81,7 +81,7 @@ def _found_by_search(facts: KernelFacts) -> Iterator[Report]:
 def _read_again(facts: KernelFacts) -> Iterator[Report]:
     """A thread counts, and then looks at the counter to learn whether its own step reached the goal."""
     trace = facts.trace
-    for count in (a for a in trace.accesses if a.accumulates and a.operation in _COUNTS):
+    for count in (a for a in trace.atomics if a.accumulates and a.operation in _COUNTS):
         for act in (a for a in trace.accesses_near(count, 20) if a.index > count.index and not a.only_reads):
             guard = act.guard
             if not guard or guard.kind != "branch" or guard.outer is not count.guard:

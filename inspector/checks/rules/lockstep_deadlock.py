@@ -28,6 +28,8 @@ _ALTERNATIVES = (
 
 def check(facts: KernelFacts) -> Iterator[Report]:
     target = facts.target
+    if not (facts.locks or facts.flag_waits):
+        return
     if target.is_cuda and (_oldest_architecture(facts) or 0) >= _INDEPENDENT_SCHEDULING:
         return
     severity: Severity = "warning" if target.architecture or not target.is_cuda else "note"

@@ -23,7 +23,7 @@ _WIDTHS = {
 
 
 def check(facts: KernelFacts) -> Iterator[Report]:
-    for swap in facts.trace.accesses:
+    for swap in facts.trace.atomics:
         if swap.operation == "cas" and swap.loop and swap.result:
             yield from _check_loop(facts, swap, swap.loop, swap.result)
 

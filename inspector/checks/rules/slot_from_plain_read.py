@@ -12,7 +12,7 @@ from inspector.checks.rule import Report, Rule
 
 
 def check(facts: KernelFacts) -> Iterator[Report]:
-    for count in facts.trace.accesses:
+    for count in facts.trace.atomics:
         if not count.accumulates or count.operation not in ("add", "inc", "sub", "dec"):
             continue
         found = _slot(facts, count)

@@ -12,7 +12,7 @@ from inspector.checks.rule import Report, Rule
 
 
 def check(facts: KernelFacts) -> Iterator[Report]:
-    for swap in facts.trace.accesses:
+    for swap in facts.trace.atomics:
         if swap.operation != "cas" or swap.only_reads or not (swap.expected and swap.stored):
             continue
         read = facts.trace.read_feeding(swap.expected, swap) if syntax.is_whole_statement(swap.node) else None

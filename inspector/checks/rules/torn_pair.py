@@ -15,10 +15,10 @@ from inspector.checks.rule import Report, Rule
 
 def check(facts: KernelFacts) -> Iterator[Report]:
     extremes: dict[Memory, list[Access]] = {}
-    for access in facts.trace.accesses:
+    for access in facts.trace.atomics:
         if access.operation in ("min", "max"):
             extremes.setdefault(access.memory, []).append(access)
-    for write in facts.trace.accesses:
+    for write in facts.trace.accesses if extremes else ():
         guard = write.guard
         if not (write.overwrites and guard and guard.kind == "branch" and guard.condition.varies & DATA):
             continue
