@@ -62,6 +62,10 @@ class BindingsLayer:
     def function(self, module: Handle, symbol: str) -> Handle:
         return call(driver.cuModuleGetFunction, module, symbol.encode())
 
+    def variable(self, module: Handle, symbol: str) -> Handle:
+        """As an allocation, but one that is freed with its module."""
+        return call(driver.cuModuleGetGlobal, module, symbol.encode())[0]
+
     def attribute(self, function: Handle, name: str) -> int:
         return int(call(driver.cuFuncGetAttribute, _function_attribute(name), function))
 

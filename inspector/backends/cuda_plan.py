@@ -10,10 +10,21 @@ from cachetools import LRUCache
 
 from inspector.backends.bindings_layer import BindingsLayer, Handle, Timing
 from inspector.backends.compilers import compile_job
-from inspector.backends.plan import Executor, keep_programs, unlaunched
+from inspector.backends.cuda_images import CudaImage
+from inspector.backends.plan import Executor, keep_programs, linked, unlaunched
 from inspector.model.compile import Compiled, KernelAttributes
 from inspector.model.errors import InspectorError
-from inspector.model.plan import Argument, Buffer, CountResident, LaunchPlan, Local, PlanResult, Start, Value
+from inspector.model.plan import (
+    Argument,
+    Buffer,
+    CountResident,
+    Image,
+    LaunchPlan,
+    Local,
+    PlanResult,
+    Start,
+    Value,
+)
 from inspector.model.progress import CancelToken
 
 _compile = keep_programs(compile_job)
@@ -22,10 +33,12 @@ _DEFAULT_SHARED_LIMIT = 48 << 10
 
 
 def run(plan: LaunchPlan, token: CancelToken) -> PlanResult:
+    # The pycuda layer loads each module twice, and each copy has variables of its own.
+    wanted = "cuda-bindings" if any(buffer.symbol for buffer in plan.buffers) else plan.layer
     with ThreadPoolExecutor(1) as pool:  # The first context and the first build take about a second each.
-        opening = pool.submit(_layer, plan.layer, plan.ordinal)
+        opening = pool.submit(_layer, wanted, plan.ordinal)
         compiled = _compile(plan.program)
-    result = unlaunched(compiled, _layer_type(plan.layer).name)
+    result = unlaunched(compiled, _layer_type(wanted).name)
     if not compiled.ok:
         return result
     return _executor(plan.ordinal).run(
@@ -79,14 +92,19 @@ class _CudaQueue:
         self._functions: dict[str, Handle] = {}
         self._shared_limits: dict[str, int] = {}
         self._allocations: dict[str, Handle] = {}
+        self._variables: dict[str, Handle] = {}
         self._mapped: dict[str, int] = {}
         self._addresses: dict[str, int] = {}
         self._shapes: dict[str, tuple[int, str]] = {}
+        self._tables: dict[str, Handle] = {}
+        self._images: dict[str, CudaImage] = {}
         self._timings: list[Timing] = []
 
     def allocate(self, buffer: Buffer) -> None:
         name = buffer.name
-        if self._shapes.get(name) != (buffer.size, buffer.kind):
+        if buffer.symbol:
+            self._variables[name] = self._layer.variable(self._module, buffer.symbol)
+        elif self._shapes.get(name) != (buffer.size, buffer.kind):
             self._free(name)
             if buffer.kind == "host":
                 self._mapped[name], self._addresses[name] = self._layer.allocate_mapped(buffer.size)
@@ -94,18 +112,23 @@ class _CudaQueue:
                 self._allocations[name] = self._layer.allocate(buffer.size)
                 self._addresses[name] = int(self._allocations[name])
             self._shapes[name] = buffer.size, buffer.kind
-        self.reset(buffer)
+        if buffer.rows:
+            self._add_table(buffer)
 
     def reset(self, buffer: Buffer) -> None:
         if buffer.kind == "host":
             self.host_memory(buffer)[:] = buffer.data.ljust(buffer.size, b"\0")
-        else:
-            self._layer.fill(self._allocations[buffer.name], buffer.data, buffer.size)
+        elif buffer.data or not buffer.symbol:
+            self._layer.fill(
+                self._memory_of(buffer), linked(buffer.data, buffer.links, self._addresses), buffer.size
+            )
 
     def read(self, buffer: Buffer) -> bytes:
         if buffer.kind == "host":
             return bytes(self.host_memory(buffer))
-        return self._layer.read(self._allocations[buffer.name], buffer.size)
+        if buffer.name in self._images:
+            self._images[buffer.name].write_back()
+        return self._layer.read(self._memory_of(buffer), buffer.size)
 
     def host_memory(self, buffer: Buffer) -> memoryview:
         return memoryview((ctypes.c_ubyte * buffer.size).from_address(self._mapped[buffer.name])).cast("B")
@@ -149,8 +172,22 @@ class _CudaQueue:
             self._free(name)
         self._layer.unload(self._module)
 
+    def _memory_of(self, buffer: Buffer) -> Handle:
+        return (self._variables if buffer.symbol else self._allocations)[buffer.name]
+
+    def _add_table(self, buffer: Buffer) -> None:
+        first = int(self._allocations[buffer.name])
+        rows = range(first, first + buffer.size, buffer.size // buffer.rows)
+        table = self._tables[buffer.name] = self._layer.allocate(8 * len(rows))
+        self._layer.fill(table, b"".join(row.to_bytes(8, "little") for row in rows), 8 * len(rows))
+        self._addresses[buffer.name] = int(table)
+
     def _free(self, name: str) -> None:
         self._shapes.pop(name, None)
+        if name in self._images:
+            self._images.pop(name).destroy()
+        if name in self._tables:
+            self._layer.free(self._tables.pop(name))
         if name in self._allocations:
             self._layer.free(self._allocations.pop(name))
         if name in self._mapped:
@@ -174,5 +211,9 @@ class _CudaQueue:
         if isinstance(argument, Local):
             raise InspectorError("A CUDA kernel takes no __local argument: give it dynamic shared memory.")
         if isinstance(argument, Value):
-            return argument.data
+            return linked(argument.data, argument.links, self._addresses)
+        if isinstance(argument, Image):
+            if argument.buffer not in self._images:
+                self._images[argument.buffer] = CudaImage(argument, self._addresses[argument.buffer])
+            return self._images[argument.buffer].as_argument()
         return self._addresses[argument.buffer].to_bytes(8, "little")

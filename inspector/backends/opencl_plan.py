@@ -20,6 +20,7 @@ from inspector.model.plan import (
     Buffer,
     CountResident,
     DriverError,
+    Image,
     LaunchPlan,
     Local,
     PlanResult,

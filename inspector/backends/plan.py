@@ -1,8 +1,8 @@
-"""Walks a launch plan. Each API supplies the few operations that its steps need."""
+"""Runs a launch plan. Each API supplies the few operations that its steps need."""
 
 import os
 import time
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Protocol, TypeVar
 
 import msgspec
@@ -20,7 +20,9 @@ from inspector.model.plan import (
     Clock,
     CountResident,
     DriverError,
+    Image,
     LaunchPlan,
+    Link,
     Peek,
     PlanResult,
     Pointer,
@@ -31,9 +33,10 @@ from inspector.model.plan import (
     Step,
 )
 from inspector.model.progress import CancelToken
+from inspector.model.simulation import Simulate
 
 _KEPT_PROGRAMS = 16
-#: Nanoseconds. Beside a launch that is longer than this, the driver's compiling hardly shows.
+#: Beside a launch of more nanoseconds than this, the driver's compiling hardly shows.
 _WORTH_REPEATING = 2e9
 
 ProgramT = TypeVar("ProgramT")
@@ -107,6 +110,18 @@ def unlaunched(compiled: Compiled, layer: str) -> PlanResult:
     return PlanResult(built=compiled.ok, log=compiled.log, compiler=compiled.compiler, layer=layer)
 
 
+def linked(data: bytes, links: Sequence[Link], addresses: Mapping[str, int]) -> bytes:
+    """The data with its pointers filled in."""
+    if not links:
+        return data
+    filled = bytearray(data)
+    for link in links:
+        address = addresses[link.buffer].to_bytes(8, "little")
+        for offset in range(link.offset, len(data), link.stride or len(data)):
+            filled[offset : offset + 8] = address
+    return bytes(filled)
+
+
 def keep_programs(build: Callable[[CompileJob], ProgramT]) -> Callable[[CompileJob], ProgramT]:
     """Keeps the programs that were used last, because a sweep sends hundreds of plans with the same one."""
     return cached(LRUCache(_KEPT_PROGRAMS), key=msgspec.msgpack.encode)(build)
@@ -117,7 +132,7 @@ class _PlanRun:
 
     def __init__(self, plan: LaunchPlan, built: PlanResult, token: CancelToken, clock: Clock) -> None:
         self._plan = plan
-        self._buffers = _checked_buffers(plan)
+        self._buffers = checked_buffers(plan)
         self._token = token
         self._result = replace(built, clock=clock, times=[], reads=[], resident=[], attributes={})
         #: When the first of the launches that have not been waited for was queued.
@@ -134,6 +149,9 @@ class _PlanRun:
             try:
                 for buffer in self._plan.buffers:
                     queue.allocate(buffer)
+                # A buffer may hold the address of one that is allocated after it.
+                for buffer in self._plan.buffers:
+                    queue.reset(buffer)
                 for step in self._plan.steps:
                     self._take(step, queue)
                 self._finish(queue)
@@ -187,14 +205,14 @@ def _release(queue: Queue) -> DriverError | None:
     return None
 
 
-def _checked_buffers(plan: LaunchPlan) -> dict[str, Buffer]:
+def checked_buffers(plan: LaunchPlan | Simulate) -> dict[str, Buffer]:
     buffers = {buffer.name: buffer for buffer in plan.buffers}
     for buffer in plan.buffers:
         if not max(len(buffer.data), 1) <= buffer.size:
             raise InspectorError(f"The buffer {buffer.name} is empty, or smaller than its contents.")
     for step in plan.steps:
         for user in step.arguments if isinstance(step, Start) else [step]:
-            if isinstance(user, Pointer | Reset | Read | Peek | Poke) and user.buffer not in buffers:
+            if isinstance(user, Pointer | Image | Reset | Read | Peek | Poke) and user.buffer not in buffers:
                 raise InspectorError(f"The launch plan has no buffer called {user.buffer}.")
         if isinstance(step, Peek | Poke) and buffers[step.buffer].kind != "host":
             raise InspectorError(f"The host cannot reach into {step.buffer}, which is in device memory.")

@@ -4,6 +4,8 @@ from typing import Literal
 
 from msgspec import Struct
 
+from inspector.model.evidence import Evidence
+
 Severity = Literal["error", "warning", "note"]
 #: For sorting, gravest first.
 SEVERITY_ORDER = {"error": 0, "warning": 1, "note": 2}
@@ -49,5 +51,8 @@ class Finding(Struct, frozen=True, kw_only=True):
     related: list[RelatedPlace] = []
     #: A run showed it. Otherwise it comes from reading the source.
     observed: bool = False
+    #: How often that run showed it.
+    count: int | None = None
+    evidence: Evidence | None = None
     #: The demo that shows the mistake at work.
     demo: str | None = None

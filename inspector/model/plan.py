@@ -10,11 +10,20 @@ from inspector.model.request import Request
 
 #: What timed the launches: the device's events, or the host's clock where the driver's times are nonsense.
 Clock = Literal["device", "host"]
-#: To stand beside any time that the host's clock gave.
+#: This is shown beside any time that the host's clock gave.
 HOST_CLOCK_NOTE = (
     "This driver's event times disagree with the host's clock, so the host timed the launches. "
     "Each time includes the driver's own work to start and end a launch."
 )
+
+
+class Link(Struct, frozen=True):
+    """A pointer inside a struct, which is filled in with a buffer's address."""
+
+    offset: int
+    buffer: str
+    #: In an array of such structs, the size of one.
+    stride: int = 0
 
 
 class Buffer(Struct, frozen=True):
@@ -24,6 +33,11 @@ class Buffer(Struct, frozen=True):
     data: bytes = b""
     #: "host" is mapped host memory in CUDA, and fine-grained shared virtual memory with atomics in OpenCL.
     kind: Literal["device", "host"] = "device"
+    links: list[Link] = []
+    #: It is divided into so many rows, and a pointer to it points to a table of their addresses.
+    rows: int = 0
+    #: It is this variable of the program's, which keeps its own first value where `data` is empty.
+    symbol: str = ""
 
 
 class Pointer(Struct, frozen=True, tag=True):
@@ -34,6 +48,25 @@ class Value(Struct, frozen=True, tag=True):
     """A scalar or a plain struct, as its bytes."""
 
     data: bytes
+    links: list[Link] = []
+
+
+class Image(Struct, frozen=True, tag=True, kw_only=True):
+    """A texture or surface object over a buffer's items."""
+
+    buffer: str
+    #: In texels, width first.
+    sides: tuple[int, ...]
+    channels: int
+    #: NumPy's short name for a channel's type: "f4", "u1".
+    channel_type: str
+    #: "linear" is a texture that is fetched by index, and "layered" one whose last side counts its layers.
+    kind: Literal["texture", "linear", "layered", "surface"] = "texture"
+    address_mode: Literal["wrap", "clamp", "mirror", "border"] = "clamp"
+    linear_filter: bool = False
+    normalized_coordinates: bool = False
+    #: Integers are read as floats from 0 or -1 to 1.
+    normalized_read: bool = False
 
 
 class Local(Struct, frozen=True, tag=True):
@@ -42,7 +75,7 @@ class Local(Struct, frozen=True, tag=True):
     size: int
 
 
-Argument = Pointer | Value | Local
+Argument = Pointer | Value | Image | Local
 
 
 class Start(Struct, frozen=True, tag=True):

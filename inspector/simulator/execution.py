@@ -8,14 +8,13 @@ from typing import Any, TypeVar
 
 from inspector.model.errors import InspectorError
 from inspector.model.launch import Dimensions
+from inspector.model.simulation import INSTRUCTION_LIMIT
 from inspector.simulator import library
 from inspector.simulator.device import Device
 from inspector.simulator.lowering.program import Program
 from inspector.simulator.names import COMMAND, SCHEDULE, SERVICE
 from inspector.simulator.printf import format_call, read_string
 
-#: For each thread. It takes some ten seconds to reach.
-INSTRUCTION_LIMIT = 500_000_000
 #: The defaults of the CUDA runtime.
 HEAP_BYTES = 8 << 20
 PRINTED_BYTES = 1 << 20

@@ -12,6 +12,7 @@ from inspector.model.errors import DriverFailure
 from inspector.model.plan import LaunchPlan, PlanResult
 from inspector.model.progress import CancelToken
 from inspector.model.request import AnswerT, Request
+from inspector.model.simulation import Simulate
 from inspector.model.units import format_bytes
 from inspector.worker import lifeline, protocol
 from inspector.worker.child import Child
@@ -90,6 +91,8 @@ class Worker:
             limit = max(timeout, BUILD_SECONDS)
             # On a CPU device a buffer is in the request, on the device and in the answer.
             memory_limit += 4 * sum(buffer.size for buffer in request.buffers)
+        elif isinstance(request, Simulate):
+            memory_limit = sys.maxsize  # The engine keeps within what the machine has free.
         heard = weighed = time.monotonic()
         while True:
             token.raise_if_cancelled()

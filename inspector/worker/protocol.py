@@ -16,6 +16,7 @@ from inspector.model.errors import Cancelled, DriverFailure, InspectorError
 from inspector.model.plan import LaunchPlan
 from inspector.model.progress import Progress
 from inspector.model.request import AnswerT, Request
+from inspector.model.simulation import Simulate
 from inspector.model.survey import SurveyMachine
 from inspector.model.toolkit import FindNvcc
 from inspector.worker.ending import Ending, WorkerFailure
@@ -31,6 +32,7 @@ AnyRequest = (
     | ProbeDevice
     | CompileJob
     | LaunchPlan
+    | Simulate
     | Disassemble
     | FindNvcc
     | SurveyMachine
@@ -41,7 +43,7 @@ AnyRequest = (
 class Ask(Struct, tag=True):
     id: int
     request: Raw
-    #: The rest tells a relay which of its workers to ask.
+    #: The fields from here on tell a relay which of its workers to ask.
     driver: str = ""
     channel: str = ""
     timeout: float = 0.0
@@ -147,7 +149,7 @@ def read(stream: IO[bytes], expected: Any, on_bytes: Callable[[], None] = lambda
 
 
 def _read_exactly(stream: IO[bytes], size: int, on_bytes: Callable[[], None]) -> bytes:
-    # In pieces, so that a false length costs no memory.
+    # It is read in pieces, so that a false length costs no memory.
     pieces = []
     while size:
         piece = stream.read(min(size, _CHUNK))

@@ -15,6 +15,7 @@ from inspector.model.driver import AskUsage
 from inspector.model.errors import InspectorError
 from inspector.model.plan import LaunchPlan
 from inspector.model.progress import CancelToken
+from inspector.model.simulation import Simulate
 from inspector.model.survey import SurveyMachine
 from inspector.model.toolkit import FindNvcc
 from inspector.worker import lifeline, protocol
@@ -100,6 +101,10 @@ def _answer(driver: str, request: AnyRequest, token: CancelToken) -> object:
             from inspector.backends import opencl_plan
 
             return opencl_plan.run(request, token)
+        case Simulate():
+            from inspector.backends import simulator_plan
+
+            return simulator_plan.run(request, token)
         case FindNvcc():
             from inspector.backends import nvcc
 

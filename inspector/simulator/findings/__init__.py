@@ -1,0 +1,1 @@
+"""Turns what the engine recorded into findings, in the terms of the user's source."""
