@@ -38,6 +38,8 @@ def prepare(extras: set[str], *, for_other_machines: bool = False) -> None:
     system_packages.provide(first_time=not done, needs_venv=not PYTHON.exists())
     if sys.platform == "linux" and platform.machine() == "x86_64" and not system_packages.has_pocl():
         extras = extras | {"pocl"}
+    if "dev" in done and not engine_build.is_current():
+        _rebuild_engine()
     if not (extras <= done and engine_build.is_current()):
         _install(extras | (done - {"pycuda"}))
         _record(done := done | extras)
@@ -75,6 +77,13 @@ def _install(extras: set[str]) -> None:
         raise SetupError("pip could not install the packages. The messages above say why.")
     # pip does not compile a checkout. Where Python writes no bytecode, each worker would do so again.
     _succeeds([str(PYTHON), "-m", "compileall", "-q", "inspector"])
+
+
+def _rebuild_engine() -> None:
+    """The `dev` extra has the compiler. Without it pip fetches one for the build, which takes a network."""
+    say("Compiling the simulator's engine.")
+    if not _succeeds([str(PYTHON), engine_build.__file__]):
+        raise SetupError("The simulator's engine does not compile. The messages above say why.")
 
 
 def _succeeds(command: list[str]) -> bool:

@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 from environment import PYTHON, ROOT, SetupError, prepare, program
 
@@ -18,9 +19,16 @@ def main(job: str, arguments: list[str]) -> int:
     if job == "bundle":
         return hand_over([str(PYTHON), "scripts/bundling", *arguments])
     failed = [name for name, *rest in CHECKS if subprocess.call([program(name), *rest])]
-    failed += ["pytest"] if subprocess.call([program("pytest"), "-n2", *arguments]) else []
+    failed += ["pytest"] if subprocess.call([program("pytest"), "-n2", *pytest_options(arguments)]) else []
     print(f"Failed: {', '.join(failed)}" if failed else "Lint, types and tests pass.")
     return 1 if failed else 0
+
+
+def pytest_options(arguments: list[str]) -> list[str]:
+    """The slow tests are left out, unless `--all` is given or the arguments choose tests themselves."""
+    chooses = any(one.startswith("-k") or Path(one.partition("::")[0]).exists() for one in arguments)
+    quick = [] if chooses or "--all" in arguments else ["-m", "not slow"]
+    return [*quick, *(one for one in arguments if one != "--all")]
 
 
 def hand_over(command: list[str]) -> int:

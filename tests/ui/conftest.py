@@ -1,3 +1,4 @@
+import gc
 from functools import partial
 
 import pytest
@@ -19,10 +20,26 @@ def qapp():
     return app
 
 
+@pytest.fixture(scope="module", autouse=True)
+def _no_collection_on_other_threads():
+    """As in the real window. Otherwise a task's thread may destroy an earlier test's Qt objects."""
+    gc.disable()
+    yield
+    gc.collect()
+    gc.enable()
+
+
+@pytest.fixture(autouse=True)
+def _collection_between_tests():
+    yield
+    gc.collect(1)
+
+
 @pytest.fixture
 def qtbot(qtbot):
     """A wait ends as soon as it can, so its limit is long: pytest-qt's 5 s would time a busy machine."""
     qtbot.waitUntil = partial(qtbot.waitUntil, timeout=120_000)
+    qtbot.waitExposed = partial(qtbot.waitExposed, timeout=120_000)
     qtbot.waitSignal = partial(qtbot.waitSignal, timeout=120_000)
     return qtbot
 

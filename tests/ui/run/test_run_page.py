@@ -1,4 +1,3 @@
-import gc
 import json
 from pathlib import Path
 
@@ -10,7 +9,7 @@ from PySide6.QtGui import QImage
 from inspector.demos.own_lock import load_lock
 from inspector.hardware import catalogue
 from inspector.model.source import Source
-from inspector.ui import theme
+from inspector.ui import tasks, theme
 from inspector.ui.run.page import RunPage
 
 TESTS = Path(__file__).parents[2]
@@ -19,20 +18,13 @@ LOCKS = TESTS / "demos" / "locks"
 
 
 @pytest.fixture
-def _no_collection_on_other_threads():
-    """As in the real window. Otherwise a task's thread may destroy earlier tests' Qt objects."""
-    gc.disable()
-    yield
-    gc.enable()
-
-
-@pytest.fixture
-def page(_no_collection_on_other_threads, qtbot, workbench, opencl_device):
+def page(qtbot, workbench, opencl_device):
     workbench.select(opencl_device)
     page = RunPage(workbench)
     qtbot.addWidget(page)
     page.resize(1050, 640)
-    page.show()
+    with qtbot.waitExposed(page):
+        page.show()
     yield page
     page.stop()
 
@@ -40,7 +32,8 @@ def page(_no_collection_on_other_threads, qtbot, workbench, opencl_device):
 @pytest.fixture
 def opened(qtbot, page):
     page.open_result(SAMPLE)
-    qtbot.waitUntil(lambda: page.plot.chart is not None)
+    qtbot.waitUntil(lambda: page.plot.chart is not None and not tasks.any_running())
+    page.grab()  # It lays the page out, so that nothing moves between a test's measuring and its click.
     return page
 
 
