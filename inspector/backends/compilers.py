@@ -9,6 +9,7 @@ _MODULES: dict[Compiler, str] = {
     "nvcc": "nvcc",
     "opencl": "opencl_build",
     "clang": "clang",
+    "clang-ptx": "clang_ptx",
     "ocloc": "ocloc",
 }
 

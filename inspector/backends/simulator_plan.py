@@ -182,7 +182,7 @@ class _Simulation:
         self, queue: SimulatedQueue, step: Start, settings: Settings, walked: _Pass, may_sample: bool
     ) -> None:
         request, device = self._request, queue.device
-        program = queue.module.program(step.kernel)
+        program = queue.program(step)
         lines = SourceLines(program, request.files)
         scene = Scene(program, lines, settings, request.card, device.names, request.arrays)
         queue.expect_no_writes(but_to=self._written)
@@ -233,9 +233,7 @@ class _Simulation:
         with Device() as device:
             queue = SimulatedQueue(device, self._module, self._buffers)
             arguments = [queue.bytes_of(each) for each in step.arguments]
-            ending = execute(
-                device, queue.module.program(step.kernel), arguments, settings, pace
-            ).result.ending
+            ending = execute(device, queue.program(step), arguments, settings, pace).result.ending
         return {END.DEADLOCK: True, END.FINISHED: False}.get(ending)
 
 

@@ -5,9 +5,10 @@ from collections.abc import Collection, Iterator, Mapping
 from inspector.backends.plan import linked
 from inspector.binaries.ptx_module import Module, Variable
 from inspector.model.errors import InspectorError
-from inspector.model.plan import Argument, Buffer, Image, Pointer, Value
+from inspector.model.plan import Argument, Buffer, Image, Local, Pointer, Start, Value
 from inspector.simulator import library
 from inspector.simulator.device import Device, LoadedModule
+from inspector.simulator.lowering.program import Program
 from inspector.simulator.names import ADDRESS, TYPE
 
 
@@ -49,6 +50,10 @@ class SimulatedQueue:
             self.device.read(each, self._buffers[name].size // len(addresses)) for each in addresses
         )
 
+    def program(self, step: Start) -> Program:
+        sizes = tuple((i, each.size) for i, each in enumerate(step.arguments) if isinstance(each, Local))
+        return self.module.program(step.kernel, sizes)
+
     def bytes_of(self, argument: Argument) -> bytes:
         if isinstance(argument, Value):
             return linked(argument.data, argument.links, self._addresses)
@@ -56,7 +61,7 @@ class SimulatedQueue:
             return self._addresses[argument.buffer].to_bytes(8, "little")
         if isinstance(argument, Image):
             return self.device.add_texture(self._texture(argument)).to_bytes(8, "little")
-        raise InspectorError("A CUDA kernel takes no __local argument: give it dynamic shared memory.")
+        return bytes(8)  # The address of a `__local` argument is built into the program.
 
     def _allocate(self, buffer: Buffer) -> None:
         name, device = buffer.name, self.device

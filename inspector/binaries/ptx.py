@@ -27,6 +27,12 @@ def kernels_reading_block_size(ptx: str) -> set[str]:
     return {name for _, name, body in functions if "%ntid" in body or (in_a_callee and _CALL.search(body))}
 
 
+def shared_bytes(ptx: str, kernel: str) -> int:
+    """Of an OpenCL kernel's `__local` variables, which clang names after it."""
+    declared = rf"\.shared \.align \d+ \.[a-z](\d+) {re.escape(kernel)}_\$_[\w$]+(?:\[(\d+)\])?;"
+    return sum(int(bits) // 8 * int(count or 1) for bits, count in re.findall(declared, ptx))
+
+
 def _reaches_cycle(entry: str, calls: dict[str, set[str]]) -> bool:
     reached: dict[str, set[str]] = {}
     pending = [entry]

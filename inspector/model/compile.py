@@ -7,7 +7,7 @@ from msgspec import Struct
 from inspector.model.launch import Dimensions
 from inspector.model.request import Request
 
-Compiler = Literal["nvrtc", "nvcc", "opencl", "clang", "ocloc"]
+Compiler = Literal["nvrtc", "nvcc", "opencl", "clang", "clang-ptx", "ocloc"]
 
 
 class KernelAttributes(Struct, frozen=True, kw_only=True):

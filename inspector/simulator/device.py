@@ -89,7 +89,7 @@ class LoadedModule:
         self._addresses: dict[Variable, int] = {}
         self._uninitialised: list[Variable] = []
         self._in_initialisers: list[Function] = []
-        self._programs: dict[str, Program] = {}
+        self._programs: dict[object, Program] = {}
         for variable in module.variables:
             self.address_of(variable)
 
@@ -108,20 +108,22 @@ class LoadedModule:
             self._uninitialised.append(variable)
         return self._addresses[variable]
 
-    def program(self, symbol: str) -> Program:
+    def program(self, symbol: str, local_arguments: tuple[tuple[int, int], ...] = ()) -> Program:
+        """`local_arguments` are the position and the bytes of each of OpenCL's `__local` arguments."""
         kernel = self.module.functions.get(symbol)
         if not (kernel and kernel.is_kernel and kernel.extent):
             raise InspectorError(f"The PTX has no kernel called {symbol}.")
-        if symbol not in self._programs:
+        if (key := (symbol, local_arguments)) not in self._programs:
             self._initialise()
-            self._programs[symbol] = link(
+            self._programs[key] = link(
                 kernel,
                 self.address_of,
                 lambda size: self.device.allocate(size, "the kernel's parameters", SPACE.PARAMETER),
                 self._in_initialisers,
+                local_arguments,
             )
             self._initialise()
-        return self._programs[symbol]
+        return self._programs[key]
 
     def _initialise(self) -> None:
         """Gives its first value to each variable that has not had it."""

@@ -17,14 +17,16 @@ _SILENT_SECONDS = 120.0
 
 
 def card_of(device: Device) -> Card:
+    """An OpenCL GPU is taken to run in lockstep, unless it is known not to."""
     architecture = architectures.of(device)
-    if architecture is None or architecture.number is None:
+    number = architecture.number if architecture else None
+    if number is None and device.api == "cuda":
         raise InspectorError(f"{device.name} cannot be simulated, because its architecture is not known.")
     return Card(
         name=device.name,
         api=device.api,
         multiprocessors=device.compute_units or ASSUMED_MULTIPROCESSORS,
-        lockstep=architecture.number < 70,
+        lockstep=device.type != "cpu" if number is None else number < 70,
     )
 
 

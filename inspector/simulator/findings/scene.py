@@ -38,6 +38,12 @@ WORDS = {
         *("thread", "block", "warp", "shared memory", "__syncthreads()", "__syncwarp()"),
         *("__threadfence()", "__threadfence_block()", "atomicAdd"),
     ),
+    "opencl": Words(
+        *("work-item", "work-group", "sub-group", "local memory"),
+        *("barrier(CLK_LOCAL_MEM_FENCE)", "barrier(CLK_LOCAL_MEM_FENCE)"),
+        "atomic_work_item_fence(CLK_GLOBAL_MEM_FENCE, memory_order_acq_rel, memory_scope_device)",
+        *("mem_fence(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE)", "atomic_add"),
+    ),
 }
 
 

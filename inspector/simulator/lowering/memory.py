@@ -99,7 +99,9 @@ def _load(emitter: Emitter, modifiers: Modifiers) -> None:
         return
     variable, first = parameter
     for result, offset in zip(results, range(first, variable.size, size), strict=False):
-        if variable in emitter.symbols.offsets:
+        if array := emitter.symbols.local_arguments.get(variable):
+            emitter.compute(OP.MOV, emitter.symbols.shared_address(array), into=result)
+        elif variable in emitter.symbols.offsets:
             emitter.emit(
                 OP.PARAMETER,
                 [result],

@@ -47,8 +47,12 @@ def link(
     address_of: Callable[[Variable], int | None],
     allocate_parameters: Callable[[int], int],
     in_initialisers: Iterable[Function],
+    local_arguments: Iterable[tuple[int, int]] = (),
 ) -> Program:
-    """`in_initialisers` are the functions whose addresses variables hold, as tables of virtual methods do."""
+    """`in_initialisers` are the functions whose addresses variables hold, as tables of virtual methods do.
+
+    `local_arguments` are the position and the bytes of each of OpenCL's `__local` arguments.
+    """
     offsets, size = {}, 0
     for parameter in kernel.parameters:
         offsets[parameter] = -(-size // parameter.alignment) * parameter.alignment
@@ -56,6 +60,9 @@ def link(
     if size > MAX_PARAMETER_BYTES:
         raise InspectorError(f"The parameters of {kernel.name} take {size:,} bytes, which no card allows.")
     symbols = Symbols(kernel.module, address_of, allocate_parameters(size), offsets, wanted=[kernel])
+    for position, length in local_arguments:
+        for parameter in kernel.parameters[position : position + 1]:
+            symbols.local_arguments[parameter] = Variable(parameter.name, "shared", "b8", 1, length, 128)
     lowered: dict[Function, Lowered] = {}
     indirect = iter(in_initialisers)
     while symbols.wanted:

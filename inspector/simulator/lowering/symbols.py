@@ -22,6 +22,8 @@ class Symbols:
     #: None stands for the dynamic shared memory, which every `extern` array is.
     shared: dict[Variable | None, int] = field(default_factory=dict)
     shared_names: list[str] = field(default_factory=list)
+    #: The shared array that each `__local` parameter of an OpenCL kernel points to.
+    local_arguments: dict[Variable, Variable] = field(default_factory=dict)
     tables: bytearray = field(default_factory=bytearray)
     table_offsets: dict[bytes, int] = field(default_factory=dict)
     #: Those that are called, or whose address is taken.

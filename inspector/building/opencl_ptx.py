@@ -1,0 +1,70 @@
+"""The job that builds an OpenCL program to PTX with the macros and the language of any device's compiler."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from msgspec.structs import replace
+
+from inspector.frontend.target import VENDOR_MACROS
+from inspector.hardware import architectures
+from inspector.hardware.capabilities import features_of, language_versions
+from inspector.model.compile import CompileJob
+from inspector.model.device import Device
+
+_TAKES_VALUE = ("-D", "-U", "-I", "-include")
+#: The other options choose warnings, or mean something only to one vendor's compiler.
+_CHANGES_MEANING = re.compile(
+    r"-[DUI].+|-cl-(?:std=.+|single-precision-constant|denorms-are-zero|mad-enable|no-signed-zeros"
+    r"|unsafe-math-optimizations|finite-math-only|fast-relaxed-math|fp32-correctly-rounded-divide-sqrt)"
+)
+#: clang refuses to run where an extension and the feature that means the same are set differently.
+_SAME_MEANING = [{"cl_khr_fp64", "__opencl_c_fp64"}, {"cl_khr_3d_image_writes", "__opencl_c_3d_image_writes"}]
+#: NVIDIA's compiler takes these orders and scopes, though it does not define their macros.
+_ALWAYS_DECLARED = [
+    f"__opencl_c_atomic_{name}"
+    for name in ("order_acq_rel", "order_seq_cst", "scope_device", "scope_all_devices")
+]
+_BEFORE_FEATURES = ["__opencl_c_int64", "__opencl_c_images"]
+
+
+def ptx_job(job: CompileJob, device: Device) -> CompileJob:
+    own = list(_portable(job.options))
+    asked = [(int(a), int(b)) for a, b in re.findall(r"-cl-std=CL(\d)\.(\d)", " ".join(own), re.IGNORECASE)]
+    versions = language_versions(device)
+    present = {name for name in [*device.extensions, *(features_of(device) or ())] if name.isidentifier()}
+    present |= set() if features_of(device) else {*_BEFORE_FEATURES}
+    present |= {name for names in _SAME_MEANING if names & present for name in names}
+    switches = ["-all", *(f"+{name}" for name in sorted(present))] if device.extensions else ["+all"]
+    # With no -cl-std, a driver builds for the newest 1.x that it has.
+    language = asked[-1] if asked else max((v for v in versions if v < (2, 0)), default=(1, 2))
+    macros = {name: "1" for name in sorted(present) if language >= (3, 0) or not name.startswith("__")}
+    macros["__OPENCL_VERSION__"] = "{}{}0".format(*max(versions, default=language))
+    macros |= _vendor_macros(device)
+    declared = [name for name in _ALWAYS_DECLARED if language >= (3, 0) and name not in present]
+    options = [
+        *("-Xclang", f"-cl-ext={','.join(switches)}", "-cl-std=CL{}.{}".format(*language), "-U__NVPTX__"),
+        *(f"-D{name}={body}" for name, body in (macros | dict.fromkeys(declared, "1")).items()),
+        *own,
+    ]
+    text = "".join(f"#undef {name}\n" for name in declared) + f"#line 1\n{job.text}"
+    return replace(job, compiler="clang-ptx", text=text, options=options, target="")
+
+
+def _vendor_macros(device: Device) -> dict[str, str]:
+    """Not those of a CPU's own instructions, such as `__x86_64__`, since PTX has none of them."""
+    vendor = architecture.vendor if (architecture := architectures.of(device)) else None
+    macros = {name: "1" for each, names in VENDOR_MACROS.items() if each == vendor for name in names}
+    if "pocl" in f"{device.text('CL_PLATFORM_VERSION')} {device.text('CL_DEVICE_VERSION')}".lower():
+        macros["POCL_DEVICE_ADDRESS_BITS"] = "64"
+    if device.flag("CL_DEVICE_IMAGE_SUPPORT") is not False:
+        macros["__IMAGE_SUPPORT__"] = "1"
+    return macros
+
+
+def _portable(options: Sequence[str]) -> Iterator[str]:
+    words = iter(options)
+    for word in words:
+        if word in _TAKES_VALUE:
+            yield from (word, next(words, ""))
+        elif _CHANGES_MEANING.fullmatch(word):
+            yield word
