@@ -46,6 +46,29 @@ class Device:
         self.names[address >> SLOT_SHIFT] = name
         return address
 
+    def map(self, address: int, pointer: int, size: int, margin: int) -> int:
+        """Lets kernels reach the bytes at `pointer` by a host's address. Gives the allocation's object."""
+        number: int = self.engine.device_map(self.handle, address, pointer, size, margin)
+        if not number:
+            raise InspectorError("This machine has no room to simulate another allocation.")
+        return number
+
+    def set_defined(self, address: int, is_defined: bool) -> None:
+        """Makes the whole allocation defined, or else gives it undefined bits for the caller to set."""
+        self.engine.device_set_defined(self.handle, address, is_defined)
+
+    def forget_origins(self) -> None:
+        """Where undefined values came from is known by one program's operations, and cannot outlast it."""
+        self.engine.device_forget_origins(self.handle)
+
+    def view(self, address: int, size: int) -> memoryview:
+        """The bytes themselves, until the allocation is freed."""
+        return _view(self._bytes(address, size), size)
+
+    def view_undefined(self, address: int, size: int) -> memoryview | None:
+        bits = self.engine.device_undefined_bits(self.handle, address, size)
+        return _view(bits, size) if bits else None
+
     def free(self, address: int) -> None:
         self.engine.device_free(self.handle, address)
 
@@ -79,6 +102,11 @@ class Device:
         if not pointer:
             raise InspectorError(f"No allocation holds the {size:,} bytes at {address:#x}.")
         return pointer
+
+
+def _view(pointer: int, size: int) -> memoryview:
+    # ctypes keeps a type for each length of array for good, so one length serves all.
+    return memoryview((ctypes.c_char * (1 << SLOT_SHIFT)).from_address(pointer)).cast("B")[:size]
 
 
 class LoadedModule:

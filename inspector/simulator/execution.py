@@ -12,7 +12,7 @@ from inspector.model.simulation import INSTRUCTION_LIMIT
 from inspector.simulator import library
 from inspector.simulator.device import Device
 from inspector.simulator.lowering.program import Program
-from inspector.simulator.names import COMMAND, SCHEDULE, SERVICE
+from inspector.simulator.names import COMMAND, SCHEDULE, SERVICE, UNDO
 from inspector.simulator.printf import format_call, read_string
 
 #: The defaults of the CUDA runtime.
@@ -38,6 +38,27 @@ class Settings:
     instruction_limit: int = INSTRUCTION_LIMIT
     #: For the engine's own records, beside the buffers.
     memory_limit: int = 2 << 30
+    heap_limit: int = HEAP_BYTES
+    #: Without this a kernel's `grid.sync()` traps, as it does after an ordinary launch.
+    may_cooperate: bool = True
+    keeps_footprints: bool = False
+    #: It needs the footprints.
+    undo: int = UNDO.NEVER
+
+
+@dataclass(frozen=True)
+class Footprint:
+    """The bytes of one allocation that a launch used in one way. engine.h describes the fields."""
+
+    object: int
+    kind: int
+    operation: int
+    size: int
+    first: int
+    end: int
+    reach: int
+    #: A bit for each byte from `first` on.
+    bits: int
 
 
 @dataclass
@@ -51,6 +72,9 @@ class Execution:
     #: Bytes that `printf` wrote past its limit.
     not_printed: int = 0
     failed_assertion: str = ""
+    #: The file, line and function that it names.
+    assertion_place: tuple[str, int, str] = ("", 0, "")
+    footprints: list[Footprint] = field(default_factory=list)
 
 
 def execute(
@@ -81,7 +105,9 @@ def execute(
         return call
 
     # The workspace holds its own size, and then the counter of the grid's barrier.
-    workspace = device.allocate(8, "the grid's barrier") if program.is_cooperative else 0
+    workspace = (
+        device.allocate(8, "the grid's barrier") if program.is_cooperative and settings.may_cooperate else 0
+    )
     static_shared = sum(size or 0 for _, size in program.shared)
     configuration = library.Configuration(
         grid=settings.grid,
@@ -96,7 +122,7 @@ def execute(
         seed=settings.seed % (1 << 64),
         instruction_limit=settings.instruction_limit,
         memory_limit=settings.memory_limit,
-        heap_limit=HEAP_BYTES,
+        heap_limit=settings.heap_limit,
         grid_workspace=workspace,
         parameters=program.parameters,
         textures=(library.Texture * len(device.textures))(*device.textures),
@@ -108,7 +134,12 @@ def execute(
         on_violation=library.OnViolation(_keeper(execution.violations)),
         on_waiter=library.OnWaiter(_keeper(execution.waiters)),
         on_request=library.OnRequest(_keeper(execution.requests)),
+        undo=settings.undo,
     )
+    if settings.keeps_footprints:
+        configuration.on_footprint = library.OnFootprint(
+            lambda pointer: execution.footprints.append(_footprint(pointer.contents))
+        )
     device.engine.device_launch(device.handle, program.packed, configuration, execution.result)
     if raised:
         raise raised[0]
@@ -135,6 +166,14 @@ def _keeper(kept: list[StructureT]) -> Callable[[Any], None]:
     return lambda pointer: kept.append(type(pointer.contents).from_buffer_copy(pointer.contents))
 
 
+def _footprint(given: library.Footprint) -> Footprint:
+    first, end = min(given.first, given.end), given.end
+    bits = int.from_bytes(ctypes.string_at(given.bits + first // 8, (end + 7) // 8 - first // 8), "little")
+    return Footprint(
+        given.object, given.kind, given.operation, given.size, first, end, given.reach, bits >> first % 8
+    )
+
+
 def _serve(device: Device, execution: Execution, service: int, arguments: Sequence[int]) -> int:
     def peek(address: int, size: int, stop_at_zero: bool) -> bytes:
         count = device.engine.device_peek(
@@ -143,11 +182,15 @@ def _serve(device: Device, execution: Execution, service: int, arguments: Sequen
         return ctypes.string_at(device.scratch, count)
 
     if service == SERVICE.ASSERT:
-        execution.failed_assertion = read_string(peek, arguments[0]).decode(errors="replace")
+        text, file, function = (read_string(peek, arguments[n]).decode(errors="replace") for n in (0, 1, 3))
+        execution.failed_assertion, execution.assertion_place = (
+            text,
+            (file, arguments[2] & 0xFFFFFFFF, function),
+        )
         return COMMAND.STOP
-    text = format_call(peek, arguments[0], arguments[1])
+    printed = format_call(peek, arguments[0], arguments[1])
     if len(execution.printed) < PRINTED_BYTES:
-        execution.printed += text
+        execution.printed += printed
     else:
-        execution.not_printed += len(text)
+        execution.not_printed += len(printed)
     return COMMAND.GO_ON

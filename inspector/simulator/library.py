@@ -97,7 +97,12 @@ class Texture(Structure):
         (u32, "width height depth channels channel_type"),
         (u32, "normalized_coordinates linear_filter normalized_read"),
         (u32 * 3, "address_mode"),
+        (u32, "pitch"),
     )
+
+
+class Footprint(Structure):
+    _fields_ = _fields((u32, "object kind operation size"), (u64, "first end reach"), (c_void_p, "bits"))
 
 
 OnProgress = CFUNCTYPE(u32, u64, u64)
@@ -105,6 +110,7 @@ OnService = CFUNCTYPE(u32, u32, POINTER(u64), POINTER(Actor))
 OnViolation = CFUNCTYPE(None, POINTER(Violation))
 OnWaiter = CFUNCTYPE(None, POINTER(Waiter))
 OnRequest = CFUNCTYPE(None, POINTER(Request))
+OnFootprint = CFUNCTYPE(None, POINTER(Footprint))
 
 
 class Configuration(Structure):
@@ -119,6 +125,8 @@ class Configuration(Structure):
         (OnViolation, "on_violation"),
         (OnWaiter, "on_waiter"),
         (OnRequest, "on_request"),
+        (OnFootprint, "on_footprint"),
+        (u32, "undo"),
     )
 
 
@@ -129,13 +137,16 @@ class Result(Structure):
 
 
 STRUCTURES = [Operation, Register, Function, Program, Counts, Actor, Place, Violation, Waiter, Request]
-STRUCTURES += [Texture, Configuration, Result]
+STRUCTURES += [Texture, Footprint, Configuration, Result]
 
 _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "engine_structure_sizes": (POINTER(u32),),
     "device_new": (c_void_p,),
     "device_delete": (None, c_void_p),
     "device_allocate": (u64, c_void_p, u64, u32, u32),
+    "device_map": (u32, c_void_p, u64, c_void_p, u64, u64),
+    "device_set_defined": (None, c_void_p, u64, u32),
+    "device_forget_origins": (None, c_void_p),
     "device_free": (None, c_void_p, u64),
     "device_set_input": (None, c_void_p, u64, u32),
     "device_bytes": (c_void_p, c_void_p, u64, u64),

@@ -34,8 +34,8 @@ Memory *resolve(Launch *launch, Warp *warp, Frame *frame, u32 lane, u64 address,
             *offset = lane * place->length + (u64)within;
             return &frame->local;
         }
-    } else
-        memory = allocation_at(launch->device, address);
+    } else if ((memory = allocation_at(launch->device, address)))
+        within = (i64)(address - memory->address);
     if (memory)
         *place = place_of(memory, *offset = (u64)within);
     return memory;
@@ -78,6 +78,8 @@ static bool admit(Launch *launch, Access *access, Frame *frame, u32 lane, u64 ad
         kind = VIOLATION_WRONG_SPACE;
     else if (!memory || place.offset < 0 || (u64)place.offset + access->size > place.length)
         kind = VIOLATION_OUT_OF_BOUNDS;
+    if (kind == VIOLATION_OUT_OF_BOUNDS && memory && place.offset >= 0)
+        touch_beyond(launch, memory, access->operation, (u64)place.offset, access->size);
     if (kind != NONE)
         report(launch, access, lane, kind, place);
     else if (address & (access->size - 1))
@@ -100,6 +102,7 @@ void begin_access(Launch *launch, Access *access, Frame *frame, u32 address_sour
     /* Nearly always every lane is inside the first one's array. */
     Place place;
     u64 start;
+    access->is_one_memory = false;
     Memory *memory = resolve(launch, access->warp, frame, first, ADDRESS(first), &start, &place);
     if (memory && !memory->is_freed && place.length >= access->size && is_allowed_in(memory, op, space)) {
         u64 origin = ADDRESS(first) - (u64)place.offset, last = place.length - access->size, faults = 0;
@@ -110,12 +113,12 @@ void begin_access(Launch *launch, Access *access, Frame *frame, u32 address_sour
             access->memory[lane] = memory;
             access->offset[lane] = within + lane * stride;
         }
-        if ((access->is_one_memory = !faults))
-            return;
+        access->is_one_memory = !faults;
     }
-    access->is_one_memory = false;
-    EACH_LANE(lane, lanes)
+    EACH_LANE(lane, access->is_one_memory ? 0 : lanes)
         if (!admit(launch, access, frame, lane, ADDRESS(lane), space))
             access->lanes &= ~(1u << lane);
+    if (launch->configuration->on_footprint)
+        touch_lanes(launch, access);
 #undef ADDRESS
 }

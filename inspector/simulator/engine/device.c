@@ -8,9 +8,9 @@ enum { MAX_ALLOCATIONS = (1 << 23) - FIRST_ALLOCATION_SLOT };
 const u32 *engine_structure_sizes(void)
 {
     static const u32 sizes[] = {
-        sizeof(Operation), sizeof(Register),      sizeof(Function),  sizeof(Program), sizeof(Counts),
-        sizeof(Actor),     sizeof(Place),         sizeof(Violation), sizeof(Waiter),  sizeof(Request),
-        sizeof(Texture),   sizeof(Configuration), sizeof(Result),
+        sizeof(Operation), sizeof(Register),  sizeof(Function),      sizeof(Program), sizeof(Counts),
+        sizeof(Actor),     sizeof(Place),     sizeof(Violation),     sizeof(Waiter),  sizeof(Request),
+        sizeof(Texture),   sizeof(Footprint), sizeof(Configuration), sizeof(Result),
     };
     return sizes;
 }
@@ -19,7 +19,8 @@ Device *device_new(void) { return calloc(1, sizeof(Device)); }
 
 static void free_contents(Memory *memory)
 {
-    free(memory->bytes);
+    if (!memory->is_mapped)
+        free(memory->bytes);
     free(memory->undefined);
     free(memory->origins);
     memory->bytes = memory->undefined = NULL;
@@ -34,26 +35,40 @@ void device_delete(Device *device)
         free(device->allocations[i]);
     }
     free(device->allocations);
+    free(device->mapped);
     free(device->origins);
     free(device);
 }
 
-u64 device_allocate(Device *device, u64 size, u32 space, u32 is_defined)
+/* It gets the next slot once the caller has counted it. */
+static Memory *new_allocation(Device *device, u64 size, u32 space)
 {
     if (size >= SLOT_MIDDLE || device->allocation_count == MAX_ALLOCATIONS)
-        return 0;
+        return NULL;
     if (device->allocation_count == device->allocation_room) {
         u32 room = MAX(2 * device->allocation_room, 16);
         Memory **grown = realloc(device->allocations, room * sizeof *grown);
         if (!grown)
-            return 0;
+            return NULL;
         device->allocations = grown;
         device->allocation_room = room;
     }
     Memory *memory = calloc(1, sizeof *memory);
+    u32 object = FIRST_ALLOCATION_SLOT + device->allocation_count;
+    if (memory)
+        *memory = (Memory){.size = size,
+                           .address = ((u64)object << SLOT_SHIFT) + SLOT_MIDDLE,
+                           .object = object,
+                           .space = (u8)space};
+    return memory;
+}
+
+u64 device_allocate(Device *device, u64 size, u32 space, u32 is_defined)
+{
+    Memory *memory = new_allocation(device, size, space);
     if (!memory)
         return 0;
-    *memory = (Memory){.bytes = calloc(1, size + 1), .size = size, .space = (u8)space};
+    memory->bytes = calloc(1, size + 1);
     memory->undefined = is_defined ? NULL : malloc(size + 1);
     if (!memory->bytes || !(is_defined || memory->undefined)) {
         free_contents(memory);
@@ -62,15 +77,46 @@ u64 device_allocate(Device *device, u64 size, u32 space, u32 is_defined)
     }
     if (memory->undefined)
         memset(memory->undefined, 0xFF, size);
-    memory->object = FIRST_ALLOCATION_SLOT + device->allocation_count;
     device->allocations[device->allocation_count++] = memory;
-    return ((u64)memory->object << SLOT_SHIFT) + SLOT_MIDDLE;
+    return memory->address;
+}
+
+/* How many of the mapped allocations begin, with their margins, at or below the address. */
+static u32 mapped_below(const Device *device, u64 address)
+{
+    u32 low = 0, high = device->mapped_count;
+    while (low < high) {
+        u32 middle = (low + high) / 2;
+        if (device->mapped[middle]->address - device->mapped[middle]->margin <= address)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+u32 device_map(Device *device, u64 address, u8 *bytes, u64 size, u64 margin)
+{
+    Memory **grown = realloc(device->mapped, (device->mapped_count + 1) * sizeof *grown);
+    device->mapped = grown ? grown : device->mapped;
+    Memory *memory = grown ? new_allocation(device, size, SPACE_GLOBAL) : NULL;
+    if (!memory)
+        return 0;
+    memory->bytes = bytes, memory->address = address, memory->margin = margin, memory->is_mapped = true;
+    u32 at = mapped_below(device, address - margin);
+    memmove(grown + at + 1, grown + at, (device->mapped_count++ - at) * sizeof *grown);
+    grown[at] = device->allocations[device->allocation_count++] = memory;
+    return memory->object;
 }
 
 Memory *allocation_at(const Device *device, u64 address)
 {
     u64 index = (address >> SLOT_SHIFT) - FIRST_ALLOCATION_SLOT;
-    return index < device->allocation_count ? device->allocations[index] : NULL;
+    if (index < device->allocation_count)
+        return device->allocations[index];
+    u32 below = mapped_below(device, address);
+    Memory *memory = below ? device->mapped[below - 1] : NULL;
+    return memory && address < memory->address + memory->size + memory->margin ? memory : NULL;
 }
 
 void device_free(Device *device, u64 address)
@@ -78,6 +124,12 @@ void device_free(Device *device, u64 address)
     Memory *memory = allocation_at(device, address);
     if (memory)
         free_contents(memory);
+    /* With no margin it lay among the host's other memory, whose addresses are used again. */
+    if (memory && memory->is_mapped && !memory->margin) {
+        u32 after = mapped_below(device, address);
+        memmove(device->mapped + after - 1, device->mapped + after,
+                (device->mapped_count-- - after) * sizeof memory);
+    }
 }
 
 void device_set_input(Device *device, u64 address, u32 is_input)
@@ -90,7 +142,7 @@ void device_set_input(Device *device, u64 address, u32 is_input)
 static Memory *holding(Device *device, u64 address, u64 size, u64 *offset)
 {
     Memory *memory = allocation_at(device, address);
-    *offset = (address & low_bits(SLOT_SHIFT)) - SLOT_MIDDLE;
+    *offset = memory ? address - memory->address : 0;
     return memory && !memory->is_freed && *offset <= memory->size && size <= memory->size - *offset ? memory
                                                                                                     : NULL;
 }
@@ -107,6 +159,25 @@ u8 *device_undefined_bits(Device *device, u64 address, u64 size)
     u64 offset;
     Memory *memory = holding(device, address, size, &offset);
     return memory && memory->undefined ? memory->undefined + offset : NULL;
+}
+
+void device_set_defined(Device *device, u64 address, u32 is_defined)
+{
+    Memory *memory = allocation_at(device, address);
+    if (memory && is_defined) {
+        free(memory->undefined);
+        memory->undefined = NULL;
+    } else if (memory && !memory->is_freed && !memory->undefined)
+        memory->undefined = calloc(1, memory->size + 1);
+}
+
+void device_forget_origins(Device *device)
+{
+    for (u32 i = 0; device->origin_count && i < device->allocation_count; i++) {
+        free(device->allocations[i]->origins);
+        device->allocations[i]->origins = NULL;
+    }
+    device->origin_count = 0;
 }
 
 u32 device_explain_undefined(Device *device, u64 address, Violation *violation)

@@ -108,7 +108,16 @@ typedef struct {
     u32 width, height, depth, channels, channel_type;
     u32 normalized_coordinates, linear_filter, normalized_read;
     u32 address_mode[3];
+    u32 pitch; /* The bytes from one row to the next, or 0 where no padding lies between them. */
 } Texture;
+
+/* The bytes of one allocation that a launch used in one way. */
+typedef struct {
+    u32 object, kind, operation, size; /* The operation and the size are those of the first access. */
+    u64 first, end;
+    u64 reach; /* The farthest end of the accesses that overran it, or 0. */
+    u8 *bits;  /* One for each byte of the allocation. */
+} Footprint;
 
 typedef struct {
     u32 grid[3], block[3];
@@ -123,6 +132,8 @@ typedef struct {
     void (*on_violation)(const Violation *);
     void (*on_waiter)(const Waiter *);
     void (*on_request)(const Request *);
+    void (*on_footprint)(const Footprint *); /* Null where they are not wanted. `undo` needs them. */
+    u32 undo;
 } Configuration;
 
 typedef struct {
@@ -141,12 +152,19 @@ EXPORT Device *device_new(void);
 EXPORT void device_delete(Device *);
 /* Gives the address, or 0 where the host has no room. */
 EXPORT u64 device_allocate(Device *, u64 size, u32 space, u32 is_defined);
+/* Lends the device the host's own bytes, which kernels reach at `address`. An access within `margin` of them
+   is an overrun. Gives the allocation's object, or 0. */
+EXPORT u32 device_map(Device *, u64 address, u8 *bytes, u64 size, u64 margin);
 EXPORT void device_free(Device *, u64 address);
 /* An input is expected to be only read, which spares the race check its reads. */
 EXPORT void device_set_input(Device *, u64 address, u32 is_input);
 /* These give null unless the whole range lies in one allocation. The second also where all is defined. */
 EXPORT u8 *device_bytes(Device *, u64 address, u64 size);
 EXPORT u8 *device_undefined_bits(Device *, u64 address, u64 size);
+/* Makes a whole allocation defined, or else gives it undefined bits, all clear, where it has none. */
+EXPORT void device_set_defined(Device *, u64 address, u32 is_defined);
+/* Origins name operations of one program, so they must go before another runs. */
+EXPORT void device_forget_origins(Device *);
 /* Says where the undefined value at an address came from. */
 EXPORT u32 device_explain_undefined(Device *, u64 address, Violation *);
 /* During a service, reads as the calling thread would. Gives the count of bytes that it could read. */

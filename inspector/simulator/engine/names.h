@@ -94,6 +94,16 @@ enum {
     USE_BRANCH, USE_ADDRESS, USE_PRINTF, USE_RESULT
 };
 
+/* How a launch used some bytes. Volatile accesses count as atomic here. */
+enum {
+    TOUCH_READ, TOUCH_WRITE, TOUCH_ATOMIC_READ, TOUCH_ATOMIC_WRITE, TOUCHES
+};
+
+/* When a launch's writes are taken back. A restart follows END_WROTE_TO_INPUT. */
+enum {
+    UNDO_NEVER, UNDO_RESTARTS, UNDO_ALWAYS
+};
+
 /* Operation.flags */
 enum {
     FLAG_NEGATED = 1 << 0, FLAG_WRITES = 1 << 1, FLAG_VOLATILE = 1 << 2, FLAG_ATOMIC = 1 << 3,
@@ -101,7 +111,7 @@ enum {
     FLAG_WATCHED = 1 << 8, FLAG_ADDRESS32 = 1 << 9, FLAG_FTZ = 1 << 10, FLAG_SATURATE = 1 << 11,
     FLAG_FINITE = 1 << 12, FLAG_RELU = 1 << 13, FLAG_NAN = 1 << 14, FLAG_PAIR = 1 << 15,
     FLAG_INTEGRAL = 1 << 16, FLAG_ALIGNED = 1 << 17, FLAG_NO_WAIT = 1 << 18, FLAG_ALL = 1 << 19,
-    FLAG_LAYERED = 1 << 20, FLAG_GATHER = 1 << 21
+    FLAG_LAYERED = 1 << 20, FLAG_GATHER = 1 << 21, FLAG_CUBE = 1 << 22
 };
 
 /* A comparison holds for a set of these. */

@@ -270,6 +270,7 @@ void device_launch(Device *device, const Program *program, const Configuration *
     }
     report_violations(launch);
     report_waiters(launch);
+    end_footprints(launch);
     release_all(launch);
     end_launch_on_device(device);
     free(launch);

@@ -20,6 +20,7 @@ typedef struct Clock Clock;
 typedef struct Cell Cell;
 typedef struct Block Block;
 typedef struct Launch Launch;
+typedef struct Touched Touched;
 
 /* An allocation, a shared array of one block, or the frames of one warp's call. */
 typedef struct {
@@ -27,10 +28,12 @@ typedef struct {
     u8 *undefined; /* A bit for each bit. Null while all are defined. */
     u32 *origins;  /* For each word with undefined bits, where they came from. 0 means never written. */
     Cell **pages;  /* The race check's record of each word. */
+    Touched *touched;
     u64 size;
+    u64 address, margin; /* Of an allocation's first byte. Only mapped memory has a margin. */
     u32 object;
     u8 space;
-    bool is_input, has_unfollowed_reads, is_freed;
+    bool is_input, has_unfollowed_reads, is_freed, is_mapped;
 } Memory;
 
 typedef struct {
@@ -43,6 +46,8 @@ typedef struct {
 struct Device {
     Memory **allocations;
     u32 allocation_count, allocation_room;
+    Memory **mapped; /* By rising address. */
+    u32 mapped_count;
     u64 heap_used;
     Origin *origins;
     u32 origin_count;
@@ -197,6 +202,7 @@ struct Launch {
     Record **records, *first_record, **last_record;
     u32 *latest_origins;
     Request **requests;
+    Touched *touched;
     /* The thread that a service is running for. */
     Warp *serving;
     Frame *serving_frame;
@@ -338,6 +344,12 @@ void copy_async(Launch *, Warp *, Frame *, const Operation *, u32 lanes);
 void wait_for_copies(Launch *, Warp *, u32 lanes, i64 groups_left);
 void use_texture(Launch *, Warp *, Frame *, const Operation *, u32 lanes);
 void serve(Launch *, Warp *, Frame *, const Operation *, u32 lanes);
+
+/* footprints.c */
+void touch(Launch *, Memory *, const Operation *, u64 offset, u32 size);
+void touch_beyond(Launch *, Memory *, const Operation *, u64 offset, u32 size);
+void touch_lanes(Launch *, const Access *);
+void end_footprints(Launch *);
 
 /* traffic.c */
 void count_traffic(Launch *, const Access *);

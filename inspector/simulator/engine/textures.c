@@ -6,22 +6,28 @@
 
 typedef struct {
     const Texture *texture;
-    const u8 *bytes;
+    Launch *launch;
+    const Operation *operation;
+    Memory *memory;
     u32 sides[3], channel_bytes;
+    u64 pitch;
 } Image;
 
-static bool find_image(Launch *launch, u64 object, Image *image)
+static bool find_image(Launch *launch, const Operation *op, u64 object, Image *image)
 {
     if (object - 1 >= launch->configuration->texture_count)
         return false;
     const Texture *texture = &launch->configuration->textures[object - 1];
     *image = (Image){texture,
-                     NULL,
+                     launch,
+                     op,
+                     allocation_at(launch->device, texture->address),
                      {texture->width, texture->height, texture->depth},
                      type_bits(texture->channel_type) / 8};
-    u64 size =
-        (u64)texture->width * texture->height * texture->depth * texture->channels * image->channel_bytes;
-    return size && (image->bytes = device_bytes(launch->device, texture->address, size));
+    u64 row = (u64)texture->width * texture->channels * image->channel_bytes,
+        rows = (u64)texture->height * texture->depth;
+    image->pitch = texture->pitch ? texture->pitch : row;
+    return row && rows && device_bytes(launch->device, texture->address, (rows - 1) * image->pitch + row);
 }
 
 /* Gives -1 for the border. */
@@ -40,21 +46,35 @@ static i64 addressed(i64 index, i64 side, u32 mode)
 static double texel(const Image *image, const i64 at[3], const u32 modes[3], u32 channel)
 {
     const Texture *texture = image->texture;
-    u64 index = 0;
+    u64 offset = texture->address - image->memory->address + channel * image->channel_bytes;
+    u64 strides[3] = {texture->channels * image->channel_bytes, image->pitch, image->pitch * image->sides[1]};
     for (u32 axis = 3; axis--;) {
         i64 within = addressed(at[axis], image->sides[axis], modes[axis]);
         if (within < 0 || channel >= texture->channels)
             return 0;
-        index = index * image->sides[axis] + (u64)within;
+        offset += strides[axis] * (u64)within;
     }
     u32 type = texture->channel_type;
-    u64 bits = read_bytes(image->bytes + (index * texture->channels + channel) * image->channel_bytes,
-                          image->channel_bytes);
+    u64 bits = read_bytes(image->memory->bytes + offset, image->channel_bytes);
+    touch(image->launch, image->memory, image->operation, offset, image->channel_bytes);
     if (is_float(type))
         return float_value(bits, type);
     double value = (double)(i64)extend(bits, type);
     return texture->normalized_read ? MAX(value / (double)low_bits(type_bits(type) - is_signed(type)), -1)
                                     : value;
+}
+
+/* Turns a direction into the place where it meets a cube, and the face, which is a layer. */
+static void meet_cube(u64 coordinates[3])
+{
+    double x = float_value(coordinates[0], TYPE_F32), y = float_value(coordinates[1], TYPE_F32),
+           z = float_value(coordinates[2], TYPE_F32);
+    u32 face = fabs(z) >= MAX(fabs(x), fabs(y)) ? 4 + (z < 0) : fabs(y) >= fabs(x) ? 2 + (y < 0) : x < 0;
+    double across[6] = {-z, z, x, x, x, -x}, down[6] = {-y, -y, z, -z, -y, -y},
+           major = MAX(MAX(fabs(x), fabs(y)), fabs(z));
+    coordinates[0] = float_bits((across[face] / major + 1) / 2, TYPE_F32, ROUND_NEAREST);
+    coordinates[1] = float_bits((down[face] / major + 1) / 2, TYPE_F32, ROUND_NEAREST);
+    coordinates[2] = face;
 }
 
 static void fetch(const Image *image, const Operation *op, const u64 coordinates[3], u64 channels[4])
@@ -132,8 +152,10 @@ void use_texture(Launch *launch, Warp *warp, Frame *frame, const Operation *op, 
         u64 coordinates[3] = {0}, values[4] = {0}, object = source(launch, frame, op, 0)->lane[lane];
         for (u32 n = 1; n < op->sources; n++)
             coordinates[n - 1] = source(launch, frame, op, n)->lane[lane];
+        if (op->flags & FLAG_CUBE)
+            meet_cube(coordinates);
         Image image;
-        if (!find_image(launch, object, &image)) {
+        if (!find_image(launch, op, object, &image)) {
             Violation *violation = record(launch, VIOLATION_OUT_OF_BOUNDS, op->site, 0);
             violation->actor = actor_of(launch, warp, lane, op);
             violation->place = (Place){SPACE_NOWHERE, 0, (i64)object, 0};

@@ -18,11 +18,13 @@ _OUTSIDE = {"trap": ADDRESS.TRAP, "clamp": ADDRESS.CLAMP, "zero": ADDRESS.BORDER
 
 def _place(emitter: Emitter, modifiers: Modifiers, operand: Operand, type: str) -> tuple[list[int], int, int]:
     """The object with its coordinates, the count of axes, and the flags."""
-    geometry = modifiers.need("1d", "2d", "3d", "a1d", "a2d")
+    geometry = modifiers.need("1d", "2d", "3d", "a1d", "a2d", "cube")
     if not (isinstance(operand, Address) and operand.base and len(operand.rest) == 1):
         raise Unsupported
-    axes, is_layered = int(geometry[-2]), geometry[0] == "a"
     written = emitter.elements(operand.rest[0])
+    if geometry == "cube" and len(written) >= 3:
+        return [emitter.value(operand.base), *emitter.values(written[:3], type)], 2, FLAG.CUBE | FLAG.LAYERED
+    axes, is_layered = int(geometry[-2]), geometry[0] == "a"
     if len(written) < axes + is_layered:
         raise ValueError("a coordinate is missing")
     layer = [emitter.value(written[0])] if is_layered else []

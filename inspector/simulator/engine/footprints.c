@@ -1,0 +1,134 @@
+/* Records which bytes of each allocation a launch touches, so that a program's streams can be checked against
+   each other, and keeps what it overwrites, so that the launch can be undone and run in another order. */
+#include "state.h"
+
+enum { UNDO_PAGE = 4096 };
+
+struct Touched {
+    Memory *memory;
+    Footprint footprints[TOUCHES];
+    u8 *saved_bytes, *saved_undefined;
+    bool *is_saved; /* For each page. */
+    Touched *next;
+};
+
+static bool outlives_launch(const Memory *memory)
+{
+    return memory->space == SPACE_GLOBAL || memory->space == SPACE_CONSTANT || memory->space == SPACE_HEAP;
+}
+
+static Footprint *footprint_of(Launch *launch, Memory *memory, const Operation *op, u32 size)
+{
+    if (!memory->touched) {
+        Touched *touched = allocate(launch, sizeof(Touched));
+        *touched = (Touched){.memory = memory, .next = launch->touched};
+        launch->touched = memory->touched = touched;
+    }
+    u32 kind = op->flags & (FLAG_ATOMIC | FLAG_VOLATILE) && op->flags & FLAG_WRITES ? TOUCH_ATOMIC_WRITE
+               : op->flags & FLAG_WRITES                                            ? TOUCH_WRITE
+               : op->flags & (FLAG_ATOMIC | FLAG_VOLATILE)                          ? TOUCH_ATOMIC_READ
+                                                                                    : TOUCH_READ;
+    Footprint *footprint = &memory->touched->footprints[kind];
+    if (!footprint->bits)
+        *footprint = (Footprint){memory->object,
+                                 kind,
+                                 pc_of(launch, op),
+                                 size,
+                                 memory->size,
+                                 0,
+                                 0,
+                                 allocate(launch, memory->size / 8 + 2)};
+    return footprint;
+}
+
+static void save_page(Launch *launch, Memory *memory, u64 page)
+{
+    Touched *touched = memory->touched;
+    if (!touched->is_saved) {
+        touched->saved_bytes = allocate(launch, memory->size);
+        touched->saved_undefined = memory->undefined ? allocate(launch, memory->size) : NULL;
+        touched->is_saved = allocate(launch, memory->size / UNDO_PAGE + 1);
+    }
+    u64 start = page * UNDO_PAGE, size = MIN(UNDO_PAGE, memory->size - start);
+    memcpy(touched->saved_bytes + start, memory->bytes + start, size);
+    if (touched->saved_undefined)
+        memcpy(touched->saved_undefined + start, memory->undefined + start, size);
+    touched->is_saved[page] = true;
+}
+
+static inline void mark(Footprint *footprint, u64 offset, u32 size)
+{
+    footprint->first = MIN(footprint->first, offset);
+    footprint->end = MAX(footprint->end, offset + size);
+    for (u64 step; size; offset += step, size -= (u32)step) {
+        step = MIN(size, 8 - offset % 8);
+        footprint->bits[offset / 8] |= (u8)(((1u << step) - 1) << offset % 8);
+    }
+}
+
+void touch(Launch *launch, Memory *memory, const Operation *op, u64 offset, u32 size)
+{
+    if (launch->configuration->on_footprint)
+        mark(footprint_of(launch, memory, op, size), offset, size);
+}
+
+/* For an access that ends past the allocation. */
+void touch_beyond(Launch *launch, Memory *memory, const Operation *op, u64 offset, u32 size)
+{
+    if (launch->configuration->on_footprint && outlives_launch(memory)) {
+        Footprint *footprint = footprint_of(launch, memory, op, size);
+        footprint->reach = MAX(footprint->reach, offset + size);
+    }
+}
+
+void touch_lanes(Launch *launch, const Access *access)
+{
+    const Memory *last = NULL;
+    Footprint *footprint = NULL;
+    bool saves = access->operation->flags & FLAG_WRITES && launch->configuration->undo != UNDO_NEVER;
+    EACH_LANE(lane, access->lanes) {
+        Memory *memory = access->memory[lane];
+        if (memory != last) {
+            if (!outlives_launch(memory) && access->is_one_memory)
+                return;
+            if (!outlives_launch(memory))
+                continue;
+            footprint = footprint_of(launch, memory, access->operation, access->size);
+            last = memory;
+        }
+        u64 offset = access->offset[lane];
+        for (u64 page = offset / UNDO_PAGE; saves && page <= (offset + access->size - 1) / UNDO_PAGE; page++)
+            if (!memory->touched->is_saved || !memory->touched->is_saved[page])
+                save_page(launch, memory, page);
+        mark(footprint, offset, access->size);
+    }
+}
+
+/* Only the bytes that the launch wrote go back, since the host's threads may be writing their neighbours. */
+static void undo(const Touched *touched, const Footprint *footprint)
+{
+    Memory *memory = touched->memory;
+    for (u64 at = footprint->first; at < footprint->end && !memory->is_freed; at++)
+        if (footprint->bits[at / 8] >> at % 8 & 1) {
+            memory->bytes[at] = touched->saved_bytes[at];
+            if (memory->undefined)
+                memory->undefined[at] = touched->saved_undefined ? touched->saved_undefined[at] : 0;
+        }
+}
+
+void end_footprints(Launch *launch)
+{
+    u32 when = launch->configuration->undo;
+    bool undoes =
+        when == UNDO_ALWAYS || (when == UNDO_RESTARTS && launch->result->ending == END_WROTE_TO_INPUT);
+    for (Touched *each = launch->touched; each; each = each->next) {
+        for (const Footprint *footprint = each->footprints; footprint < each->footprints + TOUCHES;
+             footprint++)
+            if (footprint->bits && !undoes)
+                launch->configuration->on_footprint(footprint);
+            else if (footprint->bits &&
+                     (footprint->kind == TOUCH_WRITE || footprint->kind == TOUCH_ATOMIC_WRITE))
+                undo(each, footprint);
+        each->memory->touched = NULL;
+    }
+}
