@@ -11,7 +11,7 @@ from inspector.model.errors import InspectorError
 from inspector.simulator import library
 from inspector.simulator.device import Device, LoadedModule
 from inspector.simulator.execution import Settings, execute
-from inspector.simulator.names import END, VIOLATION
+from inspector.simulator.names import END, SCHEDULE, VIOLATION
 from tests.simulator import cases, forms, generated, images
 from tests.simulator.simulated import run_cases
 
@@ -42,6 +42,40 @@ def test_no_address_of_the_worker_can_be_reached():
 def test_an_instruction_that_is_not_implemented_stops_only_a_thread_that_reaches_it():
     assert run_body("wgmma.fence.sync.aligned;").execution.result.ending == END.UNSUPPORTED
     assert run_body("bra done; wgmma.fence.sync.aligned; done:").execution.result.ending == END.FINISHED
+
+
+@pytest.mark.parametrize(("used", "races"), [("%r2", 0), ("%r3", 1)])
+def test_an_element_of_a_wide_load_races_only_if_it_is_used(used, races):
+    ran = run_body(
+        f"""ld.param.u64 %rd1, [p]; mov.u32 %r1, %tid.x; red.global.add.u32 [%rd1+4], 1;
+        ld.global.v2.u32 {{%r2, %r3}}, [%rd1]; red.global.add.u32 [%rd1+8], {used};"""
+    )
+    assert [each.kind for each in ran.execution.violations] == [VIOLATION.RACE] * races
+
+
+@pytest.mark.parametrize("schedule", [SCHEDULE.FIRST_TO_LAST, SCHEDULE.LAST_TO_FIRST])
+def test_a_lane_at_a_barrier_with_another_mask_has_not_arrived(schedule):
+    """Lane 1 waits for lane 0, which first meets lane 2, and only then writes what lane 1 reads."""
+    body = """.reg .pred %p; ld.param.u64 %rd1, [p]; mov.u32 %r1, %tid.x;
+        setp.eq.u32 %p, %r1, 0; @%p bra first; setp.eq.u32 %p, %r1, 1; @%p bra second;
+        bar.warp.sync 5; bra end;
+        first: bar.warp.sync 5; st.global.u32 [%rd1], 7; bar.warp.sync 3; bra end;
+        second: bar.warp.sync 3; ld.global.u32 %r2, [%rd1]; st.global.u32 [%rd1+4], %r2;
+        end:"""
+    case = cases.Case("k", "k", 1, 3, [bytearray(64)])
+    assert run_cases(kernel_of(body), [case], schedule=schedule)["k"].execution.violations == []
+
+
+@pytest.mark.parametrize("schedule", [SCHEDULE.FIRST_TO_LAST, SCHEDULE.LAST_TO_FIRST])
+def test_a_waiting_lane_keeps_its_values_while_others_set_predicates(schedule):
+    body = """.reg .pred %p<3>; ld.param.u64 %rd1, [p]; mov.u32 %r1, %tid.x; setp.eq.u32 %p0, %r1, 0;
+        @%p0 bra first;
+        setp.eq.u32 %p1, %r1, 0; setp.eq.u32 %p2, %r1, 0; bar.warp.sync 3; or.pred %p0, %p1, %p2; bra end;
+        first: add.u32 %r2, %r1, 7; bar.warp.sync 3; st.global.u32 [%rd1], %r2;
+        end:"""
+    kernel = kernel_of(body).replace("(.param", "(.param .u64 unused, .param")
+    case = cases.Case("k", "k", 1, 2, [bytearray(4), bytearray(4)])
+    assert run_cases(kernel, [case], schedule=schedule)["k"].outputs == b"\7\0\0\0"
 
 
 @pytest.mark.parametrize(

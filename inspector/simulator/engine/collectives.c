@@ -9,6 +9,7 @@ typedef struct {
     u32 lanes;
     Frame *frames[WARP_SIZE];
     const Operation *operations[WARP_SIZE];
+    u32 paths[WARP_SIZE]; /* The lanes of its path. */
 } Collective;
 
 static u64 operand(const Collective *collective, u32 lane, u32 n)
@@ -174,8 +175,19 @@ static void add_lanes(Collective *collective, const Path *path)
     collective->lanes |= path->lanes;
     EACH_LANE(lane, path->lanes) {
         collective->frames[lane] = path->frame;
+        collective->paths[lane] = path->lanes;
         collective->operations[lane] = &collective->launch->program->operations[path->pc];
     }
+}
+
+/* Lanes that stand apart meet only if they give the same mask. Otherwise each waits for a meeting of its own.
+ */
+static u32 lanes_meeting(const Collective *collective, u32 lane)
+{
+    u32 meeting = collective->paths[lane];
+    EACH_LANE(other, collective->lanes & ~meeting)
+        meeting |= (u32)(mask_of(collective, other) == mask_of(collective, lane)) << other;
+    return meeting;
 }
 
 /* The lanes whose masks name no live lane that is absent, or that cannot go ahead itself. */
@@ -185,7 +197,8 @@ static u32 able_lanes(const Collective *collective)
     do {
         before = able;
         EACH_LANE(lane, before)
-            if (mask_of(collective, lane) & collective->warp->alive & ~able)
+            if (mask_of(collective, lane) & collective->warp->alive &
+                ~(able & lanes_meeting(collective, lane)))
                 able &= ~(1u << lane);
     } while (able != before);
     return able;
@@ -216,7 +229,7 @@ bool run_waiting_collectives(Launch *launch, Warp *warp, bool force)
     for (const Path *first = warp->paths; first < warp->paths + count; first++) {
         if (first->state != STATE_AT_COLLECTIVE)
             continue;
-        Collective collective = {launch, warp, 0, {0}, {0}};
+        Collective collective = {launch, warp, 0, {0}, {0}, {0}};
         for (const Path *path = warp->paths; path < warp->paths + count; path++)
             if (path->state == STATE_AT_COLLECTIVE && can_meet(&operations[first->pc], &operations[path->pc]))
                 add_lanes(&collective, path);

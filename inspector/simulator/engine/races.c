@@ -357,7 +357,8 @@ void check_access(Launch *launch, const Access *access, u32 lane, u32 at, u32 si
     }
 }
 
-/* Plain reads of whole words are most of all accesses, so they have a loop of their own. */
+/* Plain reads of whole words are most of all accesses, so they have a loop of their own. The mode of a vector
+   load has a bit for each element that is never used. */
 void check_reads(Launch *launch, const Access *access)
 {
     const Operation *op = access->operation;
@@ -376,7 +377,8 @@ void check_reads(Launch *launch, const Access *access)
             note_read(&check, cell, op->site);
         else
             for (u32 at = 0; at < access->size; at += element)
-                check_access(launch, access, lane, at, element, false);
+                if (op->results < 2 || !(op->mode >> at / element & 1))
+                    check_access(launch, access, lane, at, element, false);
     }
 }
 

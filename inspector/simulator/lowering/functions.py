@@ -1,6 +1,8 @@
 """Lowers one function: its instructions, then its loops and joins, and last its registers."""
 
 import heapq
+from collections import defaultdict
+from collections.abc import Hashable
 from dataclasses import dataclass
 
 from inspector.binaries.ptx_module import Function, Instruction, MalformedPtx, Scope
@@ -61,6 +63,7 @@ def lower_function(function: Function, symbols: Symbols) -> Lowered:
     for operation in operations:
         operation.targets = tuple(starts[target] for target in operation.targets)
 
+    _mark_unused_elements(operations)
     graph = FlowGraph(operations)
     roots = pointer_roots(operations, {**symbols.roots, **emitter.roots})
     is_alone = function.is_kernel and all(operation.opcode != OP.CALL for operation in operations)
@@ -100,6 +103,14 @@ def _lower_instruction(emitter: Emitter, instruction: Instruction) -> int:
     return start
 
 
+def _mark_unused_elements(operations: list[Operation]) -> None:
+    """Compilers widen a load over members that the source never reads, and those cannot race."""
+    used = {register for operation in operations for register in operation.inputs}
+    for operation in operations:
+        if operation.opcode == OP.LOAD and len(operation.results) > 1:
+            operation.mode = sum(1 << n for n, each in enumerate(operation.results) if each not in used)
+
+
 @dataclass
 class _Numbers:
     #: The frame's register for each of the emitter's.
@@ -127,17 +138,30 @@ def _allocate_registers(graph: FlowGraph, emitter: Emitter, fixed: int) -> _Numb
                 last_use[register] = index
     lasting = [register for register, home in homes.items() if home is None and not register & CONSTANT_BIT]
     numbers = _Numbers({register: number for number, register in enumerate(lasting)}, len(lasting), set())
-    free: list[int] = []
+    free: dict[Hashable, list[int]] = defaultdict(list)
+    pools: dict[int, list[int]] = {}
     for index, operation in enumerate(graph.operations):
-        for register in operation.results:
+        for position, register in enumerate(operation.results):
             if register not in numbers.of:
                 numbers.transient.add(register)
-                numbers.of[register] = heapq.heappop(free) if free else numbers.count
+                pools[register] = pool = free[_kind_of(operation, position, emitter)]
+                numbers.of[register] = heapq.heappop(pool) if pool else numbers.count
                 numbers.count = max(numbers.count, numbers.of[register] + 1)
         for register in {*operation.inputs, *operation.results} & numbers.transient:
             if last_use[register] == index:
-                heapq.heappush(free, numbers.of[register])
+                heapq.heappush(pools[register], numbers.of[register])
     return numbers
+
+
+def _kind_of(operation: Operation, position: int, emitter: Emitter) -> Hashable:
+    """A predicate of all lanes lies where lane 0 keeps a value, and lanes can stand in different blocks.
+
+    So the two never share a register. A temporary has no type, and shares with those that are made alike.
+    """
+    register = operation.results[position]
+    if register in emitter.temporaries:
+        return operation.opcode, operation.mode, position
+    return register in emitter.predicates
 
 
 def _with_loops_and_joins(
