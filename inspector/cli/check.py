@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import click
+from msgspec.structs import replace
 
 from inspector.cli.options import hosts_option, json_option, machine_options, remote_command
 from inspector.cli.progress import progress
@@ -12,7 +13,7 @@ from inspector.devices.atomics.prove import prove
 from inspector.devices.check import check_many, check_one, matrix_report
 from inspector.devices.folder import read_lab
 from inspector.devices.importers import read_file
-from inspector.devices.listing import list_devices
+from inspector.devices.listing import list_devices, with_tools
 from inspector.devices.requirements.expressions import parse_requirement
 from inspector.devices.requirements.files import read_requirements
 from inspector.devices.requirements.requirement import Requirement
@@ -67,7 +68,7 @@ def command(
     'cc>=7.0'   'shared_per_block>=48KiB'   'global_memory>=8GB'   'opencl_c>=2.0'
     'type==gpu'   'driver>=535'   'cuda>=12.0'   'devices>=2'   'name~RTX'   fp64
     cl_khr_fp64   'not cl_khr_fp16'   'CL_DEVICE_MAX_SAMPLERS>=16'
-    'atomicAdd(double)'   'atomic(cas, uint64, shared)'
+    'atomicAdd(double)'   'atomic(cas, uint64, shared)'   'nvcc>=12'   host_compiler
     """
     if places and all(Path(spec).exists() for spec in specs):  # --from lab/*.json
         places, specs = [*places, *map(Path, specs)], ()
@@ -75,7 +76,8 @@ def command(
         raise click.UsageError("Give one DEVICE, or --from, or --hosts; and no --host or --via with --from.")
     if output:
         check_destination(output, "check")
-    requirements = [one for file in files for one in read_requirements(file)]
+    read = [read_requirements(file) for file in files]
+    requirements = [one for file in read for one in file.requirements]
     requirements += map(parse_requirement, expressions)
     silent = False
     with progress() as token:
@@ -92,10 +94,12 @@ def command(
             report, silent = check_many(fleet.snapshots, reasons, requirements), bool(reasons)
         else:
             report = _check_here(specs[0] if specs else None, requirements, machine, advertised, token)
+    title = ", ".join(file.title for file in read if file.title)
+    report = replace(report, title=title, description=" ".join(file.description for file in read).strip())
     if as_json:
         print_json(report)
     elif places or hosts:
-        print_machines(report, fold=hosts is not None)
+        print_machines(report)
     else:
         print_report(report)
     if output:
@@ -108,8 +112,12 @@ def _check_here(
     spec: str | None, requirements: list[Requirement], machine: Machine, advertised: bool, token: CancelToken
 ) -> CheckReport:
     runner = None if advertised else machine
+
+    def live(snapshot: Snapshot) -> Snapshot:
+        return with_tools(snapshot, machine, token) if any(one.tools for one in requirements) else snapshot
+
     if requirements and spec is None:
-        return check_one(list_devices(machine, token), None, requirements, runner, token)
+        return check_one(live(list_devices(machine, token)), None, requirements, runner, token)
     device = resolve_device(spec, machine, live=spec is None, token=token)
     if not requirements:
         if runner and (reason := why_cannot_run(device)):
@@ -126,7 +134,8 @@ def _check_here(
         return check_one(home, None, requirements, runner, token)
     itself = next((one for one in home.devices if (one.api, one.name) == (device.api, device.name)), None)
     beside = [one for one in home.devices if one is not itself]
-    return check_one(Snapshot(devices=beside), device, requirements, runner, token)
+    rest = Snapshot(devices=beside, tools=home.tools)
+    return check_one(live(rest) if device.has_driver else rest, device, requirements, runner, token)
 
 
 def _saved_with(device: Device) -> Snapshot:

@@ -7,7 +7,14 @@ from msgspec.structs import replace
 
 from inspector.cli.options import hosts_option, json_option, machine_options, remote_command
 from inspector.cli.progress import progress
-from inspector.devices.listing import describe_problem, list_devices, merged, probe_all, remarks_on
+from inspector.devices.listing import (
+    describe_problem,
+    list_devices,
+    merged,
+    probe_all,
+    remarks_on,
+    with_tools,
+)
 from inspector.model.device import DriverProblem, Snapshot
 from inspector.model.errors import DriverFailure, InspectorError
 from inspector.model.units import counted
@@ -46,8 +53,8 @@ def command(
 ) -> None:
     """List CUDA and OpenCL devices. With --json, save a snapshot of them.
 
-    --from reads snapshots and the output of deviceQuery and clinfo, and keeps their devices for later use. It
-    takes several files, or a folder.
+    --from reads snapshots and the output of deviceQuery, clinfo and nvidia-smi, and keeps their devices for
+    later use. It takes several files, or a folder.
     """
     if more and not files:
         raise click.UsageError(
@@ -73,7 +80,7 @@ def _list(machine: Machine, as_json: bool, probe: bool) -> None:
     with progress() as token:
         snapshot = list_devices(machine, token)
         if as_json:
-            print_json(probe_all(snapshot, machine, token, nvidia=probe))
+            print_json(with_tools(probe_all(snapshot, machine, token, nvidia=probe), machine, token))
     if not as_json:
         from inspector.devices import library
 

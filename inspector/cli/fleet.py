@@ -2,7 +2,8 @@
 
 from collections import Counter
 
-from inspector.devices.fleet import Fleet, fold_hosts
+from inspector.devices.fleet import Fleet
+from inspector.devices.host_names import fold_hosts
 from inspector.devices.listing import describe_problem
 from inspector.model.device import API_NAMES, Snapshot
 from inspector.model.errors import DriverFailure

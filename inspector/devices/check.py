@@ -6,6 +6,7 @@ from functools import partial
 from msgspec.structs import replace
 
 from inspector.devices.atomics.prove import prove
+from inspector.devices.listing import with_tools
 from inspector.devices.requirements.expressions import check_names
 from inspector.devices.requirements.requirement import Requirement
 from inspector.devices.requirements.verdict import failed, judge_device, judge_machine, overall
@@ -43,7 +44,7 @@ def check_one(
         return cells
 
     if device:
-        verdict = judge_device(device, requirements, prover, snapshot.devices)
+        verdict = judge_device(device, requirements, prover, snapshot.devices, snapshot.tools)
     else:
         verdict = judge_machine(snapshot, requirements, prover)
     report = replace(_report([verdict]), machine=snapshot.machine, atomics=list(dict.fromkeys(tested)))
@@ -73,7 +74,10 @@ def check_each(
             one for one in devices if one is not device and one.machine and one.machine == device.machine
         ]
         prover = partial(_prove_on, machine_for(device), token)
-        verdicts.append(judge_device(device, requirements, prover, beside))
+        home = Snapshot(devices=beside)
+        if device.has_driver and any(one.tools for one in requirements):
+            home = with_tools(home, machine_for(device), token)
+        verdicts.append(judge_device(device, requirements, prover, beside, home.tools))
     return verdicts
 
 

@@ -1,22 +1,28 @@
-"""Asks many machines for their snapshots at once, through ClusterShell."""
+"""Asks many machines for their snapshots or their doctor's reports at once, through ClusterShell."""
 
 import sys
 from types import ModuleType
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, get_args
 
 from msgspec import Struct
 from msgspec.structs import replace
 
+from inspector.devices.host_names import fold_hosts
 from inspector.devices.listing import merged
-from inspector.files.documents import from_json, kind_of
+from inspector.devices.requirements.remedies import NO_RECORD
+from inspector.files.documents import DocumentT, from_json, kind_of
 from inspector.files.text import without_terminal_codes
 from inspector.model.device import Device, DriverProblem, Snapshot
 from inspector.model.errors import InspectorError
 from inspector.model.progress import CancelToken
+from inspector.model.survey import DoctorCheck, DoctorLevel, DoctorReport
 from inspector.worker.route import far_command, why_unreachable
 
 if TYPE_CHECKING:
     from inspector.worker.fan_out import HostAnswer
+
+#: The code of the doctor's check for a host that did not answer.
+NO_ANSWER = "no-answer"
 
 
 class MachineGroup(Struct, frozen=True):
@@ -53,19 +59,36 @@ class Fleet(Struct, frozen=True):
         return replace(whole, machine=fold_hosts(whole.machines))
 
 
-def fold_hosts(hosts: list[str]) -> str:
-    """`lab[01-03]` for lab01, lab02 and lab03."""
-    return str(_fan_out().NodeSet.fromlist(hosts))
-
-
 def survey_hosts(nodeset: str, remote_command: str | None = None, token: CancelToken | None = None) -> Fleet:
+    snapshots, silent = _ask(nodeset, far_command(remote_command, "devices", "--json"), Snapshot, token)
+    return Fleet([_as_imported(snapshot, host) for host, snapshot in snapshots.items()], silent)
+
+
+def examine_hosts(
+    nodeset: str, remote_command: str | None = None, token: CancelToken | None = None
+) -> DoctorReport:
+    """One report, in which each check names its machine."""
+    reports, silent = _ask(nodeset, far_command(remote_command, "doctor", "--json"), DoctorReport, token)
+    checks = [replace(check, machine=host) for host, report in reports.items() for check in report.checks]
+    checks += [
+        DoctorCheck(NO_ANSWER, "error", f"It did not answer: {why}.", NO_RECORD, host)
+        for host, why in silent.items()
+    ]
+    checks.sort(key=lambda check: get_args(DoctorLevel).index(check.level))
+    machines = [*reports, *silent]
+    return DoctorReport(machine=fold_hosts(machines), machines=machines, checks=checks)
+
+
+def _ask(
+    nodeset: str, command: str, kind: type[DocumentT], token: CancelToken | None
+) -> tuple[dict[str, DocumentT], dict[str, str]]:
+    """Gives the answer of each host that gave one, and for each of the others the reason."""
     token = token or CancelToken()
-    command = far_command(remote_command, "devices", "--json")
     answers = _fan_out().ask_all(nodeset, command, token)
     token.raise_if_cancelled()
-    outcomes = {host: _outcome(host, answer) for host, answer in answers.items()}
-    return Fleet(
-        [outcome for outcome in outcomes.values() if isinstance(outcome, Snapshot)],
+    outcomes = {host: _outcome(host, answer, kind) for host, answer in answers.items()}
+    return (
+        {host: outcome for host, outcome in outcomes.items() if not isinstance(outcome, str)},
         {host: outcome for host, outcome in outcomes.items() if isinstance(outcome, str)},
     )
 
@@ -89,12 +112,12 @@ def _fan_out() -> ModuleType:
     return fan_out
 
 
-def _outcome(host: str, answer: "HostAnswer") -> Snapshot | str:
-    """The machine's snapshot, or why there is none."""
+def _outcome(host: str, answer: "HostAnswer", kind: type[DocumentT]) -> DocumentT | str:
+    """The machine's document, or why there is none."""
     if answer.excess:
         return answer.excess
     lines = without_terminal_codes(answer.output.decode(errors="replace")).splitlines()
-    # A login script may print anything around the snapshot, whose own braces are not indented.
+    # A login script may print anything around the document, whose own braces are not indented.
     starts = (index for index, line in enumerate(lines) if line.startswith('  "kind": '))
     first = next(starts, len(lines))
     last = lines.index("}", first) if "}" in lines[first:] else first
@@ -102,8 +125,11 @@ def _outcome(host: str, answer: "HostAnswer") -> Snapshot | str:
     if kind_of(text) is None:
         return why_unreachable(host, answer.status, answer.errors.decode(errors="replace"))
     try:
-        snapshot = from_json(text, Snapshot, "its answer")
+        return from_json(text, kind, "its answer")
     except InspectorError as error:
         return str(error).rstrip(".")
+
+
+def _as_imported(snapshot: Snapshot, host: str) -> Snapshot:
     devices = [replace(device, machine=host, origin="imported", driver=None) for device in snapshot.devices]
     return replace(snapshot, machine=host, devices=devices)

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from inspector.devices.importers import looks_like_dump, read_devices
 from inspector.files.documents import kind_of
+from inspector.files.output import TABLE
 from inspector.files.text import read_text
 from inspector.model.device import Snapshot
 from inspector.model.errors import InspectorError
@@ -18,7 +19,7 @@ from inspector.model.progress import CancelToken
 MAX_FILES = 5000
 
 _NEVER_A_MACHINE = re.compile(
-    r"(readme|notes|licen[cs]e)(\..*)?|.*(~|\.(bak|orig|tmp|toml|html?|csv|sh|py))", re.IGNORECASE
+    r"(readme|notes|licen[cs]e)(\..*)?|.*(~|\.(bak|orig|tmp|toml|html?|sh|py))", re.IGNORECASE
 )
 
 
@@ -53,7 +54,7 @@ def read_lab(places: Sequence[Path], token: CancelToken | None = None) -> Lab:
             if path in places:
                 raise
             # Reports that we wrote into the folder are passed over.
-            if text is None or kind_of(text) in (None, "devices", "show"):
+            if text is None or not _is_a_report(text):
                 refused[path] = str(error)
             if text is None or (text.strip() and not looks_like_dump(text)):
                 strays.add(path)
@@ -68,6 +69,11 @@ def read_lab(places: Sequence[Path], token: CancelToken | None = None) -> Lab:
     counts = Counter(snapshot.machine for _, snapshot in found)
     snapshots = [one if counts[one.machine] == 1 else _told_apart(one, files[path]) for path, one in found]
     return Lab(snapshots, unreadable, sorted(files[path] for path in strays))
+
+
+def _is_a_report(text: str) -> bool:
+    is_table = re.search(TABLE.signature, text[:100].encode(errors="replace"))
+    return bool(is_table) or kind_of(text) not in (None, "devices", "show")
 
 
 def _files_in(place: Path) -> list[tuple[Path, str]]:

@@ -16,6 +16,7 @@ from inspector.model.device import (
     Api,
     Device,
     DriverProblem,
+    FindTools,
     ListDevices,
     MachineProblem,
     ProbeDevice,
@@ -24,7 +25,7 @@ from inspector.model.device import (
 from inspector.model.driver import Driver
 from inspector.model.errors import DriverFailure, InspectorError
 from inspector.model.progress import CancelToken
-from inspector.worker.machine import BUILD_CHANNEL, Machine
+from inspector.worker.machine import BUILD_CHANNEL, COMPILERS, Machine
 
 ItemT = TypeVar("ItemT")
 ResultT = TypeVar("ResultT")
@@ -68,6 +69,7 @@ def merged(snapshots: Sequence[Snapshot]) -> Snapshot:
         ],
         problems=[replace(problem, machine=one.machine) for one in snapshots for problem in one.problems],
         notes=[f"{one.machine}: {note}" for one in snapshots for note in one.notes],
+        tools=[replace(tool, machine=one.machine) for one in snapshots for tool in one.tools],
     )
 
 
@@ -113,6 +115,16 @@ def probe_all(
         return device if device.compute_capability and not nvidia else probed(device, machine, token)
 
     return replace(snapshot, devices=_in_parallel(probe, snapshot.devices))
+
+
+def with_tools(snapshot: Snapshot, machine: Machine, token: CancelToken | None = None) -> Snapshot:
+    """Adds the machine's compilers and build tools. If one of them hangs, all stay unknown."""
+    try:
+        return replace(
+            snapshot, tools=machine.ask(COMPILERS, FindTools(), timeout=_time_limit(), token=token)
+        )
+    except InspectorError:
+        return snapshot
 
 
 def remarks_on(

@@ -21,14 +21,15 @@ class OutputKind(NamedTuple):
 ARRAY = OutputKind("a NumPy array", rb"\A\x93NUMPY")
 REQUIREMENTS = OutputKind("a file of requirements", rb"(?m)^\s*require\s*=")
 PNG = OutputKind("a PNG picture", rb"\A\x89PNG")
+TABLE = OutputKind(
+    "one of Kernel Inspector's tables",
+    rb"\A\W*(?:demo,device,|Machine,(?:Result|Level),|Group,Property,|operation,type,)",
+)
 _BY_SUFFIX = {
     ".png": PNG,
     ".svg": OutputKind("one of Kernel Inspector's plots", rb"<title>Kernel Inspector"),
     ".html": OutputKind("one of Kernel Inspector's reports", rb'class="quiet">Kernel Inspector '),
-    ".csv": OutputKind(
-        "one of Kernel Inspector's tables",
-        rb"\A\W*(?:demo,device,|Machine,Result,|Group,Property,|operation,type,)",
-    ),
+    ".csv": TABLE,
 }
 
 

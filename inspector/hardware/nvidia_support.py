@@ -14,7 +14,10 @@ OLDEST_CUDA = 12
 _LAST_TOOLKITS = ((11, "6.0"), (20, "6.5"), (30, "8.0"), (35, "10.2"), (50, "11.8"), (75, "12.9"))
 #: The last driver release, likewise: those for Tesla, Fermi, Kepler, and Maxwell to Volta.
 _LAST_DRIVERS = ((20, 340), (30, 390), (50, 470), (75, 580))
-#: Their driver is part of JetPack, whose last release for them is older than CUDA 12. They have no OpenCL.
+#: The newest CUDA that each of those serves.
+CUDA_OF_LAST_DRIVER = {340: "6.5", 390: "9.1", 470: "11.4", 580: "13.0"}
+#: These boards' driver is part of JetPack, whose last release for them is older than CUDA 12.
+#: They have no OpenCL.
 _OLD_JETSONS = (32, 53, 62, 72)
 #: First and last PCI device id, as pci.ids has them, and the last driver release for those cards.
 _PCI_IDS = (

@@ -12,6 +12,8 @@ class RequirementResult(Struct, frozen=True, kw_only=True):
     met: bool
     #: What the device has instead, in words.
     found: str
+    #: It is not met only because the machine's record does not say.
+    unknown: bool = False
 
 
 class MachineVerdict(Struct, frozen=True, kw_only=True):
@@ -26,10 +28,17 @@ class MachineVerdict(Struct, frozen=True, kw_only=True):
     problems: list[str] = []
     #: What is worth knowing, and fails nothing.
     notes: list[str] = []
+    #: It has not passed, yet nothing is known to fail: it did not answer, or its record says too little.
+    unknown: bool = False
+    #: What to do, where it has not passed.
+    remedies: list[str] = []
 
 
 class CheckReport(DatedDocument, frozen=True, kw_only=True, tag="check"):
     met: bool
+    #: Those of the requirements file.
+    title: str = ""
+    description: str = ""
     #: The id, name and API of the device, where one alone was checked.
     device: str | None = None
     name: str | None = None

@@ -35,3 +35,6 @@ class Comparison(DatedDocument, frozen=True, kw_only=True, tag="compare"):
     problems: list[MachineProblem] = []
     #: Requirements, where the window's report has any.
     machines: list[MachineVerdict] = []
+    #: Those of the requirements file.
+    title: str = ""
+    description: str = ""

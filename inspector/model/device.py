@@ -86,9 +86,9 @@ class Device(Struct, frozen=True, kw_only=True):
     @property
     def driver_text(self) -> str:
         """A CUDA driver has two versions: its release, and the newest CUDA that it serves."""
-        if self.api == "opencl" or not self.driver_version:
-            return self.driver_version or ""
         release = self.text("NVIDIA_DRIVER_VERSION")
+        if self.api == "opencl" or not self.driver_version:
+            return self.driver_version or release or ""
         return f"{release} (CUDA {self.driver_version})" if release else f"CUDA {self.driver_version}"
 
     def number(self, name: str) -> int | None:
@@ -121,6 +121,20 @@ class DriverProblem(Struct, frozen=True):
     machine: str | None = None
 
 
+#: The programs that a snapshot records.
+TOOLS = ("nvcc", "gcc", "clang", "msvc", "cmake", "make")
+
+
+class Tool(Struct, frozen=True):
+    """One of the machine's own compilers or build tools."""
+
+    name: str
+    #: None where it was looked for and not found.
+    version: str | None
+    #: Set where one snapshot holds several machines.
+    machine: str | None = None
+
+
 class Snapshot(DatedDocument, frozen=True, kw_only=True, tag="devices"):
     devices: list[Device]
     problems: list[DriverProblem] = []
@@ -129,6 +143,8 @@ class Snapshot(DatedDocument, frozen=True, kw_only=True, tag="devices"):
     #: Where it holds several machines: all of them, those without a device too. Each note then begins
     #: with its machine's name and a colon.
     machines: list[str] = []
+    #: Empty where none was looked for, as in a dump.
+    tools: list[Tool] = []
 
 
 class MachineProblem(Struct, frozen=True):
@@ -146,6 +162,10 @@ class DeviceReport(Document, frozen=True, kw_only=True, tag="show"):
 
 class ListDevices(Request[list[Device]], frozen=True):
     """The devices of one driver, in its own order. The client numbers them."""
+
+
+class FindTools(Request[list[Tool]], frozen=True):
+    """Goes to the compilers' worker."""
 
 
 class ProbeDevice(Request[Device], frozen=True):

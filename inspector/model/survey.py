@@ -52,8 +52,12 @@ class DoctorCheck(Struct, frozen=True):
     message: str
     #: What to do.
     fix: str | None = None
+    #: Set where one report holds several machines.
+    machine: str | None = None
 
 
 class DoctorReport(DatedDocument, frozen=True, kw_only=True, tag="doctor"):
     #: The worst first.
     checks: list[DoctorCheck]
+    #: Where it holds several machines: all of them.
+    machines: list[str] = []

@@ -8,7 +8,8 @@ from inspector.demos.readings import cautions, finding_text, verdict
 from inspector.model.atomics import AtomicCell
 from inspector.model.comparison import Comparison
 from inspector.model.measurement import DemoResults, Point, Run, Series
-from inspector.report.sheets import TabularReport, machines_sheet, problems_sheet
+from inspector.model.survey import DoctorReport
+from inspector.report.sheets import TabularReport, doctor_sheet, machines_sheet, problems_sheet
 
 _FORMULA_STARTS = ("=", "+", "-", "@")
 
@@ -31,6 +32,10 @@ _CELL_FIELDS = AtomicCell.__struct_fields__
 
 def report_rows(report: TabularReport) -> Iterator[Sequence[object]]:
     """Numbers stay numbers, in the API's own units. An empty row parts one table from the next."""
+    if isinstance(report, DoctorReport):
+        sheet = doctor_sheet(report.checks, report.machine)
+        yield from (sheet.headers, *([entry.text for entry in row] for row in sheet.rows))
+        return
     if report.machines:
         sheet = machines_sheet(report.machines)
         yield sheet.headers

@@ -7,7 +7,6 @@ from inspector.demos.results import LIMITS, is_too_large, merged
 from inspector.files.documents import to_json
 from inspector.files.output import check_output, kind_by_suffix, write_output
 from inspector.files.text import write_atomically
-from inspector.model.comparison import Comparison
 from inspector.model.errors import InspectorError
 from inspector.model.measurement import DemoResults
 from inspector.report.csv import report_rows, runs_to_csv, to_csv
@@ -26,8 +25,7 @@ def check_destination(path: Path, command: str) -> None:
 
 
 def export(report: TabularReport, path: Path) -> None:
-    command = "compare" if isinstance(report, Comparison) else "check"
-    check_destination(path, command)
+    check_destination(path, str(report.__struct_config__.tag))
     if path.suffix.lower() == ".csv":
         # Excel reads a CSV file as UTF-8 only when it has the mark.
         write_atomically(path, to_csv(report_rows(report)).encode("utf-8-sig", errors="replace"))

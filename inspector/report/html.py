@@ -1,16 +1,19 @@
-"""A check or a comparison as one HTML page that needs nothing else."""
+"""A check, a comparison or the doctor's report as one HTML page that needs nothing else."""
 
 from html import escape
 
 from inspector.devices.atomics import wording
 from inspector.model.comparison import Comparison
+from inspector.model.survey import DoctorReport
 from inspector.model.units import counted
 from inspector.report.sheets import (
     Sheet,
     SheetCell,
     TabularReport,
     comparison_sheets,
-    machines_sheet,
+    doctor_sheet,
+    folded_checks,
+    groups_sheet,
     matrix_sheets,
     problems_sheet,
 )
@@ -28,7 +31,7 @@ body {{ margin: 2em }}
 h2 {{ font-size: 1.15em; margin: 1.8em 0 .5em }}
 table {{ border-collapse: collapse }}
 th, td {{ border: 1px solid #8885; padding: .25em .7em; text-align: left; vertical-align: top }}
-td {{ white-space: nowrap }} td.long {{ white-space: normal; min-width: 22em; overflow-wrap: anywhere }}
+td {{ white-space: nowrap }} td.long {{ white-space: normal; min-width: 16em; overflow-wrap: anywhere }}
 thead th {{ position: sticky; top: 0; background: Canvas }}
 .good {{ background: #2a52 }} .bad {{ background: #e334; font-weight: 600 }}
 .surprise {{ background: #fb04 }} .quiet {{ color: GrayText }}
@@ -41,7 +44,11 @@ thead th {{ position: sticky; top: 0; background: Canvas }}
 
 
 def to_html(report: TabularReport) -> str:
-    parts = [_table(machines_sheet(report.machines))] if report.machines else []
+    if isinstance(report, DoctorReport):
+        findings = _table(doctor_sheet(folded_checks(report), report.machine))
+        return _page(f"Examination of {report.machine}", report, [findings])
+    parts = [f"<p>{escape(report.description)}</p>"] if report.description else []
+    parts += [_table(groups_sheet(report.machines))] if report.machines else []
     if isinstance(report, Comparison):
         title = f"Comparison of {len(report.devices):,} devices"
         parts += [_table(problems_sheet(report))] if report.problems else []
@@ -51,6 +58,10 @@ def to_html(report: TabularReport) -> str:
         if report.atomics and report.api:
             parts.append(f"<pre>{escape(wording.summary_of(report.atomics))}</pre>")
             parts += map(_table, matrix_sheets(report.atomics, report.api))
+    return _page(report.title or title, report, parts)
+
+
+def _page(title: str, report: TabularReport, parts: list[str]) -> str:
     return _PAGE.format(
         title=escape(title), version=escape(report.version), date=escape(report.date), body="\n".join(parts)
     )

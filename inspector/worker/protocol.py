@@ -10,7 +10,7 @@ from msgspec import Raw, Struct
 
 from inspector.model.assembly import Disassemble
 from inspector.model.compile import CompileJob
-from inspector.model.device import ListDevices, ProbeDevice
+from inspector.model.device import FindTools, ListDevices, ProbeDevice
 from inspector.model.driver import AskUsage, ListDrivers
 from inspector.model.errors import Cancelled, DriverFailure, InspectorError
 from inspector.model.plan import LaunchPlan
@@ -35,6 +35,7 @@ AnyRequest = (
     | Simulate
     | Disassemble
     | FindNvcc
+    | FindTools
     | SurveyMachine
     | AskUsage
 )

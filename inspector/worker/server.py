@@ -10,7 +10,7 @@ from typing import IO, NoReturn
 
 from inspector.model.assembly import Disassemble
 from inspector.model.compile import CompileJob
-from inspector.model.device import ListDevices, ProbeDevice
+from inspector.model.device import FindTools, ListDevices, ProbeDevice
 from inspector.model.driver import AskUsage
 from inspector.model.errors import InspectorError
 from inspector.model.plan import LaunchPlan
@@ -109,6 +109,10 @@ def _answer(driver: str, request: AnyRequest, token: CancelToken) -> object:
             from inspector.backends import nvcc
 
             return nvcc.find(request)
+        case FindTools():
+            from inspector.backends import tools
+
+            return tools.find_tools()
         case Disassemble():
             from inspector.backends import nvdisasm
 

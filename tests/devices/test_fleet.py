@@ -61,3 +61,13 @@ def test_answers_are_limited_in_size(ssh):
 def test_bad_node_sets_are_refused(nodeset):
     with pytest.raises(InspectorError):
         survey_hosts(nodeset)
+
+
+@pytest.mark.slow
+def test_the_doctor_examines_many_machines_and_writes_a_report(cli, ssh, tmp_path):
+    hosts = ("--hosts", "lab[01-02],off", "--remote-command", ssh.inspector)
+    done = cli("doctor", *hosts, "--output", tmp_path / "lab.html")
+    assert done.code == 3
+    assert done.out.split()[:6] == ["error", "off", "It", "did", "not", "answer:"]
+    assert len([line for line in done.out.splitlines() if "lab[01-02]" in line and "NVRTC" in line]) == 1
+    assert "<td>lab[01-02]</td>" in (tmp_path / "lab.html").read_text()

@@ -92,7 +92,7 @@ def test_comparing_checking_and_exporting_a_lab(qtbot, workbench, tmp_path):
 
     dialog.requirements.open(REQUIREMENTS)
     qtbot.waitUntil(lambda: bool(dialog.requirements.verdicts))
-    assert [row.texts[0] for row in dialog.requirements.table.rows if row.texts[1] == "FAIL"] == [
+    assert [row.texts[0] for row in dialog.requirements.table.rows if row.texts[2] != "pass"] == [
         "odd",
         "off",
     ]
@@ -115,7 +115,7 @@ def test_a_machine_with_no_device_is_named_in_the_comparison(qtbot, workbench, t
     dialog.add_folder(lab)
     qtbot.waitUntil(lambda: len(dialog.comparison.devices) == 2)
     failed, off = dialog.banner.text.splitlines()
-    assert (failed[:20], "is insufficient" in failed) == ("Left out lab7, lab8:", True)
+    assert (failed[:20], "is insufficient" in failed) == ("Left out lab[7-8]: T", True)
     assert off == "Left out off: No route to host."
     assert [remark.machine for remark in dialog.report().problems] == ["lab7", "lab8", "off"]
 
@@ -129,3 +129,22 @@ def test_slips_in_the_comparison_get_a_suggestion(qtbot, workbench):
     qtbot.keyClicks(dialog.name, "gtx 280\r")
     qtbot.waitUntil(lambda: len(dialog.comparison.devices) == 2)
     assert dialog.isVisible()
+
+
+def test_machines_that_are_alike_share_a_row_and_no_column_is_cut(qtbot, workbench):
+    machines = [snapshot(f"lab{n:02}", h200()) for n in range(1, 10)]
+    dialog = shown(qtbot, CompareDialog(workbench, machines, failures={"lab10": "It did not answer."}))
+    page = dialog.requirements
+    dialog.tabs.setCurrentWidget(page)
+    with qtbot.waitSignal(page.checked):
+        page.open(REQUIREMENTS.with_stem("requirements-1-tools"))
+    assert [row.texts[:3] for row in page.table.rows] == [
+        ["lab[01-09]", "9", "unknown"],
+        ["lab10", "1", "unknown"],
+    ]
+    assert "inspector devices --json" in page.table.rows[0].children[0].texts[0].replace("\n", " ")
+    assert dialog.status.text() == "10 machines in 2 groups"
+    columns = range(page.table.columnCount())
+    assert all(page.table.columnWidth(one) >= page.table.sizeHintForColumn(one) for one in columns)
+    assert page.table.header().length() <= page.table.viewport().width()
+    assert dialog.report().title == "GPU programming, spring"

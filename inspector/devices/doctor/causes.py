@@ -23,6 +23,7 @@ _CUDA_ERRORS = {
     "DRIVER_MISMATCH": "The driver was updated, but its old kernel module is loaded. Restart the machine.",
     "STUB_LIBRARY": "The toolkit's stub libcuda was loaded instead of the driver's. "
     "Take the `stubs` folder out of LD_LIBRARY_PATH.",
+    "version mismatch": "The driver was updated, but its old kernel module is loaded. Restart the machine.",
     "SYSTEM_NOT_READY": "NVSwitch needs its fabric manager: `systemctl start nvidia-fabricmanager`.",
     "COMPAT_NOT_SUPPORTED": "cuda-compat does not serve this card. Remove it, or update the driver.",
 }
@@ -44,7 +45,7 @@ _MASKS = (
 
 def causes(survey: Survey, drivers: Sequence[Driver], snapshot: Snapshot) -> Iterator[DoctorCheck]:
     libraries = {driver.name: driver.library for driver in drivers}
-    yield from (_failed_driver(problem, libraries.get(problem.driver)) for problem in snapshot.problems)
+    yield from (failed_driver(problem, libraries.get(problem.driver)) for problem in snapshot.problems)
     yield from _permissions(survey)
     yield from _masks(survey, snapshot)
     yield from _cards_without_drivers(survey, drivers, snapshot)
@@ -98,7 +99,7 @@ def _version(text: str) -> tuple[int, int] | None:
     return (int(found[1]), int(found[2])) if found else None
 
 
-def _failed_driver(problem: DriverProblem, library: str | None) -> DoctorCheck:
+def failed_driver(problem: DriverProblem, library: str | None = None) -> DoctorCheck:
     api, _, file = problem.driver.partition(":")
     if problem.missing and file:
         names = f"names the library {library}" if library else "names no library, or cannot be read"

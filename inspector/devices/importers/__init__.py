@@ -1,11 +1,11 @@
-"""Reads devices from snapshots, and from the output of deviceQuery and of both programs called clinfo."""
+"""Reads devices from snapshots, and from the output of deviceQuery, nvidia-smi and both kinds of clinfo."""
 
 import re
 from pathlib import Path, PurePath
 
 from msgspec.structs import replace
 
-from inspector.devices.importers import clinfo, clinfo_json, completeness, device_query, snapshots
+from inspector.devices.importers import clinfo, clinfo_json, completeness, device_query, nvidia_smi, snapshots
 from inspector.devices.importers.transcript import by_machine, clean_lines, plain
 from inspector.devices.listing import numbered
 from inspector.files.text import read_text
@@ -27,7 +27,8 @@ _SIGNS = re.compile(
     r"|^\W{0,40}Device Name {2,}\S"
     r"|(?:/[0-9]{1,4}\]\s{1,40}|^\s{0,40})CL_DEVICE_NAME:?\s+\w"
     r"|[`+]-- Device #[0-9]+: \S"
-    r"|(?:CUDA Capability Major.{1,40}|Major revision number):\s+[0-9]",
+    r"|(?:CUDA Capability Major.{1,40}|Major revision number):\s+[0-9]"
+    f"|{nvidia_smi.SIGN}",
     re.MULTILINE,
 )
 _FAILED_RUN = re.compile(
@@ -77,15 +78,28 @@ def _read_dumps(text: str, name: str) -> list[Snapshot]:
     if len(text) > MAX_DUMP_CHARACTERS or text.count("\n") > MAX_DUMP_LINES:
         limit = f"{MAX_DUMP_CHARACTERS >> 20} MiB or {MAX_DUMP_LINES:,} lines"
         raise InspectorError(f"{name} is past the limit of {limit} for a dump.")
-    if found := list(filter(None, (_read_dump(*machine) for machine in by_machine(text).items()))):
+    if found := [one for machine in by_machine(text).items() for one in _read_machine(*machine, name)]:
         return found
+    if reason := nvidia_smi.why_unread(clean_lines(text)):
+        raise InspectorError(f"{name} cannot be imported. {reason}")
     lines = text.strip().splitlines()
     # A line or two are most often the shell's or ssh's reason why the tool never ran.
     said = f": it says {' '.join(lines)[:200]!r}" if 0 < len(lines) <= 3 else ""
     raise InspectorError(
         f"{name} {'describes no device' if lines else 'is empty'}{said}. Give the output of deviceQuery, "
-        "of clinfo (plain, --raw or --json) or of `inspector devices --json`."
+        "of clinfo (plain, --raw or --json), of `nvidia-smi -q` or of `inspector devices --json`."
     )
+
+
+def _read_machine(machine: str, text: str, name: str) -> list[Snapshot]:
+    """Where one transcript has the output of several tools, nvidia-smi's counts last: it says the least."""
+    if dump := _read_dump(machine, text):
+        return [dump]
+    try:
+        found = nvidia_smi.read(machine, text)
+    except InspectorError as error:
+        raise InspectorError(f"{name}: {error}") from error
+    return [replace(one, devices=numbered(one.devices)) for one in found]
 
 
 def _read_dump(machine: str, text: str) -> Snapshot | None:

@@ -65,6 +65,7 @@ def _snapshots(document: str, name: str) -> list[Snapshot]:
                 if note.startswith(f"{machine}: ")
             ],
             machines=[],
+            tools=[replace(tool, machine=None) for tool in snapshot.tools if tool.machine == machine],
         )
         for machine in machines
     ]

@@ -14,16 +14,17 @@ from inspector.devices.requirements.quantities import (
     yes_or_no,
 )
 from inspector.devices.requirements.requirement import SILENT, Evaluation, Requirement, suggestion
+from inspector.devices.requirements.tools import TOOL_ALIASES, TOOL_NAMES, tool_reader
 from inspector.hardware import capabilities, properties
 from inspector.hardware.properties.display import format_value
 from inspector.hardware.properties.tables import constants
-from inspector.model.device import API_NAMES, Device
+from inspector.model.device import API_NAMES, Api, Device
 from inspector.model.errors import InspectorError
 
 MAX_LENGTH = 500
 
 _FORM = re.compile(
-    r"(?P<negated>!\s*|not\s+)?(?P<name>[A-Za-z_](?:\w|::)*)\s*"
+    r"(?P<negated>!\s*|not\s+)?(?P<name>[A-Za-z_](?:\w|::)*(?:\+\+)?)\s*"
     r"(?:\((?P<arguments>[^()]*)\)|(?P<op>[<>!=]=|[<>=~])\s*(?P<value>[^<>=!~]+))?",
     re.ASCII,
 )
@@ -47,10 +48,12 @@ def parse_requirement(expression: str) -> Requirement:
             raise InspectorError(
                 "Write one name or comparison, such as cl_khr_fp64, cc>=7.0 or atomicAdd(double)."
             )
-        name = ALIASES.get(form["name"].lower(), form["name"])
-        blank = Requirement(expression.strip(), name, negated=bool(form["negated"]))
-        op = "==" if form["op"] == "=" else form["op"]
-        return _filled(blank, form["arguments"], op, _unquoted((form["value"] or "").strip()))
+        name = (ALIASES | TOOL_ALIASES).get(form["name"].lower(), form["name"])
+        op, text = "==" if form["op"] == "=" else form["op"], _unquoted((form["value"] or "").strip())
+        if name.lower() in _BARE and op is None:
+            name, op, text = _BARE[name.lower()], "==", name
+        blank = Requirement(expression.strip(), name, bool(form["negated"]), api=_api_of(name, op, text))
+        return _filled(blank, form["arguments"], op, text)
     except InspectorError as error:
         raise InspectorError(f"Cannot read the requirement {expression!r}. {error}") from error
 
@@ -84,8 +87,8 @@ def _filled(blank: Requirement, arguments: str | None, op: str | None, text: str
     if name.lower() == "devices":
         counts = _test(Quantity(len, values.number, "devices>=2"), op, text)  # type: ignore[arg-type]
         return blank._replace(counts=lambda count: bool(counts(count)) != blank.negated)
-    if name.lower() in _BARE and op is None:
-        name, op, text = _BARE[name.lower()], "==", name
+    if name.lower() in TOOL_NAMES:
+        return blank._replace(tools=tool_reader(name.lower(), op, text))
     if quantity := QUANTITIES.get(name.lower()):
         if name.lower() == "driver":
             quantity = quantity._replace(of=driver_as_meant(text))
@@ -97,6 +100,17 @@ def _filled(blank: Requirement, arguments: str | None, op: str | None, text: str
     if any(capabilities.need_of(name, api) for api in API_NAMES):
         return _or_negated(blank, op, text)._replace(read=lambda device: _intrinsic(device, name))
     raise InspectorError(_unknown(name, _documented_names()))
+
+
+def _api_of(name: str, op: str | None, text: str) -> Api | None:
+    if name.lower() == "api":
+        return next((api for api in API_NAMES if (op, text.lower()) == ("==", api)), None)
+    if name.lower() in ("cc", "cuda") or name.startswith(("CU_", "CUDA_", "NVIDIA_")):
+        return "cuda"
+    if name.lower() in ("opencl", "opencl_c") or name.startswith(("CL_", *_EXTENSION_PREFIXES)):
+        return "opencl"
+    apis = [api for api in API_NAMES if capabilities.need_of(name, api) or capabilities.function(name, api)]
+    return apis[0] if len(apis) == 1 else None
 
 
 def _or_negated(blank: Requirement, op: str | None, text: str) -> Requirement:
@@ -164,7 +178,7 @@ def _intrinsic(device: Device, name: str) -> Evaluation:
 
 
 def _documented_names() -> set[str]:
-    names = {*QUANTITIES, *ALIASES, "devices", *atomic_names(), *properties.extension_names()}
+    names = {*QUANTITIES, *ALIASES, *TOOL_NAMES, "devices", *atomic_names(), *properties.extension_names()}
     for api in API_NAMES:
         names.update(properties.table(api), capabilities.names(api))
     return names
@@ -175,7 +189,7 @@ def _unknown(name: str, known: set[str]) -> str:
     longer = sorted((other for other in known if other.lower().endswith(f"_{name.lower()}")), key=len)
     hint = suggestion(name, known, 0.8) or suggestion(name, longer[:1], 0) or suggestion(name, known)
     return f"Nothing is called {name}." + (
-        hint or f" The short names are {', '.join(QUANTITIES)} and devices."
+        hint or f" The short names are {', '.join([*QUANTITIES, *TOOL_NAMES])} and devices."
     )
 
 

@@ -4,6 +4,7 @@ import re
 import tomllib
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 import msgspec
 
@@ -19,18 +20,23 @@ MAX_REQUIREMENTS = 1000
 
 _MOST_DOTS = 1000
 _LISTS = ("require", "requirements", "requires", "expression")
-#: Beside a list of requirements, `name = "GPU course"` is a title too.
 _REMARKS = ("title", "description")
 _COMPARISON = re.compile(" *[<>=!~≥≤≠]")
 _EXAMPLE = 'require = ["cc>=7.0", "cl_khr_fp64"]'
 _PASTED = re.compile("[“”‘’\u00a0]")
 
 
-def read_requirements(path: Path) -> list[Requirement]:
+class RequirementsFile(NamedTuple):
+    requirements: list[Requirement]
+    title: str = ""
+    description: str = ""
+
+
+def read_requirements(path: Path) -> RequirementsFile:
     return parse_requirements(read_text(path, MAX_BYTES), str(path))
 
 
-def parse_requirements(text: str, name: str) -> list[Requirement]:
+def parse_requirements(text: str, name: str) -> RequirementsFile:
     document = _toml(text, name)
     format = document.pop("format", FORMAT)
     if not isinstance(format, int):
@@ -48,15 +54,19 @@ def parse_requirements(text: str, name: str) -> list[Requirement]:
             raise InspectorError(f"It holds no requirements. Write them as {_EXAMPLE}.")
         if len(expressions) > MAX_REQUIREMENTS:
             raise InspectorError(f"It holds more than the limit of {MAX_REQUIREMENTS:,} requirements.")
-        return [parse_requirement(expression) for expression in expressions]
+        title = document.get("title") or (document["name"] if _is_named(document) else "")
+        requirements = [parse_requirement(expression) for expression in expressions]
+        return RequirementsFile(requirements, str(title), str(document.get("description", "")))
     except InspectorError as error:
         raise InspectorError(f"{name}: {error}") from error
 
 
-def to_toml(expressions: Iterable[str]) -> str:
+def to_toml(expressions: Iterable[str], title: str = "", description: str = "") -> str:
     # A JSON string is a TOML string too.
     items = "".join(f"    {msgspec.json.encode(expression).decode()},\n" for expression in expressions)
-    return f"format = {FORMAT}\nrequire = [\n{items}]\n"
+    remarks = zip(_REMARKS, (title, description), strict=True)
+    after = "".join(f"{key} = {msgspec.json.encode(text).decode()}\n" for key, text in remarks if text)
+    return f"format = {FORMAT}\nrequire = [\n{items}]\n{after}"
 
 
 def _toml(text: str, name: str) -> dict[str, object]:
@@ -82,15 +92,20 @@ def _toml(text: str, name: str) -> dict[str, object]:
 
 def _expressions(table: dict[str, object]) -> Iterator[str]:
     """A list of expressions under `require`, or names as keys: `cc = ">=7.0"`, `cl_khr_fp64 = true`."""
-    listed = any(key in table for key in _LISTS)
     for key, value in table.items():
         if key in _LISTS:
             for item in value if isinstance(value, list) else [value]:
                 if not isinstance(item, str | dict):
                     raise InspectorError(f"Each item of `{key}` must be text in quotes, as in {_EXAMPLE}.")
                 yield from [item] if isinstance(item, str) else _expressions(item)
-        elif not (key in _REMARKS or (key == "name" and listed and not _COMPARISON.match(str(value)))):
+        elif not (key in _REMARKS or (key == "name" and _is_named(table))):
             yield _keyed(key, value)
+
+
+def _is_named(table: dict[str, object]) -> bool:
+    """Beside a list of requirements, `name = "GPU course"` is a title, and no card's name."""
+    is_listed = any(key in table for key in _LISTS)
+    return is_listed and "name" in table and not _COMPARISON.match(str(table["name"]))
 
 
 def _keyed(name: str, wanted: object) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 from inspector.model.atomics import AtomicCell
-from inspector.model.device import Device
+from inspector.model.device import Api, Device, Tool
 from inspector.model.units import NOT_REPORTED
 
 
@@ -19,7 +19,7 @@ SILENT = Evaluation(None, NOT_REPORTED)
 
 
 class Requirement(NamedTuple):
-    """It tests a property of a device, or that one of some atomics works, or the number of devices."""
+    """It tests one of four things: a device's property, some atomics, the number of devices, or a tool."""
 
     expression: str
     #: The name at its start.
@@ -28,6 +28,9 @@ class Requirement(NamedTuple):
     read: Callable[[Device], Evaluation] | None = None
     cells: Callable[[Device], Sequence[AtomicCell]] | None = None
     counts: Callable[[int], bool] | None = None
+    tools: Callable[[Sequence[Tool]], Evaluation] | None = None
+    #: The API that it is about, where the other has no such thing.
+    api: Api | None = None
 
 
 def suggestion(name: str, known: Iterable[str], cutoff: float = 0.6) -> str:

@@ -3,13 +3,11 @@
 from collections.abc import Sequence
 from itertools import product
 
-from msgspec.structs import replace
-
 from inspector.devices.atomics import wording
 from inspector.model.atomics import AtomicCell
 from inspector.model.check import CheckReport, MachineVerdict
 from inspector.model.device import API_NAMES, Api
-from inspector.report.sheets import machines_sheet, tally_of
+from inspector.report.sheets import grouped, groups_sheet
 from inspector.report.text.console import console, table
 
 _STYLES = {"good": "green", "bad": "bold red", "surprise": "yellow", "quiet": "dim", "": ""}
@@ -17,6 +15,7 @@ _LISTED_FAULTS = 20
 
 
 def print_report(report: CheckReport) -> None:
+    _print_title(report)
     if report.machines:
         _print_verdict(report.machines[0])
     elif report.api:
@@ -24,25 +23,27 @@ def print_report(report: CheckReport) -> None:
         _print_matrix(report.atomics, report.api)
 
 
-def print_machines(report: CheckReport, *, fold: bool) -> None:
+def print_machines(report: CheckReport) -> None:
+    """The problems and remedies stand below the table, which would be too wide with them."""
     from rich.text import Text
 
-    sheet = machines_sheet(_folded(report.machines) if fold else report.machines)
-    shown = len(sheet.headers) - (not any(row[-1].text for row in sheet.rows))
-    rows = table(*sheet.headers[:shown])
+    _print_title(report)
+    sheet = groups_sheet(report.machines)
+    rows = table(*sheet.headers[:-2])
     for row in sheet.rows:
-        rows.add_row(*(Text(entry.text, _STYLES[entry.tone]) for entry in row[:shown]))
+        rows.add_row(*(Text(entry.text, _STYLES[entry.tone]) for entry in row[:-2]))
     console().print(rows)
-    console().print(f"\n{tally_of(report.machines)}", style="bold")
+    for group in grouped(report.machines):
+        verdict = group.verdict
+        if lines := [*verdict.problems, *verdict.notes, *(f"→ {remedy}" for remedy in verdict.remedies)]:
+            console().print(f"\n{group.name}", style="bold")
+            console().print("\n".join(f"  {' '.join(line.split())}" for line in lines))
+    console().print(f"\n{sheet.title}", style="bold")
 
 
-def _folded(verdicts: Sequence[MachineVerdict]) -> list[MachineVerdict]:
-    from inspector.devices.fleet import fold_hosts
-
-    alike: dict[str, list[MachineVerdict]] = {}
-    for verdict in verdicts:
-        alike.setdefault(repr(replace(verdict, machine="")), []).append(verdict)
-    return [replace(group[0], machine=fold_hosts([one.machine for one in group])) for group in alike.values()]
+def _print_title(report: CheckReport) -> None:
+    if report.title:
+        console().print(f"{report.title}\n", style="bold")
 
 
 def _print_verdict(verdict: MachineVerdict) -> None:
@@ -51,13 +52,15 @@ def _print_verdict(verdict: MachineVerdict) -> None:
     console().print(" on ".join(dict.fromkeys(filter(None, [verdict.device, verdict.machine]))), style="bold")
     rows = table("", "", "")
     for one in verdict.requirements:
-        rows.add_row(
-            Text(*(("✓ met", "green") if one.met else ("✗ unmet", "bold red"))), one.expression, one.found
-        )
+        unmet = Text("? unknown", "yellow") if one.unknown else Text("✗ unmet", "bold red")
+        rows.add_row(Text("✓ met", "green") if one.met else unmet, one.expression, one.found)
     console().print(rows)
     for text, style in [*product(verdict.problems, ["red"]), *product(verdict.notes, ["yellow"])]:
         console().print(text, style=style)
-    console().print("Passed." if verdict.met else "Failed.", style="bold")
+    for remedy in verdict.remedies:
+        console().print(f"→ {remedy}")
+    unmet_text = "Too little is known to pass it." if verdict.unknown else "Failed."
+    console().print("Passed." if verdict.met else unmet_text, style="bold")
 
 
 def _print_matrix(cells: Sequence[AtomicCell], api: Api) -> None:

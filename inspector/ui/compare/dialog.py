@@ -11,6 +11,7 @@ from PySide6.QtWidgets import QCheckBox, QCompleter, QDialog, QLineEdit, QTabWid
 from inspector.devices.check import check_each, check_many
 from inspector.devices.compare import compare, matching
 from inspector.devices.folder import Lab, read_lab
+from inspector.devices.host_names import fold_hosts
 from inspector.devices.listing import describe_remark
 from inspector.devices.requirements.requirement import Requirement
 from inspector.devices.resolve import resolve_device
@@ -85,6 +86,8 @@ class CompareDialog(QDialog):
         self.setLayout(
             column(self.banner, (self.tabs, 1), row((self.status, 1), self.name, *actions), margin=12)
         )
+        self.tabs.currentChanged.connect(self._show_status)
+        self.requirements.checked.connect(self._show_status)
         QShortcut(QKeySequence.StandardKey.Find, self, self.search.setFocus)
         self._adding.start(lambda _: catalogue.names(), self._offer)
         self._compare()
@@ -116,13 +119,20 @@ class CompareDialog(QDialog):
 
     def report(self) -> Comparison:
         """What is shown on both tabs."""
-        return replace(self.comparison, rows=self.table.lines, machines=self.requirements.verdicts)
+        page = self.requirements
+        report = replace(self.comparison, rows=self.table.lines, machines=page.verdicts)
+        return (
+            replace(report, title=page.title.text(), description=page.description)
+            if page.verdicts
+            else report
+        )
 
     def _compare(self) -> None:
         devices, snapshots, failures = list(self._devices), list(self._snapshots), dict(self._failures)
         self.status.setText("Comparing…")
         self.banner.hide()
         self._comparing.start(lambda _: compare(devices, snapshots, failures), self._compared, self._refused)
+        self.requirements.noun = "device" if devices else "machine"
         self.requirements.recheck()
 
     def _compared(self, comparison: Comparison) -> None:
@@ -135,7 +145,7 @@ class CompareDialog(QDialog):
                 remark.machine
             )
         lines = [
-            describe_remark(MachineProblem(", ".join(names)[:300], *cause)) for cause, names in alike.items()
+            describe_remark(MachineProblem(fold_hosts(names)[:300], *cause)) for cause, names in alike.items()
         ]
         if len(lines) > _BANNER_LINES:
             lines[_BANNER_LINES:] = [f"And {len(lines) - _BANNER_LINES:,} more. Export has them all."]
@@ -150,12 +160,22 @@ class CompareDialog(QDialog):
             lines, self.search.text(), only_differences=several and self.only_differences.isChecked()
         )
         self.table.show_lines(columns, shown)
-        differing = counted(sum(line.differs for line in lines), "difference")
-        self.status.setText(
-            f"{len(columns):,} devices, {differing}, {counted(len(shown), 'row')} shown"
-            if several
-            else "Add a card by name, or a folder of snapshots, to compare."
-        )
+        self._show_status()
+
+    def _show_status(self) -> None:
+        """Counts what the current tab shows."""
+        columns, page = self.comparison.devices, self.requirements
+        if self.tabs.currentWidget() is page:
+            rows = counted(len(page.table.rows), "group")
+            self.status.setText(
+                f"{counted(len(page.verdicts), page.noun)} in {rows}" if page.verdicts else ""
+            )
+        elif len(columns) > 1:
+            differing = counted(sum(line.differs for line in self.comparison.rows), "difference")
+            shown = counted(len(self.table.lines), "row")
+            self.status.setText(f"{len(columns):,} devices, {differing}, {shown} shown")
+        else:
+            self.status.setText("Add a card by name, or a folder of snapshots, to compare.")
 
     def _judge(self, requirements: Sequence[Requirement], token: CancelToken) -> list[MachineVerdict]:
         named = (

@@ -1,19 +1,21 @@
-"""Requirements, typed or from a file, and one row for each machine or device."""
+"""Requirements, typed or from a file, and one row for each group of machines that are alike."""
 
+import textwrap
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+from PySide6.QtCore import Signal
 from PySide6.QtGui import QKeySequence, QShortcut
-from PySide6.QtWidgets import QPlainTextEdit, QWidget
+from PySide6.QtWidgets import QLineEdit, QPlainTextEdit, QWidget
 
 from inspector.devices.requirements.expressions import parse_requirement
-from inspector.devices.requirements.files import read_requirements, to_toml
+from inspector.devices.requirements.files import RequirementsFile, read_requirements, to_toml
 from inspector.devices.requirements.requirement import Requirement
 from inspector.files.output import REQUIREMENTS, write_output
 from inspector.model.check import MachineVerdict
 from inspector.model.errors import InspectorError
 from inspector.model.progress import CancelToken
-from inspector.report.sheets import SheetCell, machines_sheet
+from inspector.report.sheets import SheetCell, grouped, groups_sheet, tally_of
 from inspector.ui import theme
 from inspector.ui.tasks import Task
 from inspector.ui.widgets import Banner, Cell, Row, Table, button, column, row
@@ -24,27 +26,40 @@ Judge = Callable[[Sequence[Requirement], CancelToken], list[MachineVerdict]]
 
 _EXAMPLES = (
     "One requirement on each line, such as  cc>=7.0  shared_per_block>=48KiB  cl_khr_fp64  type==gpu  "
-    "driver>=535  devices>=2  atomicAdd(double)"
+    "driver>=535  devices>=2  atomicAdd(double)  nvcc>=12  host_compiler"
 )
 _FILTER = "Requirements (*.toml);;All files (*)"
-_SETTING = "requirements"
-_TONES: dict[str, theme.Tone] = {"good": "success", "bad": "error"}
+_SETTING, _TITLE_SETTING = "requirements", "requirements_title"
+_TONES: dict[str, theme.Tone] = {"good": "success", "bad": "error", "surprise": "warning"}
+#: Longer text goes on to another line, so that no column is cut off. These are in characters.
+_NARROW_CELL, _WIDE_CELL, _WHOLE_ROW = 32, 64, 130
+#: Machine, Count, Result and Device.
+_LEADING_COLUMNS = 4
 
 
 class RequirementsPage(QWidget):
+    checked = Signal()
+
     def __init__(self, workbench: Workbench, judge: Judge) -> None:
         super().__init__()
         self._settings, self._judge = workbench.settings, judge
         self.verdicts: list[MachineVerdict] = []
         self._checking, self._filing = Task(self), Task(self)
+        #: What the verdicts are counted as.
+        self.noun = "machine"
+        self.description = ""
+        self.title = QLineEdit(self._settings.get(_TITLE_SETTING, ""))
+        self.title.setAccessibleName("Title")
+        self.title.setPlaceholderText("A title for the report, such as the course's name")
         self.editor = QPlainTextEdit(self._settings.get(_SETTING, ""))
         self.editor.setAccessibleName("Requirements, one on each line")
         self.editor.setPlaceholderText(_EXAMPLES)
         self.editor.setFont(theme.monospace_font())
         self.editor.setTabChangesFocus(True)
-        self.editor.setFixedHeight(self.editor.fontMetrics().height() * 6 + 12)
+        self.editor.setFixedHeight(self.editor.fontMetrics().lineSpacing() * 6 + 18)
         self.banner = Banner()
         self.table = Table("Results", sortable=True, empty="Write some requirements above, and choose Check.")
+        self.table.setUniformRowHeights(False)
         self.check_button = button("&Check", self.check, icon="check", primary=True, tip="Ctrl+Enter")
         opening = button("&Open…", lambda: choose_to_open(self, self._settings, "Open", _FILTER, self.open))
         saving = button(
@@ -52,14 +67,14 @@ class RequirementsPage(QWidget):
             lambda: choose_to_save(self, self._settings, "Save", "requirements.toml", _FILTER, self.save),
         )
         buttons = column(self.check_button, opening, saving, None, spacing=4)
-        self.setLayout(
-            column(row((self.editor, 1), buttons), self.banner, (self.table, 1), margin=(0, 8, 0, 0))
-        )
+        fields = row((column(self.title, self.editor, spacing=4), 1), buttons)
+        self.setLayout(column(fields, self.banner, (self.table, 1), margin=(0, 8, 0, 0)))
         QShortcut(QKeySequence("Ctrl+Return"), self, self.check)
 
     def check(self) -> None:
         lines = self._lines()
         self._settings.set(_SETTING, self.editor.toPlainText())
+        self._settings.set(_TITLE_SETTING, self.title.text())
         self.banner.show_message("Checking…")
         self._checking.start(
             lambda token: self._judge([parse_requirement(line) for line in lines], token),
@@ -72,14 +87,16 @@ class RequirementsPage(QWidget):
             self.check()
 
     def open(self, path: Path) -> None:
-        def opened(requirements: list[Requirement]) -> None:
-            self.editor.setPlainText("\n".join(one.expression for one in requirements))
+        def opened(file: RequirementsFile) -> None:
+            self.editor.setPlainText("\n".join(one.expression for one in file.requirements))
+            self.title.setText(file.title)
+            self.description = file.description
             self.check()
 
         self._filing.start(lambda _: read_requirements(path), opened, self._refused)
 
     def save(self, path: Path) -> None:
-        text = to_toml(self._lines())
+        text = to_toml(self._lines(), self.title.text(), self.description)
         self._filing.start(
             lambda _: write_output(path, text.encode(), REQUIREMENTS),
             lambda _: self.banner.show_message(
@@ -97,21 +114,41 @@ class RequirementsPage(QWidget):
         if not verdicts:
             self._refused(InspectorError("There is nothing to check: add a device or a folder."))
             return
-        sheet = machines_sheet(verdicts)
-        self.table.set_headers(sheet.headers)
-        self.table.set_rows([Row([*map(_cell, entries)]) for entries in sheet.rows], fit=True)
-        passed = sum(verdict.met for verdict in verdicts)
-        self.banner.show_message(
-            f"{passed:,} of {len(verdicts):,} passed.", "success" if passed == len(verdicts) else "warning"
-        )
+        sheet = groups_sheet(verdicts)
+        self.table.set_headers([*sheet.headers[:_LEADING_COLUMNS], "Requirements"])
+        groups = zip(sheet.rows, grouped(verdicts), strict=True)
+        self.table.set_rows([_row(entries, group.verdict) for entries, group in groups], fit=True)
+        is_met = all(verdict.met for verdict in verdicts)
+        self.banner.show_message(tally_of(verdicts, self.noun), "success" if is_met else "warning")
+        self.checked.emit()
 
     def _refused(self, error: InspectorError) -> None:
         self.verdicts = []
         self.table.set_rows([])
         self.banner.show_message(str(error), "error")
+        self.checked.emit()
 
 
-def _cell(entry: SheetCell) -> Cell | str:
-    if entry.tone or len(entry.text) > 40:
-        return Cell(entry.text, tone=_TONES.get(entry.tone), tip=entry.text if len(entry.text) > 40 else "")
-    return entry.text
+def _row(entries: list[SheetCell], verdict: MachineVerdict) -> Row:
+    """A column for each requirement would not fit, so one cell lists those that are not met."""
+    machine, count, result, device = entries[:_LEADING_COLUMNS]
+    lines = [
+        (outcome.met, f"{entry.text[0]} {outcome.expression}: {outcome.found}")
+        for outcome, entry in zip(verdict.requirements, entries[_LEADING_COLUMNS:], strict=False)
+    ]
+    # Where there is no device to judge, the rows below say why, once for all the requirements.
+    is_judged = verdict.device or not verdict.problems
+    unmet = [textwrap.fill(line, _WIDE_CELL) for met, line in lines if not met and is_judged]
+    met = f"{sum(met for met, _ in lines):,} of {len(lines):,} met"
+    cells = [
+        Cell(textwrap.fill(machine.text, _NARROW_CELL), tip=machine.tip[:2000], bold=True),
+        Cell(count.text, number=int(count.text.replace(",", ""))),
+        Cell(result.text, tone=_TONES[result.tone], bold=True),
+        Cell(textwrap.fill(device.text, _NARROW_CELL)),
+        Cell("\n".join([*unmet, met]), tip="\n".join(line for _, line in lines[:50])),
+    ]
+    causes = [
+        Cell(textwrap.fill(text, _WHOLE_ROW), tone="muted") for text in verdict.problems + verdict.notes
+    ]
+    remedies = [Cell(textwrap.fill(f"→ {text}", _WHOLE_ROW)) for text in verdict.remedies]
+    return Row(cells, children=[Row([cell]) for cell in causes + remedies])

@@ -12,6 +12,7 @@ from inspector.model.device import Snapshot
 from inspector.model.errors import InspectorError
 from inspector.model.survey import DoctorCheck, DoctorReport
 from inspector.ui import theme
+from inspector.ui.compare.exporting import export_report
 from inspector.ui.tasks import Task
 from inspector.ui.widgets import CardFrame, ElidedLabel, EmptyState, Label, button, column, row
 from inspector.ui.widgets.messages import Glyph
@@ -30,12 +31,13 @@ class DoctorPanel(QWidget):
         self._task = Task(self)
         self._heading = ElidedLabel(role="heading")
         self._copy_button = button("Copy", self._copy, icon="copy")
+        self.export_button = button("&Export…", self._export, icon="export")
         self._scroll = QScrollArea()
         self._scroll.setAccessibleName("Findings")
         self._scroll.setWidgetResizable(True)
         self._scroll.setFrameShape(QFrame.Shape.NoFrame)
         again = button("Check &Again", lambda: workbench.refresh(self._host), icon="refresh")
-        tools = row((self._heading, 1), self._copy_button, again)
+        tools = row((self._heading, 1), self._copy_button, self.export_button, again)
         self.setLayout(column(tools, (self._scroll, 1), margin=(12, 8, 12, 12)))
         workbench.devices_changed.connect(self._examine)
         workbench.device_changed.connect(self._examine)
@@ -72,7 +74,12 @@ class DoctorPanel(QWidget):
     def _put(self, report: DoctorReport | None, page: QWidget) -> None:
         self.report = report
         self._copy_button.setEnabled(report is not None)
+        self.export_button.setEnabled(report is not None)
         self._scroll.setWidget(page)
+
+    def _export(self) -> None:
+        if self.report:
+            export_report(self, self._workbench, "doctor.html", self.report)
 
     def _copy(self) -> None:
         checks = self.report.checks if self.report else []

@@ -36,7 +36,7 @@ class DeviceActions(QObject):
         adding = sidebar.add.menu()
         adding.addAction(theme.icon("server"), "Add &Machine…", self.add_machine)
         adding.addAction(theme.icon("open"), "&Import a Snapshot or Dump…", opener.choose_files)
-        adding.addAction(theme.icon("paste"), "&Paste clinfo or deviceQuery Output", opener.paste)
+        adding.addAction(theme.icon("paste"), "&Paste clinfo, deviceQuery or nvidia-smi Output", opener.paste)
         sidebar.compare.clicked.connect(self.compare)
         sidebar.refresh.clicked.connect(self.refresh)
         sidebar.remove_requested.connect(self.remove)
@@ -71,9 +71,10 @@ class DeviceActions(QObject):
 
         def save(path: Path) -> None:
             def write(token: CancelToken) -> None:
-                from inspector.devices.listing import probe_all
+                from inspector.devices.listing import probe_all, with_tools
 
                 whole = probe_all(snapshot, host.machine, token, nvidia=False)
+                whole = whole if chosen else with_tools(whole, host.machine, token)
                 write_output(path, to_json(whole).encode(), document_kind("devices"))
 
             self._opener.later(write, lambda _: self._workbench.notify(f"Saved {path}."))
@@ -101,7 +102,7 @@ class DeviceActions(QObject):
     def _show_fleet(self, fleet: "Fleet") -> None:
         self._opener.compare(fleet.snapshots, fleet.silent)
         if fleet.silent:
-            from inspector.devices.fleet import fold_hosts
+            from inspector.devices.host_names import fold_hosts
 
             reasons = [f"{host}: {reason}." for host, reason in fleet.silent.items()][:_MOST_SILENT_NAMED]
             self._opener.refused.emit(

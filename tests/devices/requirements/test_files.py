@@ -9,8 +9,8 @@ from inspector.model.errors import InspectorError
 from tests.devices.lab import REQUIREMENTS
 
 
-def expressions(requirements):
-    return [one.expression for one in requirements]
+def expressions(file):
+    return [one.expression for one in file.requirements]
 
 
 @pytest.mark.parametrize(
@@ -98,4 +98,4 @@ def test_any_text_gives_requirements_or_a_refusal(text):
     ],
 )
 def test_titles_and_tables_around_the_list_change_nothing(text):
-    assert [one.expression for one in parse_requirements(text, "course.toml")] == ["fp64"]
+    assert [one.expression for one in parse_requirements(text, "course.toml").requirements] == ["fp64"]
