@@ -17,8 +17,8 @@ _INTRODUCTION = """\
 These mistakes compile cleanly. The editor, `inspector build` and `inspector explain` look for them in CUDA
 and OpenCL, through macros, helpers, methods, lambdas and your own headers, in the `#if` branches that the
 selected device compiles. The page uses CUDA's words: a thread is a work-item, a block a work-group, and
-shared memory local memory. [How the checks work](static-analysis.md) has the method, the speed and the rate of false
-alarms.
+shared memory local memory. [Static analysis](static-analysis.md) has the method, and the known misses and
+false alarms.
 """
 
 _REFERENCE = f"""\
