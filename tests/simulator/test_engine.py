@@ -78,6 +78,18 @@ def test_a_waiting_lane_keeps_its_values_while_others_set_predicates(schedule):
     assert run_cases(kernel, [case], schedule=schedule)["k"].outputs == b"\7\0\0\0"
 
 
+def test_a_lane_that_counts_its_tries_lets_two_others_meet():
+    body = """.reg .pred %p; ld.param.u64 %rd1, [p]; mov.u32 %r1, %tid.x; mov.u32 %r3, 0;
+        setp.eq.u32 %p, %r1, 0; @%p bra wait; setp.eq.u32 %p, %r1, 1; @%p bra second;
+        bar.warp.sync 6; bra end;
+        second: bar.warp.sync 6; atom.global.exch.b32 %r2, [%rd1], -1; bra end;
+        wait: atom.global.or.b32 %r2, [%rd1], 0; add.u32 %r3, %r3, 1; setp.lt.u32 %p, %r2, %r3; @%p bra wait;
+        end:"""
+    case = cases.Case("k", "k", 1, 3, [bytearray(4)])
+    ran = run_cases(kernel_of(body), [case], instruction_limit=100_000)["k"]
+    assert ran.execution.result.ending == END.FINISHED
+
+
 @pytest.mark.parametrize(
     ("body", "problem"),
     [

@@ -102,6 +102,8 @@ static Step loop_again(Launch *launch, Warp *warp, Path *path, const Operation *
         warp->paths[0] = polling;
         if (warp->rounds_in_loop >= ROUNDS_BEFORE_LEAVING_JOIN || round % ROUNDS_BETWEEN_LOOKS == 0)
             abandon_join(launch, warp);
+        /* Lanes that came to their meeting one by one may hold what this loop waits for. */
+        run_waiting_collectives(launch, warp, false);
     }
     return GIVE_WAY;
 }
