@@ -13,9 +13,11 @@ from collections.abc import Callable
 from itertools import count, cycle
 from pathlib import Path
 
-from inspector.checks.run import check_source
-from inspector.frontend.parse import Parsed
-from inspector.frontend.walk import descendants
+from inspector.checks.analysis import Analysis
+from inspector.frontend.nodes import descendants
+from inspector.frontend.target import Target
+from inspector.frontend.tree import Tree
+from inspector.frontend.unit import TranslationUnit
 from inspector.hardware import catalogue
 from inspector.model.source import Source
 
@@ -90,10 +92,11 @@ def main() -> None:
     device = catalogue.find("sm_61")
 
     def check(text: str) -> object:
-        return check_source(Source(name="all.cu", text=text, api="cuda"), device)
+        source = Source(name="all.cu", text=text, api="cuda")
+        return Analysis(TranslationUnit(source, Target("cuda", device))).findings()
 
     def parse_and_walk(text: str) -> object:
-        return list(descendants(Parsed(text, "cuda").root))
+        return list(descendants(Tree.of_text(text).root))
 
     print(f"{'text':14}{'lines':>7}{'checks, ms':>12}{'per 500 lines':>15}{'× parse and walk':>18}")
     for make in (programs, many_kernels, one_kernel, branches, early_exits):

@@ -13,9 +13,9 @@ import subprocess
 import tempfile
 from pathlib import Path
 
+from inspector.api.build import build
 from inspector.binaries import ptxas_log
 from inspector.binaries.demangle import demangle
-from inspector.building.build import build
 from inspector.devices.resolve import resolve_device
 from inspector.frontend.sources import load_source
 from inspector.model.build import BuildSettings, Kernel

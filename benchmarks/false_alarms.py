@@ -11,8 +11,10 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from inspector.checks.run import check_source
+from inspector.checks.analysis import Analysis
 from inspector.frontend.sources import load_source
+from inspector.frontend.target import Target
+from inspector.frontend.unit import TranslationUnit
 from inspector.hardware import catalogue
 from inspector.model.launch import LaunchShape
 from inspector.model.source import Source
@@ -71,7 +73,7 @@ def main() -> None:
         for source, options in corpus:
             device = catalogue.find(arguments.device) if source.api == "cuda" else None
             shape = launch_of(options) if arguments.launch else LaunchShape()
-            findings = check_source(source, device, shape=shape, options=options)
+            findings = Analysis(TranslationUnit(source, Target(source.api, device, options))).findings(shape)
             files += 1
             warned += any(finding.severity != "note" for finding in findings)
             unread += any(finding.code == "not-checked" for finding in findings)

@@ -12,9 +12,9 @@ from msgspec.structs import replace
 
 from inspector.api.project import Project
 from inspector.binaries.cubin import read_cubin
-from inspector.building.build import with_verdicts
 from inspector.devices.resolve import resolve_device
 from inspector.files.text import read_bytes
+from inspector.fit.verdict import with_verdicts
 from inspector.frontend.sources import load_source
 from inspector.model.build import Build, BuildSettings
 from inspector.model.device import Api, Device
@@ -34,7 +34,7 @@ Builder = Callable[[Source, Device, Machine, BuildSettings, CancelToken | None],
 Chooser = Callable[[Api, tuple[str, ...]], list[Device]]
 
 
-class Item(NamedTuple):
+class PlannedBuild(NamedTuple):
     source: Source
     device: Device
     settings: BuildSettings
@@ -57,39 +57,39 @@ def can_build(api: Api, device: Device) -> bool:
 
 def own_programs(project: Project, machine: Machine, token: CancelToken | None = None) -> list[str]:
     """The compilers and options of a project that are used only if it is trusted."""
-    compilers = dict.fromkeys(unit.nvcc for unit in project.units if unit.nvcc)
+    compilers = dict.fromkeys(command.nvcc for command in project.commands if command.nvcc)
     own = [nvcc for nvcc in compilers if not _is_installed(nvcc, machine, token)]
-    return [*own, *dict.fromkeys(option for unit in project.units for option in unit.withheld)]
+    return [*own, *dict.fromkeys(option for command in project.commands for option in command.withheld)]
 
 
 def _is_installed(nvcc: str, machine: Machine, token: CancelToken | None) -> bool:
     return any(found.is_installed for found in machine.ask(COMPILERS, FindNvcc(program=nvcc), token=token))
 
 
-def project_items(
+def project_builds(
     project: Project, choose: Chooser, settings: BuildSettings, withheld: Collection[str] = ()
-) -> Iterator[Item | Build]:
+) -> Iterator[PlannedBuild | Build]:
     """A file that cannot be read comes as a failed build, so that it does not stop the others.
 
     `withheld` is what `own_programs` gave, unless the project is trusted.
     """
-    for unit in project.units:
-        left_out = [each for each in (unit.nvcc, *unit.withheld) if each in withheld]
-        options = [*(unit.harmless_options if left_out else unit.options), *settings.options]
+    for command in project.commands:
+        left_out = [each for each in (command.nvcc, *command.withheld) if each in withheld]
+        options = [*(command.harmless_options if left_out else command.options), *settings.options]
         try:
-            if unit.problem:
-                raise InspectorError(unit.problem)
-            source = load_source(unit.path, options)
-            devices = choose(source.api, unit.architectures)
+            if command.problem:
+                raise InspectorError(command.problem)
+            source = load_source(command.path, options)
+            devices = choose(source.api, command.architectures)
         except InspectorError as error:
-            yield failed(unit.path, "", error)
+            yield failed(command.path, "", error)
         else:
             compiler = settings.compiler if source.api == "cuda" else None
-            nvcc = "" if unit.nvcc in left_out else unit.nvcc
+            nvcc = "" if command.nvcc in left_out else command.nvcc
             own = replace(
-                settings, options=options, nvcc=nvcc, compiler=compiler, built_by_nvcc=bool(unit.nvcc)
+                settings, options=options, nvcc=nvcc, compiler=compiler, built_by_nvcc=bool(command.nvcc)
             )
-            yield from (Item(source, device, own) for device in devices)
+            yield from (PlannedBuild(source, device, own) for device in devices)
 
 
 def failed(file: str, device: str, error: InspectorError) -> Build:
@@ -99,7 +99,7 @@ def failed(file: str, device: str, error: InspectorError) -> Build:
 
 
 def build_all(
-    planned: Sequence[Item | Build],
+    planned: Sequence[PlannedBuild | Build],
     builder: Builder,
     machine: Machine,
     token: CancelToken,
@@ -113,7 +113,7 @@ def build_all(
         # The first channel is warm already. A project leaves it to the editor.
         channels.put(f"batch-{index}" if index or keep_going else BUILD_CHANNEL)
 
-    def run(item: Item | Build) -> Build:
+    def run(item: PlannedBuild | Build) -> Build:
         if isinstance(item, Build):
             return item
         channel = channels.get()
@@ -132,7 +132,7 @@ def build_all(
     pool = ThreadPoolExecutor(count)
     try:
         for done, (item, future) in enumerate([(item, pool.submit(run, item)) for item in planned]):
-            if len(planned) > 1 and isinstance(item, Item):
+            if len(planned) > 1 and isinstance(item, PlannedBuild):
                 token.report(
                     f"Building {Path(item.source.name).name} for {item.device.id}", done, len(planned)
                 )

@@ -9,10 +9,10 @@ from itertools import accumulate
 
 from msgspec.structs import replace
 
-from inspector.api.batch import Item
+from inspector.api.batch import PlannedBuild
 from inspector.api.inspection import inspect
-from inspector.building.diagnostics import LEFT_OUT
-from inspector.frontend.parse import Lines
+from inspector.frontend.lexical import Lines
+from inspector.frontend.rewriting import as_replacement, patched, with_text
 from inspector.model.build import Build, BuildSettings
 from inspector.model.device import Device
 from inspector.model.finding import Edit, Finding
@@ -24,19 +24,6 @@ from inspector.worker.machine import Machine
 MOST_ROUNDS = 50
 #: Only fixes that are refused cost more than one rebuild a round.
 MOST_REBUILDS = 120
-
-
-def patched(text: str, edits: Sequence[Edit]) -> str | None:
-    """None where two edits overlap. Insertions at one place keep their order."""
-    lines = Lines(text)
-    spans = [(lines.offset(e.line, e.column), lines.offset(e.end_line, e.end_column), e.text) for e in edits]
-    parts, copied = [], 0
-    for start, end, replacement in sorted(spans, key=lambda span: span[:2]):
-        if start < copied:
-            return None
-        parts += [text[copied:start], replacement]
-        copied = end
-    return "".join(parts) + text[copied:]
 
 
 def text_of(source: Source, file: str) -> str:
@@ -63,15 +50,22 @@ def verified_fix(
     token: CancelToken | None = None,
 ) -> str | None:
     """The new text of the finding's file, which may be a header, or None if a rebuild does not confirm it."""
-    if not finding.edits:
+    old = text_of(source, finding.file)
+    new = patched(old, finding.edits) if _edits_only(finding, finding.file) else None
+    if new is None or new == old:
         return None
     before = inspect(source, device, machine, settings, token)
-    outcome = _attempt(source, before, finding, device, machine, settings, token)
-    return text_of(outcome[0], finding.file) if outcome else None
+    after = inspect(with_text(source, finding.file, new), device, machine, settings, token)
+    return new if _confirms(before, after, [finding], old, new) else None
+
+
+def _edits_only(finding: Finding, file: str) -> bool:
+    """Whether a finding has edits, and all of them are in one file."""
+    return {edit.file or finding.file for edit in finding.edits} == {file}
 
 
 def fix_all(
-    items: Sequence[Item], machine: Machine, token: CancelToken | None = None
+    items: Sequence[PlannedBuild], machine: Machine, token: CancelToken | None = None
 ) -> tuple[str, list[Finding]]:
     """The text with every confirmed fix, and the findings that were fixed. Headers are left alone.
 
@@ -88,7 +82,7 @@ def fix_all(
 class _Fixer:
     """Tries all the fixes that do not overlap in one rebuild, and halves a batch that is not confirmed."""
 
-    def __init__(self, items: Sequence[Item], machine: Machine, token: CancelToken | None) -> None:
+    def __init__(self, items: Sequence[PlannedBuild], machine: Machine, token: CancelToken | None) -> None:
         self._items, self._machine, self._token = items, machine, token
         self.text = items[0].source.text
         self.fixed: list[Finding] = []
@@ -107,7 +101,9 @@ class _Fixer:
         waiting = [
             finding
             for finding in before.findings
-            if finding.edits and finding.file == before.file and finding.severity != "note"
+            if _edits_only(finding, before.file)
+            and finding.file == before.file
+            and finding.severity != "note"
             if key(finding) not in self._refused
         ]
         accepted: list[Finding] = []
@@ -138,7 +134,7 @@ class _Fixer:
         others = (pair for i, pair in enumerate(zip(self._builds, builds, strict=True)) if i != index)
         return (new, builds) if helps and not any(_is_worse(*pair) for pair in others) else None
 
-    def _build(self, item: Item, text: str) -> Build:
+    def _build(self, item: PlannedBuild, text: str) -> Build:
         return inspect(
             replace(item.source, text=text), item.device, self._machine, item.settings, self._token
         )
@@ -171,27 +167,6 @@ def _split(batch: list[Finding]) -> list[list[Finding]]:
     if len(codes) > 1:
         return [[finding for finding in batch if finding.code == code] for code in codes]
     return [batch[: len(batch) // 2], batch[len(batch) // 2 :]]
-
-
-def _attempt(
-    source: Source,
-    before: Build,
-    finding: Finding,
-    device: Device,
-    machine: Machine,
-    settings: BuildSettings,
-    token: CancelToken | None,
-) -> tuple[Source, Build] | None:
-    old = text_of(source, finding.file)
-    new = patched(old, finding.edits)
-    if new is None or new == old:
-        return None
-    if finding.file == source.name:
-        source = replace(source, text=new)
-    else:
-        source = replace(source, headers={**source.headers, finding.file: new})
-    after = inspect(source, device, machine, settings, token)
-    return (source, after) if _confirms(before, after, [finding], old, new) else None
 
 
 def _is_worse(before: Build, after: Build) -> bool:
@@ -230,7 +205,7 @@ def _confirms(before: Build, after: Build, findings: Sequence[Finding], old: str
                 return False
     # Where findings were left out for their number, others take the places of those that were fixed.
     fixed = Counter((finding.code, finding.severity) for finding in findings)
-    is_complete = before.ok and all(each.code != LEFT_OUT for each in before.findings)
+    is_complete = before.ok and all(each.code != "left-out" for each in before.findings)
     return not is_complete or all(has[kind] <= had[kind] - count for kind, count in fixed.items())
 
 
@@ -243,12 +218,9 @@ class _Movement:
 
     def __init__(self, text: str, edits: Sequence[Edit]) -> None:
         self._lines = lines = Lines(text)
-        spans = sorted(
-            (lines.offset(e.end_line, e.end_column), lines.offset(e.line, e.column), len(e.text))
-            for e in edits
-        )
-        self._ends = [end for end, _, _ in spans]
-        self._growth = [0, *accumulate(length - (end - start) for end, start, length in spans)]
+        replacements = sorted((as_replacement(edit, lines) for edit in edits), key=lambda each: each[1])
+        self._ends = [end for _, end, _ in replacements]
+        self._growth = [0, *accumulate(len(new) - (end - start) for start, end, new in replacements)]
 
     def moved(self, line: int, column: int) -> int:
         offset = self._lines.offset(line, column)

@@ -2,37 +2,27 @@
 
 import contextlib
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
 
 from msgspec.structs import replace
 
+from inspector.api.build import compile_and_judge
 from inspector.api.launch_bounds import with_launch_bounds_tried
-from inspector.building.build import build
-from inspector.building.diagnostics import diagnostics_in
-from inspector.checks.rules import grid_barrier
-from inspector.checks.run import check_source
+from inspector.building.compilation import Compilation
+from inspector.checks.analysis import Analysis
 from inspector.checks.silence import without_silenced
 from inspector.explain.brackets import with_bracket_error
-from inspector.explain.causes import CODES
-from inspector.explain.code import Code
+from inspector.explain.context import Context
 from inspector.explain.diagnosis import Witness, diagnose
-from inspector.explain.target import Target
-from inspector.frontend.flags import read_flags
 from inspector.frontend.limits import TooComplex
+from inspector.frontend.target import Target
+from inspector.frontend.unit import TranslationUnit
 from inspector.model.build import Build, BuildSettings
+from inspector.model.codes import is_cause, superseding
 from inspector.model.device import Device
-from inspector.model.finding import SEVERITY_ORDER, Finding
+from inspector.model.finding import SEVERITY_ORDER, Finding, in_order
 from inspector.model.progress import CancelToken
 from inspector.model.source import Source
 from inspector.worker.machine import Machine
-
-#: Two voices for one fault: the finding with the second code says it better.
-_SAID_BETTER = {
-    "too-much-shared": "launch-shared",
-    "too-much-constant": "launch-constant",
-    "recursion": "opencl-recursion",
-}
-OWN_VARIABLE = "atomic-on-private"
 
 
 def inspect(
@@ -43,56 +33,62 @@ def inspect(
     token: CancelToken | None = None,
 ) -> Build:
     """Findings come gravest first, and then in the order of the source."""
-    # The preprocessor takes the last definition, so nvcc's reading of `-DA=1,B=2` goes after the option.
-    options = [*settings.options, *read_flags(settings.options, source.api).macros]
-    check = partial(check_source, source, device, shape=settings.shape, options=options)
+    return inspect_with_log(source, device, machine, settings, token).build
+
+
+def inspect_with_log(
+    source: Source, device: Device, machine: Machine, settings: BuildSettings, token: CancelToken | None
+) -> Compilation:
+    """The same build, with what went into it and what the compiler wrote."""
+    unit = TranslationUnit(source, Target(source.api, device, settings.options), token)
+    analysis = Analysis(unit)
     pool = ThreadPoolExecutor(1, "checks")
     try:
-        checking = pool.submit(check)  # while this thread waits for the compiler
-        built = build(source, device, machine, settings, token)
-        built = with_launch_bounds_tried(built, source, device, machine, settings, token)
+        # The rules run while this thread waits for the compiler.
+        checking = pool.submit(analysis.findings, settings.shape, token=token)
+        compilation = compile_and_judge(unit, device, machine, settings)
+        built = with_launch_bounds_tried(compilation.build, unit, machine, settings)
         checked = checking.result()
     finally:
         pool.shutdown(wait=False)
-    if built.kernels and any(finding.code == grid_barrier.RULE.code for finding in checked):
+    if built.kernels and any(finding.code == "grid-barrier" for finding in checked):
         # The kernels' figures say exactly how many blocks the barrier can have.
-        checked = check(kernels=built.kernels)
-    findings = merged(_explained(built, source, Target(source.api, device, options)), checked)
+        checked = analysis.findings(settings.shape, built.kernels, token)
+    checked += analysis.unread(built.kernels) if built.ok else []
+    findings = merged(_explained(replace(compilation, build=built), analysis), checked)
     # A stand-in may have built what the device's own compiler would refuse.
-    refused = built.ok and any(f.severity == "error" and f.code in CODES for f in findings)
-    return replace(
-        built,
-        ok=None if refused else built.ok,
-        findings=in_order(without_silenced(findings, source), source.name),
-    )
+    refused = built.ok and any(f.severity == "error" and is_cause(f.code) for f in findings)
+    findings = in_order(without_silenced(findings, source), source.name)
+    return replace(compilation, build=replace(built, ok=None if refused else built.ok, findings=findings))
 
 
-def _explained(built: Build, source: Source, target: Target) -> list[Finding]:
+def _explained(compilation: Compilation, analysis: Analysis) -> list[Finding]:
+    built, diagnostics = compilation.build, compilation.diagnostics
     witness: Witness = "own"
     if built.ok is None:
         witness = "none"
     elif any(finding.code == "estimate" for finding in built.findings):
         witness = "stand-in"
-    told = any(finding.code == "compiler" for finding in built.findings)
-    under = {
-        (d.line, d.message): "\n".join(d.details) for d in reversed(diagnostics_in(built.log) if told else [])
-    }
-    with contextlib.suppress(TooComplex):  # which the checks report
-        code = Code(source, target)
-        return with_bracket_error(diagnose(code, built.findings, witness, under), code)
+    with contextlib.suppress(TooComplex):  # The checks report it.
+        explained = diagnose(Context(analysis), built.findings, diagnostics, witness)
+        return with_bracket_error(explained, diagnostics, analysis.unit)
     return built.findings
 
 
 def merged(explained: list[Finding], checked: list[Finding]) -> list[Finding]:
-    """What the build and the rules both found is said once."""
+    """What the build and the rules both found is said once: in the compiler's words, with the rule's cure."""
     codes = {finding.code for finding in explained}
-    result = [finding for finding in explained if _SAID_BETTER.get(finding.code) not in codes]
+    result = [finding for finding in explained if codes.isdisjoint(superseding(finding.code, "file"))]
     for finding in checked:
-        twins = [other for other in result if finding.code == OWN_VARIABLE and _is_twin(other, finding)]
+        twins = [
+            told
+            for told in result
+            if finding.code in superseding(told.code, "line") and _is_at(told, finding)
+        ]
         if any(twin.edits for twin in twins):
-            continue  # a stray &, which makes the pointer itself look like the atomic's object
-        result = [other for other in result if other not in twins]
+            continue  # A stray & makes the pointer itself look like the atomic's object.
         if twins:
+            result = [other for other in result if other not in twins]
             severity = min((each.severity for each in (finding, *twins)), key=SEVERITY_ORDER.__getitem__)
             because = f"{finding.message}. {finding.explanation}"
             finding = replace(finding, severity=severity, message=twins[0].message, explanation=because)
@@ -100,12 +96,6 @@ def merged(explained: list[Finding], checked: list[Finding]) -> list[Finding]:
     return result
 
 
-def _is_twin(told: Finding, own_variable: Finding) -> bool:
-    if "atomic on local memory" in told.message:
-        return told.line in (None, own_variable.line)
-    return told.code == "atomic-pointer" and (told.file, told.line) == (own_variable.file, own_variable.line)
-
-
-def in_order(findings: list[Finding], name: str) -> list[Finding]:
-    """A header's errors come before those that they cause in the file that includes it."""
-    return sorted(findings, key=lambda f: (SEVERITY_ORDER[f.severity], f.file == name, f.file, f.line or 0))
+def _is_at(told: Finding, finding: Finding) -> bool:
+    """ptxas gives no line, so what it says may be about any."""
+    return told.line is None or (told.file, told.line) == (finding.file, finding.line)

@@ -1,45 +1,37 @@
 """Tries the cure for a launch that registers stop, so that the advice can say what it costs."""
 
-import re
-
 from msgspec.structs import replace
 
-from inspector.binaries.demangle import base_name
-from inspector.building.build import build
+from inspector.api.build import build
+from inspector.fit.obstacles import obstacles
+from inspector.fit.proposal import ProposedLaunch
+from inspector.frontend.rewriting import patched
+from inspector.frontend.unit import TranslationUnit
 from inspector.model.build import Build, BuildSettings, Kernel
 from inspector.model.device import Device
 from inspector.model.finding import Edit, Finding
-from inspector.model.progress import CancelToken
-from inspector.model.source import Source
 from inspector.worker.machine import Machine
 
 
 def with_launch_bounds_tried(
-    built: Build,
-    source: Source,
-    device: Device,
-    machine: Machine,
-    settings: BuildSettings,
-    token: CancelToken | None = None,
+    built: Build, unit: TranslationUnit, machine: Machine, settings: BuildSettings
 ) -> Build:
     """Gives each such finding an edit that adds `__launch_bounds__`. It costs one build, and only then."""
-    stopped = [
-        k for k in built.kernels if k.launch and "registers" in k.launch.limited_by and k.launch.fits is False
-    ]
-    edits = {kernel.name: edit for kernel in stopped if (edit := _bounds_edit(kernel, source))}
-    if not edits:
+    source, device = unit.source, unit.target.device
+    assert device
+    stopped = [kernel for kernel in built.kernels if _has_too_many_registers(kernel, device)]
+    edits = {kernel.name: edit for kernel in stopped if (edit := _bounds_edit(kernel, unit))}
+    # The instances of a template share one definition.
+    text = patched(source.text, list({(edit.line, edit.column): edit for edit in edits.values()}.values()))
+    if not (edits and text):
         return built
-    lines = source.text.split("\n")
-    for edit in {edit.line: edit for edit in edits.values()}.values():
-        line = lines[edit.line - 1]
-        lines[edit.line - 1] = line[: edit.column - 1] + edit.text + line[edit.column - 1 :]
-    rebuilt = build(replace(source, text="\n".join(lines)), device, machine, settings, token)
-    cured = {
-        k.name: k for k in rebuilt.kernels if k.name in edits and k.launch and "registers" not in _stops(k)
-    }
+    rebuilt = build(replace(source, text=text), device, machine, settings, unit.token)
+    cured = {k.name: k for k in rebuilt.kernels if k.name in edits and not _has_too_many_registers(k, device)}
+
+    # The verdict gives one such finding for each of these kernels, in the kernels' order.
+    about = iter(stopped)
 
     def improved(finding: Finding) -> Finding:
-        about = (kernel for kernel in stopped if finding.message.startswith(f"{kernel.name} cannot"))
         kernel = next(about, None) if finding.code == "launch-registers" else None
         if kernel is None or kernel.name not in cured:
             return finding
@@ -54,25 +46,18 @@ def with_launch_bounds_tried(
     return replace(built, findings=[improved(finding) for finding in built.findings])
 
 
-def _stops(kernel: Kernel) -> list[str]:
-    return kernel.launch.limited_by if kernel.launch and not kernel.launch.fits else []
+def _has_too_many_registers(kernel: Kernel, device: Device) -> bool:
+    found = obstacles(ProposedLaunch(kernel, device, kernel.launch.shape)) if kernel.launch else []
+    return any(obstacle.resource == "registers" for obstacle in found)
 
 
-def _bounds_edit(kernel: Kernel, source: Source) -> Edit | None:
+def _bounds_edit(kernel: Kernel, unit: TranslationUnit) -> Edit | None:
     """Before the kernel's name, unless a macro hides that or it has bounds already."""
     threads = kernel.launch and kernel.launch.shape.threads
-    if (
-        source.api != "cuda"
-        or kernel.file
-        or kernel.launch_bounds
-        or kernel.estimated
-        or not (kernel.line and threads)
-    ):
+    if not (unit.target.is_cuda and threads) or kernel.file or kernel.launch_bounds or kernel.estimated:
         return None
-    line = "".join(source.text.split("\n")[kernel.line - 1 : kernel.line])
-    name = re.search(rf"(?<![\w:])(?:\w+::)*{re.escape(base_name(kernel.name))}\s*(?:[(<]|$)", line)
-    if name is None:
+    instance = unit.instance_of(kernel)
+    if instance is None or instance.function.name_syntax.origin.inside_macro:
         return None
-    return Edit(
-        kernel.line, name.start() + 1, kernel.line, name.start() + 1, f"__launch_bounds__({threads}) "
-    )
+    name = instance.function.name_syntax.span
+    return Edit(name.line, name.column, name.line, name.column, f"__launch_bounds__({threads}) ", name.file)

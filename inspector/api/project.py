@@ -22,7 +22,7 @@ _CLANG_SHARES = ("define-macro", "undefine-macro", "include-path", "system-inclu
 _RESPONSE = re.compile(r"(?:@|(?:--options-file|-optf)(?:=|$))(.*)")
 
 
-class Unit(Struct, frozen=True):
+class CompileCommand(Struct, frozen=True):
     """One file, with one set of options."""
 
     path: str
@@ -42,7 +42,7 @@ class Project(Struct, frozen=True):
     folder: Path
     #: None where there is none, and the folder's kernel files are built with no options.
     database: Path | None
-    units: list[Unit]
+    commands: list[CompileCommand]
 
 
 class _Entry(Struct):
@@ -59,17 +59,17 @@ def read_project(path: Path) -> Project:
     folder = path if path.is_dir() else path.parent
     database = _find_database(path) if path.is_dir() else path
     if database:
-        units = list(dict.fromkeys(_units(database, folder)))
-        if not units:
+        commands = list(dict.fromkeys(_commands(database, folder)))
+        if not commands:
             raise InspectorError(f"{database} has no command that compiles CUDA.")
-    elif not (units := [Unit(str(file)) for file in _kernel_files(folder)]):
+    elif not (commands := [CompileCommand(str(file)) for file in _kernel_files(folder)]):
         raise InspectorError(
             f"{path} has no {DATABASE}, and no .cu or .cl file. "
             "CMake writes the database with -DCMAKE_EXPORT_COMPILE_COMMANDS=ON."
         )
-    if len(units) > MAX_FILES:
+    if len(commands) > MAX_FILES:
         raise InspectorError(f"{path} has more than the limit of {MAX_FILES:,} files to build.")
-    return Project(folder, database, units)
+    return Project(folder, database, commands)
 
 
 def _find_database(folder: Path) -> Path | None:
@@ -94,7 +94,7 @@ def _kernel_files(folder: Path) -> list[Path]:
     return sorted(found)
 
 
-def _units(database: Path, folder: Path) -> Iterator[Unit]:
+def _commands(database: Path, folder: Path) -> Iterator[CompileCommand]:
     try:
         entries = msgspec.json.decode(read_text(database, MAX_DATABASE_BYTES), type=list[_Entry])
     except (msgspec.DecodeError, RecursionError) as error:
@@ -107,12 +107,12 @@ def _units(database: Path, folder: Path) -> Iterator[Unit]:
         says_cuda = re.search(r"-x[ =]?cu(?:da)?\b", entry.command or " ".join(entry.arguments))
         if says_cuda or path.lower().endswith(".cu"):
             try:
-                yield _unit(path, directory, entry)
+                yield _command(path, directory, entry)
             except InspectorError as error:
-                yield Unit(path, problem=str(error))
+                yield CompileCommand(path, problem=str(error))
 
 
-def _unit(path: str, directory: Path, entry: _Entry) -> Unit:
+def _command(path: str, directory: Path, entry: _Entry) -> CompileCommand:
     words = entry.arguments or split_command(entry.command)
     if not words:
         raise InspectorError(f'Its entry in {DATABASE} has neither a "command" nor "arguments".')
@@ -131,7 +131,7 @@ def _unit(path: str, directory: Path, entry: _Entry) -> Unit:
         nvcc = words[start] if is_on_the_path else str((directory / words[start]).absolute())
         architectures = flags.architectures
     harmless, withheld = flags.split_by_trust()
-    return Unit(
+    return CompileCommand(
         path,
         (*flags.as_options(directory), *flags.unknown),
         architectures,

@@ -4,10 +4,12 @@ import re
 
 from msgspec.structs import replace
 
-from inspector.building.build import build
+from inspector.building.build import compile_unit
 from inspector.fit.gauges import percent
-from inspector.fit.subject import Subject
+from inspector.fit.proposal import ProposedLaunch
 from inspector.fit.verdict import judge
+from inspector.frontend.target import Target
+from inspector.frontend.unit import TranslationUnit
 from inspector.hardware import architectures
 from inspector.model.build import BuildSettings, Kernel
 from inspector.model.device import Device
@@ -45,9 +47,11 @@ def sweep_registers(
             f"A register cap is an option of NVIDIA's compilers, and none builds for {device.name}."
         )
 
+    unit = TranslationUnit(source, Target(source.api, device, settings.options), token.inner())
+
     def kernels(cap: int | None) -> dict[str, Kernel]:
-        capped = replace(settings, options=with_cap(settings.options, cap, device), once=False)
-        built = build(source, device, machine, capped, token.inner())
+        capped = unit.with_options(with_cap(settings.options, cap, device))
+        built = compile_unit(capped, machine, replace(settings, once=False)).build
         if cap is None and not built.ok:
             raise InspectorError(f"Registers cannot be swept, because {source.name} does not build.")
         return {kernel.symbol or kernel.name: kernel for kernel in built.kernels if kernel.registers}
@@ -81,7 +85,7 @@ def _cap_option(cap: int | None, device: Device) -> str:
 
 
 def _sweep(free: Kernel, capped: dict[int, Kernel], device: Device, shape: LaunchShape) -> RegisterSweep:
-    shape = Subject(free, device, shape).shape
+    shape = ProposedLaunch(free, device, shape).shape
     shape = replace(shape, block=shape.block or (min(free.launch_bounds or _USUAL_BLOCK, _USUAL_BLOCK), 1, 1))
     # The compiler passes over a cap that is too low for the target, or that the kernel's own bounds overrule.
     obeyed = {

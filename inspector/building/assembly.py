@@ -1,9 +1,9 @@
 """A file's PTX or SASS, linked to its lines."""
 
-from msgspec.structs import replace
-
 from inspector.binaries.listings import read_ptx, read_sass
-from inspector.building.build import compile_source
+from inspector.building.build import compile_unit
+from inspector.frontend.target import Target
+from inspector.frontend.unit import TranslationUnit
 from inspector.hardware import architectures
 from inspector.model.assembly import Assembly, AssemblyKind, Disassemble, LineUse
 from inspector.model.build import BuildSettings
@@ -28,8 +28,10 @@ def assemble(
     _require_nvidia(kind, source, device)
     flag = "-lineinfo" if source.api == "cuda" else "-nv-line-info"
     has_lines = not {flag, "--generate-line-info", "-G", "--device-debug"}.isdisjoint(settings.options)
-    with_lines = settings if has_lines else replace(settings, options=[*settings.options, flag])
-    compilation = compile_source(source, device, machine, with_lines, token)
+    options = settings.options if has_lines else [*settings.options, flag]
+    compilation = compile_unit(
+        TranslationUnit(source, Target(source.api, device, options), token), machine, settings
+    )
     compiled = compilation.compiled
     if not compilation.build.ok:
         raise InspectorError(f"There is no {kind.upper()}, because {source.name} was not built.")

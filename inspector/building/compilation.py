@@ -1,5 +1,6 @@
 """One build with what went into it, and the steps that building for either API shares."""
 
+import dataclasses
 import re
 from collections import Counter
 from collections.abc import Sequence
@@ -10,20 +11,17 @@ from pathlib import Path
 from msgspec import Struct
 from msgspec.structs import replace
 
-from inspector.binaries.demangle import base_name, signature
-from inspector.building.diagnostics import findings_from
-from inspector.building.extraction.reach import Reach
-from inspector.frontend.flags import Flags, read_flags
-from inspector.frontend.includes import candidates, linked
-from inspector.frontend.limits import TooComplex
-from inspector.frontend.outline import Function, Outline
-from inspector.frontend.target import Target
-from inspector.frontend.walk import declared_name, parameters
+from inspector.binaries.demangle import signature
+from inspector.building.diagnostics import Diagnostic, read_log
+from inspector.building.extraction.reach import has_host_code
+from inspector.frontend.flags import Flags
+from inspector.frontend.includes import find_header
+from inspector.frontend.unexpanded import UnexpandedProgram
+from inspector.frontend.unit import TranslationUnit
 from inspector.model.build import Build, BuildSettings, Kernel
 from inspector.model.compile import Compiled, CompileJob
 from inspector.model.device import Device
-from inspector.model.finding import Finding, Severity
-from inspector.model.progress import CancelToken
+from inspector.model.finding import Finding, KernelPlaces, Severity
 from inspector.model.source import Source
 from inspector.worker.ending import WorkerFailure
 from inspector.worker.machine import COMPILERS, Machine
@@ -37,48 +35,62 @@ class Compilation(Struct, frozen=True):
     build: Build
     job: CompileJob
     compiled: Compiled
+    #: Those of the build's findings that come from the compiler's log, each with its entry there.
+    diagnostics: list[Diagnostic]
+    #: By the kernels' names.
+    places: dict[str, KernelPlaces]
 
 
 @dataclass(frozen=True)
 class BuildRequest:
     """What is to be built, for what, and where."""
 
+    unit: TranslationUnit
+    #: The unit's source, but only with the headers that may go to the machine.
     source: Source
-    device: Device
     machine: Machine
     settings: BuildSettings
-    token: CancelToken | None
 
-    @cached_property
+    @property
+    def device(self) -> Device:
+        assert self.unit.target.device, "Only the checks can do without a device."
+        return self.unit.target.device
+
+    @property
+    def options(self) -> list[str]:
+        return list(self.unit.target.options)
+
+    @property
     def flags(self) -> Flags:
-        return read_flags(self.settings.options, self.source.api)
+        return self.unit.target.flags
+
+    def with_options(self, options: list[str]) -> "BuildRequest":
+        return dataclasses.replace(self, unit=self.unit.with_options(options))
 
     @cached_property
+    def program(self) -> UnexpandedProgram:
+        unit = self.unit
+        return (
+            unit.unexpanded
+            if self.source is unit.source
+            else UnexpandedProgram(self.source, unit.target, unit.token)
+        )
+
+    @property
     def files(self) -> dict[str, str]:
         """The source and its headers, as the compiler is to read them."""
-        source, folders = self.source, [*self.flags.include_folders, *self.flags.values("system-include")]
-        if not source.headers:
-            return {source.name: source.text}
-        written = source.files
-        return {name: linked(name, text, source.headers, folders) for name, text in written.items()}
+        return self.program.files
 
     @cached_property
     def has_host_code(self) -> bool:
-        return self.source.api == "cuda" and Reach(self.files, self.flags.macros).has_host_code()
+        return self.unit.target.is_cuda and has_host_code(self.program)
 
     @cached_property
     def forced_includes(self) -> list[str]:
         """Those of `-include`, by their names among the headers where they were gathered."""
+        folders = self.unit.target.include_folders(self.source.name)
         return [
-            next(
-                (
-                    path
-                    for path in candidates(name, True, "", self.flags.include_folders)
-                    if path in self.files
-                ),
-                name,
-            )
-            for name in self.flags.forced_includes
+            find_header(name, True, "", folders, self.files) or name for name in self.flags.forced_includes
         ]
 
     @cached_property
@@ -87,22 +99,13 @@ class BuildRequest:
         is_needed = any(_COMPUTED_INCLUDE.search(text) for text in self.files.values())
         return [f"--include-path={Path(self.source.name).absolute().parent}"] if is_needed else []
 
-    @cached_property
-    def outline(self) -> Outline | None:
-        """None for code past the limits of our own reading, which a compiler may still build."""
-        files = dict(self.files)
-        source = replace(self.source, text=files.pop(self.source.name), headers=files)
-        predefined = Target(source.api, self.device, self.settings.options).predefined()
-        try:
-            return Outline(source, predefined, self.flags.macros, self.forced_includes)
-        except TooComplex:
-            return None
-
     def ask(self, job: CompileJob, driver: str = COMPILERS) -> Compiled:
         settings = self.settings
         limit = settings.timeout or (NVCC_TIME_LIMIT if job.compiler == "nvcc" else TIME_LIMIT)
         try:
-            return self.machine.ask(driver, job, timeout=limit, token=self.token, channel=settings.channel)
+            return self.machine.ask(
+                driver, job, timeout=limit, token=self.unit.token, channel=settings.channel
+            )
         except WorkerFailure as failure:
             message = f"{self.source.name} was not built. {failure}"
             if failure.ending.kind in ("timed-out", "out-of-memory"):
@@ -117,45 +120,37 @@ class BuildRequest:
             code=code, severity=severity, file=self.source.name, message=message, explanation=why, fix=fix
         )
 
-    def diagnostics(self, compiled: Compiled) -> list[Finding]:
-        written = self.source.files
-        return findings_from(compiled.log, compiled.ok, self.source.name, written)
+    def diagnostics(self, compiled: Compiled) -> list[Diagnostic]:
+        return (
+            []
+            if compiled.missing
+            else read_log(compiled.log, compiled.ok, self.source.name, self.source.files)
+        )
 
-    def located(self, kernels: Sequence[Kernel]) -> list[Kernel]:
-        """In the order of the source, each with its line. Overloads are told apart by their parameters."""
-        repeated = Counter(kernel.name for kernel in kernels)
-        placed = []
-        for kernel in kernels:
-            if self.outline and (definition := self.definition_of(kernel)):
-                file, line = self.outline.place(declared_name(definition.node) or definition.node)
-                kernel = replace(kernel, file=None if file == self.source.name else file, line=line)
-            is_overloaded = repeated[kernel.name] > 1 and kernel.symbol
-            placed.append(replace(kernel, name=signature(kernel.symbol or "")) if is_overloaded else kernel)
-        return sorted(placed, key=lambda k: (k.file or "", k.line or 1 << 30, len(k.name), k.name))
-
-    def definition_of(self, kernel: Kernel) -> Function | None:
-        named = self.outline.by_name.get(base_name(kernel.name), []) if self.outline else []
-        definitions = [function for function in named if function.is_kernel]
-        if len(definitions) < 2 or self.outline is None:
-            return next(iter(definitions), None)
-        text_of, full = self.outline.text_of, signature(kernel.symbol or kernel.name)
-        types = full.rpartition("(")[2]
-
-        def likeness(function: Function) -> tuple[bool, bool, bool, int]:
-            written = [text_of(node.child_by_field_name("type")) for node in parameters(function.node)]
-            scope = "".join(f"{name or '(anonymous namespace)'}::" for name in function.namespaces)
-            return (
-                kernel.name.startswith(scope + function.name),
-                bool(function.template_parameters) == kernel.name.endswith(">"),
-                len(written) == types.count(",") + (types != ")"),
-                sum(kind in actual for kind, actual in zip(written, types.split(","), strict=False)),
-            )
-
-        return max(definitions, key=likeness)
+    def declared_kernels(self) -> list[str]:
+        """The names of the kernels in the source, for where no compiler lists them."""
+        return (
+            list(dict.fromkeys(kernel.name for kernel in self.unit.kernels)) if self.unit.is_readable else []
+        )
 
     def result(
-        self, job: CompileJob, compiled: Compiled, kernels: Sequence[Kernel], findings: Sequence[Finding]
+        self,
+        job: CompileJob,
+        compiled: Compiled,
+        kernels: Sequence[Kernel],
+        diagnostics: Sequence[Diagnostic],
+        notes: Sequence[Finding],
     ) -> Compilation:
+        """Puts the kernels in the order of the source, each with what the source says of it."""
+        repeated = Counter(kernel.name for kernel in kernels)
+        # Overloads are told apart by their parameters.
+        named = (
+            replace(k, name=signature(k.symbol)) if k.symbol and repeated[k.name] > 1 else k for k in kernels
+        )
+        located = [self._located(kernel) for kernel in named]
+        located.sort(
+            key=lambda each: (each[0].file or "", each[0].line or 1 << 30, len(each[0].name), each[0].name)
+        )
         build = Build(
             file=self.source.name,
             device=self.device.id,
@@ -163,18 +158,27 @@ class BuildRequest:
             compiler=None if compiled.missing else compiled.compiler,
             ok=None if compiled.missing else compiled.ok,
             log="" if compiled.missing else compiled.log,
-            kernels=list(kernels),
-            findings=list(findings),
-            options=self.settings.options,
+            kernels=[kernel for kernel, _ in located],
+            findings=[*(each.finding for each in diagnostics), *notes],
+            options=self.options,
             headers=list(self.source.headers),
         )
-        return Compilation(build, job, compiled)
+        return Compilation(build, job, compiled, list(diagnostics), {k.name: places for k, places in located})
 
-    def unbuilt(self, job: CompileJob, compiled: Compiled, severity: Severity = "warning") -> Compilation:
+    def _located(self, kernel: Kernel) -> tuple[Kernel, KernelPlaces]:
+        if (instance := self.unit.instance_of(kernel)) is None:
+            return kernel, KernelPlaces()
+        name = instance.function.name_syntax.span
+        kernel = replace(kernel, file=None if name.file == self.source.name else name.file, line=name.line)
+        if kernel.symbol and (launch := instance.default_launch):
+            kernel = replace(kernel, default_block=launch.block, default_shared=launch.shared)
+            return kernel, KernelPlaces(name, launch.syntax.span)
+        return kernel, KernelPlaces(name)
+
+    def unbuilt(self, job: CompileJob, compiled: Compiled) -> Compilation:
         """Where there is no compiler, the kernels are still listed, with no figures."""
-        names = [function.name for function in self.outline.kernels] if self.outline else []
         message = f"No compiler for {self.device.name} was found, so nothing was built"
-        finding = self.finding("no-compiler", severity, message, fix=compiled.log)
+        finding = self.finding("no-compiler", "warning", message, fix=compiled.log)
         return self.result(
-            job, compiled, self.located([Kernel(name=name) for name in dict.fromkeys(names)]), [finding]
+            job, compiled, [Kernel(name=name) for name in self.declared_kernels()], [], [finding]
         )

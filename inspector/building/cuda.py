@@ -8,16 +8,15 @@ from msgspec.structs import replace
 
 from inspector.binaries import ptxas_log
 from inspector.binaries.cubin import read_cubin
-from inspector.binaries.demangle import base_name
 from inspector.binaries.ptx import kernels_reading_block_size, recursive_kernels
 from inspector.building.compilation import BuildRequest, Compilation
 from inspector.building.extraction import probes
 from inspector.building.nvcc import build_whole_program, build_with_nvcc, nvcc_knows, with_fallback
 from inspector.building.nvrtc import Attempt, build_with_nvrtc
 from inspector.building.relaxed_constexpr import host_constexpr_calls
-from inspector.frontend.default_block import default_launch
-from inspector.frontend.outline import Outline
-from inspector.frontend.plain_cpp import without_comments
+from inspector.frontend.lexical import without_comments
+from inspector.frontend.symbols import Function
+from inspector.frontend.unit import TranslationUnit
 from inspector.hardware import architectures
 from inspector.model.build import Kernel
 from inspector.model.compile import Compiled
@@ -33,15 +32,16 @@ _LIBRARY_KERNEL = re.compile(r"(?:cub|thrust)::")
 
 
 def compile_cuda(request: BuildRequest) -> Compilation:
-    device = request.device
-    target = device.architecture or ""
-    if not target.startswith("sm_"):
+    device, built_for = request.device, request.unit.target
+    if not (device.architecture or "").startswith("sm_"):
         raise InspectorError(
             f"{request.source.name} is CUDA, which cannot be built for {device.name}. "
             "Choose an NVIDIA card, or an architecture such as sm_86."
         )
-    target = _with_features(target, request)
-    chosen, warnings = _chosen_by_options(request, target)
+    target, chosen = (
+        f"sm_{number}{built_for.feature_suffix}"
+        for number in (built_for.device_architecture, built_for.architecture)
+    )
     attempt = _attempt(_within_register_limit(request), chosen)
     if attempt.compiled.missing:
         return request.unbuilt(attempt.job, attempt.compiled)
@@ -49,9 +49,10 @@ def compile_cuda(request: BuildRequest) -> Compilation:
     runs = chosen if chosen[:-1] == target[:-1] else target
     kernels = _kernels(request, attempt.compiled, runs) if attempt.compiled.ok else []
     own = [kernel for kernel in kernels if not _LIBRARY_KERNEL.match(kernel.name)]
-    notes = _notes(request, attempt.compiled, chosen, own, len(kernels) - len(own))
-    findings = [*attempt.findings, *warnings, *notes]
-    compilation = request.result(replace(attempt.job, target=runs), attempt.compiled, own, findings)
+    notes = list(_notes(request, attempt, chosen, own, len(kernels) - len(own)))
+    notes = [*attempt.notes, *_architecture_notes(request, chosen, target), *notes]
+    job = replace(attempt.job, target=runs)
+    compilation = request.result(job, attempt.compiled, own, attempt.diagnostics, notes)
     skipped = request.has_host_code and "--compile" not in attempt.job.options
     caveat = _caveat(attempt, has_kernels=bool(own), host_code_skipped=skipped)
     return replace(compilation, build=replace(compilation.build, host_code_skipped=skipped, caveat=caveat))
@@ -64,20 +65,22 @@ def _caveat(attempt: Attempt, *, has_kernels: bool, host_code_skipped: bool) -> 
     return ", and ".join(parts) if parts and attempt.compiled.ok else None
 
 
-def _chosen_by_options(request: BuildRequest, target: str) -> tuple[str, list[Finding]]:
-    """With `-arch` or `-gencode`, a card runs the code of the newest architecture that is not beyond it."""
-    named, device = request.flags.architectures, request.device
-    if not named or device.architecture in named or request.flags.feature_suffixes:
-        return target, []
-    usable = [name for name in named if int(name[3:]) <= int(target[3:].rstrip("af"))]
-    if not usable:
-        message = (
-            f"Code built for {', '.join(named)} cannot run on {device.name}, so this was built for {target}"
-        )
-        return target, [request.finding("wrong-architecture", "warning", message, fix=f"Use -arch={target}.")]
-    message = f"Built for {usable[-1]}, as the options ask, though {device.name} can use {target}"
-    why = "The code gets only what the older architecture has."
-    return usable[-1], [request.finding("older-architecture", "note", message, why, f"Use -arch={target}.")]
+def _architecture_notes(request: BuildRequest, chosen: str, target: str) -> Iterator[Finding]:
+    """Where `-arch` or `-gencode` give the card older code than it could use, or none that it can run."""
+    flags, device = request.flags, request.device
+    own = request.unit.target.device_architecture or 0
+    if chosen != target:
+        message = f"Built for {chosen}, as the options ask, though {device.name} can use {target}"
+        why = "The code gets only what the older architecture has."
+        yield request.finding("older-architecture", "note", message, why, f"Use -arch={target}.")
+    elif (
+        flags.generated_code
+        and not flags.feature_suffixes
+        and all(c.real > own for c in flags.generated_code)
+    ):
+        named = ", ".join(flags.architectures)
+        message = f"Code built for {named} cannot run on {device.name}, so this was built for {target}"
+        yield request.finding("wrong-architecture", "warning", message, fix=f"Use -arch={target}.")
 
 
 def _within_register_limit(request: BuildRequest) -> BuildRequest:
@@ -86,8 +89,7 @@ def _within_register_limit(request: BuildRequest) -> BuildRequest:
     caps = [int(cap) for cap in request.flags.values("maxrregcount")[-1:] if cap.isdecimal()]
     if architecture is None or architecture.registers_per_thread >= min([255, *caps]):
         return request
-    options = [*request.settings.options, f"-maxrregcount={architecture.registers_per_thread}"]
-    return dataclasses.replace(request, settings=replace(request.settings, options=options))
+    return request.with_options([*request.options, f"-maxrregcount={architecture.registers_per_thread}"])
 
 
 def _attempt(request: BuildRequest, target: str) -> Attempt:
@@ -106,7 +108,7 @@ def _attempt(request: BuildRequest, target: str) -> Attempt:
     if (
         is_open
         and (settings.built_by_nvcc or request.has_host_code)
-        and nvcc_knows(target, request.machine, settings.channel, request.token)
+        and nvcc_knows(target, request.machine, settings.channel, request.unit.token)
     ):
         return build_whole_program(request, target)
     attempt = build_with_nvrtc(request, target)
@@ -115,22 +117,17 @@ def _attempt(request: BuildRequest, target: str) -> Attempt:
 
 def _without_own_nvcc(request: BuildRequest, target: str) -> Attempt:
     """The options that only the project's own nvcc knew, and its host compiler, are left out with it."""
-    dropped = [o for o in request.settings.options if o in request.flags.unknown or o.startswith("-ccbin=")]
-    settings = replace(
-        request.settings, nvcc="", options=[o for o in request.settings.options if o not in dropped]
-    )
-    attempt = _attempt(dataclasses.replace(request, settings=settings), target)
+    dropped = [o for o in request.options if o in request.flags.unknown or o.startswith("-ccbin=")]
+    ours = request.with_options([option for option in request.options if option not in dropped])
+    attempt = _attempt(dataclasses.replace(ours, settings=replace(request.settings, nvcc="")), target)
     message = (
         f"The project's {request.settings.nvcc} is not here, so {attempt.compiled.compiler} stood in for it"
     )
-    why = "The figures may differ from those that ship." + f" Left out: {' '.join(dropped)}." * bool(dropped)
-    attempt.findings.append(request.finding("other-compiler", "note", message, why))
+    why = "The figures may differ from those that ship." + (
+        f" Left out: {' '.join(dropped)}." if dropped else ""
+    )
+    attempt.notes.append(request.finding("other-compiler", "note", message, why))
     return attempt
-
-
-def _with_features(target: str, request: BuildRequest) -> str:
-    """The device sets the target, but `-arch=sm_90a` still turns on that architecture's own instructions."""
-    return target + request.flags.feature_suffixes.get(target, "")
 
 
 def _kernels(request: BuildRequest, compiled: Compiled, target: str) -> list[Kernel]:
@@ -157,13 +154,10 @@ def _kernels(request: BuildRequest, compiled: Compiled, target: str) -> list[Ker
                 cluster=known.cluster,
                 cluster_opt_in=allows_large_clusters,
             )
-        block, shared = default_launch(request.outline, kernel.name) if request.outline else (None, 0)
         kernels.append(
             replace(
                 kernel,
                 name=_VERSIONED.sub("", probes.TWIN_SUFFIX.sub("", kernel.name)),
-                default_block=block,
-                default_shared=shared,
                 default_opt_in=opts_in,
                 fixed_block=bool(compiled.ptx and (kernel.shared or kernel.launch_bounds))
                 and kernel.symbol not in adaptable,
@@ -172,12 +166,13 @@ def _kernels(request: BuildRequest, compiled: Compiled, target: str) -> list[Ker
                 before_linking=request.flags.relocatable,
             )
         )
-    return request.located(kernels)
+    return kernels
 
 
 def _notes(
-    request: BuildRequest, compiled: Compiled, target: str, kernels: list[Kernel], hidden: int
+    request: BuildRequest, attempt: Attempt, target: str, kernels: list[Kernel], hidden: int
 ) -> Iterator[Finding]:
+    unit, compiled = request.unit, attempt.compiled
     if compiled.target and compiled.target != target:
         yield request.finding(
             "estimate",
@@ -194,35 +189,32 @@ def _notes(
         yield request.finding(
             "library-kernels", "note", f"Not shown: {counted(hidden, 'kernel')} of Thrust and CUB"
         )
-    built = {base_name(kernel.name) for kernel in kernels}
+    built = {instance.function for kernel in kernels if (instance := unit.instance_of(kernel))}
     if (
-        request.outline
-        and compiled.compiler.startswith("NVRTC")
+        unit.is_readable
+        and attempt.job.compiler == "nvrtc"
         and not request.flags.values("expt-relaxed-constexpr")
     ):
-        yield from host_constexpr_calls(request.outline, built)
-    uninstantiated = list(_uninstantiated(request.outline, built)) if request.outline else []
+        yield from host_constexpr_calls(unit, built)
+    uninstantiated = list(_uninstantiated(unit, built)) if unit.is_readable else []
     yield from uninstantiated
     if not kernels and not uninstantiated:
         fix = "A kernel is a `__global__ void` function."
         yield request.finding("no-kernels", "note", "There is no kernel in this file", fix=fix)
 
 
-def _uninstantiated(outline: Outline, built: set[str]) -> Iterator[Finding]:
-    for function in outline.kernels:
-        if function.template_parameters and function.name not in built:
-            file, line = outline.place(function.node)
-            name = "::".join([*filter(None, function.namespaces), function.name])
-            listed = ", ".join(
-                outline.name_of(parameter) or "…" for parameter in function.template_parameters
-            )
+def _uninstantiated(unit: TranslationUnit, built: set[Function]) -> Iterator[Finding]:
+    # A specialisation stands for its template.
+    names = {function.qualified_name for function in built}
+    for function in unit.kernels:
+        if function.template_parameters and function.qualified_name not in names:
+            listed = ", ".join(parameter.name or "…" for parameter in function.template_parameters)
             yield Finding(
                 code="template-not-instantiated",
                 severity="note",
-                file=file,
-                line=line,
+                file=unit.source.name,
                 message=f"The template kernel {function.name} was not instantiated, so it has no figures",
                 explanation="A template is compiled only for given arguments, and no launch here gives them.",
-                fix=f"Name an instance, with values for its arguments: --instantiate '{name}<{listed}>', "
-                "or the editor's Templates field.",
-            )
+                fix="Name an instance, with values for its arguments: "
+                f"--instantiate '{function.qualified_name}<{listed}>', or the editor's Templates field.",
+            ).at(function.name_syntax.span)

@@ -2,14 +2,16 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
 
-from inspector.model.finding import Finding, Severity
+from inspector.building.wordings import Topic, topics_of
+from inspector.model.finding import Finding, RelatedPlace, Severity
 from inspector.model.units import counted
 
 MAX_FINDINGS = 200
-LEFT_OUT = "left-out"
 
 _LEVEL = r"(?P<level>(?:catastrophic |fatal |internal |command-line )?error|warning|fatal|note|remark)"
 _FORMS = [
@@ -32,28 +34,44 @@ _FORMS = [
 _TYPES = re.compile(r"\s*(?:operand|argument|object) types? (?:are|is):")
 _CARET = re.compile(r"[ \t]*\^\s*$")
 _INSTANTIATED = re.compile(r"at line (\d{1,9})(?: of (.+?))?\s*$")
-# Recursion has a finding of its own, and the rest come of options that we add.
-_NOISE = re.compile(
-    r"Stack size for entry function|Support for offline compilation"
-    r"|incompatible redefinition for option|overriding global option|is being ignored due to overriding"
-)
+_TOKEN = re.compile(r"\w+|\S")
+_MOST_RELATED = 10
 
 
 @dataclass
-class Diagnostic:
+class LogEntry:
+    """One error or warning, as the compiler wrote it."""
+
     severity: Severity
     message: str
-    file: str | None
-    line: int | None
-    column: int | None
-    at_end_of_source: bool
+    file: str | None = None
+    line: int | None = None
+    column: int | None = None
+    at_end_of_source: bool = False
     #: The lines under it, and the places that led to it: instantiations and notes.
     details: list[str] = field(default_factory=list)
-    trail: list[tuple[str, int]] = field(default_factory=list)
+    trail: list[RelatedPlace] = field(default_factory=list)
+
+    @cached_property
+    def topics(self) -> dict[Topic, str]:
+        return topics_of(self.message)
 
 
-def diagnostics_in(log: str) -> list[Diagnostic]:
-    found: list[Diagnostic] = []
+class Diagnostic(NamedTuple):
+    """A log's entry, and the finding that shows it to the user."""
+
+    finding: Finding
+    entry: LogEntry
+    #: The compiler reports it in a header that is not the user's.
+    is_in_library: bool = False
+
+
+def entry_for(finding: Finding, diagnostics: Sequence[Diagnostic]) -> LogEntry | None:
+    return next((each.entry for each in diagnostics if each.finding == finding), None)
+
+
+def entries_in(log: str) -> list[LogEntry]:
+    found: list[LogEntry] = []
     for line in log.split("\n"):
         match = next(filter(None, (form.match(line[:4000]) for form in _FORMS)), None)
         parts = match.groupdict() if match else {}
@@ -62,54 +80,66 @@ def diagnostics_in(log: str) -> list[Diagnostic]:
             number, column = (int(parts[key]) if parts.get(key) else None for key in ("line", "column"))
             severity: Severity = "warning" if level == "warning" else "error"
             message, at_end = parts["message"].strip(), line.startswith("At end of source")
-            found.append(Diagnostic(severity, message, parts.get("file"), number, column, at_end))
+            found.append(LogEntry(severity, message, parts.get("file"), number, column, at_end))
         elif found and level and parts.get("line"):
-            found[-1].trail.append((parts["file"], int(parts["line"])))
+            found[-1].trail.append(
+                RelatedPlace(file=parts["file"], line=int(parts["line"]), message=parts["message"].strip())
+            )
         elif found and line[:1].isspace():
             last = found[-1]
             last.details.append(line)
             if place := _INSTANTIATED.search(line[-1100:]):
-                previous = last.trail[-1][0] if last.trail else last.file or ""
-                last.trail.append((place[2] or previous, int(place[1])))
-    return [diagnostic for diagnostic in found if not _NOISE.search(diagnostic.message)]
+                previous = last.trail[-1].file if last.trail else last.file or ""
+                message = "The template is instantiated here"
+                last.trail.append(
+                    RelatedPlace(file=place[2] or previous, line=int(place[1]), message=message)
+                )
+    return [entry for entry in found if "noise" not in entry.topics]
 
 
-def findings_from(log: str, ok: bool, name: str, files: Mapping[str, str]) -> list[Finding]:
-    """`files` are the user's, as they were written. A failed build always has an error among its findings."""
+def read_log(log: str, ok: bool, name: str, files: Mapping[str, str]) -> list[Diagnostic]:
+    """`files` are the user's, as they were written. A failed build always gets an error."""
     lines = {file: text.split("\n") for file, text in files.items()} if log else {}
     unique = {
-        (finding.file, finding.line, finding.column, finding.message): finding
-        for diagnostic in diagnostics_in(log)
-        for finding in _finding(diagnostic, name, lines)
+        (placed.finding.file, placed.finding.line, placed.finding.column, placed.finding.message): placed
+        for entry in entries_in(log)
+        for placed in _placed(entry, name, lines)
     }
-    findings = gravest(list(unique.values()), name)
-    if not ok and not any(finding.severity == "error" for finding in findings):
-        message = next(
-            (line for line in log.split("\n") if line.strip()), "The compiler failed and gave no reason"
-        )
-        findings.insert(
-            0, Finding(code="compiler", severity="error", file=name, message=message.strip()[:500])
-        )
-    return findings
+    ordered = sorted(unique.values(), key=lambda each: each.finding.severity != "error")
+    diagnostics = ordered[:MAX_FINDINGS]
+    diagnostics += [
+        Diagnostic(note, LogEntry("note", "")) for note in _left_out([d.finding for d in ordered], name)
+    ]
+    if not ok and not any(each.finding.severity == "error" for each in diagnostics):
+        said = next((line.strip()[:500] for line in log.split("\n") if line.strip()), "")
+        message = said or "The compiler failed and gave no reason"
+        failure = Finding(code="compiler", severity="error", file=name, message=message)
+        diagnostics.insert(0, Diagnostic(failure, LogEntry("error", said)))
+    return diagnostics
 
 
 def gravest(findings: list[Finding], file: str) -> list[Finding]:
     """At most MAX_FINDINGS, errors first, and then a note that counts the rest."""
     ordered = sorted(findings, key=lambda finding: finding.severity != "error")
-    if not (rest := Counter(finding.severity for finding in ordered[MAX_FINDINGS:])):
-        return ordered
-    counts = " and ".join(counted(count, f"more {severity}") for severity, count in rest.items())
-    note = Finding(code=LEFT_OUT, severity="note", file=file, message=f"Not shown: {counts} of the compiler")
-    return [*ordered[:MAX_FINDINGS], note]
+    return [*ordered[:MAX_FINDINGS], *_left_out(ordered, file)]
 
 
-def _finding(diagnostic: Diagnostic, name: str, lines: dict[str, list[str]]) -> Iterator[Finding]:
-    file, line, column, explanation = diagnostic.file or name, diagnostic.line, diagnostic.column, None
+def _left_out(ordered: list[Finding], file: str) -> Iterator[Finding]:
+    if rest := Counter(finding.severity for finding in ordered[MAX_FINDINGS:]):
+        counts = " and ".join(counted(count, f"more {severity}") for severity, count in rest.items())
+        yield Finding(
+            code="left-out", severity="note", file=file, message=f"Not shown: {counts} of the compiler"
+        )
+
+
+def _placed(entry: LogEntry, name: str, lines: dict[str, list[str]]) -> Iterator[Diagnostic]:
+    file, line, column, explanation = entry.file or name, entry.line, entry.column, None
     if file not in lines and re.fullmatch(
         r"<(?:kernel|source|stdin)>|program_source|\d|.*(?:temp|OCL)\w*\.cl", file
     ):
         file = name  # a driver that ignores #line
-    message = diagnostic.message
+    message, end, is_in_library = entry.message, None, False
+    trail = [place for place in entry.trail if place.file in lines]
     if file in ("__nv_name_map", "--instantiate"):
         file, line, message = (
             name,
@@ -118,27 +148,34 @@ def _finding(diagnostic: Diagnostic, name: str, lines: dict[str, list[str]]) -> 
         )
     elif file not in lines:
         # A warning inside a library is not the user's to mend. An error goes on the line that led to it.
-        if diagnostic.severity != "error":
+        if entry.severity != "error":
             return
         explanation = f"The compiler reports it at {file}:{line}."
-        file, line = next((place for place in diagnostic.trail if place[0] in lines), (name, None))
-        column = None
-    elif diagnostic.at_end_of_source:
+        file, line = (trail[0].file, trail[0].line) if trail else (name, None)
+        column, is_in_library = None, True
+    elif entry.at_end_of_source:
         line = max((number for number, text in enumerate(lines[file], 1) if text.strip()), default=1)
     elif line and line <= len(lines[file]):
         written = lines[file][line - 1]
-        column = _characters(written, column) if column else _caret_column(written, diagnostic.details)
-    if types := [detail.strip() for detail in diagnostic.details if _TYPES.match(detail)]:
+        column = _characters(written, column) if column else _caret_column(written, entry.details)
+        # Compilers point at where a token starts.
+        token = _TOKEN.match(written, column - 1) if column else None
+        end = token.end() + 1 if token else column
+    if types := [detail.strip() for detail in entry.details if _TYPES.match(detail)]:
         explanation = " ".join([*(f"The {line}." for line in types), *filter(None, [explanation])])
-    yield Finding(
+    finding = Finding(
         code="compiler",
-        severity=diagnostic.severity,
+        severity=entry.severity,
         file=file,
         line=line or None,
         column=column,
+        end_line=line if end else None,
+        end_column=end,
         message=message,
         explanation=explanation,
+        related=[place for place in trail if (place.file, place.line) != (file, line)][:_MOST_RELATED],
     )
+    yield Diagnostic(finding, entry, is_in_library)
 
 
 def _characters(written: str, column: int) -> int:

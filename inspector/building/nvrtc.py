@@ -7,28 +7,27 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from inspector.building.compilation import BuildRequest
-from inspector.building.diagnostics import diagnostics_in
+from inspector.building.diagnostics import Diagnostic, LogEntry, entries_in
 from inspector.building.extraction import dialect, probes
 from inspector.building.extraction.device_code import DeviceCode, as_written, extract
 from inspector.building.extraction.host_library import PRELUDE
 from inspector.frontend.flags import KNOWN_OPTIONS
 from inspector.frontend.includes import includes_in
 from inspector.model.compile import Compiled, CompileJob
-from inspector.model.finding import Finding
+from inspector.model.finding import Finding, Span
 
 _MAX_ROUNDS = 8
-_UNDEFINED = re.compile(r'identifier "(\w+)" is undefined|has no member "(\w+)"')
-_MISSING_HEADER = re.compile(r'cannot open source file "([^"]+)"')
 _CUDA_HEADER = re.compile(
     r"cuda|cu[A-Z]|curand|cub/|cooperative_groups|mma\.h|crt/|nv/|vector_|math_constants|driver_"
 )
-_UNUSED = re.compile(r"(?:declared but never referenced|set but never used|referenced but not defined)$")
 
 
 class Attempt(NamedTuple):
     job: CompileJob
     compiled: Compiled
-    findings: list[Finding]
+    diagnostics: list[Diagnostic]
+    #: Our own findings about the build.
+    notes: list[Finding]
     #: Something was left out, so nvcc might build what NVRTC does not.
     is_program: bool = False
 
@@ -37,12 +36,12 @@ def build_with_nvrtc(request: BuildRequest, target: str) -> Attempt:
     if request.flags.unknown:
         refused = Compiled(ok=False, compiler="NVRTC", log="")
         job = CompileJob(compiler="nvrtc", name=request.source.name, text="", target=target)
-        return Attempt(job, refused, [_unknown(request, option) for option in request.flags.unknown])
-    wanted = lines = probes.probes(request.outline) if request.outline else []
-    absent: dict[str, Finding] = {}
+        return Attempt(job, refused, [], [_unknown(request, option) for option in request.flags.unknown])
+    wanted = lines = probes.probes(request.unit) if request.unit.is_readable else []
+    absent: dict[str, Diagnostic] = {}
     for rounds_left in reversed(range(_MAX_ROUNDS)):
         twins = probes.text_of(lines)
-        code = extract(request.files, request.flags.macros, twins, absent)
+        code = extract(request.program, twins, absent)
         job = _job(request, target, code, twins)
         compiled = request.ask(job)
         if compiled.ok:
@@ -50,7 +49,7 @@ def build_with_nvrtc(request: BuildRequest, target: str) -> Attempt:
         if rounds_left and (missing := _dispensable_header(request, compiled, code)):
             absent |= missing
             continue
-        errors = [error for error in diagnostics_in(compiled.log) if error.severity == "error"]
+        errors = [error for error in entries_in(compiled.log) if error.severity == "error"]
         failed = {error.line or 0 for error in errors if error.file == probes.FILE}
         # A host declaration that NVRTC cannot read spoils the launches that name it.
         is_spoiled = any(e.file == PRELUDE or (e.file, e.line) in code.borrowed_lines for e in errors)
@@ -58,33 +57,35 @@ def build_with_nvrtc(request: BuildRequest, target: str) -> Attempt:
             break
         lines = probes.without(lines, failed) if failed and rounds_left > 1 else []
     compiled = replace(compiled, log=_without_ours(as_written(compiled.log), code))
-    findings = [] if compiled.missing else [_reworded(f, code) for f in request.diagnostics(compiled)]
-    if compiled.ok:
-        lost = dict.fromkeys(line.place for line in wanted if line.place and line not in lines)
-        findings += [_not_followed(*place) for place in lost]
-        findings += [_done_without(header, finding) for header, finding in absent.items()]
-    return Attempt(job, compiled, findings if compiled.ok else [*absent.values(), *findings], code.is_program)
+    diagnostics = [_reworded(each, code) for each in request.diagnostics(compiled)]
+    if not compiled.ok:
+        return Attempt(job, compiled, [*absent.values(), *diagnostics], [], code.is_program)
+    diagnostics += [_done_without(header, diagnostic) for header, diagnostic in absent.items()]
+    lost = dict.fromkeys(line.span for line in wanted if line.span and line not in lines)
+    notes = {(span.file, span.line): _not_followed(span) for span in lost}
+    return Attempt(job, compiled, diagnostics, list(notes.values()), code.is_program)
 
 
-def _dispensable_header(request: BuildRequest, compiled: Compiled, code: DeviceCode) -> dict[str, Finding]:
+def _dispensable_header(request: BuildRequest, compiled: Compiled, code: DeviceCode) -> dict[str, Diagnostic]:
     """A <header> that a whole program includes, and that is not here, is most often for its host code."""
-    for finding in request.diagnostics(compiled):
-        missing = _MISSING_HEADER.search(finding.message)
-        if missing and code.host_functions and not _CUDA_HEADER.match(missing[1]):
-            included = includes_in(request.files.get(finding.file, ""))
-            if any(include.written == missing[1] and not include.quoted for include in included):
-                return {missing[1]: _reworded(finding, code)}
+    for diagnostic in request.diagnostics(compiled):
+        header = diagnostic.entry.topics.get("missing-header")
+        if header and code.host_functions and not _CUDA_HEADER.match(header):
+            included = includes_in(request.files.get(diagnostic.finding.file, ""))
+            if any(include.written == header and not include.quoted for include in included):
+                return {header: _reworded(diagnostic, code)}
     return {}
 
 
-def _done_without(header: str, finding: Finding) -> Finding:
-    return replace(
-        finding,
+def _done_without(header: str, diagnostic: Diagnostic) -> Diagnostic:
+    note = replace(
+        diagnostic.finding,
         severity="note",
         message=f"<{header}> was not found, and the device code built without it",
         explanation=None,
         fix="If it holds macros that the kernels test, add its folder with -I.",
     )
+    return diagnostic._replace(finding=note)
 
 
 def _job(request: BuildRequest, target: str, code: DeviceCode, twins: str) -> CompileJob:
@@ -111,12 +112,11 @@ def _without_ours(log: str, code: DeviceCode) -> str:
     """Drops what the compiler says of our twins, and of names that only the missing host code uses."""
     kept = []
     for message in re.split(r"(?m)^(?=\S)", log):
-        said = next(iter(diagnostics_in(message)), None)
+        said = next(iter(entries_in(message)), None)
         is_ours = said and (
             said.file in (probes.FILE, PRELUDE) or (said.file, said.line) in code.borrowed_lines
         )
-        name = re.search(r'"(?:.*::)?(\w+)', said.message) if said and _UNUSED.search(said.message) else None
-        is_hosts = name and name[1] in code.outer_names
+        is_hosts = said and said.topics.get("unused") in code.outer_names
         if not (said and said.severity == "warning" and (is_ours or is_hosts)) and (
             said is None or said.file != probes.FILE
         ):
@@ -124,34 +124,34 @@ def _without_ours(log: str, code: DeviceCode) -> str:
     return "".join(kept)
 
 
-def _reworded(finding: Finding, code: DeviceCode) -> Finding:
+def _reworded(diagnostic: Diagnostic, code: DeviceCode) -> Diagnostic:
     """In nvcc's words, where NVRTC's come of the host code being gone."""
-    if undefined := _UNDEFINED.search(finding.message):
-        name = undefined[1] or undefined[2]
+    finding, entry = diagnostic.finding, diagnostic.entry
+    name = entry.topics.get("undefined") or entry.topics.get("no-member")
+    if name in code.host_functions or name in code.host_variables:
         if name in code.host_functions:
-            return replace(
-                finding,
-                message=f'calling a __host__ function("{name}") from device code is not allowed',
-                fix=f"Declare {name} `__device__`, or `__host__ __device__` if the host calls it too.",
-            )
-        if name in code.host_variables:
-            return replace(
-                finding,
-                message=f'identifier "{name}" is undefined in device code',
-                fix=f"Pass {name} as an argument, or declare it `constexpr`, `__constant__` or `__device__`.",
-            )
-    if "host functions are not allowed in JIT mode" in finding.message:
+            message = f'calling a __host__ function("{name}") from device code is not allowed'
+            fix = f"Declare {name} `__device__`, or `__host__ __device__` if the host calls it too."
+        else:
+            message = f'identifier "{name}" is undefined in device code'
+            fix = f"Pass {name} as an argument, or declare it `constexpr`, `__constant__` or `__device__`."
+        finding, entry = replace(finding, message=message, fix=fix), LogEntry(entry.severity, message)
+    elif "host-function-in-nvrtc" in entry.topics:
         fix = "Declare it `__global__` if it is a kernel, or `__device__` if kernels call it."
-        return replace(finding, message="this function has no execution space, so it is the host's", fix=fix)
-    if "host variables are not allowed in JIT mode" in finding.message:
+        finding = replace(
+            finding, message="this function has no execution space, so it is the host's", fix=fix
+        )
+        entry = LogEntry(entry.severity, "")  # nvcc would accept the function, and has no words for this.
+    elif "host-variable-in-nvrtc" in entry.topics:
         # Real host variables were left out before NVRTC saw them, so this is something that it misread.
         why = "The compiler takes it for a variable. Look for a misplaced brace or a slip before it."
-        return replace(finding, message="this stands outside any function", explanation=why)
-    if finding.message.startswith("device-side kernel launch"):
-        return replace(finding, fix="A kernel that launches another needs the option -rdc=true.")
-    if missing := _MISSING_HEADER.search(finding.message):
-        return replace(finding, code="missing-header", **_header_advice(missing[1]))
-    return finding
+        finding = replace(finding, message="this stands outside any function", explanation=why)
+        entry = LogEntry(entry.severity, "")
+    elif "launch-in-kernel" in entry.topics:
+        finding = replace(finding, fix="A kernel that launches another needs the option -rdc=true.")
+    elif header := entry.topics.get("missing-header"):
+        finding = replace(finding, code="missing-header", **_header_advice(header))
+    return diagnostic._replace(finding=finding, entry=entry)
 
 
 def _header_advice(header: str) -> dict[str, str]:
@@ -177,13 +177,12 @@ def _unknown(request: BuildRequest, option: str) -> Finding:
     return request.finding("unknown-option", "error", f"Unknown compiler option {option}", fix=fix)
 
 
-def _not_followed(file: str, line: int) -> Finding:
+def _not_followed(span: Span) -> Finding:
     return Finding(
         code="launch-not-followed",
         severity="note",
-        file=file,
-        line=line,
+        file=span.file,
         message="The template kernel that this line leads to was not instantiated for it",
         explanation="Its template arguments depend on host code that NVRTC cannot read.",
         fix="Write the template arguments out, name the instance with --instantiate, or build with nvcc.",
-    )
+    ).at(span)

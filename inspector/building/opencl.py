@@ -6,6 +6,7 @@ from msgspec.structs import asdict, replace
 
 from inspector.binaries import ptxas_log
 from inspector.building.compilation import BuildRequest, Compilation
+from inspector.building.diagnostics import Diagnostic
 from inspector.devices.listing import list_devices
 from inspector.hardware.capabilities import features_of, language_versions
 from inspector.model.build import Kernel
@@ -14,13 +15,6 @@ from inspector.model.device import Device
 from inspector.model.errors import InspectorError
 from inspector.model.finding import Finding
 
-# Errors that another compiler may give for code that the device's own accepts.
-_DEPENDS_ON_DRIVER = re.compile(
-    r"extension|\bhalf|\bdouble|implicit declaration"
-    r"|undeclared identifier '(?:atom|sub_group|work_group|memory_|intel_|amd_)"
-    r"|no matching function|ambiguous|unknown type name 'atomic|\basm\b|constraint|not support|build option"
-    r"|unknown argument|refused the build|Cannot find symbol"
-)
 _SAME_MEANING = [("cl_khr_fp64", "__opencl_c_fp64"), ("cl_khr_3d_image_writes", "__opencl_c_3d_image_writes")]
 _OPTIONAL = [
     "cl_khr_fp16",
@@ -73,7 +67,7 @@ def _job(request: BuildRequest, compiler: Compiler) -> CompileJob:
         name=request.source.name,
         text=headers.pop(request.source.name),
         headers=headers,
-        options=request.settings.options,
+        options=request.options,
         target=request.device.architecture or "",
     )
 
@@ -101,30 +95,29 @@ def _with_stand_in(request: BuildRequest, lacking: str | None) -> Compilation:
             k.name: Kernel(name=k.name, shared=k.shared, required_block=k.required_block)
             for k in _kernels(compiled)
         }
-        names = (
-            [function.name for function in request.outline.kernels] if request.outline and compiled.ok else []
-        )
+        names = request.declared_kernels() if compiled.ok else []
         kernels = [known.get(name) or Kernel(name=name) for name in dict.fromkeys([*names, *known])]
-    findings = [_softened(finding, request.device, compiled) for finding in request.diagnostics(compiled)]
+    diagnostics = [_softened(each, request.device, compiled) for each in request.diagnostics(compiled)]
     result = request.result(
         job,
         replace(compiled, compiler=f"{compiled.compiler} (standing in)"),
-        request.located([replace(kernel, estimated=True) for kernel in kernels]),
-        [*findings, _stand_in_note(request, compiled, lacking)],
+        [replace(kernel, estimated=True) for kernel in kernels],
+        diagnostics,
+        [_stand_in_note(request, compiled, lacking)],
     )
-    is_unsure = not compiled.ok and all(finding.severity != "error" for finding in findings)
+    is_unsure = not compiled.ok and all(each.finding.severity != "error" for each in diagnostics)
     return replace(result, build=replace(result.build, ok=None)) if is_unsure else result
 
 
 def _live_device(request: BuildRequest, nvidia: bool) -> Device | None:
     libraries = [
         (driver.library or driver.name).lower()
-        for driver in request.machine.drivers(request.token)
+        for driver in request.machine.drivers(request.unit.token)
         if driver.api == "opencl"
     ]
     if not any(not nvidia or "nv" in library or library == "opencl" for library in libraries):
         return None
-    devices = list_devices(request.machine, request.token, "opencl").devices
+    devices = list_devices(request.machine, request.unit.token, "opencl").devices
     return next((d for d in devices if not nvidia or (d.architecture or "").startswith("sm_")), None)
 
 
@@ -145,11 +138,11 @@ def _like(device: Device) -> list[str]:
     return [*options, f"-cl-std=CL{major}.{minor}"]
 
 
-def _softened(finding: Finding, device: Device, compiled: Compiled) -> Finding:
-    if finding.severity != "error" or not _DEPENDS_ON_DRIVER.search(finding.message):
-        return finding
+def _softened(diagnostic: Diagnostic, device: Device, compiled: Compiled) -> Diagnostic:
+    if diagnostic.finding.severity != "error" or "depends-on-driver" not in diagnostic.entry.topics:
+        return diagnostic
     why = f"This is the answer of {compiled.compiler}. The driver of {device.name} may accept it."
-    return replace(finding, severity="warning", explanation=why)
+    return diagnostic._replace(finding=replace(diagnostic.finding, severity="warning", explanation=why))
 
 
 def _stand_in_note(request: BuildRequest, compiled: Compiled, lacking: str | None) -> Finding:
@@ -185,4 +178,4 @@ def _built(
     if compiled.ok and not kernels:
         fix = "A kernel is a `__kernel void` function."
         notes = [*notes, request.finding("no-kernels", "note", "There is no kernel in this file", fix=fix)]
-    return request.result(job, compiled, request.located(kernels), [*request.diagnostics(compiled), *notes])
+    return request.result(job, compiled, kernels, request.diagnostics(compiled), notes)

@@ -1,70 +1,43 @@
 """Calls that NVRTC accepts and nvcc refuses, so that a build here does not promise too much."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 
-from tree_sitter import Node
-
-from inspector.frontend.outline import Outline
-from inspector.frontend.walk import callee_name, descendants
+from inspector.frontend.symbols import Function
+from inspector.frontend.unit import TranslationUnit
 from inspector.model.finding import Finding
 
 _LIBRARY = re.compile(r"(?:::)?std::(?:min|max|clamp|numeric_limits<.*>::\w+)(?:<.*>)?")
-_CONSTANT_PLACES = {"template_argument_list", "array_declarator", "static_assert_declaration", "enumerator"}
 
 
-def host_constexpr_calls(outline: Outline, built: set[str]) -> Iterator[Finding]:
+def host_constexpr_calls(unit: TranslationUnit, built: Container[Function]) -> Iterator[Finding]:
     """In the kernels that were built, and in plain `__device__` functions."""
-    own = {
-        name
-        for name, functions in outline.by_name.items()
-        if all(not f.is_device and not f.owner and _is_constexpr(outline, f.node) for f in functions)
-    }
-    for function in outline.functions:
-        is_compiled = function.name in built or not function.template_parameters
-        text = outline.text_of(function.node)
-        if not function.is_device or function.is_host or not is_compiled:
+    # CUDA has a min and a max of its own.
+    names = {function.name for function in unit.functions if _is_host_constexpr(function)} - {"min", "max"}
+    for function in unit.functions:
+        is_compiled = function in built or not function.template_parameters
+        if function.is_host or not is_compiled or not any(n in function.syntax.text for n in ("std", *names)):
             continue
-        if "std" not in text and not any(name in text for name in own):
-            continue
-        for call in descendants(function.node, "call_expression"):
-            callee = "".join(outline.text_of(call.child_by_field_name("function")).split())
-            is_own = callee.partition("<")[0] in own and callee_name(outline.parsed, call) not in (
-                "min",
-                "max",
-            )
-            if (is_own or _LIBRARY.fullmatch(callee)) and not _is_constant_place(outline, call):
-                file, line = outline.place(call)
+        for call in function.syntax.find("call"):
+            callee = "".join((call.callee or call).text.split())
+            callees = unit.callees(call) if call.name in names else []
+            is_own = bool(callees) and all(map(_is_host_constexpr, callees))
+            if (is_own or _LIBRARY.fullmatch(callee)) and not call.must_be_constant:
+                instead = (
+                    "declare it `__host__ __device__`" if is_own else "use CUDA's own min, max or cuda::std"
+                )
                 yield Finding(
                     code="relaxed-constexpr",
                     severity="warning",
-                    file=file,
-                    line=line,
+                    file=unit.source.name,
                     message=f"nvcc refuses this call to {callee}, a constexpr host function",
                     explanation="NVRTC built it, but nvcc allows it in device code only when told to.",
-                    fix="Build with --expt-relaxed-constexpr, or "
-                    + (
-                        "declare it `__host__ __device__`."
-                        if is_own
-                        else "use CUDA's own min, max or cuda::std."
-                    ),
-                )
+                    fix=f"Build with --expt-relaxed-constexpr, or {instead}.",
+                    related=[
+                        each.name_syntax.span.related(f"{each.name} is declared here") for each in callees
+                    ],
+                ).at(call.span)
 
 
-def _is_constexpr(outline: Outline, node: Node) -> bool:
-    return any(
-        child.type == "type_qualifier" and outline.text_of(child) == "constexpr" for child in node.children
-    )
-
-
-def _is_constant_place(outline: Outline, call: Node) -> bool:
-    """Where the compiler may work the value out itself, no call is made."""
-    node = call.parent
-    while node and node.type != "compound_statement":
-        is_constant = node.type in ("declaration", "if_statement", "case_statement") and re.match(
-            r"(?:static |if )?\s*const|case", outline.text_of(node)
-        )
-        if is_constant or node.type in _CONSTANT_PLACES:
-            return True
-        node = node.parent
-    return False
+def _is_host_constexpr(function: Function) -> bool:
+    return not function.is_device and not function.owner and "constexpr" in function.specifiers

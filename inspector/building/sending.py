@@ -1,19 +1,16 @@
 """Which of a source's headers go to another machine: those that the build reads, and only with leave."""
 
 import contextlib
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable
 from pathlib import Path
 
 import regex
 from msgspec.structs import replace
 
-from inspector.frontend.flags import read_flags
-from inspector.frontend.includes import candidates, includes_in
+from inspector.building.diagnostics import Diagnostic
+from inspector.frontend.includes import find_header, includes_in
 from inspector.frontend.limits import TooComplex
-from inspector.frontend.preprocess import preprocess
-from inspector.frontend.target import Target
-from inspector.model.build import Build
-from inspector.model.device import Device
+from inspector.frontend.unit import TranslationUnit
 from inspector.model.errors import NeedsConsent
 from inspector.model.source import Source
 from inspector.worker.machine import Machine
@@ -21,31 +18,27 @@ from inspector.worker.machine import Machine
 _HAS_INCLUDE = regex.compile(r'__has_include\s*\(\s*["<]([^">\n]+)')
 
 
-def to_send(
-    source: Source, device: Device, machine: Machine, options: Sequence[str], asked_for: Collection[str] = ()
-) -> Source:
+def to_send(unit: TranslationUnit, machine: Machine, asked_for: Collection[str] = ()) -> Source:
     """The source without the headers that only its dead branches include. Raises NeedsConsent.
 
     `asked_for` are headers that the compiler wanted although our preprocessor did not.
     """
+    source, flags = unit.source, unit.target.flags
     if not (machine.remote and source.headers):
         return source
-    flags = read_flags(options, source.api)
-    folders = [*flags.include_folders, *flags.values("system-include")]
-    forced = _gathered(source, ((name, True, "") for name in flags.forced_includes), folders)
+    forced = _gathered(unit, ((name, True, "") for name in flags.forced_includes))
     tested = [
         (name, True, file) for file, text in source.files.items() for name in _HAS_INCLUDE.findall(text)
     ]
-    needed = {*asked_for, *forced, *_gathered(source, tested, folders)}
-    text = "".join(f'#include "{name}"\n' for name in [*forced, source.name, *asked_for])
+    needed = {*asked_for, *forced, *_gathered(unit, tested)}
+    if asked_for:
+        text = source.text + "".join(f'\n#include "{name}"' for name in asked_for)
+        unit = TranslationUnit(replace(source, text=text), unit.target, unit.token)
     # Past our preprocessor's limits, the compiler's complaints bring each header that it needs.
     with contextlib.suppress(TooComplex):
-        whole = replace(source, name="", text=text, headers=source.files)
-        needed.update(
-            preprocess(whole, Target(source.api, device, options).predefined(), flags.macros).included
-        )
+        needed.update(unit.source_map.included)
     headers = {name: body for name, body in source.headers.items() if name in needed}
-    own = [Path(source.name).parent, *map(Path, [*folders, *forced])]
+    own = [Path(source.name).parent, *map(Path, [*unit.target.include_folders(source.name), *forced])]
     roots = [root.resolve() for root in (*own, *machine.may_send)]
     paths = [Path(name).resolve() for name in headers]
     if outside := [path for path in paths if not any(map(path.is_relative_to, roots))]:
@@ -53,26 +46,20 @@ def to_send(
     return replace(source, headers=headers)
 
 
-def missed_by(built: Build, sent: Source, source: Source, options: Sequence[str]) -> set[str]:
+def missed_by(diagnostics: Iterable[Diagnostic], sent: Source, unit: TranslationUnit) -> set[str]:
     """The headers that were kept back and that the compiler then named."""
-    flags = read_flags(options, source.api)
-    said = "\n".join([built.log, *(finding.message for finding in built.findings)])
+    missing = {each.entry.topics.get("missing-header") for each in diagnostics}
     named = (
         (include.written, include.quoted, file)
         for file, text in sent.files.items()
         for include in includes_in(text)
-        if regex.search(rf"(?<![\w./-]){regex.escape(include.written)}(?:[\"'>]|: No such)", said)
+        if include.written in missing
     )
-    found = _gathered(source, named, [*flags.include_folders, *flags.values("system-include")])
-    return set(found) - sent.headers.keys()
+    return set(_gathered(unit, named)) - sent.headers.keys()
 
 
-def _gathered(source: Source, includes: Iterable[tuple[str, bool, str]], folders: list[str]) -> list[str]:
+def _gathered(unit: TranslationUnit, includes: Iterable[tuple[str, bool, str]]) -> list[str]:
     """Each include is a name as written, whether it was quoted, and its includer."""
-
-    def first(paths: Iterator[str]) -> str | None:
-        return next((path for path in paths if path in source.headers), None)
-
-    beside = str(Path(source.name).parent)
-    found = (first(candidates(*include, [*folders, beside])) for include in includes)
-    return list(filter(None, found))
+    source = unit.source
+    folders = unit.target.include_folders(source.name)
+    return list(filter(None, (find_header(*include, folders, source.headers) for include in includes)))

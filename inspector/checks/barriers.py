@@ -36,7 +36,7 @@ def add_before(facts: KernelFacts, statement: Site, event: Event) -> list[Edit]:
     if not syntax.is_in_braces(node) or syntax.keyword(node) in ("case", "labeled"):
         return []
     is_safe = is_reached_by_all(facts, statement, event)
-    return facts.source_map.insert(node, facts.target.barrier) if is_safe else []
+    return facts.source_text.insert(node, facts.target.barrier) if is_safe else []
 
 
 def add_to_end(facts: KernelFacts, loop: Loop, event: Event) -> list[Edit]:
@@ -46,7 +46,7 @@ def add_to_end(facts: KernelFacts, loop: Loop, event: Event) -> list[Edit]:
     site, last = Site(body, loop.frame), syntax.statements_of(body)[-1:]
     if not (last and is_reached_by_all(facts, site, event) and is_left_by_all(facts, site)):
         return []
-    return facts.source_map.insert(last[0], facts.target.barrier, after=True)
+    return facts.source_text.insert(last[0], facts.target.barrier, after=True)
 
 
 def _is_uniform(facts: KernelFacts, condition: Value) -> bool:

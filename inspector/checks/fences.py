@@ -50,7 +50,7 @@ class Repair(NamedTuple):
 
 
 def why_unordered(facts: KernelFacts, gap: OrderingGap) -> str:
-    sync_op, quote = gap.sync_op, facts.source_map.quote
+    sync_op, quote = gap.sync_op, facts.source_text.quote
     if gap.lacks_barrier:
         line = facts.line(sync_op)
         return f"Only one thread runs {line}, and the rest of its block does not keep in step."
@@ -77,11 +77,11 @@ def related(gap: OrderingGap, of_data: str) -> dict[syntax.Syntax, str]:
 
 def repair(facts: KernelFacts, gap: OrderingGap, where: str, loop: Loop | None = None) -> Repair:
     """`where` says in words where the fence belongs, and `loop` waits for the lock or flag."""
-    source_map, order = facts.source_map, gap.required.order
+    source_text, order = facts.source_text, gap.required.order
     if (relaxed := _relaxed_order(facts, gap)) and not gap.lacks_barrier:
         return Repair(
             f"Use `memory_order_{order}` on {facts.line(gap.sync_op)}.",
-            source_map.replace(relaxed, source_map.text(relaxed).replace("relaxed", order)),
+            source_text.replace(relaxed, source_text.text(relaxed).replace("relaxed", order)),
         )
     fence = _fence_for(facts, gap)
     what, spellings = (
@@ -91,7 +91,7 @@ def repair(facts: KernelFacts, gap: OrderingGap, where: str, loop: Loop | None =
         barrier = "__syncthreads();" if facts.target.is_cuda else "barrier(CLK_GLOBAL_MEM_FENCE);"
         side = "after" if order == "acquire" else "before"
         return Repair(f"Have {what} {where}, and `{barrier}` for the whole block {side} that.{spellings}", [])
-    if gap.data and source_map.in_one_macro(gap.sync_op.node, gap.data.node):
+    if gap.data and source_text.in_one_macro(gap.sync_op.node, gap.data.node):
         edits = []
     elif order == "release":
         edits = _add(facts, fence, syntax.statement_of(gap.sync_op.node), after=False)
@@ -107,11 +107,11 @@ def together(*repairs: Repair) -> list[Edit]:
 
 
 def _fence_for(facts: KernelFacts, gap: OrderingGap) -> Fence:
-    sync_op, source_map = gap.sync_op, facts.source_map
+    sync_op, source_text = gap.sync_op, facts.source_text
     spaces = {sync_op.memory.space, gap.required.space}
     is_in_block = sync_op.memory.space == "shared"
     if facts.target.is_cuda:
-        if re.search(r"_system\b", source_map.text(sync_op.node)):
+        if re.search(r"_system\b", source_text.text(sync_op.node)):
             return Fence("__threadfence_system();", is_full=True)
         # A helper may be handed a lock in global memory by another caller.
         is_narrow = is_in_block and sync_op.frame.caller is None
@@ -128,18 +128,18 @@ def _fence_for(facts: KernelFacts, gap: OrderingGap) -> Fence:
 
 def _device_fence(facts: KernelFacts) -> Fence:
     """Every finding of a file gets the same edit for the definition, so that it is made once."""
-    source_map = facts.source_map
+    source_text = facts.source_text
     name = "device_fence"
-    while source_map.has_text(name) and not source_map.has_text(_DEVICE_FENCE.format(name=name)):
+    while source_text.has_text(name) and not source_text.has_text(_DEVICE_FENCE.format(name=name)):
         name = f"inspector_{name}"
-    definition = () if source_map.has_text(name) else (source_map.prepend(_DEVICE_FENCE.format(name=name)),)
+    definition = () if source_text.has_text(name) else (source_text.prepend(_DEVICE_FENCE.format(name=name)),)
     return Fence(f"{name}();", is_full=True, definition=definition, is_macro=True)
 
 
 def _relaxed_order(facts: KernelFacts, gap: OrderingGap) -> syntax.Syntax | None:
     """Returns the first `memory_order_relaxed` of a call, if a stronger order is all that it lacks."""
     arguments = syntax.arguments_of(gap.sync_op.node) if gap.sync_op.order == "relaxed" else []
-    return next((a for a in arguments if re.fullmatch(r"[\w:]*relaxed", facts.source_map.text(a))), None)
+    return next((a for a in arguments if re.fullmatch(r"[\w:]*relaxed", facts.source_text.text(a))), None)
 
 
 def _add_acquire_fence(facts: KernelFacts, fence: Fence, gap: OrderingGap, loop: Loop | None) -> list[Edit]:
@@ -167,6 +167,6 @@ def _is_left_at_its_end(loop: Loop) -> bool:
 
 def _add(facts: KernelFacts, fence: Fence, statement: syntax.Syntax, after: bool) -> list[Edit]:
     """Adds a fence beside a statement, or in place of a narrower fence that stands there."""
-    source_map = facts.source_map
-    replaced = fence.is_full and source_map.replace_nearby(statement, _NARROW_FENCE, fence.statement, after)
-    return replaced or source_map.insert(statement, fence.statement, after=after)
+    source_text = facts.source_text
+    replaced = fence.is_full and source_text.replace_nearby(statement, _NARROW_FENCE, fence.statement, after)
+    return replaced or source_text.insert(statement, fence.statement, after=after)

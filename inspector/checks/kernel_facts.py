@@ -22,7 +22,7 @@ from inspector.checks.facts.waits import (
     find_waits,
 )
 from inspector.checks.interpreter import syntax
-from inspector.checks.interpreter.source_map import SourceMap
+from inspector.checks.interpreter.source_text import SourceText
 from inspector.frontend.target import Target
 from inspector.hardware import capabilities
 from inspector.model.build import Kernel
@@ -33,7 +33,7 @@ from inspector.model.launch import LaunchShape
 class KernelFacts:
     trace: Trace
     threads: Threads
-    source_map: SourceMap
+    source_text: SourceText
     target: Target
     shape: LaunchShape
     #: What the compiler reported of the kernel, if it was built.
@@ -163,12 +163,12 @@ class KernelFacts:
         if (need.architecture or 0) > min(self.target.asked_architectures, default=need.architecture or 0):
             return None
         if arguments := syntax.arguments_of(access.node):
-            return f"{name}({self.source_map.text(arguments[0])}, {operand})"
+            return f"{name}({self.source_text.text(arguments[0])}, {operand})"
         lvalue = syntax.without_parentheses(syntax.accessed_operand(access.node))
-        return f"{name}({self.source_map.address_text(lvalue)}, {operand})"
+        return f"{name}({self.source_text.address_text(lvalue)}, {operand})"
 
     def name(self, access: Access) -> str:
-        return self.source_map.quote(syntax.accessed_operand(access.node))
+        return self.source_text.quote(syntax.accessed_operand(access.node))
 
     def line(self, event: Event) -> str:
-        return self.source_map.line(event.node)
+        return self.source_text.line(event.node)

@@ -2,9 +2,9 @@
 
 from textwrap import dedent, fill
 
+from inspector.checks.analysis import WHAT_IS_NOT_CHECKED
 from inspector.checks.rule import Rule
 from inspector.checks.rules import RULES
-from inspector.checks.run import WHAT_IS_NOT_CHECKED
 from inspector.frontend import limits
 
 _WIDTH = 110

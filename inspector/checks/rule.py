@@ -43,8 +43,6 @@ class Rule:
     #: What its edits do, in the simple cases that get them.
     mechanical_fix: str | None = None
     demo: str | None = None
-    #: The codes of the rules that explain the same memory better. They come earlier in the list of rules.
-    superseded_by: tuple[str, ...] = ()
     #: Its findings can be why a launch never ends.
     hangs: bool = False
     #: It checks fences, so it also runs on the `#if` branches of OpenCL that other vendors compile.

@@ -7,7 +7,7 @@ the file. Either may list codes, as `ignore[lockstep-deadlock, plain-update]`. E
 import re
 from collections.abc import Iterable
 
-from inspector.frontend.parse import COMMENT, LITERAL, Lines
+from inspector.frontend.lexical import COMMENT, LITERAL, Lines
 from inspector.model.finding import Finding
 from inspector.model.source import Source
 

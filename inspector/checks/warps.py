@@ -8,28 +8,22 @@ from inspector.checks.facts.uniformity import (
     UNKNOWN,
 )
 from inspector.checks.facts.values import MIRRORED, Value, leaf_conditions
-from inspector.checks.run import trace_source
-from inspector.frontend.target import Target
-from inspector.model.source import Source
-
-#: A file, a line and a column.
-Position = tuple[str, int, int]
+from inspector.checks.interpreter.reader import Untraced
+from inspector.checks.interpreter.syntax import Syntax
 
 
-def reached_by_whole_warps(source: Source, target: Target, fragment: bool = False) -> set[Position]:
-    """Finds the calls with no mask that whole warps reach in every use. It raises TooComplex past a limit."""
-    source_map, traces = trace_source(source, target, fragment)
-    whole: dict[Position, bool] = {}
+def reached_by_whole_warps(traces: list[Trace | Untraced]) -> set[Syntax]:
+    """Finds the calls with no mask that whole warps reach in every use."""
+    whole: dict[Syntax, bool] = {}
     for trace in traces:
         if not isinstance(trace, Trace):
             return set()  # It may call any of them.
         threads = Threads(trace, trace.block, trace.block_count)
         for call in (event for event in trace.events if event.kind == "unmasked"):
-            position = source_map.position(call.node)
             # Nothing is known of the callers of a helper that no kernel here calls.
             is_whole = trace.kind == "kernel" and _is_converged(call, trace, threads)
-            whole[position] = whole.get(position, True) and is_whole
-    return {position for position, is_whole in whole.items() if is_whole}
+            whole[call.node] = whole.get(call.node, True) and is_whole
+    return {call for call, is_whole in whole.items() if is_whole}
 
 
 def _is_converged(call: Event, trace: Trace, threads: Threads) -> bool:

@@ -7,7 +7,7 @@ import click
 from msgspec.structs import replace
 
 from inspector.api import batch, gate
-from inspector.api.batch import Item
+from inspector.api.batch import PlannedBuild
 from inspector.api.inspection import inspect
 from inspector.api.project import Project, read_project
 from inspector.binaries.demangle import base_name
@@ -27,7 +27,7 @@ from inspector.files.encoding import decode, encode_edited
 from inspector.files.output import check_output, document_kind, write_output
 from inspector.files.text import read_bytes, write_atomically
 from inspector.frontend.flags import read_flags
-from inspector.frontend.plain_cpp import words_in
+from inspector.frontend.lexical import words_in
 from inspector.frontend.sources import load_source
 from inspector.model.build import Build, BuildReport, BuildSettings
 from inspector.model.device import Device
@@ -125,19 +125,21 @@ def command(
         planned, devices = _plan_files(files, choose, settings, encoding)
         if listed:
             machine.may_send.add(listed.folder)
-            planned += batch.project_items(listed, choose, settings, withheld)
-        devices += [entry.device for entry in planned if isinstance(entry, Item)]
+            planned += batch.project_builds(listed, choose, settings, withheld)
+        devices += [entry.device for entry in planned if isinstance(entry, PlannedBuild)]
         planned = _with_own_instances(planned)
         planned = [_as_in_baseline(entry, earlier) for entry in planned]
         if (
             (emit or sweep_registers)
-            and not all(isinstance(entry, Item) for entry in planned)
+            and not all(isinstance(entry, PlannedBuild) for entry in planned)
             and not project
         ):
             raise click.UsageError("--emit and --sweep-registers need a source file, not a cubin.")
         applied, diff = _fix_files(planned, machine, token, encoding) if fix else ([], "")
         builds = list(batch.build_all(planned, inspect, machine, token, keep_going=project is not None))
-        succeeded = [i for i, built in zip(planned, builds, strict=True) if built.ok and isinstance(i, Item)]
+        succeeded = [
+            i for i, built in zip(planned, builds, strict=True) if built.ok and isinstance(i, PlannedBuild)
+        ]
         report = BuildReport(
             builds=[_gated(result, budget, earlier) for result in builds], fixed=applied, diff=diff
         )
@@ -170,7 +172,7 @@ def _withheld(project: Project, compiler: str | None, machine: Machine) -> list[
     return programs
 
 
-def _as_in_baseline(entry: Item | Build, baseline: BuildReport | None) -> Item | Build:
+def _as_in_baseline(entry: PlannedBuild | Build, baseline: BuildReport | None) -> PlannedBuild | Build:
     if baseline is None or isinstance(entry, Build):
         return entry
     return entry._replace(
@@ -180,9 +182,9 @@ def _as_in_baseline(entry: Item | Build, baseline: BuildReport | None) -> Item |
 
 def _plan_files(
     files: tuple[str, ...], choose: batch.Chooser, settings: BuildSettings, encoding: str | None
-) -> tuple[list[Item | Build], list[Device]]:
+) -> tuple[list[PlannedBuild | Build], list[Device]]:
     """What is to be built and what needs no building, in the order of the report, and the cubins' devices."""
-    planned: list[Item | Build] = []
+    planned: list[PlannedBuild | Build] = []
     devices: list[Device] = []
     for file in dict.fromkeys(files):
         if Path(file).is_dir():
@@ -193,36 +195,36 @@ def _plan_files(
                 devices.append(device)
         else:
             source = load_source(file, settings.options, encoding)
-            planned += [Item(source, device, settings) for device in choose(source.api, ())]
+            planned += [PlannedBuild(source, device, settings) for device in choose(source.api, ())]
     return planned, devices
 
 
-def _with_own_instances(planned: list[Item | Build]) -> list[Item | Build]:
+def _with_own_instances(planned: list[PlannedBuild | Build]) -> list[PlannedBuild | Build]:
     """Among several files, --instantiate applies to those that have the template."""
-    items = [entry for entry in planned if isinstance(entry, Item) and entry.settings.instantiate]
+    items = [entry for entry in planned if isinstance(entry, PlannedBuild) and entry.settings.instantiate]
     if len({item.source.name for item in items}) < 2:
         return planned
     words = {i.source.name: words_in("\n".join([i.source.text, *i.source.headers.values()])) for i in items}
     anywhere = set().union(*words.values())
 
-    def narrowed(item: Item) -> Item:
+    def narrowed(item: PlannedBuild) -> PlannedBuild:
         elsewhere = anywhere - words[item.source.name]
         own = [name for name in item.settings.instantiate if base_name(name.strip()) not in elsewhere]
         return item._replace(settings=replace(item.settings, instantiate=own))
 
-    return [narrowed(entry) if isinstance(entry, Item) else entry for entry in planned]
+    return [narrowed(entry) if isinstance(entry, PlannedBuild) else entry for entry in planned]
 
 
 def _fix_files(
-    planned: list[Item | Build], machine: Machine, token: CancelToken, encoding: str | None
+    planned: list[PlannedBuild | Build], machine: Machine, token: CancelToken, encoding: str | None
 ) -> tuple[list[Finding], str]:
     """Rewrites the files and updates the plan to their new text. Gives what was fixed, and the diff."""
     from inspector.api.fixes import fix_all, unified_diff
 
     applied: list[Finding] = []
     diffs = []
-    for name in dict.fromkeys(entry.source.name for entry in planned if isinstance(entry, Item)):
-        items = {i: e for i, e in enumerate(planned) if isinstance(e, Item) and e.source.name == name}
+    for name in dict.fromkeys(entry.source.name for entry in planned if isinstance(entry, PlannedBuild)):
+        items = {i: e for i, e in enumerate(planned) if isinstance(e, PlannedBuild) and e.source.name == name}
         before = next(iter(items.values())).source.text
         text, findings = fix_all(list(items.values()), machine, token)
         if text != before:
@@ -252,7 +254,7 @@ def _gated(built: Build, budget: dict[str, int] | None, earlier: BuildReport | N
 
 def _with_extras(
     report: BuildReport,
-    items: list[Item],
+    items: list[PlannedBuild],
     emit: Literal["ptx", "sass"] | None,
     sweep: bool,
     machine: Machine,

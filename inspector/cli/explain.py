@@ -6,11 +6,11 @@ from pathlib import Path
 
 import click
 
+from inspector.api.paste import MAX_PASTE_CHARACTERS, explain
 from inspector.cli.options import PassThrough, json_option, launch_options, machine_options
 from inspector.cli.progress import progress
 from inspector.devices.resolve import resolve_device
 from inspector.explain.paste.hints import api_of
-from inspector.explain.paste.reading import MAX_PASTE_CHARACTERS, explain
 from inspector.files.text import read_standard_input, read_text
 from inspector.hardware.runtime_errors import describe
 from inspector.model.build import Build, BuildSettings

@@ -5,7 +5,7 @@ from msgspec.structs import replace
 
 from inspector.cli.options import SIZE, json_option, launch_options, machine_options
 from inspector.devices.resolve import resolve_device
-from inspector.fit.subject import Subject
+from inspector.fit.proposal import ProposedLaunch
 from inspector.fit.verdict import judge
 from inspector.model.build import Kernel
 from inspector.model.launch import LaunchShape, OccupancyReport
@@ -36,17 +36,19 @@ def command(
     """
     device = resolve_device(spec, machine, None if spec else "cuda")
     kernel = Kernel(name="kernel", max_block_threads=device.max_block_threads, **figures)  # type: ignore[arg-type]
-    subject = Subject(kernel, device, shape)
-    if figures["warp_size"] and subject.vendor == "nvidia":
+    proposal = ProposedLaunch(kernel, device, shape)
+    if figures["warp_size"] and proposal.vendor == "nvidia":
         raise click.UsageError(
             "--warp-size is for Intel and AMD devices: an NVIDIA warp is always 32 threads."
         )
     if shape.block is None:
-        shape = replace(shape, block=(subject.suggested_block or min(subject.largest_block or 1, 256), 1, 1))
+        shape = replace(
+            shape, block=(proposal.suggested_block or min(proposal.largest_block or 1, 256), 1, 1)
+        )
     launch, findings = judge(kernel, device, shape, "")
     assert launch is not None
     if as_json:
-        largest = subject.largest_block
+        largest = proposal.largest_block
         print_json(
             OccupancyReport(device=device.id, launch=launch, max_block_threads=largest, findings=findings)
         )

@@ -3,19 +3,11 @@
 import re
 from typing import Literal, NamedTuple
 
-from tree_sitter import Node
-
-from inspector.demos.lock_routines import (
-    LOOPS,
-    LockRoutines,
-    Routine,
-    class_name,
-    class_named,
-    is_callable,
-    template_types,
-)
-from inspector.frontend import walk
-from inspector.frontend.parse import Parsed
+from inspector.demos.lock_rewriting import WAITS
+from inspector.demos.lock_routines import LockRoutines, Routine, is_callable
+from inspector.frontend.symbols import Function, Record, TemplateParameter, Variable
+from inspector.frontend.types import POINTER, is_built_in
+from inspector.frontend.unit import TranslationUnit
 from inspector.model.errors import InspectorError
 
 #: The zeroed bytes that each lock has, as `Guarded.lock` in the demo's section.cuh and section.cl.
@@ -26,7 +18,6 @@ _THREAD_NAME = re.compile(r"(?:^|_)(?:[tg]?idx?|thread|owner|me|self|who)(?:_|$)
 _ONE_ATTEMPT = re.compile(
     r"[(\s]*(?P<negated>!)?[(\s]*atom(?:ic)?_?(?:cmpxchg|xchg|CAS|Exch)\s*\([^;=]*\)(?P<compared>\s*==\s*0[)\s]*)?"
 )
-_SCALARS = ("primitive_type", "sized_type_specifier")
 
 
 class LockCalls(NamedTuple):
@@ -38,23 +29,26 @@ class LockCalls(NamedTuple):
     #: False where the lock is a variable of the file's own, of which there is only one.
     uses_words: bool
     #: The struct whose fields `prepare` sets.
-    opened: list[Node]
+    opened: list[Record]
 
 
-class _Parameter(NamedTuple):
+class _Need(NamedTuple):
+    """What one of a routine's parameters wants."""
+
     name: str
     kind: Literal["pointer", "object", "private", "value", "callable"]
     #: What a pointer points to, and otherwise its own type.
     type: str
+    record: Record | None = None
 
 
-def write_calls(parsed: Parsed, routines: LockRoutines, file: str) -> LockCalls:
-    return _Writer(parsed, routines, file).calls()
+def write_calls(unit: TranslationUnit, routines: LockRoutines) -> LockCalls:
+    return _CallWriter(unit, routines).calls()
 
 
-class _Writer:
-    def __init__(self, parsed: Parsed, routines: LockRoutines, file: str) -> None:
-        self._parsed, self._routines, self._file = parsed, routines, file
+class _CallWriter:
+    def __init__(self, unit: TranslationUnit, routines: LockRoutines) -> None:
+        self._unit, self._routines = unit, routines
         self._entering = self._parameters(routines.enter)
         leaving = self._parameters(routines.release) if routines.release else []
         by_value = {parameter.name for parameter in leaving if parameter.kind == "value"}
@@ -64,7 +58,7 @@ class _Writer:
             one.name: one.type for one in self._entering[1:] if one.name in by_value and one.kind != "value"
         }
         self._words = [one.name for one in self._entering if self._is_shared(one)]
-        self._returned = parsed.text_of(routines.enter.node.child_by_field_name("type"))
+        self._returned = routines.enter.function.returns if routines.enter.function else ""
         self._has_token = (
             self._returned not in ("", "void", "bool")
             and "try" not in routines.enter.name.lower()
@@ -90,37 +84,30 @@ class _Writer:
                 passage += f"{{ {call}; }} {leave}"
         held = [(enter.owner, 0)] if enter.owner else []
         for index, one in enumerate(filter(self._is_shared, self._entering), bool(enter.owner)):
-            if definition := class_named(self._parsed, re.split(r"::|\s", one.type.removesuffix("<>"))[-1]):
-                held.append((definition, index))
-        prepare = "".join(self._construct(definition, index) for definition, index in held)
+            held += [(one.record, index)] if one.record else []
+        prepare = "".join(self._construct(record, index) for record, index in held)
         if init and (init.owner or any(map(self._is_shared, self._parameters(init))) or not self._words):
             prepare += f"{self._call(init)};"
-        return LockCalls(prepare, passage, bool(self._words or enter.owner), [node for node, _ in held])
+        return LockCalls(prepare, passage, bool(self._words or enter.owner), [record for record, _ in held])
 
     def _success(self) -> str | None:
         """For an acquire that tries once and says how it went: what goes before it to test for success."""
-        enter = self._routines.enter
-        if enter.is_macro:
-            body = self._parsed.text_of(enter.node.child_by_field_name("value"))
-            once = _ONE_ATTEMPT.fullmatch(body.strip())
-            return None if once is None else "!" * (not once["negated"] and not once["compared"])
-        waits = any(walk.descendants(enter.node, *LOOPS))
+        enter = self._routines.enter.definition
+        if not isinstance(enter, Function):
+            once = _ONE_ATTEMPT.fullmatch(enter.body.strip())
+            return None if once is None else "" if once["negated"] or once["compared"] else "!"
+        waits = any(enter.syntax.find(*WAITS))
         if self._returned in ("", "void") or (
             waits and self._returned != "bool" and "try" not in enter.name.lower()
         ):
             return None
-        returned = [walk.operands(node) for node in walk.descendants(enter.node, "return_statement")]
+        values = (statement.operand for statement in enter.syntax.find("return"))
+        called = [value.name for value in values if value and value.kind == "call"]
         # An atomic gives what the lock held before, which is zero where it was free.
-        is_old_value = any(
-            value.type == "call_expression"
-            and walk.callee_name(self._parsed, value).startswith("atom")
-            and "compare_exchange" not in walk.callee_name(self._parsed, value)
-            for values in returned
-            for value in values
-        )
+        is_old_value = any(name.startswith("atom") and "compare_exchange" not in name for name in called)
         return "!" if is_old_value else ""
 
-    def _is_shared(self, parameter: _Parameter) -> bool:
+    def _is_shared(self, parameter: _Need) -> bool:
         return parameter.kind in ("pointer", "object") and parameter.name not in self._own
 
     def _call(self, routine: Routine) -> str:
@@ -135,16 +122,18 @@ class _Writer:
             else:
                 arguments.append(self._unshared_argument(routine, one))
         if routine.owner:
-            callee = f"{self._address(0, self._qualified_class(routine.owner))}->{routine.name}"
+            callee = f"{self._address(0, self._spelling(routine.owner))}->{routine.name}"
         else:
-            callee = self._namespace(routine.node) + routine.name
+            callee = routine.function.qualified_name if routine.function else routine.name
         return f"{callee}({', '.join(arguments)})"
 
-    def _unshared_argument(self, routine: Routine, parameter: _Parameter) -> str:
+    def _unshared_argument(self, routine: Routine, parameter: _Need) -> str:
         if parameter.kind == "callable":
             return "[&] { INSPECTOR_SECTION; }"
         if parameter.name in self._own:
-            return "&" * (parameter.kind in ("pointer", "private")) + f"inspector_own_{parameter.name}"
+            return (
+                "&" if parameter.kind in ("pointer", "private") else ""
+            ) + f"inspector_own_{parameter.name}"
         if parameter.kind == "value" and routine is self._routines.release and self._has_token:
             return "inspector_token"
         if parameter.kind == "value" and _THREAD_NAME.search(parameter.name):
@@ -156,100 +145,67 @@ class _Writer:
         )
 
     def _address(self, slot: int, pointee: str) -> str:
-        space = "__global " * (self._parsed.api == "opencl")
+        space = "" if self._unit.target.is_cuda else "__global "
         return f"(({space}{pointee} *)(inspector_words + {slot * self._slot_bytes}))"
 
-    def _construct(self, definition: Node, slot: int) -> str:
+    def _construct(self, record: Record, slot: int) -> str:
         """Runs what a device can of the struct's set-up, and points its pointers at words of their own."""
-        name = self._qualified_class(definition)
-        fields = [
-            node
-            for node in walk.operands(definition.child_by_field_name("body"))
-            if node.type == "field_declaration"
-        ]
+        name = self._spelling(record)
+        types = {field: self._unit.type_of(variable) for field, variable in record.fields.items()}
         pointers = [
-            self._parsed.text_of(walk.declared_name(declarator))
-            for field in fields
-            if (kind := field.child_by_field_name("type")) and kind.type in _SCALARS
-            for declarator in field.children_by_field_name("declarator")
-            if [layer.type for layer in walk.declarators(declarator)]
-            == ["pointer_declarator", "field_identifier"]
+            f
+            for f, type in types.items()
+            if type.layers == (POINTER,) and is_built_in(type.name.split(" ")[0])
         ]
         room = self._slot_bytes // 2 if pointers else self._slot_bytes
-        if self._parsed.api == "opencl":
-            name = (
-                "struct " * (definition.parent is None or definition.parent.type != "type_definition") + name
-            )
+        if not self._unit.target.is_cuda:
             return f"{{ typedef char the_lock_must_fit_in_{room}_bytes[sizeof({name}) <= {room} ? 1 : -1]; }}"
         lock = self._address(slot, name)
         text = f'static_assert(sizeof({name}) <= {room}, "The lock must fit in {room} bytes."); '
-        constructors = [
-            function
-            for function in walk.descendants(definition, "function_definition", "declaration")
-            if self._parsed.text_of(walk.declared_name(function)) == class_name(self._parsed, definition)
-        ]
-        if not constructors or any(self._is_device_default(function) for function in constructors):
+        if not record.constructors or any(each.is_device and each.accepts(0) for each in record.constructors):
             text += f"new ((void *){lock}) {name}(); "
         for index, field in enumerate(pointers):
             offset = slot * self._slot_bytes + room + index * 16 % room
             text += f"{lock}->{field} = (decltype({lock}->{field}))(inspector_words + {offset}); "
         return text
 
-    def _is_device_default(self, constructor: Node) -> bool:
-        needed = [one for one in walk.parameters(constructor) if walk.declared_name(one)]
-        return not needed and "__device__" in self._parsed.text_of(constructor).partition("(")[0]
+    def _parameters(self, routine: Routine) -> list[_Need]:
+        definition = routine.definition
+        if not isinstance(definition, Function):
+            return [_Need(name, "pointer", "int") for name in definition.parameters or ()]
+        required = (
+            (i, each)
+            for i, each in enumerate(definition.parameters)
+            if not (each.has_default or each.is_pack)
+        )
+        return [self._parameter(routine, parameter, index) for index, parameter in required]
 
-    def _parameters(self, routine: Routine) -> list[_Parameter]:
-        if routine.is_macro:
-            names = walk.operands(routine.node.child_by_field_name("parameters"))
-            return [_Parameter(self._parsed.text_of(name), "pointer", "int") for name in names]
-        return [
-            self._parameter(routine, node, index)
-            for index, node in enumerate(walk.parameters(routine.node))
-            if node.type == "parameter_declaration" and self._parsed.text_of(node) != "void"
-        ]
-
-    def _parameter(self, routine: Routine, node: Node, index: int) -> _Parameter:
-        name = self._parsed.text_of(walk.declared_name(node)) or f"unnamed_{index}"
-        written = self._parsed.text_of(node.child_by_field_name("type"))
-        if is_callable(self._parsed, routine, node):
-            return _Parameter(name, "callable", written)
-        layers = {layer.type.removeprefix("abstract_") for layer in walk.declarators(node)}
-        spaces = {qualifier.word for qualifier in self._parsed.qualifiers_of(node)}
-        if alias := self._pointer_alias(written):
-            written, layers = self._parsed.text_of(alias.child_by_field_name("type")), {"pointer_declarator"}
-            spaces = {qualifier.word for qualifier in self._parsed.qualifiers_of(alias)}
-        pointee = "unsigned" if written in template_types(self._parsed, routine) else written
-        if (definition := class_named(self._parsed, written)) and self._parsed.api == "cuda":
-            pointee = self._qualified_class(definition)
-        if "local" in spaces:
+    def _parameter(self, routine: Routine, parameter: Variable, index: int) -> _Need:
+        name, type = parameter.name or f"unnamed_{index}", self._unit.type_of(parameter)
+        pointee = parameter.written_type.text if parameter.written_type else ""
+        if is_callable(self._unit, parameter):
+            return _Need(name, "callable", pointee)
+        if isinstance(type.symbol, TemplateParameter):
+            pointee = "unsigned"
+        elif type.record and not type.atomic:
+            pointee = self._spelling(type.record)
+        elif parameter.written_type and self._unit.type_named(parameter.written_type).is_pointer:
+            pointee = f"atomic_{type.name}" if type.atomic else type.name  # A typedef holds the star.
+        if type.space == "shared":
             raise InspectorError(
                 f"{self._place(routine)}: `{name}` is in local memory, so it can guard only one work-group, "
                 "and this test is across the whole device. Make it __global."
             )
-        if layers & {"pointer_declarator", "array_declarator"}:
-            is_private = self._parsed.api == "opencl" and "global" not in spaces and index > 0
-            return _Parameter(name, "private" if is_private else "pointer", pointee)
-        is_object = "reference_declarator" in layers or definition is not None
-        return _Parameter(name, "object" if is_object else "value", pointee)
+        if type.is_pointer:
+            is_private = not self._unit.target.is_cuda and type.space != "global" and index > 0
+            return _Need(name, "private" if is_private else "pointer", pointee, type.record)
+        return _Need(name, "object" if type.is_reference or type.record else "value", pointee, type.record)
 
-    def _pointer_alias(self, name: str) -> Node | None:
-        for alias in walk.descendants(self._parsed.root, "type_definition"):
-            is_pointer = any(layer.type == "pointer_declarator" for layer in walk.declarators(alias))
-            if is_pointer and self._parsed.text_of(walk.declared_name(alias)) == name:
-                return alias
-        return None
-
-    def _qualified_class(self, definition: Node) -> str:
-        is_template = definition.parent is not None and definition.parent.type == "template_declaration"
-        return self._namespace(definition) + class_name(self._parsed, definition) + "<>" * is_template
-
-    def _namespace(self, node: Node) -> str:
-        names = []
-        while node.parent and (outer := walk.enclosing(node.parent, "namespace_definition")):
-            names.append(self._parsed.text_of(outer.child_by_field_name("name")))
-            node = outer
-        return "".join(f"{name}::" for name in reversed(names) if name)
+    def _spelling(self, record: Record) -> str:
+        if not self._unit.target.is_cuda:
+            return record.typedef_name or f"struct {record.name}"
+        name = record.qualified_name if record.name else "::".join([*record.namespaces, record.typedef_name])
+        return f"{name}<>" if record.template_parameters else name
 
     def _place(self, routine: Routine) -> str:
-        return f"{self._file}:{self._parsed.position(routine.node)[0]}"
+        return f"{self._unit.source.name}:{routine.line}"

@@ -1,109 +1,93 @@
-"""Edits a user's lock for the test, and keeps every line where it was."""
+"""Edits a user's lock for the test, and keeps every line where it was.
+
+Each function takes the file as it was written, since the edits must hold in every `#if` branch.
+"""
 
 import re
 from collections.abc import Iterable, Iterator
 
-from tree_sitter import Node
+from inspector.frontend.lexical import blank
+from inspector.frontend.rewriting import Replacement
+from inspector.frontend.symbols import Function, Record
+from inspector.frontend.syntax import Syntax, SyntaxKind
+from inspector.frontend.unit import TranslationUnit
+from inspector.frontend.user_macros import macro_definitions
 
-from inspector.demos.lock_routines import LOOPS
-from inspector.frontend import walk
-from inspector.frontend.parse import Parsed
-from inspector.frontend.plain_cpp import Replacement, blank
-
+#: The statements that can wait.
+WAITS: tuple[SyntaxKind, ...] = ("while", "do", "for", "goto")
 _WAITING_IN_MACRO = re.compile(r"\bwhile\b(?!\s*\(\s*(?:0|false)\s*\))")
 
 
-def without_kernels(parsed: Parsed) -> Iterator[Replacement]:
+def without_kernels(unit: TranslationUnit) -> Iterator[Replacement]:
     """The user's kernels are not launched, and their names could clash with ours."""
-    for kernel in walk.kernels(parsed):
-        while kernel.parent and kernel.parent.type in ("template_declaration", "linkage_specification"):
-            kernel = kernel.parent
-        start = min([kernel.start_byte, *(qualifier.start for qualifier in parsed.qualifiers_of(kernel))])
-        yield start, kernel.end_byte, blank(parsed.text[start : kernel.end_byte])
+    for kernel in unit.kernels:
+        start, end = kernel.whole.start, kernel.whole.end
+        yield start, end, blank(unit.source.text[start:end])
 
 
-def made_public(parsed: Parsed, classes: Iterable[Node]) -> Iterator[Replacement]:
-    for definition in classes if parsed.api == "cuda" else ():
-        if body := definition.child_by_field_name("body"):
-            if definition.type == "class_specifier":
-                yield body.start_byte + 1, body.start_byte + 1, "public:"
-            for specifier in body.named_children:
-                if specifier.type == "access_specifier":
-                    yield specifier.start_byte, specifier.end_byte, "public"
-
-
-def bounded_loops(parsed: Parsed) -> Iterator[Replacement]:
-    """Every loop that can wait also ends at the deadline, so that a lock that hangs gives up by itself."""
-    for macro in walk.descendants(parsed.root, "preproc_function_def"):
-        if body := macro.child_by_field_name("value"):
-            yield (
-                body.start_byte,
-                body.end_byte,
-                _WAITING_IN_MACRO.sub("INSPECTOR_WHILE", parsed.text_of(body)),
+def made_public(unit: TranslationUnit, records: Iterable[Record]) -> Iterator[Replacement]:
+    for record in records if unit.target.is_cuda else ():
+        if body := record.syntax.body:
+            if record.is_class:
+                yield body.start + 1, body.start + 1, "public:"
+            yield from (
+                (each.start, each.end, "public") for each in body.parts if each.kind == "access specifier"
             )
-    for function in _helpers(parsed):
-        for loop in walk.descendants(function, *LOOPS):
-            yield from _bounded(parsed, loop, function)
 
 
-def with_job_parameter(parsed: Parsed) -> tuple[str, list[Replacement]]:
+def bounded_loops(unit: TranslationUnit) -> Iterator[Replacement]:
+    """Every loop that can wait also ends at the deadline, so that a lock that hangs gives up by itself."""
+    for macro in macro_definitions(unit.source.text):
+        for word in _WAITING_IN_MACRO.finditer(macro.body) if macro.parameters is not None else ():
+            yield macro.offset + word.start(), macro.offset + word.end(), "INSPECTOR_WHILE"
+    for function in _helpers(unit):
+        for loop in function.syntax.find(*WAITS):
+            yield from _bounded(loop, function)
+
+
+def with_job_parameter(unit: TranslationUnit) -> tuple[str, list[Replacement]]:
     """OpenCL has no variable that every function can see, so each is handed the deadline.
 
     Gives macros that add it to the calls, and the edits that add it to the definitions and prototypes.
     """
-    arities = {}
-    for function in _helpers(parsed):
-        listed = [one for one in walk.parameters(function) if parsed.text_of(one) != "void"]
-        arities[parsed.text_of(walk.declared_name(function))] = len(listed)
+    arities = {function.name: len(function.parameters) for function in _helpers(unit)}
     edits: list[Replacement] = []
-    for declarator in walk.descendants(parsed.root, "function_declarator"):
-        name, listed_in = (declarator.child_by_field_name(field) for field in ("declarator", "parameters"))
-        if name and listed_in and (arity := arities.get(parsed.text_of(name))) is not None:
+    for function in (*_helpers(unit), *unit.symbols.prototypes):
+        name, listed = function.name_syntax, function.parameter_list
+        if listed and function.name in arities:
             # In parentheses, the name is not taken for a use of the macro.
-            edits.append((name.start_byte, name.end_byte, f"({parsed.text_of(name)})"))
-            first = listed_in.start_byte + 1
-            job = "inspector_Job *inspector_job"
-            edits.append((first, first, f"{job}, ") if arity else (first, listed_in.end_byte - 1, job))
+            edits.append((name.start, name.end, f"({name.text})"))
+            first, job = listed.start + 1, "inspector_Job *inspector_job"
+            edits.append(
+                (first, first, f"{job}, ") if arities[function.name] else (first, listed.end - 1, job)
+            )
     macros = ""
-    for name_text, count in arities.items():
+    for function_name, count in arities.items():
         names = [f"a{index}" for index in range(count)]
-        macros += (
-            f"#define {name_text}({', '.join(names)}) {name_text}({', '.join(['inspector_job', *names])})\n"
-        )
+        passed = ", ".join(["inspector_job", *names])
+        macros += f"#define {function_name}({', '.join(names)}) {function_name}({passed})\n"
     return macros, edits
 
 
-def _helpers(parsed: Parsed) -> list[Node]:
+def _helpers(unit: TranslationUnit) -> list[Function]:
     """Functions that can run on the device."""
     return [
-        function
-        for function in walk.functions(parsed)
-        if not walk.is_kernel(parsed, function)
-        and walk.declared_name(function)
-        and not {"constexpr", "__host__"} & walk.specifiers(parsed, function)
+        f for f in unit.functions if not f.is_kernel and f.specifiers.isdisjoint(("constexpr", "__host__"))
     ]
 
 
-def _bounded(parsed: Parsed, loop: Node, function: Node) -> Iterator[Replacement]:
-    if loop.type == "goto_statement":
-        if parsed.text_of(function.child_by_field_name("type")) == "void":
-            yield (
-                loop.start_byte,
-                loop.end_byte,
-                f"{{ if (!INSPECTOR_IN_TIME) return; {parsed.text_of(loop)} }}",
-            )
-        return
-    condition = loop.child_by_field_name("condition")
-    if condition is None:
-        for semicolon in [child for child in loop.children if child.type == ";"][-1:]:
-            yield semicolon.start_byte, semicolon.start_byte, "INSPECTOR_IN_TIME"
-    elif loop.type == "for_statement":
-        reads_memory = any(
-            walk.descendants(condition, "call_expression", "pointer_expression", "field_expression")
-        )
-        if reads_memory or not loop.child_by_field_name("update"):
-            yield condition.start_byte, condition.start_byte, "("
-            yield condition.end_byte, condition.end_byte, ") && INSPECTOR_IN_TIME"
-    elif not re.fullmatch(r"\(\s*(?:0|false)\s*\)", parsed.text_of(condition)):
-        yield condition.start_byte, condition.start_byte, "("
-        yield condition.end_byte, condition.end_byte, " && INSPECTOR_IN_TIME)"
+def _bounded(loop: Syntax, function: Function) -> Iterator[Replacement]:
+    condition = loop.condition
+    if loop.kind == "goto":
+        if function.returns == "void":
+            yield loop.start, loop.end, f"{{ if (!INSPECTOR_IN_TIME) return; {loop.written} }}"
+    elif condition is None:
+        if (offset := loop.missing_condition_offset) is not None:
+            yield offset, offset, "INSPECTOR_IN_TIME"
+    elif loop.kind == "for":
+        if any(condition.find("call", "pointer", "member")) or not loop.has_step:
+            yield condition.start, condition.start, "("
+            yield condition.end, condition.end, ") && INSPECTOR_IN_TIME"
+    elif not re.fullmatch(r"\(\s*(?:0|false)\s*\)", condition.text):
+        yield condition.start, condition.start, "("
+        yield condition.end, condition.end, " && INSPECTOR_IN_TIME)"

@@ -4,10 +4,9 @@ import re
 from difflib import SequenceMatcher
 from typing import Literal, NamedTuple
 
-from tree_sitter import Node
-
-from inspector.frontend import walk
-from inspector.frontend.parse import Parsed
+from inspector.frontend.symbols import Function, Record, TemplateParameter, Variable
+from inspector.frontend.unit import TranslationUnit
+from inspector.frontend.user_macros import MacroDefinition, macro_definitions
 from inspector.model.errors import InspectorError
 
 Purpose = Literal["run", "init", "release", "acquire"]
@@ -23,19 +22,24 @@ _EXAMPLES = {
     "cuda": "__device__ void acquire(int *lock) and __device__ void release(int *lock)",
     "opencl": "void acquire(volatile __global int *lock) and void release(volatile __global int *lock)",
 }
-LOOPS = ("while_statement", "do_statement", "for_statement", "goto_statement")
-CLASSES = ("struct_specifier", "class_specifier")
 
 
 class Routine(NamedTuple):
-    name: str
-    node: Node
-    #: The struct or class that it is a method of.
-    owner: Node | None
+    definition: Function | MacroDefinition
+    line: int
 
     @property
-    def is_macro(self) -> bool:
-        return self.node.type == "preproc_function_def"
+    def name(self) -> str:
+        return self.definition.name
+
+    @property
+    def function(self) -> Function | None:
+        return self.definition if isinstance(self.definition, Function) else None
+
+    @property
+    def owner(self) -> Record | None:
+        """The struct or class that it is a method of."""
+        return self.function.owner if self.function else None
 
 
 class LockRoutines(NamedTuple):
@@ -45,13 +49,13 @@ class LockRoutines(NamedTuple):
     init: Routine | None
 
 
-def find_routines(parsed: Parsed, file: str) -> LockRoutines:
+def find_routines(unit: TranslationUnit) -> LockRoutines:
     found: dict[Purpose, list[Routine]] = {purpose: [] for purpose in _PURPOSES}
-    routines = _routines(parsed)
+    routines = _routines(unit)
     for routine in routines:
         if purpose := next((key for key, names in _PURPOSES.items() if names.search(_words(routine))), None):
             found[purpose].append(routine)
-    runner = next((one for one in found["run"] if not one.is_macro and takes_callable(parsed, one)), None)
+    runner = next((one for one in found["run"] if _takes_callable(unit, one)), None)
     if runner:
         return LockRoutines(runner, None, _partner(runner, found["init"]))
     if not (found["acquire"] and found["release"]):
@@ -59,83 +63,56 @@ def find_routines(parsed: Parsed, file: str) -> LockRoutines:
         names = ", ".join(list(dict.fromkeys(routine.name for routine in routines))[:8])
         has = f"It has {names}." if names else "It has no function besides kernels."
         raise InspectorError(
-            f"{file} has no function to {lacking} a lock. {has} "
-            f"Write {_EXAMPLES[parsed.api]}, on a word that starts at zero. "
+            f"{unit.source.name} has no function to {lacking} a lock. {has} "
+            f"Write {_EXAMPLES[unit.target.api]}, on a word that starts at zero. "
             "They may also be called lock and unlock."
         )
-    enter = _outermost(parsed, found["acquire"])[0]
-    release = _partner(enter, _outermost(parsed, found["release"])) or found["release"][0]
+    enter = _outermost(found["acquire"])[0]
+    release = _partner(enter, _outermost(found["release"])) or found["release"][0]
     return LockRoutines(enter, release, _partner(enter, found["init"]))
 
 
-def takes_callable(parsed: Parsed, routine: Routine) -> bool:
-    return any(is_callable(parsed, routine, parameter) for parameter in walk.parameters(routine.node))
+def _takes_callable(unit: TranslationUnit, routine: Routine) -> bool:
+    return any(is_callable(unit, each) for each in (routine.function.parameters if routine.function else ()))
 
 
-def is_callable(parsed: Parsed, routine: Routine, parameter: Node) -> bool:
+def is_callable(unit: TranslationUnit, parameter: Variable) -> bool:
     """Its type is one of the function's own template parameters, and it is not a pointer."""
-    is_pointer = any(layer.type == "pointer_declarator" for layer in walk.declarators(parameter))
-    return not is_pointer and parsed.text_of(parameter.child_by_field_name("type")) in template_types(
-        parsed, routine
-    )
+    type, function = unit.type_of(parameter), unit.function_at(parameter.syntax)
+    of_class = function.owner.template_parameters if function and function.owner else ()
+    return isinstance(type.symbol, TemplateParameter) and type.symbol not in of_class and not type.depth
 
 
-def template_types(parsed: Parsed, routine: Routine) -> set[str]:
-    template = routine.node.parent
-    listed = (
-        template.child_by_field_name("parameters")
-        if template and template.type == "template_declaration"
-        else None
-    )
-    names = (next(walk.descendants(one, "type_identifier"), None) for one in walk.operands(listed))
-    return {parsed.text_of(name) for name in names if name}
-
-
-def class_named(parsed: Parsed, name: str) -> Node | None:
-    """The definition of a struct or class, by its own name or that of the typedef around it."""
-    for node in walk.descendants(parsed.root, *CLASSES):
-        if node.child_by_field_name("body") and name == class_name(parsed, node):
-            return node
-    return None
-
-
-def class_name(parsed: Parsed, node: Node) -> str:
-    if node.parent and node.parent.type == "type_definition":
-        return parsed.text_of(walk.declared_name(node.parent))
-    return parsed.text_of(node.child_by_field_name("name"))
-
-
-def _routines(parsed: Parsed) -> list[Routine]:
-    routines = []
-    for node in walk.functions(parsed):
-        *scope, name = parsed.text_of(walk.declared_name(node)).split("::")
-        owner = class_named(parsed, scope[-1].strip()) if scope else walk.enclosing(node, *CLASSES)
-        is_structor = owner and name.lstrip("~") == class_name(parsed, owner)
-        if name and not is_structor and not walk.is_kernel(parsed, node):
-            routines.append(Routine(name.strip(), node, owner))
-    for node in walk.descendants(parsed.root, "preproc_function_def"):
-        routines.append(Routine(parsed.text_of(node.child_by_field_name("name")), node, None))
-    return routines
+def _routines(unit: TranslationUnit) -> list[Routine]:
+    lines = unit.source_map.lines(unit.source.name)
+    functions = [
+        Routine(function, function.syntax.span.line)
+        for function in unit.functions
+        if not function.is_kernel
+        and not (function.owner and function.name.lstrip("~") == function.owner.name)
+    ]
+    macros = (macro for macro in macro_definitions(unit.source.text) if macro.parameters is not None)
+    return [*functions, *(Routine(macro, lines.position(macro.offset)[0]) for macro in macros)]
 
 
 def _words(routine: Routine) -> str:
     return " ".join(re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", routine.name)).lower()
 
 
-def _outermost(parsed: Parsed, routines: list[Routine]) -> list[Routine]:
+def _outermost(routines: list[Routine]) -> list[Routine]:
     """The likeliest first: one that no other calls, with a plain name, that waits, and a function."""
     called = {
-        walk.callee_name(parsed, call)
+        call.name
         for routine in routines
-        for call in walk.descendants(routine.node, "call_expression")
-        if walk.callee_name(parsed, call) != routine.name
+        for call in (routine.function.syntax.find("call") if routine.function else ())
+        if call.name != routine.name
     }
 
     def rank(routine: Routine) -> tuple[bool, ...]:
         words = _words(routine)
         is_plain = words in ("acquire", "release", "lock", "unlock")
         is_named = bool(re.search(r"(^| )(acquire|release)( |$)|lock$", words))
-        return routine.is_macro, routine.name in called, not is_plain, not is_named, "try" in words
+        return routine.function is None, routine.name in called, not is_plain, not is_named, "try" in words
 
     return sorted(routines, key=rank)
 

@@ -6,21 +6,22 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from inspector.building.diagnostics import diagnostics_in
+from inspector.building.diagnostics import entries_in
 from inspector.building.extraction.device_code import as_written, extract
 from inspector.building.extraction.host_library import PRELUDE
 from inspector.building.sending import to_send
-from inspector.checks.run import check_source
+from inspector.checks.analysis import Analysis
 from inspector.demos import lock_rewriting as rewriting
 from inspector.demos.bench import Bench, BuildFailed
 from inspector.demos.definitions import Demo, Variant, with_headers_inline
 from inspector.demos.lock_calls import LockCalls, write_calls
 from inspector.demos.lock_routines import LockRoutines, find_routines
 from inspector.demos.sweeps import compiler_options
-from inspector.frontend.limits import MAX_NESTING
-from inspector.frontend.parse import Parsed, parse
-from inspector.frontend.plain_cpp import edited
+from inspector.frontend.limits import MAX_TREE_DEPTH, TooComplex
+from inspector.frontend.rewriting import edited
 from inspector.frontend.sources import load_source, source_from_text
+from inspector.frontend.target import Target
+from inspector.frontend.unit import TranslationUnit
 from inspector.model.compile import CompileJob
 from inspector.model.device import API_NAMES, Device
 from inspector.model.errors import InspectorError
@@ -59,6 +60,14 @@ class LockDoesNotBuild(InspectorError):
     exit_code = 1
 
 
+class LockSource(NamedTuple):
+    """A lock's file as it was written, its routines, and our calls to them."""
+
+    unit: TranslationUnit
+    routines: LockRoutines
+    calls: LockCalls
+
+
 class OwnLock(NamedTuple):
     variant: Variant
     bench: Bench
@@ -81,12 +90,13 @@ def prepare_lock(source: Source, demo: Demo, device: Device, machine: Machine, t
             f"{source.name} is {API_NAMES[source.api]}, and {device.id} ({device.title}) runs "
             f"{API_NAMES[device.api]}. Choose a device of the lock's own kind."
         )
-    source = to_send(source, device, machine, ())
-    parsed, routines, calls = read_lock(source)
-    findings = _findings(source, parsed, routines, calls, device)
+    target = Target(source.api, device, compiler_options(device))
+    lock = read_lock(to_send(TranslationUnit(source, target, token), machine))
+    _, routines, calls = lock
+    findings = _findings(lock, target, token)
     notes = []
     for bounded in (True, False):
-        bench = Bench(demo, lock_program(source, demo, device, bounded=bounded), device, machine, token)
+        bench = Bench(demo, lock_program(lock, demo, device, bounded=bounded), device, machine, token)
         try:
             bench.wake()
             break
@@ -106,38 +116,37 @@ def prepare_lock(source: Source, demo: Demo, device: Device, machine: Machine, t
     return OwnLock(variant, bench, [f"Your lock is {variant.summary}", *notes], findings)
 
 
-def read_lock(source: Source) -> tuple[Parsed, LockRoutines, LockCalls]:
+def read_lock(source: Source) -> LockSource:
     if len(source.text) > MAX_LOCK_CHARACTERS:
         raise InspectorError(
             f"{source.name} is over the limit of {MAX_LOCK_CHARACTERS >> 10} KiB for a lock."
         )
-    parsed = parse(source.text, source.api)
-    level = [parsed.root]
-    for _ in range(MAX_NESTING):
-        level = [child for node in level for child in node.named_children]
-    if level:  # tree-sitter recurses to find a node's parent
+    try:
+        unit = TranslationUnit(source, Target(source.api)).as_written()
+    except TooComplex as error:
         raise InspectorError(
-            f"{source.name} is over the limit of {MAX_NESTING} levels of nesting for a lock."
-        )
-    routines = find_routines(parsed, source.name)
-    return parsed, routines, write_calls(parsed, routines, source.name)
+            f"{source.name} is over the limit of {MAX_TREE_DEPTH:,} levels of nesting for a lock."
+        ) from error
+    routines = find_routines(unit)
+    return LockSource(unit, routines, write_calls(unit, routines))
 
 
-def lock_program(source: Source, demo: Demo, device: Device, *, bounded: bool) -> CompileJob:
-    parsed, _, calls = read_lock(source)
-    edits = [*rewriting.without_kernels(parsed), *rewriting.made_public(parsed, calls.opened)]
+def lock_program(lock: LockSource, demo: Demo, device: Device, *, bounded: bool) -> CompileJob:
+    unit, source, calls = lock.unit, lock.unit.source, lock.calls
+    edits = [*rewriting.without_kernels(unit), *rewriting.made_public(unit, calls.opened)]
     start = f'#include "own-lock.{"cuh" if source.api == "cuda" else "cl"}"\n'
     start = with_headers_inline(start, demo.headers_of(start)) + "\n"
     if bounded:
-        edits += rewriting.bounded_loops(parsed)
+        edits += rewriting.bounded_loops(unit)
         if source.api == "opencl":
-            macros, parameters = rewriting.with_job_parameter(parsed)
+            macros, parameters = rewriting.with_job_parameter(unit)
             start, edits = start + macros, edits + parameters
-    files = {**source.headers, source.name: edited(parsed.text, edits)}
+    rewritten = replace(source, text=edited(source.text, edits))
+    files = rewritten.files
     definitions = _DEFINITIONS[source.api].format(prepare=calls.prepare, passage=calls.passage)
     options = compiler_options(device)
     if source.api == "cuda":
-        code = extract(files, extra=definitions)
+        code = extract(TranslationUnit(rewritten, unit.target).unexpanded, definitions)
         files = {**code.files, PRELUDE: code.prelude}
         options.append(f"--pre-include={PRELUDE}")
     quoted = source.name.replace("\\", "\\\\").replace('"', '\\"').replace("\n", " ")
@@ -145,20 +154,16 @@ def lock_program(source: Source, demo: Demo, device: Device, *, bounded: bool) -
     return program_for(device, source.name, text, options=options, headers=files)
 
 
-def _findings(
-    source: Source, parsed: Parsed, routines: LockRoutines, calls: LockCalls, device: Device
-) -> list[Finding]:
+def _findings(lock: LockSource, target: Target, token: CancelToken) -> list[Finding]:
     """What the rules see in the lock, for a run may well miss it."""
-    passage = calls.passage.replace("if (INSPECTOR_SECTION)", "*guarded_data += 1;").replace(
+    source = lock.unit.source
+    passage = lock.calls.passage.replace("if (INSPECTOR_SECTION)", "*guarded_data += 1;").replace(
         "INSPECTOR_THREAD", "1"
     )
-    text = edited(parsed.text, rewriting.without_kernels(parsed))
+    text = edited(source.text, rewriting.without_kernels(lock.unit))
     tried = replace(source, text=f"{text}\n{_PLAIN_KERNELS[source.api]} {{ {passage} }}\n")
-    acquire_line = routines.enter.node.start_point.row + 1
-    return [
-        _without_test_kernel(finding, source, acquire_line)
-        for finding in check_source(tried, device, options=compiler_options(device))
-    ]
+    found = Analysis(TranslationUnit(tried, target, token)).findings(token=token)
+    return [_without_test_kernel(finding, source, lock.routines.enter.line) for finding in found]
 
 
 def _without_test_kernel(finding: Finding, source: Source, acquire_line: int) -> Finding:
@@ -173,7 +178,7 @@ def _without_test_kernel(finding: Finding, source: Source, acquire_line: int) ->
 
     if finding.file == source.name:
         if (finding.line or 0) > last_line:
-            finding = replace(finding, line=acquire_line, column=None)
+            finding = replace(finding, line=acquire_line, column=None, end_line=None, end_column=None)
         if any(edit.end_line > last_line for edit in finding.edits):
             finding = replace(finding, edits=[])
     return replace(
@@ -181,12 +186,13 @@ def _without_test_kernel(finding: Finding, source: Source, acquire_line: int) ->
         message=reworded(finding.message),
         explanation=finding.explanation and reworded(finding.explanation),
         fix=finding.fix and reworded(finding.fix),
+        related=[each for each in finding.related if each.file != source.name or each.line <= last_line],
     )
 
 
 def _build_message(source: Source, device: Device, log: str) -> str:
-    errors = [one for one in diagnostics_in(as_written(log)) if one.severity == "error"]
+    errors = [one for one in entries_in(as_written(log)) if one.severity == "error"]
     listed = [
-        ": ".join(filter(None, [f"{one.file}:{one.line}" * bool(one.line), one.message])) for one in errors
+        ": ".join(filter(None, [f"{one.file}:{one.line}" if one.line else "", one.message])) for one in errors
     ]
     return "\n  ".join([f"{source.name} does not build for {device.title}:", *(listed[:10] or [log.strip()])])

@@ -1,60 +1,66 @@
 """Finds the one bracket behind the many errors that a compiler gives for a file that does not balance."""
 
-import re
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import regex
 
-from inspector.explain.code import Code, Place
-from inspector.frontend.parse import COMMENT, LITERAL
-from inspector.model.finding import Finding
+from inspector.building.diagnostics import Diagnostic, entry_for
+from inspector.building.wordings import Topic
+from inspector.frontend.lexical import COMMENT, LITERAL
+from inspector.frontend.source_map import SourceMap
+from inspector.frontend.unit import TranslationUnit
+from inspector.model.finding import Finding, RelatedPlace, Span
 from inspector.model.units import counted
 
-CODE = "unbalanced-bracket"
-
-_TOKEN = regex.compile(rf"""R"(\w{{0,16}})\([\s\S]*?\)\1"|{COMMENT}|{LITERAL}|(?P<bracket>[][(){{}}])""")
+_TOKEN = regex.compile(rf"{COMMENT}|{LITERAL}|(?P<bracket>[][(){{}}])")
 _CLOSERS = {"(": ")", "[": "]", "{": "}"}
-_SYNTAX_ERROR = re.compile(r"\bexpected\b|extraneous closing")
 
 
 class _Imbalance(NamedTuple):
-    place: Place
+    span: Span
     message: str
     because: str
     fix: str
     #: The compiler's errors from here on may all come of it.
-    start: Place
+    start: Span
+    related: tuple[RelatedPlace, ...] = ()
 
 
-def with_bracket_error(findings: list[Finding], code: Code) -> list[Finding]:
+def with_bracket_error(
+    findings: list[Finding], diagnostics: Sequence[Diagnostic], unit: TranslationUnit
+) -> list[Finding]:
     """One error in place of those that follow from it. Raises TooComplex."""
+
+    def is_about(topic: Topic, error: Finding) -> bool:
+        return (entry := entry_for(error, diagnostics)) is not None and topic in entry.topics
+
     errors = [each for each in findings if each.code == "compiler" and each.severity == "error"]
-    if not any(_SYNTAX_ERROR.search(error.message) for error in errors) or not (found := _imbalance(code)):
+    if not any(is_about("syntax", error) for error in errors) or not (found := _imbalance(unit.source_map)):
         return findings
     start = found.start
     echoes = [e for e in errors if e.file != start.file or e.line is None or e.line >= start.line]
-    if start.file == code.source.name:
+    if start.file == unit.source.name:
         echoes = [error for error in echoes if error.file == start.file]
     if not echoes:
         return findings
-    clearest = max(echoes, key=lambda error: ("}" in error.message, "expected" in error.message))
+    clearest = max(echoes, key=lambda error: (is_about("closing-brace", error), is_about("expected", error)))
     said = f"The compiler says: {clearest.message}."
     if len(echoes) > 1:
         said += f" Its log has {counted(len(echoes) - 1, 'more error')}, which may all follow from this."
     error = Finding(
-        code=CODE,
+        code="unbalanced-bracket",
         severity="error",
-        file=found.place.file,
-        line=found.place.line,
-        column=found.place.column,
+        file=found.span.file,
         message=found.message,
         explanation=f"{found.because} {said}",
         fix=found.fix,
-    )
+        related=list(found.related),
+    ).at(found.span)
     return [error, *(each for each in findings if each not in echoes)]
 
 
-def _imbalance(code: Code) -> _Imbalance | None:
+def _imbalance(code: SourceMap) -> _Imbalance | None:
     text = code.text
     opened: list[int] = []
     #: Each pair of braces whose lines are not indented alike, since the last outermost declaration ended.
@@ -80,40 +86,44 @@ def _imbalance(code: Code) -> _Imbalance | None:
         return None
     for opener, closer in misaligned:
         if opener > opened[-1] and _indent(code, closer) < _indent(code, opener):
-            line = code.place_at(closer).line
-            return _unclosed(
-                code, opener, opened[-1], f"By its indentation, the `}}` on line {line} closes an outer one."
-            )
+            outer = _character(code, closer)
+            because = f"By its indentation, the `}}` on line {outer.line} closes an outer one."
+            related = (outer.related("This seems to close an outer brace"),)
+            return _unclosed(code, opener, opened[-1], because)._replace(related=related)
     return _unclosed(code, opened[-1], opened[-1], "The file ends first.")
 
 
-def _unclosed(code: Code, opener: int, outermost: int, because: str) -> _Imbalance:
+def _unclosed(code: SourceMap, opener: int, outermost: int, because: str) -> _Imbalance:
     bracket = code.text[opener]
     fix = f"Add the `{_CLOSERS[bracket]}` where it should end."
     message = f"This `{bracket}` is never closed"
-    return _Imbalance(code.place_at(opener), message, because, fix, code.place_at(outermost))
+    return _Imbalance(_character(code, opener), message, because, fix, _character(code, outermost))
 
 
-def _extra(code: Code, closer: int, suspects: list[int], outermost: int) -> _Imbalance:
+def _extra(code: SourceMap, closer: int, suspects: list[int], outermost: int) -> _Imbalance:
     at = suspects[0] if suspects else closer
     bracket = code.text[at]
     opener = next(each for each, its_closer in _CLOSERS.items() if its_closer == bracket)
     return _Imbalance(
-        code.place_at(at),
+        _character(code, at),
         f"This `{bracket}` has no `{opener}` to close",
         "There is one closing bracket too many.",
         f"Remove it, or add the `{opener}` that is missing before it.",
-        code.place_at(min(outermost, at)),
+        _character(code, min(outermost, at)),
     )
 
 
-def _starts_line(code: Code, offset: int) -> bool:
-    return code.place_at(offset).column == _indent(code, offset) + 1
+def _starts_line(code: SourceMap, offset: int) -> bool:
+    return _character(code, offset).column == _indent(code, offset) + 1
 
 
-def _indent(code: Code, offset: int) -> int:
-    place = code.place_at(offset)
+def _indent(code: SourceMap, offset: int) -> int:
+    place = _character(code, offset)
     lines = code.lines(place.file)
     start = lines.offset(place.line)
     head = lines.text[start : start + min(place.column, 200)]
     return len(head) - len(head.lstrip())
+
+
+def _character(code: SourceMap, offset: int) -> Span:
+    return code.span(offset, offset + 1)

@@ -1,44 +1,48 @@
 """Adds causes to a compiler's messages, and finds in the source what no compiler here can."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Sequence
 from dataclasses import replace as changed
 from functools import cached_property
+from itertools import islice
 from typing import Literal
 
 from msgspec.structs import replace
 
-from inspector.explain.causes import CAUSES, CODES, needs_architecture
+from inspector.building.diagnostics import Diagnostic, LogEntry, entry_for
+from inspector.explain.causes import CAUSES, needs_architecture
 from inspector.explain.causes.cause import Cause, Diagnosis
-from inspector.explain.code import Code, Place
-from inspector.explain.complaints import ABOUT_A_CALL, use_in
-from inspector.explain.uses import Use, is_built_in, uses_in
+from inspector.explain.context import Context
+from inspector.explain.uses import Use, is_built_in, use_in, uses_in
+from inspector.model.codes import is_cause, superseding
 from inspector.model.finding import SEVERITY_ORDER, Finding
 
 #: Which compiler has read the code: the device's own, one that stood in for it, or none.
 Witness = Literal["own", "stand-in", "none"]
-#: The text that a compiler printed under a message, by the message's line and words.
-Details = Mapping[tuple[int | None, str], str]
 
 #: A file with more mistakes than this is read for the first of them.
 _MOST_PREDICTIONS = 200
-_MASKLESS = re.compile(r"without '\.sync' is deprecated|\(\) is deprecated in favor of __\w+_sync")
 
 
-def diagnose(code: Code, findings: list[Finding], witness: Witness, details: Details) -> list[Finding]:
-    """Raises TooComplex."""
-    diagnosis = _Diagnoser(code)
+def diagnose(
+    context: Context, findings: list[Finding], diagnostics: Sequence[Diagnostic], witness: Witness
+) -> list[Finding]:
+    """`diagnostics` say what the compiler wrote for those findings that are its own. Raises TooComplex."""
+    explainer = _Explainer(context)
+    # A stand-in asks for the _sync forms, which are newer than such a device.
+    predates_masks = witness == "stand-in" and (context.target.architecture or 30) < 30
     explained: list[Finding] = []
     for finding in findings:
-        under = details.get((finding.line, finding.message), "")
-        explained += (finding.code == "compiler" and diagnosis.explain(finding, under)) or [finding]
-    for count, (cause, why) in enumerate(diagnosis.predictions(witness)):
-        if count < _MOST_PREDICTIONS:
-            explained = _with_prediction(explained, cause, why, code)
-    if witness == "stand-in" and (code.target.sm or 30) < 30:
-        # The stand-in asks for the _sync forms, which are newer than this device.
-        explained = [f for f in explained if f.code != "compiler" or not _MASKLESS.search(f.message)]
-    return _without_echoes(explained) if not code.target.pasted else explained
+        entry = entry_for(finding, diagnostics) if finding.code == "compiler" else None
+        causes = explainer.explain(finding, entry) if entry else []
+        topics = entry.topics if entry else {}
+        is_summary = "summary" in topics and len(findings) > 1
+        explained += causes or (
+            [] if is_summary or (predates_masks and "needs-mask" in topics) else [finding]
+        )
+    for cause, why in islice(explainer.predictions(witness), _MOST_PREDICTIONS):
+        explained = _with_prediction(explained, cause, why, context)
+    return explained if context.pasted else _without_echoes(explained)
 
 
 def finding_of(code: str, why: Diagnosis, file: str) -> Finding:
@@ -46,73 +50,71 @@ def finding_of(code: str, why: Diagnosis, file: str) -> Finding:
     return Finding(
         code=code,
         severity=why.severity,
-        file=why.place.file if why.place else file,
-        line=why.place and why.place.line,
-        column=why.place and why.place.column,
+        file=file,
         message=why.headline,
         explanation=why.because,
         fix=why.fix,
         edits=list(why.edits),
+        related=list(why.related),
         demo=why.demo,
-    )
+    ).at(why.span)
 
 
-def judge(use: Use, code: Code, causes: list[Cause] = CAUSES) -> Iterator[tuple[Cause, Diagnosis]]:
+def judge(use: Use, context: Context, causes: list[Cause] = CAUSES) -> Iterator[tuple[Cause, Diagnosis]]:
     """The first cause, and after one that turns on the device, the first that would hold on any."""
     by_device = False
     for cause in causes:
-        if cause.of_use and not (by_device and cause.by_device) and (why := cause.of_use(use, code)):
-            yield cause, why._replace(place=why.place or use.place)
+        if cause.of_use and not (by_device and cause.by_device) and (why := cause.of_use(use, context)):
+            yield cause, why._replace(span=why.span or use.span)
             if not cause.by_device:
                 return
             by_device = True
 
 
-class _Diagnoser:
-    def __init__(self, code: Code) -> None:
-        self.code = code
+class _Explainer:
+    def __init__(self, context: Context) -> None:
+        self.context = context
 
     @cached_property
     def uses(self) -> list[Use]:
-        return list(uses_in(self.code))
+        return list(uses_in(self.context))
 
-    def explain(self, finding: Finding, details: str) -> list[Finding]:
+    def explain(self, finding: Finding, entry: LogEntry) -> list[Finding]:
         for cause in CAUSES:
-            match = re.search(cause.wording, finding.message) if cause.wording else None
-            if match and cause.of_message and (why := cause.of_message(match, finding, self.code)):
+            match = re.search(cause.wording, entry.message) if cause.wording else None
+            if match and cause.of_message and (why := cause.of_message(match, finding, self.context)):
                 return [_explained(finding, cause, why)]
-        for use in self._uses_behind(finding, details):
-            if judged := list(judge(use, self.code)):
+        for use in self._uses_behind(finding, entry):
+            if judged := list(judge(use, self.context)):
                 (cause, why), *further = judged
                 first = _explained(finding, cause, why)
-                place = Place(first.file, first.line or 1, first.column or 1, 0, 0)
                 # A call can be wrong in two ways, and the compiler stops at one.
-                others = (finding_of(c.code, w._replace(place=place), first.file) for c, w in further)
+                others = (_placed_like(finding_of(c.code, w, first.file), first) for c, w in further)
                 return [first, *others]
         return self._too_new_on_its_line(finding)
 
     def _too_new_on_its_line(self, finding: Finding) -> list[Finding]:
         """Headers hide what an architecture lacks, and the compiler then says anything at all."""
-        if finding.severity != "error" or finding.line is None or self.code.target.pasted:
+        if finding.severity != "error" or finding.line is None or self.context.pasted:
             return []
         for use in self.uses:
-            if _is_at(use, finding) and is_built_in(self.code, use):
-                for cause, why in judge(use, self.code, [needs_architecture.CAUSE]):
+            if _is_at(use, finding) and is_built_in(self.context, use):
+                for cause, why in judge(use, self.context, [needs_architecture.CAUSE]):
                     return [_explained(finding, cause, why)]
         return []
 
-    def _uses_behind(self, finding: Finding, details: str) -> Iterator[Use]:
+    def _uses_behind(self, finding: Finding, entry: LogEntry) -> Iterator[Use]:
         """What the source says of the name in a message, or else what the message itself does."""
-        told = use_in(finding.message, details, self.code.source.api)
-        if told is None and not re.search(ABOUT_A_CALL, finding.message):
+        told = use_in(entry, self.context)
+        if told is None and "about-a-call" not in entry.topics:
             return
-        nearby = [] if self.code.target.pasted else [use for use in self.uses if _is_at(use, finding)]
+        nearby = [] if self.context.pasted else [use for use in self.uses if _is_at(use, finding)]
         if told is None:
             yield from (changed(use, mismatched=True) for use in nearby if use.call and finding.line)
             return
         # NVIDIA's OpenCL reports atomic_add as atom_add, and libcu++'s names come without their namespace.
         same = [use for use in nearby if _stem(use.name) == _stem(told.name)]
-        for use in sorted(same, key=lambda use: not use.place or use.place.column != finding.column):
+        for use in sorted(same, key=lambda use: not use.span or use.span.column != finding.column):
             operand = use.operand if use.operand and use.operand.name else told.operand
             yield changed(use, operand=operand, undeclared=told.undeclared, mismatched=told.mismatched)
         if not same:
@@ -122,10 +124,10 @@ class _Diagnoser:
         open_ = [c for c in CAUSES if witness == "none" or (witness == "stand-in" and c.by_device)]
         for cause in CAUSES:
             if cause.predict and (cause.silent or cause in open_):
-                yield from ((cause, why) for why in cause.predict(self.code))
+                yield from ((cause, why) for why in cause.predict(self.context))
         for use in self.uses if open_ else []:
-            if is_built_in(self.code, use):
-                yield from judge(use, self.code, open_)
+            if is_built_in(self.context, use):
+                yield from judge(use, self.context, open_)
 
 
 def _stem(name: str) -> str:
@@ -133,26 +135,40 @@ def _stem(name: str) -> str:
 
 
 def _is_at(use: Use, finding: Finding) -> bool:
-    place = use.place
-    return place is not None and (
-        finding.line is None or (place.file == finding.file and place.line <= finding.line <= place.end_line)
+    return use.span is not None and (finding.line is None or use.span.covers(finding.file, finding.line))
+
+
+def _placed_like(ours: Finding, told: Finding) -> Finding:
+    """A compiler gives only the start, so our own extent stays where it has the same start."""
+    if (ours.file, ours.line, ours.column) == (told.file, told.line, told.column):
+        return ours
+    return replace(
+        ours,
+        file=told.file,
+        line=told.line,
+        column=told.column,
+        end_line=told.end_line,
+        end_column=told.end_column,
     )
 
 
 def _explained(finding: Finding, cause: Cause, why: Diagnosis) -> Finding:
     ours = finding_of(cause.code, why, finding.file)
-    unplaced = finding.line is None and why.place is not None
+    unplaced = finding.line is None and why.span is not None
     return replace(
-        ours if unplaced else replace(ours, file=finding.file, line=finding.line, column=finding.column),
+        ours if unplaced else _placed_like(ours, finding),
         severity=finding.severity,
         message=finding.message,
         explanation=f"{why.headline}. {why.because}",
+        related=list(dict.fromkeys([*ours.related, *finding.related])),
     )
 
 
-def _with_prediction(findings: list[Finding], cause: Cause, why: Diagnosis, code: Code) -> list[Finding]:
+def _with_prediction(
+    findings: list[Finding], cause: Cause, why: Diagnosis, context: Context
+) -> list[Finding]:
     """Where a compiler has complained of the same thing, its message stands for both."""
-    ours = finding_of(cause.code, why, code.source.name)
+    ours = finding_of(cause.code, why, context.unit.source.name)
     absorbs = cause.silent and why.severity != "note"
     lines = {ours.line, *(edit.line for edit in why.edits if absorbs)}
     same = [
@@ -180,14 +196,13 @@ def _without_echoes(findings: list[Finding]) -> list[Finding]:
     """One mistake often draws several messages on its line. The one that has its cause is enough."""
     kept: dict[tuple[str, int | None, str], Finding] = {}
     for finding in sorted(findings, key=lambda finding: SEVERITY_ORDER[finding.severity]):
-        if finding.code in CODES and finding.line:
+        if is_cause(finding.code) and finding.line:
             kept.setdefault((finding.file, finding.line, finding.code), finding)
-    failed = {key[:2] for key, finding in kept.items() if finding.severity == "error"}
+    errors = {key for key, finding in kept.items() if finding.severity == "error"}
 
     def stays(finding: Finding) -> bool:
-        if finding.code == "compiler":
-            is_summary = finding.line is None and finding.message.startswith("Ptx assembly aborted")
-            return (finding.file, finding.line) not in failed and not (is_summary and len(findings) > 1)
+        if any((finding.file, finding.line, code) in errors for code in superseding(finding.code, "line")):
+            return False
         return kept.get((finding.file, finding.line, finding.code), finding) is finding
 
     return list(filter(stays, findings))

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from msgspec import Struct
 from msgspec.structs import replace
 
-from inspector.fit.subject import Subject
+from inspector.fit.proposal import ProposedLaunch
 from inspector.hardware.occupancy import Demand, occupancy
 from inspector.model.build import Kernel
 from inspector.model.device import Device
@@ -26,12 +26,12 @@ class Curve(Struct, frozen=True, kw_only=True):
 
 def curves(kernel: Kernel, device: Device, shape: LaunchShape) -> list[Curve]:
     """Against block size, registers and shared memory. With no block size given, at the suggested one."""
-    subject = Subject(kernel, device, shape)
-    architecture, words = subject.architecture, subject.words
-    if not (architecture and subject.has_occupancy):
+    proposal = ProposedLaunch(kernel, device, shape)
+    architecture, words = proposal.architecture, proposal.words
+    if not (architecture and proposal.has_occupancy):
         return []
-    now = subject.demand(subject.shape.threads or subject.suggested_block or 256)
-    largest = subject.largest_block or architecture.max_block_threads
+    now = proposal.demand(proposal.shape.threads or proposal.suggested_block or 256)
+    largest = proposal.largest_block or architecture.max_block_threads
 
     def curve(
         title: str, unit: str, values: Iterable[int], at: int, vary: Callable[[int], Demand], scale: int = 1
@@ -45,7 +45,7 @@ def curves(kernel: Kernel, device: Device, shape: LaunchShape) -> list[Curve]:
             title=title, unit=unit, points=[point(v) for v in sorted({*values, at})], current=point(at)
         )
 
-    lanes, limit = kernel.warp_size or architecture.warp_size, subject.shared_limit or 0
+    lanes, limit = kernel.warp_size or architecture.warp_size, proposal.shared_limit or 0
     return [
         curve(
             words.block.capitalize(),

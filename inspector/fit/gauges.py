@@ -4,7 +4,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from inspector.fit.subject import Subject
+from inspector.fit.proposal import ProposedLaunch
 from inspector.hardware.occupancy import occupancy, register_charge
 from inspector.model.build import Kernel
 from inspector.model.device import Device
@@ -49,24 +49,24 @@ class Gauge(Struct, frozen=True, kw_only=True):
 
 def gauges(kernel: Kernel, device: Device, shape: LaunchShape) -> list[Gauge]:
     """Registers, stack, spills and shared memory are always there, if only as "not reported"."""
-    subject = Subject(kernel, device, shape)
-    words, dynamic = subject.words, subject.shape.dynamic_shared
+    proposal = ProposedLaunch(kernel, device, shape)
+    words, dynamic = proposal.words, proposal.shape.dynamic_shared
     optional = [
-        Gauge(key="constant", label="Constant memory", value=kernel.constant, limit=subject.constant_limit),
+        Gauge(key="constant", label="Constant memory", value=kernel.constant, limit=proposal.constant_limit),
         Gauge(
-            key="parameters", label="Parameters", value=kernel.parameter_bytes, limit=subject.parameter_limit
+            key="parameters", label="Parameters", value=kernel.parameter_bytes, limit=proposal.parameter_limit
         ),
     ]
     return [
-        *_registers(subject),
-        _stack(subject),
+        *_registers(proposal),
+        _stack(proposal),
         _spills(kernel),
         Gauge(
             key="shared",
             label=f"{words.shared.capitalize()} memory",
-            value=None if kernel.shared is None and not dynamic else subject.shared,
-            limit=subject.shared_limit,
-            detail=f"{format_bytes(subject.static_shared)} static + {format_bytes(dynamic)} at launch"
+            value=None if kernel.shared is None and not dynamic else proposal.shared,
+            limit=proposal.shared_limit,
+            detail=f"{format_bytes(proposal.static_shared)} static + {format_bytes(dynamic)} at launch"
             if dynamic
             else "",
         ),
@@ -74,17 +74,17 @@ def gauges(kernel: Kernel, device: Device, shape: LaunchShape) -> list[Gauge]:
     ]
 
 
-def _registers(subject: Subject) -> list[Gauge]:
-    kernel, architecture = subject.kernel, subject.architecture
+def _registers(proposal: ProposedLaunch) -> list[Gauge]:
+    kernel, architecture = proposal.kernel, proposal.architecture
     found = [
         Gauge(
             key="registers",
-            label="Vector registers" if subject.vendor == "amd" else "Registers",
+            label="Vector registers" if proposal.vendor == "amd" else "Registers",
             value=kernel.registers,
             limit=architecture.registers_per_thread if architecture else None,
             unit="count",
             detail="allotted to each hardware thread, used or not"
-            if subject.vendor == "intel" and kernel.registers
+            if proposal.vendor == "intel" and kernel.registers
             else "",
         )
     ]
@@ -99,33 +99,34 @@ def _registers(subject: Subject) -> list[Gauge]:
                 unit="count",
             )
         )
-    if architecture and architecture.registers_per_block and kernel.registers and subject.shape.block:
-        charge = register_charge(architecture, subject.demand())
+    if architecture and architecture.registers_per_block and kernel.registers and proposal.shape.block:
+        charge = register_charge(architecture, proposal.demand())
         lanes = kernel.warp_size or architecture.warp_size
         found.append(
             Gauge(
                 key="block_registers",
-                label=f"Registers per {subject.words.block}",
+                label=f"Registers per {proposal.words.block}",
                 value=charge.total,
                 limit=architecture.registers_per_block,
                 unit="count",
-                detail=f"charged as {charge.per_thread:,} × {charge.warps * lanes:,} {subject.words.thread}s",
+                detail=f"charged as {charge.per_thread:,} × "
+                f"{charge.warps * lanes:,} {proposal.words.thread}s",
             )
         )
     return found
 
 
-def _stack(subject: Subject) -> Gauge:
-    kernel, architecture = subject.kernel, subject.architecture
+def _stack(proposal: ProposedLaunch) -> Gauge:
+    kernel, architecture = proposal.kernel, proposal.architecture
     details = ["at least: it recurses"] if kernel.recursive else []
-    if subject.stack_reserved:
-        details.append(f"reserves {format_bytes(subject.stack_reserved)} of device memory")
-    elif kernel.stack and architecture and subject.vendor == "nvidia":
+    if proposal.stack_reserved:
+        details.append(f"reserves {format_bytes(proposal.stack_reserved)} of device memory")
+    elif kernel.stack and architecture and proposal.vendor == "nvidia":
         each = format_bytes(kernel.stack * architecture.max_threads_per_sm)
-        details.append(f"reserves {each} of device memory per {subject.words.multiprocessor}")
+        details.append(f"reserves {each} of device memory per {proposal.words.multiprocessor}")
     return Gauge(
         key="stack",
-        label="Stack" if subject.is_cuda else "Private memory",
+        label="Stack" if proposal.is_cuda else "Private memory",
         value=kernel.stack,
         limit=architecture.stack_per_thread if architecture else None,
         detail="; ".join(details),
@@ -145,8 +146,8 @@ def percent(fraction: float) -> str:
 
 def resource_names(resources: list[str], kernel: Kernel, device: Device) -> str:
     """`Launch.limited_by` in the device's own words."""
-    subject = Subject(kernel, device, LaunchShape())
-    words = subject.words
+    proposal = ProposedLaunch(kernel, device, LaunchShape())
+    words = proposal.words
     names = {
         "shared": f"{words.shared} memory",
         "constant": "constant memory",
@@ -155,7 +156,7 @@ def resource_names(resources: list[str], kernel: Kernel, device: Device) -> str:
         "launch_bounds": "__launch_bounds__",
         "cluster": "__cluster_dims__",
         "scalar_registers": "scalar registers",
-        "warps": f"resident {subject.warp_word}s",
+        "warps": f"resident {proposal.warp_word}s",
         "blocks": f"resident {words.block}s",
         **{f"block_{axis}": f"the {words.block}’s {axis} dimension" for axis in "xyz"},
         **{f"grid_{axis}": f"the grid’s {axis} dimension" for axis in "xyz"},
@@ -164,41 +165,41 @@ def resource_names(resources: list[str], kernel: Kernel, device: Device) -> str:
 
 
 def headline(launch: Launch | None, kernel: Kernel, device: Device) -> str:
-    subject = Subject(kernel, device, LaunchShape())
+    proposal = ProposedLaunch(kernel, device, LaunchShape())
     if launch is None:
-        return f"Give a {subject.words.block} size for a verdict"
+        return f"Give a {proposal.words.block} size for a verdict"
     if launch.fits is None:
         return "No limit is known to stop it, but its registers are not known"
     if not launch.fits:
         return f"Does not fit: stopped by {resource_names(launch.limited_by, kernel, device)}"
-    threads = counted(launch.shape.threads or 0, subject.words.thread)
-    return f"{threads} fit{'s' * (launch.shape.threads == 1)}" + (
+    threads = counted(launch.shape.threads or 0, proposal.words.thread)
+    return f"{threads} {'fits' if launch.shape.threads == 1 else 'fit'}" + (
         "" if launch.occupancy is None else f", at {percent(launch.occupancy)} occupancy"
     )
 
 
 def advice(launch: Launch | None, kernel: Kernel, device: Device, shape: LaunchShape) -> list[str]:
     """What limits occupancy, and which block sizes would do better or at all."""
-    subject = Subject(kernel, device, shape)
-    words, architecture, sentences = subject.words, subject.architecture, []
+    proposal = ProposedLaunch(kernel, device, shape)
+    words, architecture, sentences = proposal.words, proposal.architecture, []
     reached = launch.occupancy if launch and launch.fits else None
     if launch and reached is not None and architecture:
         held = (
             f"A {words.multiprocessor} holds {counted(launch.blocks_per_sm or 0, words.block)} "
-            f"({launch.warps_per_sm} of {architecture.max_warps_per_sm} {subject.warp_word}s)"
+            f"({launch.warps_per_sm} of {architecture.max_warps_per_sm} {proposal.warp_word}s)"
         )
         limit = f", limited by {resource_names(launch.limited_by, kernel, device)}" if reached < 1 else ""
         sentences.append(f"{held}{limit}.")
-    if architecture and subject.suggested_block:
-        best = occupancy(architecture, subject.demand(subject.suggested_block)).fraction
+    if architecture and proposal.suggested_block:
+        best = occupancy(architecture, proposal.demand(proposal.suggested_block)).fraction
         if reached is None or best > reached:
-            size = counted(subject.suggested_block, words.thread)
+            size = counted(proposal.suggested_block, words.thread)
             sentences.append(f"Occupancy is highest, at {percent(best)}, with {size}.")
-    largest = subject.largest_block
+    largest = proposal.largest_block
     if kernel.fixed_block and kernel.launch_bounds:
         size = counted(kernel.launch_bounds, words.thread)
         sentences.append(f"It never reads blockDim, and its __launch_bounds__ are for {size}.")
-    elif largest and not kernel.required_block and (launch is None or largest != subject.max_block_threads):
+    elif largest and not kernel.required_block and (launch is None or largest != proposal.max_block_threads):
         sentences.append(f"The largest {words.block} is {counted(largest, words.thread)}.")
     return sentences
 

@@ -5,7 +5,7 @@ from math import prod
 
 from msgspec import Struct
 
-from inspector.fit.subject import Subject
+from inspector.fit.proposal import ProposedLaunch
 from inspector.hardware.occupancy import register_charge, register_limit, warps_of
 from inspector.model.launch import format_dimensions
 from inspector.model.units import counted, format_bytes
@@ -23,32 +23,32 @@ class Obstacle(Struct, frozen=True, kw_only=True):
     depends_on_compiler: bool = False
 
 
-def obstacles(subject: Subject) -> list[Obstacle]:
-    block = [*_block_size(subject), *_declared_bounds(subject)]
+def obstacles(proposal: ProposedLaunch) -> list[Obstacle]:
+    block = [*_block_size(proposal), *_declared_bounds(proposal)]
     if not any(obstacle.resource == "threads" for obstacle in block):
-        block += _registers(subject)
+        block += _registers(proposal)
     return [
-        *(block or _driver_limit(subject)),
-        *_block_dimensions(subject),
-        *_grid(subject),
-        *_cluster(subject),
-        *_shared(subject),
-        *_constant(subject),
-        *_parameters(subject),
-        *_stack(subject),
+        *(block or _driver_limit(proposal)),
+        *_block_dimensions(proposal),
+        *_grid(proposal),
+        *_cluster(proposal),
+        *_shared(proposal),
+        *_constant(proposal),
+        *_parameters(proposal),
+        *_stack(proposal),
     ]
 
 
-def _with_block(subject: Subject) -> str:
-    return f"with {counted(subject.shape.threads or 0, subject.words.thread)} per {subject.words.block}"
+def _with_block(proposal: ProposedLaunch) -> str:
+    return f"with {counted(proposal.shape.threads or 0, proposal.words.thread)} per {proposal.words.block}"
 
 
-def _at_most(subject: Subject, threads: int) -> str:
-    return f"Use at most {counted(threads, subject.words.thread)}"
+def _at_most(proposal: ProposedLaunch, threads: int) -> str:
+    return f"Use at most {counted(threads, proposal.words.thread)}"
 
 
-def _block_size(subject: Subject) -> Iterator[Obstacle]:
-    block, limit, words = subject.shape.block, subject.max_block_threads, subject.words
+def _block_size(proposal: ProposedLaunch) -> Iterator[Obstacle]:
+    block, limit, words = proposal.shape.block, proposal.max_block_threads, proposal.words
     if block and limit and prod(block) > limit:
         product = (
             f"{format_dimensions(block, ' × ')} is {prod(block):,}, and a" if block[0] != prod(block) else "A"
@@ -56,19 +56,19 @@ def _block_size(subject: Subject) -> Iterator[Obstacle]:
         yield Obstacle(
             resource="threads",
             code="launch-block-size",
-            what=_with_block(subject),
+            what=_with_block(proposal),
             why=f"{product} {words.block} holds at most {counted(limit, words.thread)} on this device.",
-            fix=f"{_at_most(subject, subject.largest_block or limit)}, and launch more {words.block}s.",
+            fix=f"{_at_most(proposal, proposal.largest_block or limit)}, and launch more {words.block}s.",
         )
 
 
-def _block_dimensions(subject: Subject) -> Iterator[Obstacle]:
-    block, limits, words = subject.shape.block, subject.max_block_dimensions, subject.words
+def _block_dimensions(proposal: ProposedLaunch) -> Iterator[Obstacle]:
+    block, limits, words = proposal.shape.block, proposal.max_block_dimensions, proposal.words
     if not (block and limits):
         return
     for axis, size, limit in zip("xyz", block, limits, strict=True):
         # A dimension that is allowed the whole block has been reported as the block's size.
-        if size > limit and limit < (subject.max_block_threads or limit + 1):
+        if size > limit and limit < (proposal.max_block_threads or limit + 1):
             yield Obstacle(
                 resource=f"block_{axis}",
                 code="launch-block-dimension",
@@ -80,9 +80,9 @@ def _block_dimensions(subject: Subject) -> Iterator[Obstacle]:
             )
 
 
-def _grid(subject: Subject) -> Iterator[Obstacle]:
-    grid, architecture = subject.shape.grid, subject.architecture
-    if not (grid and architecture and architecture.max_grid_dimensions and subject.is_cuda):
+def _grid(proposal: ProposedLaunch) -> Iterator[Obstacle]:
+    grid, architecture = proposal.shape.grid, proposal.architecture
+    if not (grid and architecture and architecture.max_grid_dimensions and proposal.is_cuda):
         return
     limits = architecture.max_grid_dimensions
     for axis, size, limit in zip("xyz", grid, limits, strict=True):
@@ -97,8 +97,8 @@ def _grid(subject: Subject) -> Iterator[Obstacle]:
             )
 
 
-def _cluster(subject: Subject) -> Iterator[Obstacle]:
-    grid, cluster = subject.shape.grid, subject.kernel.cluster
+def _cluster(proposal: ProposedLaunch) -> Iterator[Obstacle]:
+    grid, cluster = proposal.shape.grid, proposal.kernel.cluster
     if grid and cluster and any(size % step for size, step in zip(grid, cluster, strict=True)):
         x, y, z = (size + -size % step for size, step in zip(grid, cluster, strict=True))
         yield Obstacle(
@@ -111,8 +111,8 @@ def _cluster(subject: Subject) -> Iterator[Obstacle]:
         )
 
 
-def _declared_bounds(subject: Subject) -> Iterator[Obstacle]:
-    block, kernel, words = subject.shape.block, subject.kernel, subject.words
+def _declared_bounds(proposal: ProposedLaunch) -> Iterator[Obstacle]:
+    block, kernel, words = proposal.shape.block, proposal.kernel, proposal.words
     if block and kernel.required_block and block != kernel.required_block:
         required = format_dimensions(kernel.required_block)
         yield Obstacle(
@@ -123,20 +123,20 @@ def _declared_bounds(subject: Subject) -> Iterator[Obstacle]:
             fix=f"Launch it with {required}, or change the attribute.",
         )
     elif block and kernel.launch_bounds and prod(block) > kernel.launch_bounds:
-        possible = prod(block) <= (subject.max_block_threads or 0)
+        possible = prod(block) <= (proposal.max_block_threads or 0)
         yield Obstacle(
             resource="launch_bounds",
             code="launch-bounds",
-            what=_with_block(subject),
+            what=_with_block(proposal),
             why=f"It is declared with __launch_bounds__({kernel.launch_bounds}), and the driver refuses any "
             "larger block.",
-            fix=_at_most(subject, kernel.launch_bounds)
+            fix=_at_most(proposal, kernel.launch_bounds)
             + (f", or declare __launch_bounds__({prod(block)})." if possible else "."),
         )
 
 
-def _registers(subject: Subject) -> Iterator[Obstacle]:
-    architecture, registers, words = subject.architecture, subject.kernel.registers, subject.words
+def _registers(proposal: ProposedLaunch) -> Iterator[Obstacle]:
+    architecture, registers, words = proposal.architecture, proposal.kernel.registers, proposal.words
     if not (architecture and registers):
         return
     if registers > architecture.registers_per_thread:
@@ -150,18 +150,18 @@ def _registers(subject: Subject) -> Iterator[Obstacle]:
             depends_on_compiler=True,
         )
         return
-    threads, available = subject.shape.threads, architecture.registers_per_block
-    charge = register_charge(architecture, subject.demand())
+    threads, available = proposal.shape.threads, architecture.registers_per_block
+    charge = register_charge(architecture, proposal.demand())
     if not (threads and available and charge.total > available):
         return
     steps = f"{registers:,} registers per {words.thread}"
     rounded = charge.per_thread != registers
     steps += f" round up to {charge.per_thread:,}" if rounded else ""
-    lanes = subject.kernel.warp_size or architecture.warp_size
+    lanes = proposal.kernel.warp_size or architecture.warp_size
     if charge.warps * lanes != threads:
-        warps = warps_of(architecture, subject.demand())
+        warps = warps_of(architecture, proposal.demand())
         steps += f", and {counted(threads, words.thread)} are charged as "
-        steps += f"{charge.warps} {subject.warp_word}s of {lanes}"
+        steps += f"{charge.warps} {proposal.warp_word}s of {lanes}"
         steps += " (an equal number for each part of the register file)" if charge.warps != warps else ""
     elif not rounded:
         steps = f"It uses {steps}"
@@ -169,46 +169,46 @@ def _registers(subject: Subject) -> Iterator[Obstacle]:
     yield Obstacle(
         resource="registers",
         code="launch-registers",
-        what=_with_block(subject),
+        what=_with_block(proposal),
         why=f"{steps}, so the {words.block} needs {charge.per_thread:,} × {charge.warps * lanes:,}"
         f"{' =' if charge.per_thread * charge.warps * lanes == charge.total else ', rounded up to'} "
         f"{charge.total:,} of the {available:,} available.",
-        fix=f"{_at_most(subject, subject.largest_block or lanes)}, or {_register_cure(subject, cap)}.",
+        fix=f"{_at_most(proposal, proposal.largest_block or lanes)}, or {_register_cure(proposal, cap)}.",
         depends_on_compiler=True,
     )
 
 
-def _register_cure(subject: Subject, cap: int) -> str:
-    if subject.is_cuda:
+def _register_cure(proposal: ProposedLaunch, cap: int) -> str:
+    if proposal.is_cuda:
         return (
-            f"cap registers at {cap} with __launch_bounds__({subject.shape.threads}) or -maxrregcount={cap}"
+            f"cap registers at {cap} with __launch_bounds__({proposal.shape.threads}) or -maxrregcount={cap}"
         )
-    if subject.vendor == "nvidia":
+    if proposal.vendor == "nvidia":
         return f"cap registers at {cap} with -cl-nv-maxrregcount={cap}"
-    return f"add __attribute__((reqd_work_group_size{subject.shape.block})), which caps registers at {cap}"
+    return f"add __attribute__((reqd_work_group_size{proposal.shape.block})), which caps registers at {cap}"
 
 
-def _driver_limit(subject: Subject) -> Iterator[Obstacle]:
-    threads, limit, words = subject.shape.threads, subject.driver_block_limit, subject.words
+def _driver_limit(proposal: ProposedLaunch) -> Iterator[Obstacle]:
+    threads, limit, words = proposal.shape.threads, proposal.driver_block_limit, proposal.words
     if threads and limit and threads > limit:
-        declare = f", or add __attribute__((reqd_work_group_size{subject.shape.block}))"
+        declare = f", or add __attribute__((reqd_work_group_size{proposal.shape.block}))"
         yield Obstacle(
             resource="threads",
             code="launch-block-size",
-            what=_with_block(subject),
+            what=_with_block(proposal),
             why=f"This kernel was built for at most {counted(limit, words.thread)} per {words.block}.",
-            fix=f"{_at_most(subject, limit)}{declare if subject.vendor == 'amd' else ''}.",
+            fix=f"{_at_most(proposal, limit)}{declare if proposal.vendor == 'amd' else ''}.",
         )
 
 
-def _shared(subject: Subject) -> Iterator[Obstacle]:
-    limit, total, words = subject.shared_limit, subject.shared, subject.words
-    static, dynamic = subject.static_shared, subject.shape.dynamic_shared
-    static_limit = (subject.architecture or subject.device).shared_per_block
+def _shared(proposal: ProposedLaunch) -> Iterator[Obstacle]:
+    limit, total, words = proposal.shared_limit, proposal.shared, proposal.words
+    static, dynamic = proposal.static_shared, proposal.shape.dynamic_shared
+    static_limit = (proposal.architecture or proposal.device).shared_per_block
     if limit is None or static_limit is None or (total <= limit and static <= static_limit):
         return
-    most = subject.architecture.shared_per_block_opt_in if subject.architecture else limit
-    passed = "of dynamic shared memory" if subject.is_cuda else "of __local arguments"
+    most = proposal.architecture.shared_per_block_opt_in if proposal.architecture else limit
+    passed = "of dynamic shared memory" if proposal.is_cuda else "of __local arguments"
     if static > static_limit:
         why = f"It declares {static:,} bytes, and a {words.block} may declare at most {static_limit:,}."
         fix = "Make the arrays smaller, or work through the data in tiles."
@@ -222,7 +222,7 @@ def _shared(subject: Subject) -> Iterator[Obstacle]:
         if total <= most:
             why += " without an opt-in."
             fix += (
-                f", or opt in before the launch with cudaFuncSetAttribute({subject.kernel.name}, "
+                f", or opt in before the launch with cudaFuncSetAttribute({proposal.kernel.name}, "
                 f"cudaFuncAttributeMaxDynamicSharedMemorySize, {dynamic}), and pass --shared-opt-in here."
             )
         elif most > limit:
@@ -235,8 +235,8 @@ def _shared(subject: Subject) -> Iterator[Obstacle]:
     yield Obstacle(resource="shared", code="launch-shared", what=what, why=why, fix=fix)
 
 
-def _constant(subject: Subject) -> Iterator[Obstacle]:
-    size, limit = subject.kernel.constant, subject.constant_limit
+def _constant(proposal: ProposedLaunch) -> Iterator[Obstacle]:
+    size, limit = proposal.kernel.constant, proposal.constant_limit
     if size and limit and size > limit:
         yield Obstacle(
             resource="constant",
@@ -247,8 +247,8 @@ def _constant(subject: Subject) -> Iterator[Obstacle]:
         )
 
 
-def _parameters(subject: Subject) -> Iterator[Obstacle]:
-    size, limit = subject.kernel.parameter_bytes, subject.parameter_limit
+def _parameters(proposal: ProposedLaunch) -> Iterator[Obstacle]:
+    size, limit = proposal.kernel.parameter_bytes, proposal.parameter_limit
     if size and limit and size > limit:
         yield Obstacle(
             resource="parameters",
@@ -259,16 +259,16 @@ def _parameters(subject: Subject) -> Iterator[Obstacle]:
         )
 
 
-def _stack(subject: Subject) -> Iterator[Obstacle]:
-    stack, memory, thread = subject.kernel.stack or 0, subject.device.global_memory, subject.words.thread
-    limit = subject.architecture.stack_per_thread if subject.architecture else None
-    kept = subject.architecture.reserved_stack if subject.architecture else 0
+def _stack(proposal: ProposedLaunch) -> Iterator[Obstacle]:
+    stack, memory, thread = proposal.kernel.stack or 0, proposal.device.global_memory, proposal.words.thread
+    limit = proposal.architecture.stack_per_thread if proposal.architecture else None
+    kept = proposal.architecture.reserved_stack if proposal.architecture else 0
     if limit and stack > limit - kept:
         why = f"A {thread} can have at most {limit:,} bytes" + (
             f", and the driver keeps {kept}." if kept else "."
         )
-    elif memory and (subject.stack_reserved or 0) > memory:
-        why = f"{reserved_arithmetic(subject)}, and the device has {format_bytes(memory)}."
+    elif memory and (proposal.stack_reserved or 0) > memory:
+        why = f"{reserved_arithmetic(proposal)}, and the device has {format_bytes(memory)}."
     else:
         return
     what = f"with {stack:,} bytes of stack per {thread}"
@@ -278,9 +278,9 @@ def _stack(subject: Subject) -> Iterator[Obstacle]:
 STACK_CURE = "Make the kernel's own arrays smaller, or pass a buffer in global memory to hold them."
 
 
-def reserved_arithmetic(subject: Subject) -> str:
+def reserved_arithmetic(proposal: ProposedLaunch) -> str:
     return (
-        f"The driver reserves a stack for every {subject.words.thread} that could be resident, "
-        f"however small the launch: {subject.kernel.stack:,} bytes × {subject.resident_threads:,} = "
-        f"{format_bytes(subject.stack_reserved)}"
+        f"The driver reserves a stack for every {proposal.words.thread} that could be resident, "
+        f"however small the launch: {proposal.kernel.stack:,} bytes × {proposal.resident_threads:,} = "
+        f"{format_bytes(proposal.stack_reserved)}"
     )

@@ -1,16 +1,16 @@
 """Whether a kernel can be launched on a device, and how full that keeps it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from math import prod
 
 from msgspec.structs import replace
 
 from inspector.fit.obstacles import STACK_CURE, Obstacle, obstacles, reserved_arithmetic
-from inspector.fit.subject import Subject
+from inspector.fit.proposal import ProposedLaunch
 from inspector.hardware.occupancy import occupancy
-from inspector.model.build import Kernel
+from inspector.model.build import Build, Kernel
 from inspector.model.device import Device
-from inspector.model.finding import Finding
+from inspector.model.finding import Finding, KernelPlaces
 from inspector.model.launch import Launch, LaunchShape
 from inspector.model.units import format_bytes
 
@@ -24,8 +24,8 @@ def judge(
     kernel: Kernel, device: Device, shape: LaunchShape, file: str
 ) -> tuple[Launch | None, list[Finding]]:
     """With no block size given or found in the source there is no verdict, unless any size would fail."""
-    subject, file = Subject(kernel, device, shape), kernel.file or file
-    found = obstacles(subject)
+    proposal, file = ProposedLaunch(kernel, device, shape), kernel.file or file
+    found = obstacles(proposal)
     cautions = (
         Finding(
             code=code,
@@ -36,36 +36,51 @@ def judge(
             explanation=why,
             fix=fix,
         )
-        for code, what, why, fix in _cautions(subject, found)
+        for code, what, why, fix in _cautions(proposal, found)
     )
-    findings = [*(_finding(obstacle, subject, file) for obstacle in found), *cautions]
-    return (_launch(subject, found) if found or subject.shape.block else None), findings
+    findings = [*(_finding(obstacle, proposal, file) for obstacle in found), *cautions]
+    return (_launch(proposal, found) if found or proposal.shape.block else None), findings
 
 
 def judged(kernel: Kernel, device: Device, shape: LaunchShape, file: str) -> tuple[Kernel, list[Finding]]:
     """The kernel with its `launch` and `max_block_threads` filled in."""
     launch, findings = judge(kernel, device, shape, file)
-    largest = Subject(kernel, device, shape).largest_block
+    largest = ProposedLaunch(kernel, device, shape).largest_block
     return replace(kernel, launch=launch, max_block_threads=largest), findings
 
 
-def _launch(subject: Subject, found: list[Obstacle]) -> Launch:
+def with_verdicts(
+    built: Build, device: Device, shape: LaunchShape, places: Mapping[str, KernelPlaces] | None = None
+) -> Build:
+    """Judges each kernel of a build. `places` are by the kernels' names."""
+    kernels, findings = [], list(built.findings)
+    for kernel in built.kernels:
+        kernel, found = judged(kernel, device, shape, built.file)
+        place = (places or {}).get(kernel.name, KernelPlaces())
+        launch = place.launch if shape.block in (None, kernel.default_block) else None
+        related = [launch.related(f"{kernel.name} is launched here")] if launch else []
+        kernels.append(kernel)
+        findings += [replace(finding, related=related).at(place.name) for finding in found]
+    return replace(built, kernels=kernels, findings=findings)
+
+
+def _launch(proposal: ProposedLaunch, found: list[Obstacle]) -> Launch:
     launch = Launch(
         fits=None,
-        shape=subject.shape,
-        suggested_block=subject.suggested_block,
-        stack_reserved=subject.stack_reserved,
+        shape=proposal.shape,
+        suggested_block=proposal.suggested_block,
+        stack_reserved=proposal.stack_reserved,
     )
     if found:
         stopped_by = list(dict.fromkeys(obstacle.resource for obstacle in found))
         launch = replace(launch, fits=False, limited_by=stopped_by)
         return (
             replace(launch, blocks_per_sm=0, warps_per_sm=0, occupancy=0.0)
-            if subject.architecture
+            if proposal.architecture
             else launch
         )
-    if subject.architecture and subject.has_occupancy:
-        resident = occupancy(subject.architecture, subject.demand())
+    if proposal.architecture and proposal.has_occupancy:
+        resident = occupancy(proposal.architecture, proposal.demand())
         return replace(
             launch,
             fits=resident.blocks > 0,
@@ -75,11 +90,11 @@ def _launch(subject: Subject, found: list[Obstacle]) -> Launch:
             occupancy=resident.fraction,
         )
     # Without the hardware's figures, only the kernel's own driver can vouch for a block size.
-    return replace(launch, fits=True if subject.driver_block_limit else None)
+    return replace(launch, fits=True if proposal.driver_block_limit else None)
 
 
-def _finding(obstacle: Obstacle, subject: Subject, file: str) -> Finding:
-    kernel = subject.kernel
+def _finding(obstacle: Obstacle, proposal: ProposedLaunch, file: str) -> Finding:
+    kernel = proposal.kernel
     unsure = kernel.estimated and obstacle.depends_on_compiler
     cannot = "probably cannot" if unsure else "cannot"
     return Finding(
@@ -87,18 +102,18 @@ def _finding(obstacle: Obstacle, subject: Subject, file: str) -> Finding:
         severity="warning" if unsure else "error",
         file=file,
         line=kernel.line,
-        message=f"{kernel.name} {cannot} launch {obstacle.what} on {subject.device.name}",
+        message=f"{kernel.name} {cannot} launch {obstacle.what} on {proposal.device.name}",
         explanation=obstacle.why + (" The register count is an estimate." if unsure else ""),
         fix=obstacle.fix,
     )
 
 
-def _cautions(subject: Subject, found: list[Obstacle]) -> Iterator[tuple[str, str, str, str]]:
+def _cautions(proposal: ProposedLaunch, found: list[Obstacle]) -> Iterator[tuple[str, str, str, str]]:
     """What may still go wrong in a launch that fits: a code, what, why, and what to do."""
-    kernel, memory = subject.kernel, subject.device.global_memory
+    kernel, memory = proposal.kernel, proposal.device.global_memory
     if kernel.recursive:
         why, fix = "The stack figure leaves out the recursive calls. ", "Rewrite it as a loop"
-        if subject.is_cuda:
+        if proposal.is_cuda:
             why += "A thread gets 1,024 bytes unless the host asks for more, and overflowing them "
             why += "corrupts memory or ends the kernel with an illegal address."
             fix += ", or bound the depth and call cudaDeviceSetLimit(cudaLimitStackSize, depth × frame size)"
@@ -117,10 +132,10 @@ def _cautions(subject: Subject, found: list[Obstacle]) -> Iterator[tuple[str, st
         )
     if any(obstacle.resource == "stack" for obstacle in found):
         return
-    resident = subject.architecture.max_threads_per_sm if subject.architecture and subject.is_cuda else 0
-    if memory and (subject.stack_reserved or 0) > memory // 2:
-        what = f"over half the memory of {subject.device.name}"
-        why = f"{reserved_arithmetic(subject)} of {format_bytes(memory)}."
+    resident = proposal.architecture.max_threads_per_sm if proposal.architecture and proposal.is_cuda else 0
+    if memory and (proposal.stack_reserved or 0) > memory // 2:
+        what = f"over half the memory of {proposal.device.name}"
+        why = f"{reserved_arithmetic(proposal)} of {format_bytes(memory)}."
     elif not memory and (each := resident * (kernel.stack or 0)) >= _GREAT_RESERVE:
         what = f"{format_bytes(each)} for each multiprocessor"
         why = f"The driver reserves {kernel.stack:,} bytes for each of the {resident:,} threads that a "

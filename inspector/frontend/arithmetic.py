@@ -5,12 +5,6 @@ import re
 from collections.abc import Callable
 from functools import lru_cache
 
-from tree_sitter import Node
-
-from inspector.frontend.limits import MAX_NESTING
-from inspector.frontend.parse import Parsed
-from inspector.frontend.walk import operands
-
 _INTEGER = re.compile(r"([-+]?)(0[xX][0-9a-fA-F]{1,16}|0[bB][01]{1,64}|\d{1,20})[uUlL]*")
 
 
@@ -43,7 +37,7 @@ BINARY: dict[str, Callable[[int, int], int | None]] = {
     "&&": lambda a, b: bool(a and b),
     "||": lambda a, b: bool(a or b),
 }
-_UNARY: dict[str, Callable[[int], int]] = {
+UNARY: dict[str, Callable[[int], int]] = {
     "!": operator.not_,
     "-": operator.neg,
     "+": operator.pos,
@@ -53,30 +47,13 @@ _UNARY: dict[str, Callable[[int], int]] = {
 
 @lru_cache(maxsize=1024)
 def integer(literal: str) -> int | None:
+    """The value of a number, of `true` or `false`, or of a plain character. None for any other literal."""
+    if len(literal) == 3 and literal[0] == "'":
+        return ord(literal[1])
     if not (match := _INTEGER.fullmatch(literal.replace("'", ""))):
-        return None
+        return {"true": 1, "false": 0}.get(literal)
     sign, digits = match.groups()
     if digits.isdigit():
         octal = digits[0] == "0" and not {"8", "9"} & set(digits)
         return int(sign + digits, 8 if octal else 10)
     return int(sign + digits, 0)
-
-
-def constant(parsed: Parsed, node: Node | None, depth: int = 0) -> int | None:
-    """The value of an expression that holds only integer literals."""
-    if node is None or depth > MAX_NESTING:
-        return None
-    if node.type == "number_literal":
-        return integer(parsed.text_of(node))
-    parts = [constant(parsed, part, depth + 1) for part in operands(node)]
-    symbol = parsed.text_of(node.child_by_field_name("operator"))
-    match node.type, parts:
-        case "parenthesized_expression" | "expression_statement", [only]:
-            return only
-        case "unary_expression", [int(a)] if symbol in _UNARY:
-            return _UNARY[symbol](a)
-        case "binary_expression", [int(a), int(b)] if symbol in BINARY:
-            return BINARY[symbol](a, b)
-        case "conditional_expression", [int(condition), a, b]:
-            return a if condition else b
-    return None

@@ -76,6 +76,16 @@ _NVRTC_SPELLINGS = {
 }
 
 
+class GeneratedCode(NamedTuple):
+    """`arch=compute_60,code=sm_70` gives the virtual architecture 60 and the real one 70."""
+
+    #: It decides `__CUDA_ARCH__`, which features the code has, and how its warps are scheduled.
+    virtual: int
+    real: int
+    #: Otherwise it is PTX, which the driver compiles for any later card.
+    is_machine_code: bool
+
+
 @dataclass
 class Flags:
     #: Each known option by its long name, in order. One that takes no value has "".
@@ -100,10 +110,25 @@ class Flags:
         return bool(self.values("device-c")) or self.values("relocatable-device-code")[-1:] == ["true"]
 
     @property
-    def macros(self) -> list[str]:
-        """As -D and -U options."""
-        prefixes = {"define-macro": "-D", "undefine-macro": "-U"}
-        return [prefixes[name] + value for name, value in self.given if name in prefixes]
+    def macro_directives(self) -> str:
+        """The `#define` and `#undef` lines that -D and -U stand for, in their order."""
+        return "".join(
+            _definition(value) if name == "define-macro" else f"#undef {value}\n"
+            for name, value in self.given
+            if name in ("define-macro", "undefine-macro")
+        )
+
+    @property
+    def generated_code(self) -> list[GeneratedCode]:
+        """What `-arch`, `-code` and `-gencode` ask for, without those for one architecture's own features."""
+        # Of several -arch, nvcc takes the last.
+        arch = self.values("gpu-architecture")[-1:]
+        generated = []
+        for option in [",".join([*arch, *self.values("gpu-code")]), *self.values("generate-code")]:
+            named = re.findall(r"(sm|compute|lto)_(\d{2,3})\b", option)
+            for kind, number in named[1:] or named:
+                generated.append(GeneratedCode(int(named[0][1]), int(number), kind != "compute"))
+        return generated
 
     @property
     def architectures(self) -> tuple[str, ...]:
@@ -153,8 +178,7 @@ class Flags:
             if name in ("define-macro", "undefine-macro") and macro:
                 directives.pop(macro[0], None)
                 if not _PLAIN_WORD.fullmatch(value.replace(",", " ")):
-                    head, equals, body = " ".join(value.splitlines()).partition("=")
-                    directives[macro[0]] = f"#undef {macro[0]}\n#define {head} {body if equals else 1}\n"
+                    directives[macro[0]] = f"#undef {macro[0]}\n{_definition(value)}"
                     continue
             if name in _FOLDER_OPTIONS:
                 # nvcc runs in a folder of its own. Headers that were gathered need no folder at all.
@@ -176,6 +200,11 @@ class Flags:
             else:
                 withheld.append(f"-{_BY_NAME[name].short}={value}")
         return harmless, withheld
+
+
+def _definition(value: str) -> str:
+    head, equals, body = " ".join(value.splitlines()).partition("=")
+    return f"#define {head} {body if equals else 1}\n"
 
 
 def _is_harmless(name: str, value: str) -> bool:

@@ -1,14 +1,14 @@
 """The `#include` lines of a file, and which file each one means."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 import regex
 
-from inspector.frontend.parse import COMMENT, LITERAL
-from inspector.frontend.text_cache import cached_by_text
+from inspector.frontend.caching import cached_by_text
+from inspector.frontend.lexical import COMMENT, LITERAL
 
 _INCLUDE = regex.compile(
     rf"""^[ \t]*\#[ \t]*include[ \t]*(?:"(?P<quoted>[^"\n]+)"|<(?P<angled>[^>\n]+)>)|{COMMENT}|{LITERAL}""",
@@ -40,12 +40,19 @@ def candidates(written: str, quoted: bool, includer: str, folders: Sequence[str]
         yield os.path.normpath(Path(folder, written.replace("\\", "/"))).replace(os.sep, "/")
 
 
-def linked(name: str, text: str, headers: dict[str, str], folders: Sequence[str]) -> str:
+def find_header(
+    written: str, quoted: bool, includer: str, folders: Sequence[str], headers: Container[str]
+) -> str | None:
+    """Which of the gathered headers an `#include` means."""
+    paths = [*candidates(written, quoted, includer, folders), written]
+    return next((path for path in paths if path in headers), None)
+
+
+def linked(name: str, text: str, headers: Container[str], folders: Sequence[str]) -> str:
     """The text with each of the user's headers included by its name in `headers`, which is unique."""
     parts, copied = [], 0
     for include in includes_in(text):
-        paths = [*candidates(include.written, include.quoted, name, folders), include.written]
-        if header := next((path for path in paths if path in headers), None):
+        if header := find_header(include.written, include.quoted, name, folders, headers):
             parts += [text[copied : include.start], f'#include "{header}"']
             copied = include.end
     return "".join(parts) + text[copied:]

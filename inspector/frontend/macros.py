@@ -4,12 +4,12 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from inspector.frontend.lexical import COMMENT, LITERAL
 from inspector.frontend.limits import MAX_MACRO_TOKENS, MAX_PREPROCESSOR_DEPTH, TooComplex
-from inspector.frontend.parse import COMMENT, LITERAL
 
 _TOKEN = re.compile(
-    rf"(?:\s|\\\n|{COMMENT})+|(?P<token>{LITERAL}|\.?\d(?:[eEpP][-+]|[\w.])*|\w+|\.\.\.|\#\#|::|->|\+\+|--"
-    r"|&&|\|\||<<<|>>>|<<=?|>>=?|[-+*/%&|^<>=!]=|.)"
+    rf"(?:\s|\\\n|{COMMENT})+|(?P<token>{LITERAL}|\.?\d(?:[eEpP][-+]|'?[\w.])*|\w+|\.\.\.|\#\#|::|->"
+    r"|\+\+|--|&&|\|\||<<<|>>>|<<=?|>>=?|[-+*/%&|^<>=!]=|.)"
 )
 _DEFINITION = re.compile(r"\s*(\w+)(?:\(([^)]*)\))?(.*)", re.DOTALL)
 
@@ -47,6 +47,10 @@ class Macros:
         else:
             names = [part.strip(" \t\n\\.") or "__VA_ARGS__" for part in listed.split(",") if part.strip()]
             self.defined[name] = Macro(names, tokenize(body), "..." in listed)
+
+    def undefine(self, rest: str) -> None:
+        """Takes what follows `#undef`."""
+        self.defined.pop(next(iter(tokenize(rest)), ""), None)
 
     def expand(self, tokens: list[str]) -> list[str]:
         return self._rescan(list(reversed(tokens)), iter(()), 0)

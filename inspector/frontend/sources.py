@@ -3,8 +3,10 @@
 import os
 from collections import deque
 from collections.abc import Mapping, Sequence
-from functools import lru_cache
 from pathlib import Path
+from threading import Lock
+
+from cachetools import LRUCache, cached
 
 from inspector.files.text import read_text
 from inspector.frontend.flags import read_flags
@@ -89,6 +91,6 @@ def _header_text(path: str, edited: dict[str, str]) -> str | None:
     return _read(Path(path).absolute(), status.st_mtime_ns, status.st_ctime_ns, status.st_size)
 
 
-@lru_cache(maxsize=MAX_HEADERS)
+@cached(LRUCache(2 * MAX_HEADER_BYTES, getsizeof=lambda text: len(text) + 1000), lock=Lock())
 def _read(path: Path, *_version: int) -> str:
     return read_text(path, MAX_SOURCE_BYTES)

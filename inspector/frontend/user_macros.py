@@ -4,47 +4,53 @@ import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from inspector.frontend.plain_cpp import (
-    ATTRIBUTES,
-    DEVICE_WORDS,
-    SPECIFIERS,
-    MacroNames,
-    without_comments,
-    words_in,
-)
-from inspector.frontend.text_cache import cached_by_text
+from inspector.frontend.caching import cached_by_text
+from inspector.frontend.lexical import without_comments, words_in
+from inspector.frontend.tree import ATTRIBUTES, DEVICE_WORDS, SPECIFIERS, MacroNames
+from inspector.model.device import Api
 
 _DEFINE = re.compile(r"^[ \t]*#[ \t]*define[ \t]+(\w+)(\([^)]*\))?((?:\\\n|[^\n])*)", re.MULTILINE)
 _ARGUMENTS = re.compile(r"\((?:[^()]|\([^()]*\))*\)")
 _CPP_SPECIFIERS = frozenset({"inline", "static", "constexpr", "extern", "__forceinline", "__inline"})
 
 
-class _Definition(NamedTuple):
+class MacroDefinition(NamedTuple):
     name: str
-    takes_arguments: bool
+    #: None for a macro that takes no parentheses.
+    parameters: list[str] | None
     body: str
+    #: Where its body starts in its file.
+    offset: int
     words: frozenset[str]
     #: The part of its body that is outside parentheses.
     outline: str
+
+
+class MacroRoles(NamedTuple):
+    """What reading a file without expanding its macros must know of them."""
+
+    #: CUDA's words for device code, and the macros that lead to one.
+    device_words: frozenset[str]
+    blanked: MacroNames
+    #: Those that take arguments and stand for whole declarations, so that their calls need no semicolon.
+    statements: frozenset[str]
 
 
 class UserMacros(NamedTuple):
     bodies: dict[str, str]
     #: The words in each macro's bodies.
     uses: dict[str, set[str]]
-    #: CUDA's words for device code, and the macros that lead to one.
-    device_words: frozenset[str]
-    names: MacroNames
+    roles: MacroRoles
 
 
-def user_macros(texts: Iterable[str]) -> UserMacros:
-    definitions = [definition for text in texts for definition in _definitions(text)]
+def user_macros(texts: Iterable[str], api: Api) -> UserMacros:
+    definitions = [definition for text in texts for definition in macro_definitions(text)]
     uses: dict[str, set[str]] = {}
     bodies: dict[str, str] = {}
     for definition in definitions:
         bodies[definition.name] = f"{bodies.get(definition.name, '')} {definition.body}"
         uses.setdefault(definition.name, set()).update(definition.words)
-    device, specifying = set(DEVICE_WORDS), set(SPECIFIERS | ATTRIBUTES | _CPP_SPECIFIERS)
+    device, specifying = set(DEVICE_WORDS), set(SPECIFIERS[api] | ATTRIBUTES | _CPP_SPECIFIERS)
     for _ in range(8):  # macros for specifiers are never stacked deeper in real code
         before = len(device) + len(specifying)
         device |= {name for name, words in uses.items() if not words.isdisjoint(device)}
@@ -54,29 +60,26 @@ def user_macros(texts: Iterable[str]) -> UserMacros:
         if len(device) + len(specifying) == before:
             break
     own = [definition for definition in definitions if definition.name in specifying - _CPP_SPECIFIERS]
-    return UserMacros(
-        bodies,
-        uses,
-        frozenset(device),
-        MacroNames(
-            frozenset(d.name for d in own if not d.takes_arguments),
-            frozenset(d.name for d in own if d.takes_arguments),
-            frozenset(
-                d.name for d in definitions if d.takes_arguments and d.body.rstrip()[-1:] in ("", ";", "}")
-            ),
-        ),
+    blanked = MacroNames(
+        frozenset(d.name for d in own if d.parameters is None),
+        frozenset(d.name for d in own if d.parameters is not None),
     )
+    statements = (
+        d.name for d in definitions if d.parameters is not None and d.body.rstrip()[-1:] in ("", ";", "}")
+    )
+    return UserMacros(bodies, uses, MacroRoles(frozenset(device), blanked, frozenset(statements)))
 
 
 @cached_by_text(4_000_000)
-def _definitions(text: str) -> list[_Definition]:
+def macro_definitions(text: str) -> list[MacroDefinition]:
     return [
-        _Definition(
-            name,
-            bool(parameters),
-            body,
-            frozenset(words_in(body)),
-            _ARGUMENTS.sub(" ", body[:500].replace("\\\n", " ").replace('"C"', "")),
+        MacroDefinition(
+            found[1],
+            re.findall(r"\w+", found[2]) if found[2] else None,
+            found[3],
+            found.start(3),
+            frozenset(words_in(found[3])),
+            _ARGUMENTS.sub(" ", found[3][:500].replace("\\\n", " ").replace('"C"', "")),
         )
-        for name, parameters, body in (_DEFINE.findall(without_comments(text)) if "define" in text else ())
+        for found in (_DEFINE.finditer(without_comments(text)) if "define" in text else ())
     ]

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from inspector.files.text import read_bytes
-from inspector.frontend.signature import Parameter
+from inspector.launching.parameters import Parameter
 from inspector.model.errors import InspectorError
 from inspector.model.units import counted, format_bytes, parse_size
 

@@ -1,7 +1,8 @@
 """Why a launch did not finish, as findings."""
 
-from inspector.frontend.parse import parse
-from inspector.frontend.walk import kernels
+from inspector.checks.analysis import Analysis
+from inspector.checks.silence import without_silenced
+from inspector.frontend.unit import TranslationUnit
 from inspector.hardware import runtime_errors
 from inspector.launching.outputs import Output
 from inspector.model.build import Build, Kernel
@@ -9,11 +10,10 @@ from inspector.model.device import Device
 from inspector.model.finding import Finding
 from inspector.model.launch import LaunchShape
 from inspector.model.plan import DriverError
+from inspector.model.progress import CancelToken
 from inspector.model.source import Source
 from inspector.worker.ending import WorkerFailure
 
-#: These are made again for the launch itself.
-_OF_THE_VERDICT = ("recursion", "cluster-size", "stack-reserve", "launch-registers")
 _CHECK_LENGTHS = "Check each index against its buffer's length, which an argument such as zeros:1000000 sets."
 
 
@@ -31,13 +31,14 @@ def _about(
     )
 
 
-def _not_in_other_kernels(findings: list[Finding], kernel: Kernel, source: Source) -> list[Finding]:
-    parsed = parse(source.text, source.api)
-    spans = (range(parsed.position(node)[0], parsed.end_position(node)[0] + 1) for node in kernels(parsed))
-    others = [span for span in spans if kernel.file or (kernel.line and kernel.line not in span)]
-    return [
-        each for each in findings if each.file != source.name or not any(each.line in span for span in others)
+def _not_in_other_kernels(findings: list[Finding], kernel: Kernel, unit: TranslationUnit) -> list[Finding]:
+    instance = unit.instance_of(kernel)
+    others = [each.syntax.span for each in unit.kernels if each is not instance.function] if instance else []
+    # One macro's call, or one line, may hold several kernels.
+    others = [
+        span for span in others if instance and not span.covers(kernel.file or unit.source.name, kernel.line)
     ]
+    return [each for each in findings if not any(span.covers(each.file, each.line) for span in others)]
 
 
 def _lost_printf(source: Source) -> str:
@@ -46,11 +47,10 @@ def _lost_printf(source: Source) -> str:
 
 
 def timed_out(
-    kernel: Kernel, source: Source, device: Device, options: list[str], timeout: float, run: int
+    kernel: Kernel, analysis: Analysis, timeout: float, run: int, token: CancelToken
 ) -> list[Finding]:
-    from inspector.checks.run import suspect_loops
-
-    loops = _not_in_other_kernels(suspect_loops(source, device, options), kernel, source)
+    source = analysis.unit.source
+    loops = _not_in_other_kernels(analysis.suspect_loops(token), kernel, analysis.unit)
     why = "It finished in an earlier run, so whether it ends depends on timing. " if run else ""
     why += (
         "The loops listed with this end only if something changes that may never change."
@@ -66,15 +66,12 @@ def timed_out(
 
 
 def warnings(
-    kernel: Kernel, source: Source, device: Device, shape: LaunchShape, options: list[str], built: Build
+    kernel: Kernel, analysis: Analysis, shape: LaunchShape, built: Build, token: CancelToken | None
 ) -> list[Finding]:
-    """What `build` warns of in this kernel, for this launch."""
-    from inspector.checks.run import check_source
-    from inspector.checks.silence import without_silenced
-
-    found = [*built.findings, *check_source(source, device, shape=shape, options=options, kernels=[kernel])]
-    found = [each for each in found if each.severity == "warning" and each.code not in _OF_THE_VERDICT]
-    return without_silenced(_not_in_other_kernels(found, kernel, source), source)
+    """What `build` warns of in this kernel, for this launch, and whether the rules could not read it."""
+    found = [*built.findings, *analysis.findings(shape, [kernel], token), *analysis.unread([kernel])]
+    found = [each for each in found if each.severity == "warning" or each.code == "not-checked"]
+    return without_silenced(_not_in_other_kernels(found, kernel, analysis.unit), analysis.unit.source)
 
 
 def refused(kernel: Kernel, source: Source, device: Device, error: DriverError) -> Finding:

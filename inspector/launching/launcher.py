@@ -9,12 +9,15 @@ from statistics import median
 from msgspec.structs import replace
 
 from inspector.binaries.demangle import base_name, signature
-from inspector.building.build import compile_source
-from inspector.fit.subject import Subject
+from inspector.building.build import compile_unit
+from inspector.checks.analysis import Analysis
+from inspector.fit.proposal import ProposedLaunch
 from inspector.fit.verdict import judged
-from inspector.frontend.signature import Parameter
+from inspector.frontend.target import Target
+from inspector.frontend.unit import TranslationUnit
 from inspector.launching import arguments, failures, shapes
 from inspector.launching.outputs import Output
+from inspector.launching.parameters import Parameter
 from inspector.launching.runs import CHANNEL, Prepared, Runner
 from inspector.model.build import BuildSettings, Kernel
 from inspector.model.device import API_NAMES, Device
@@ -52,9 +55,9 @@ def prepare(
         raise InspectorError(
             f"{source.name} is {API_NAMES[source.api]}, and {device.id} runs {API_NAMES[device.api]}."
         )
-    settings = replace(settings, device_code_only=True)
-    unjudged = replace(settings, shape=LaunchShape(), channel=CHANNEL)
-    return Prepared(source, device, settings, compile_source(source, device, machine, unjudged, token))
+    unit = TranslationUnit(source, Target(source.api, device, settings.options), token)
+    compilation = compile_unit(unit, machine, replace(settings, device_code_only=True, channel=CHANNEL))
+    return Prepared(Analysis(unit), device, compilation)
 
 
 def not_built(prepared: Prepared, findings: list[Finding]) -> LaunchRun:
@@ -96,11 +99,11 @@ def choose_kernel(prepared: Prepared, name: str | None) -> Kernel:
 
 def default_shape(prepared: Prepared, kernel: Kernel, shape: LaunchShape) -> LaunchShape:
     """One block, before any argument is known. It has no size where that must be asked for."""
-    subject = Subject(kernel, prepared.device, shape)
+    proposal = ProposedLaunch(kernel, prepared.device, shape)
     with contextlib.suppress(InspectorError):
-        block = shapes.choose_block(subject, prepared.indexing(kernel, {}))
-        return replace(subject.shape, block=block, grid=shape.grid or (1, 1, 1))
-    return subject.shape
+        block = shapes.choose_block(proposal, prepared.indexing(kernel, {}))
+        return replace(proposal.shape, block=block, grid=shape.grid or (1, 1, 1))
+    return proposal.shape
 
 
 def launch(
@@ -139,13 +142,8 @@ def launch(
     buffers = [output.report() for output in runner.outputs]
     overruns = [failures.overrun(kernel, source, each) for each in runner.outputs if each.overrun is not None]
     differ = any(buffer.differing for buffer in buffers)
-    findings += [
-        each
-        for each in failures.warnings(
-            kernel, source, device, shape, prepared.settings.options, prepared.compilation.build
-        )
-        if each not in runner.findings
-    ]
+    warnings = failures.warnings(kernel, prepared.analysis, shape, prepared.compilation.build, token)
+    findings += [each for each in warnings if each not in runner.findings]
     report = replace(
         report,
         outcome=outcome,
@@ -173,8 +171,8 @@ def _sized_for_arguments(
     lengths = {
         each.name: length for each in buffers if (length := arguments.given_length(each, texts[each.name]))
     }
-    subject = Subject(kernel, prepared.device, asked)
-    return shapes.choose_shape(subject, prepared.indexing(kernel, integers), integers, lengths)
+    proposal = ProposedLaunch(kernel, prepared.device, asked)
+    return shapes.choose_shape(proposal, prepared.indexing(kernel, integers), integers, lengths)
 
 
 def _local_sizes(parameters: list[Parameter], texts: dict[str, str], shape: LaunchShape) -> dict[str, int]:

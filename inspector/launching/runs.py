@@ -5,13 +5,13 @@ import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from inspector.building.build import Compilation
+from inspector.building.compilation import Compilation
+from inspector.checks.analysis import Analysis
 from inspector.checks.indexing import Indexing
-from inspector.checks.kernel_trace import trace_of
-from inspector.frontend.signature import Parameter, parameters_of
 from inspector.launching import arguments, failures
 from inspector.launching.outputs import Output
-from inspector.model.build import BuildSettings, Kernel
+from inspector.launching.parameters import Parameter, parameters_of
+from inspector.model.build import Kernel
 from inspector.model.device import Device
 from inspector.model.errors import InspectorError
 from inspector.model.finding import Finding
@@ -37,10 +37,13 @@ CHANNEL = "launch"
 class Prepared:
     """A file, built for a live device."""
 
-    source: Source
+    analysis: Analysis
     device: Device
-    settings: BuildSettings
     compilation: Compilation
+
+    @property
+    def source(self) -> Source:
+        return self.analysis.unit.source
 
     @property
     def kernels(self) -> list[Kernel]:
@@ -51,11 +54,11 @@ class Prepared:
         ]
 
     def parameters(self, kernel: Kernel) -> list[Parameter]:
-        return parameters_of(kernel, self.source, self.device, self.settings.options)
+        return parameters_of(kernel, self.analysis.unit, self.compilation.compiled.ptx)
 
     def indexing(self, kernel: Kernel, integers: Mapping[str, int]) -> Indexing | None:
         """None where the kernel's code could not be read."""
-        trace = trace_of(kernel, self.source, self.device, self.settings.options)
+        trace = self.analysis.trace_of(kernel)
         return Indexing(trace, integers) if trace else None
 
 
@@ -105,8 +108,9 @@ class Runner:
                 )
             except WorkerFailure as failure:
                 if failure.ending.kind == "timed-out":
-                    options = self.prepared.settings.options
-                    self.findings += failures.timed_out(kernel, source, device, options, self.timeout, run)
+                    self.findings += failures.timed_out(
+                        kernel, self.prepared.analysis, self.timeout, run, self.token
+                    )
                     return "timed-out"
                 self.findings.append(failures.crashed(kernel, source, device, failure))
                 return "crashed"

@@ -6,19 +6,19 @@ from math import prod
 from msgspec.structs import replace
 
 from inspector.checks.indexing import AXES, Indexing
-from inspector.fit.subject import Subject
+from inspector.fit.proposal import ProposedLaunch
 from inspector.model.errors import InspectorError
 from inspector.model.launch import Dimensions, LaunchShape, format_dimensions
 
 _USUAL_BLOCKS: list[Dimensions] = [(256, 1, 1), (16, 16, 1), (8, 8, 4)]
 
 
-def choose_block(subject: Subject, indexing: Indexing | None) -> Dimensions:
+def choose_block(proposal: ProposedLaunch, indexing: Indexing | None) -> Dimensions:
     """The user's or the source's own, or else the one that the code is written for."""
-    kernel = subject.kernel
-    if subject.shape.block:
-        return subject.shape.block
-    largest = subject.largest_block or _USUAL_BLOCKS[0][0]
+    kernel = proposal.kernel
+    if proposal.shape.block:
+        return proposal.shape.block
+    largest = proposal.largest_block or _USUAL_BLOCKS[0][0]
     axes = indexing.thread_axes if indexing else []
     rank = max(axes, default=0) + 1
     if rank == 1 and kernel.fixed_block and kernel.launch_bounds:
@@ -32,7 +32,7 @@ def choose_block(subject: Subject, indexing: Indexing | None) -> Dimensions:
         if tile and rank == 1 and tile > largest:
             tile = None  # An array of the most threads that a block could have.
         if tile is None and rank > 1 and kernel.shared:
-            raise _question(subject, "uses tiles of shared memory whose block cannot be told", "--block")
+            raise _question(proposal, "uses tiles of shared memory whose block cannot be told", "--block")
         needed = indexing.threads_needed(axis) if not indexing.block_axes else None
         sizes[axis] = tile or (max(needed or 0, sizes[axis]) if rank == 1 else needed or sizes[axis])
     x, y, z = sizes
@@ -40,26 +40,29 @@ def choose_block(subject: Subject, indexing: Indexing | None) -> Dimensions:
 
 
 def choose_shape(
-    subject: Subject, indexing: Indexing | None, integers: Mapping[str, int], lengths: Mapping[str, int]
+    proposal: ProposedLaunch,
+    indexing: Indexing | None,
+    integers: Mapping[str, int],
+    lengths: Mapping[str, int],
 ) -> LaunchShape:
     """`lengths` are those of the buffers that were given one. Where no launch is certain, this asks."""
-    block = choose_block(subject, indexing)
-    shape = replace(subject.shape, block=block, grid=subject.asked.grid or (1, 1, 1))
-    if subject.asked.grid:
+    block = choose_block(proposal, indexing)
+    shape = replace(proposal.shape, block=block, grid=proposal.asked.grid or (1, 1, 1))
+    if proposal.asked.grid:
         return shape
     if indexing is None:
         if max([*integers.values(), *lengths.values()], default=0) > prod(block):
-            raise _question(subject, "could not be read for the size of its launch", "--grid")
+            raise _question(proposal, "could not be read for the size of its launch", "--grid")
         return shape
     if not indexing.block_axes:
-        return _one_block(subject, indexing, shape, lengths)
+        return _one_block(proposal, indexing, shape, lengths)
     needed = {axis: indexing.blocks_needed(axis, block) for axis in indexing.block_axes}
     if list(needed) == [0] and needed[0] and indexing.leaves_work(block, needed[0], lengths):
         needed[0] = None
     if all(needed.values()):
         x, y, z = (needed.get(axis) or 1 for axis in AXES)
         return replace(shape, grid=(x, y, z))
-    if indexing.block_axes == [0] and (covering := _for_buffers(subject, indexing, shape, lengths)):
+    if indexing.block_axes == [0] and (covering := _for_buffers(proposal, indexing, shape, lengths)):
         return covering
     sizes = {name: integers[name] for name in sorted(indexing.sizing_arguments())}
     too_many = [f"{name}={size:,}" for name, size in sizes.items() if size > min(block[a] for a in needed)]
@@ -68,17 +71,17 @@ def choose_shape(
     ]
     if any(needed.values()) or (too_many and not indexing.strides_over_grid):
         what = too_many[0] if too_many else "its data"
-        raise _question(subject, f"does not show how many blocks {what} would need", "--grid")
+        raise _question(proposal, f"does not show how many blocks {what} would need", "--grid")
     return shape
 
 
 def _one_block(
-    subject: Subject, indexing: Indexing, shape: LaunchShape, lengths: Mapping[str, int]
+    proposal: ProposedLaunch, indexing: Indexing, shape: LaunchShape, lengths: Mapping[str, int]
 ) -> LaunchShape:
     """A kernel that never asks for its block's index does all its work in one."""
     assert shape.block
     if (
-        subject.shape.block
+        proposal.shape.block
         or indexing.thread_axes != [0]
         or indexing.cooperates
         or indexing.threads_needed(0)
@@ -89,7 +92,7 @@ def _one_block(
 
 
 def _for_buffers(
-    subject: Subject, indexing: Indexing, shape: LaunchShape, lengths: Mapping[str, int]
+    proposal: ProposedLaunch, indexing: Indexing, shape: LaunchShape, lengths: Mapping[str, int]
 ) -> LaunchShape | None:
     """For a kernel that tests nothing: every item of the longest buffer, and none past the last."""
     assert shape.block
@@ -101,7 +104,7 @@ def _for_buffers(
     items, stride, threads = lengths[name], strides[name], shape.block[0]
     if items % stride == 0:
         return replace(shape, grid=(items // stride, 1, 1))
-    is_free = not (subject.shape.block or indexing.cooperates or indexing.tile(0) or shape.block[1] > 1)
+    is_free = not (proposal.shape.block or indexing.cooperates or indexing.tile(0) or shape.block[1] > 1)
     if is_free and stride % threads == 0 and items % (stride // threads) == 0:
         total = items // (stride // threads)
         size = next(size for size in range(threads, 0, -1) if total % size == 0)
@@ -112,9 +115,9 @@ def _for_buffers(
         f"{format_dimensions(shape.block)}: {blocks - 1:,} would leave some out, "
         f"and {blocks:,} would pass the end"
     )
-    raise _question(subject, problem, "--grid")
+    raise _question(proposal, problem, "--grid")
 
 
-def _question(subject: Subject, problem: str, option: str) -> InspectorError:
+def _question(proposal: ProposedLaunch, problem: str, option: str) -> InspectorError:
     what = "the block" if option == "--block" else "the grid"
-    return InspectorError(f"{subject.kernel.name} {problem}. Give {what} that your program uses ({option}).")
+    return InspectorError(f"{proposal.kernel.name} {problem}. Give {what} that your program uses ({option}).")

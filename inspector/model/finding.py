@@ -3,6 +3,7 @@
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import asdict, replace
 
 from inspector.model.evidence import Evidence
 
@@ -12,13 +13,15 @@ SEVERITY_ORDER = {"error": 0, "warning": 1, "note": 2}
 
 
 class Edit(Struct, frozen=True):
-    """Replaces a range of the file. Lines and columns count characters from 1; the end is exclusive."""
+    """Replaces a range of a file. Lines and columns count characters from 1; the end is exclusive."""
 
     line: int
     column: int
     end_line: int
     end_column: int
     text: str
+    #: Reports of format 1 leave it out: their edits are all in the finding's own file.
+    file: str = ""
 
 
 class RelatedPlace(Struct, frozen=True, kw_only=True):
@@ -30,8 +33,34 @@ class RelatedPlace(Struct, frozen=True, kw_only=True):
     message: str
 
 
+class Span(Struct, frozen=True):
+    """A range of one of the user's files, counted as in an `Edit`."""
+
+    file: str
+    line: int
+    column: int
+    end_line: int
+    end_column: int
+
+    def covers(self, file: str, line: int | None) -> bool:
+        return file == self.file and self.line <= (line or 0) <= self.end_line
+
+    def replaced_by(self, text: str) -> Edit:
+        return Edit(self.line, self.column, self.end_line, self.end_column, text, self.file)
+
+    def related(self, message: str) -> RelatedPlace:
+        return RelatedPlace(file=self.file, line=self.line, column=self.column, message=message)
+
+
+class KernelPlaces(Struct, frozen=True):
+    """Where a kernel's name is defined, and the launch that its default block was taken from."""
+
+    name: Span | None = None
+    launch: Span | None = None
+
+
 class Finding(Struct, frozen=True, kw_only=True):
-    #: Stable, in kebab case: "lock-without-fence". A diagnostic that we cannot explain is "compiler".
+    #: One of those in `codes`: "lock-without-fence". A diagnostic that we cannot explain is "compiler".
     code: str
     severity: Severity
     file: str
@@ -56,3 +85,12 @@ class Finding(Struct, frozen=True, kw_only=True):
     evidence: Evidence | None = None
     #: The demo that shows the mistake at work.
     demo: str | None = None
+
+    def at(self, span: Span | None) -> "Finding":
+        """The same finding, placed on a span if one is known."""
+        return replace(self, **asdict(span)) if span else self
+
+
+def in_order(findings: list[Finding], file: str) -> list[Finding]:
+    """Gravest first. A header's errors come before those that they cause in the `file` that includes it."""
+    return sorted(findings, key=lambda f: (SEVERITY_ORDER[f.severity], f.file == file, f.file, f.line or 0))

@@ -1,10 +1,11 @@
 import pytest
 from msgspec.structs import replace
 
-from inspector.api.batch import Item
-from inspector.api.fixes import fix_all, patched, verified_fix
+from inspector.api.batch import PlannedBuild
+from inspector.api.fixes import fix_all, verified_fix
 from inspector.api.inspection import inspect
 from inspector.devices.resolve import resolve_device
+from inspector.frontend.rewriting import patched
 from inspector.frontend.sources import load_source
 from inspector.model.build import BuildSettings
 from inspector.model.finding import Edit
@@ -40,7 +41,7 @@ def test_edits_apply_in_any_order_but_never_over_each_other():
 
 def test_every_fix_is_made_though_errors_hide_each_other(machine, device):
     source = lock("atomicMax(peak, __shfl(1.f, 0) + __shfl(2.f, 1) + __ballot(1));")
-    text, fixed = fix_all([Item(source, device, BuildSettings())], machine)
+    text, fixed = fix_all([PlannedBuild(source, device, BuildSettings())], machine)
     assert {f.code for f in fixed} == {
         "atomic-type",
         "removed-intrinsic",
@@ -73,7 +74,7 @@ def test_a_fix_in_a_header_gives_the_headers_text(machine, device, tmp_path):
     assert verified_fix(source, finding, device, machine).startswith(
         "__device__ int first(int v) { return __shfl_sync("
     )
-    assert fix_all([Item(source, device, BuildSettings())], machine) == (source.text, [])
+    assert fix_all([PlannedBuild(source, device, BuildSettings())], machine) == (source.text, [])
 
 
 @pytest.mark.parametrize(

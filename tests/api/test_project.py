@@ -28,7 +28,7 @@ def test_a_cmake_command(tmp_path):
     )
     (tmp_path / "build" / "flags.rsp").write_text('-I"../my include"\r\n@more.rsp')
     (tmp_path / "build" / "more.rsp").write_text("-std=c++17")
-    (unit,) = read_project(tmp_path).units
+    (unit,) = read_project(tmp_path).commands
     assert (unit.path, unit.architectures) == (str(tmp_path / "src" / "a.cpp"), ("sm_75", "sm_86"))
     assert unit.nvcc.endswith("nvcc")
     assert unit.options == (
@@ -43,7 +43,7 @@ def test_a_cmake_command(tmp_path):
 
 def test_a_clang_command_gives_its_macros_and_architecture(tmp_path):
     arguments = ["clang++", "-DA=1", "--cuda-gpu-arch=sm_70", "-fcuda-rdc", "-c", "a.cu"]
-    (unit,) = read_project(database(tmp_path, {"file": "a.cu", "arguments": arguments})).units
+    (unit,) = read_project(database(tmp_path, {"file": "a.cu", "arguments": arguments})).commands
     assert (unit.options, unit.architectures, unit.nvcc) == (("-DA=1",), ("sm_70",), "")
 
 
@@ -54,7 +54,7 @@ def test_a_clang_command_gives_its_macros_and_architecture(tmp_path):
 def test_one_bad_command_spoils_only_its_file(tmp_path, command, said):
     database(tmp_path, {"file": "a.cu", "command": command}, {"file": "b.cu", "command": "nvcc b.cu"})
     (tmp_path / "build" / "loop.rsp").write_text("@loop.rsp")
-    bad, good = read_project(tmp_path).units
+    bad, good = read_project(tmp_path).commands
     assert said in bad.problem
     assert good.problem is None
 
@@ -71,7 +71,7 @@ def test_a_folder_with_no_database(tmp_path):
     with pytest.raises(InspectorError, match="CMAKE_EXPORT_COMPILE_COMMANDS"):
         read_project(tmp_path)
     (tmp_path / "a.cl").touch()
-    assert [unit.path for unit in read_project(tmp_path).units] == [str(tmp_path / "a.cl")]
+    assert [unit.path for unit in read_project(tmp_path).commands] == [str(tmp_path / "a.cl")]
 
 
 @given(
@@ -81,4 +81,4 @@ def test_a_folder_with_no_database(tmp_path):
     )
 )
 def test_any_command_gives_a_unit(tmp_path, parts):
-    assert len(read_project(database(tmp_path, {"file": "a.cu", "command": "".join(parts)})).units) == 1
+    assert len(read_project(database(tmp_path, {"file": "a.cu", "command": "".join(parts)})).commands) == 1

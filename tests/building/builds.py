@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from inspector.building.build import build
+from inspector.api.build import build
 from inspector.devices.resolve import resolve_device
 from inspector.frontend.sources import source_from_text
 from inspector.model.build import BuildSettings

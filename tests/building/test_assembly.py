@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from inspector.api.build import build
 from inspector.binaries.listings import read_ptx, read_sass
 from inspector.building.assembly import assemble, describe_line
-from inspector.building.build import build
 from inspector.frontend.sources import load_source, source_from_text
 from inspector.hardware import catalogue
 from inspector.model.build import BuildSettings

@@ -8,9 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
+from inspector.api.build import build, compile_source
 from inspector.binaries.cubin import read_cubin
-from inspector.building.build import build, compile_source
-from inspector.building.diagnostics import findings_from
+from inspector.building.diagnostics import read_log
 from inspector.devices.resolve import resolve_device
 from inspector.frontend.flags import read_flags
 from inspector.frontend.sources import load_source, source_from_text
@@ -308,7 +308,7 @@ def test_another_drivers_answer_is_never_given_as_the_devices_own(machine, openc
 )
 def test_diagnostics(log, place):
     name = "C:\\a b\\k.cu"
-    (finding,) = findings_from(log, False, name, {name: "\néé; oops;\n"})
+    ((finding, *_),) = read_log(log, False, name, {name: "\néé; oops;\n"})
     assert (finding.file, finding.line, finding.column, finding.message) == (name, *place, "bad")
 
 
@@ -321,4 +321,4 @@ def test_diagnostics(log, place):
     )
 )
 def test_a_failed_build_always_has_an_error(parts):
-    assert findings_from("".join(parts), False, "k.cu", {"k.cu": "x"})[0].severity == "error"
+    assert read_log("".join(parts), False, "k.cu", {"k.cu": "x"})[0].finding.severity == "error"

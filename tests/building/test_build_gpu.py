@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from inspector.building.build import compile_source
+from inspector.api.build import compile_source
 from inspector.frontend.sources import source_from_text
 from inspector.model.build import BuildSettings
 from inspector.model.plan import CountResident

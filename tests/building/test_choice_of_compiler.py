@@ -87,7 +87,7 @@ def test_options_are_read_as_nvcc_reads_them(built, compiler):
 
 
 def test_a_comma_in_an_opencl_macro_stays():
-    assert read_flags(["-DA=1,2"], "opencl").macros == ["-DA=1,2"]
+    assert read_flags(["-DA=1,2"], "opencl").macro_directives == "#define A 1,2\n"
 
 
 @pytest.mark.parametrize(
@@ -113,6 +113,6 @@ def test_a_relative_directory_and_an_entry_with_no_command(cli, tmp_path):
     (tmp_path / "b.cu").write_text(KERNEL)
     entries = [{"file": "a.cu", "command": "nvcc -Ilib -c a.cu"}, {"file": "b.cu"}]
     (tmp_path / "compile_commands.json").write_text(json.dumps([{"directory": ".", **e} for e in entries]))
-    assert 'neither a "command"' in read_project(tmp_path).units[1].problem
+    assert 'neither a "command"' in read_project(tmp_path).commands[1].problem
     first, second = cli("build", "--project", ".", "--json", cwd=tmp_path).json["builds"]
     assert (first["ok"], second["ok"], second["findings"][0]["severity"]) == (True, None, "error")

@@ -11,9 +11,10 @@ from hypothesis import strategies as st
 
 from inspector.building.extraction.device_code import extract
 from inspector.building.extraction.probes import probes
-from inspector.frontend.default_block import default_launch
 from inspector.frontend.limits import TooComplex
-from inspector.frontend.outline import Outline
+from inspector.frontend.target import Target
+from inspector.frontend.unit import TranslationUnit
+from inspector.model.build import Kernel
 from inspector.model.source import Source
 from tests.building.builds import built, codes, errors, names, needs_nvcc
 
@@ -21,6 +22,15 @@ PROGRAMS = Path(__file__).parent / "programs"
 CASES = Path(__file__).parents[1] / "cases"
 MODERN = (PROGRAMS / "modern.cu").read_text(encoding="utf-8")
 MACROS = (PROGRAMS / "macros.cu").read_text(encoding="utf-8")
+
+
+def unit_of(text):
+    return TranslationUnit(Source(name="a.cu", text=text, api="cuda"), Target("cuda"))
+
+
+def default_block(unit, name):
+    instance = unit.instance_of(Kernel(name=name))
+    return instance and instance.default_launch and instance.default_launch.block
 
 
 @pytest.mark.parametrize("case", sorted(CASES.glob("cuda-program-*")), ids=lambda case: case.name)
@@ -176,8 +186,7 @@ def test_awkward_declarations(machine, text):
 )
 def test_only_a_constant_launch_gives_the_default_block(host, block):
     text = "#define SIZE 16\nconst int N = 4;\n__global__ void k() {}\nvoid choose(int &t) {}\n"
-    source = Source(name="a.cu", text=f"{text}void run(int n) {{ {host} }}", api="cuda")
-    assert default_launch(Outline(source, {}, (), ()), "k")[0] == block
+    assert default_block(unit_of(f"{text}void run(int n) {{ {host} }}"), "k") == block
 
 
 def test_a_call_that_only_nvrtc_accepts_is_pointed_out(machine):
@@ -350,8 +359,8 @@ def test_uint64_t_is_the_hosts_beside_libcudacxx(machine):
 def test_code_that_nests_too_deeply_is_not_walked():
     text = "void f() { int n = 1; " + "(" * 99_000 + "k<<<1, n>>>()" + ")" * 99_000 + "; }"
     with pytest.raises(TooComplex):
-        Outline(Source(name="a.cu", text=text, api="cuda"), {}, (), ())
-    assert extract({"a.cu": text}).files["a.cu"].isspace()
+        _ = unit_of(text).kernels
+    assert extract(unit_of(text).unexpanded).files["a.cu"].isspace()
 
 
 @settings(max_examples=60)
@@ -364,11 +373,9 @@ def test_any_text_keeps_its_lines(data):
             st.sampled_from(["", "{", "}", "(", "<", ">", '"', "/*", "\n#if 0\n", "\n#else\n", "\\", "é"])
         )
         text = text[:start] + inserted + text[start + data.draw(st.integers(0, 40)) :]
-    try:
-        outline = Outline(Source(name="a.cu", text=text, api="cuda"), {}, (), ())
-    except TooComplex:
+    if not (unit := unit_of(text)).is_readable:
         return
-    twins = [line.text for line in probes(outline)]
+    twins = [line.text for line in probes(unit)]
     assert all("\n" not in line for line in twins)
-    default_launch(outline, "fill<float>")
-    assert extract({"a.cu": text}, extra="\n".join(twins)).files["a.cu"].count("\n") == text.count("\n")
+    default_block(unit, "fill<float>")
+    assert extract(unit.unexpanded, extra="\n".join(twins)).files["a.cu"].count("\n") == text.count("\n")

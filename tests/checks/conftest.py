@@ -1,7 +1,9 @@
 import pytest
 
-from inspector.api.fixes import patched
-from inspector.checks.run import check_source
+from inspector.checks.analysis import Analysis
+from inspector.frontend.rewriting import patched
+from inspector.frontend.target import Target
+from inspector.frontend.unit import TranslationUnit
 from inspector.hardware import catalogue
 from inspector.model.source import Source, language_of
 
@@ -10,10 +12,11 @@ from inspector.model.source import Source, language_of
 def check():
     """Checks a text for a catalogue device. OpenCL needs none."""
 
-    def run(text, device="sm_80", *, name="kernel", headers=None, **settings):
+    def run(text, device="sm_80", *, name="kernel", headers=None, options=(), fragment=False, **settings):
         source = Source(name=name, text=text, api=language_of(name, text), headers=headers or {})
         target = catalogue.find(device) if device and (source.api == "cuda" or device[:3] != "sm_") else None
-        return check_source(source, target, **settings)
+        unit = TranslationUnit(source, Target(source.api, target, options), fragment=fragment)
+        return Analysis(unit).findings(**settings)
 
     return run
 

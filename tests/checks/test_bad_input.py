@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from inspector.api.fixes import patched
+from inspector.frontend.rewriting import patched
 
 KERNELS = [
     (path.name, part)

@@ -8,7 +8,7 @@ from shutil import which
 
 import pytest
 
-from inspector.building.build import build
+from inspector.api.build import build
 from inspector.hardware import catalogue
 from inspector.model.build import BuildSettings
 from inspector.model.plan import Buffer, Pointer, Read, Start, Value

@@ -6,12 +6,12 @@ from pathlib import Path
 
 import pytest
 
-from inspector.building.build import build
+from inspector.api.build import build
 from inspector.checks.manual import manual
 from inspector.checks.rules import RULES
 from inspector.demos.definitions import all_demos
-from inspector.frontend.parse import parse
-from inspector.frontend.walk import declared_name, descendants
+from inspector.frontend.nodes import declared_name, descendants
+from inspector.frontend.tree import Tree
 from inspector.hardware import catalogue
 from inspector.model.build import BuildSettings
 from inspector.model.source import Source, language_of
@@ -72,8 +72,8 @@ def test_variants_are_warned_on_the_marked_lines_only(warnings, path):
 @pytest.mark.parametrize("path", VARIANTS, ids=lambda path: path.name)
 def test_names_do_not_matter(warnings, path):
     text = path.read_text()
-    parsed = parse(text, language_of(path.name, text))
-    declaring = descendants(parsed.root, "function_declarator", "init_declarator", "parameter_declaration")
+    parsed = Tree.of_text(text, language_of(path.name, text))
+    declaring = descendants(parsed.root, ("function_declarator", "init_declarator", "parameter_declaration"))
     names = {parsed.text_of(declared_name(node)) for node in declaring}
     library = {"x", "y", "z", "load", "size", "lock", "unlock", "atomic", "free", "sync", "warp"}
     library |= {name for name in names if name.startswith(("atomic", "__", "if", "while", "LEADER"))}

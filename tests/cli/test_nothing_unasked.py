@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from inspector.building.build import build
+from inspector.api.build import build
 from inspector.frontend.sources import load_source
 from inspector.hardware import catalogue
 from inspector.model.errors import NeedsConsent

@@ -125,7 +125,7 @@ def test_a_cuda_lock_is_refused_on_an_opencl_device(machine, opencl_device):
     ids=lambda path: path.name,
 )
 def test_cuda_locks_build_with_a_deadline_on_their_loops(machine, path):
-    program = lock_program(load_lock(path), DEMO, catalogue.find("sm_80"), bounded=True)
+    program = lock_program(read_lock(load_lock(path)), DEMO, catalogue.find("sm_80"), bounded=True)
     compiled = machine.ask(COMPILERS, program)
     assert compiled.ok, compiled.log
     assert "INSPECTOR_IN_TIME" in program.text.partition("#line 1")[2]
@@ -207,5 +207,5 @@ def test_a_damaged_lock_is_rewritten_or_refused(path, data):
         text = text[:start] + junk + text[start + data.draw(st.integers(0, 12)) :]
     damaged = Source(name=source.name, text=text, api=source.api)
     with contextlib.suppress(InspectorError):
-        program = lock_program(damaged, DEMO, catalogue.find("sm_80", source.api), bounded=True)
+        program = lock_program(read_lock(damaged), DEMO, catalogue.find("sm_80", source.api), bounded=True)
         assert "inspector_pass" in program.text

@@ -6,16 +6,18 @@ from typing import NamedTuple
 
 import pytest
 
-from inspector.api.batch import Item
+from inspector.api.batch import PlannedBuild
 from inspector.api.fixes import fix_all
 from inspector.api.inspection import inspect
+from inspector.checks.analysis import Analysis
 from inspector.devices.resolve import resolve_device
 from inspector.explain.causes import CAUSES
-from inspector.explain.code import Code
+from inspector.explain.context import Context
 from inspector.explain.diagnosis import judge
-from inspector.explain.target import Target
 from inspector.explain.uses import Use
 from inspector.frontend.sources import load_source
+from inspector.frontend.target import Target
+from inspector.frontend.unit import TranslationUnit
 from inspector.hardware import capabilities
 from inspector.model.build import BuildSettings
 from inspector.model.source import Source, language_of
@@ -378,7 +380,7 @@ def test_the_cause_is_named_on_its_line(machine, fault):
     assert fault.says in said(found[0])
     assert bool(found[0].edits) == fault.fixable
     if fault.fixable:
-        text, fixed = fix_all([Item(source, rest[0], rest[2])], machine)
+        text, fixed = fix_all([PlannedBuild(source, rest[0], rest[2])], machine)
         assert fault.code in {finding.code for finding in fixed}
         assert inspect(*prepared(machine, text, fault.device, fault.options)).ok
 
@@ -424,10 +426,10 @@ def test_correct_code_is_left_alone(machine, device, text):
 @pytest.mark.parametrize(("api", "oldest"), [("cuda", "sm_10"), ("opencl", "8800 GTX")])
 def test_every_name_in_the_capability_table_is_explained_on_a_device_that_lacks_it(machine, api, oldest):
     device = resolve_device(oldest, machine, api)
-    code = Code(Source(name="k", text="", api=api), Target(api, device))
+    context = Context(Analysis(TranslationUnit(Source(name="k", text="", api=api), Target(api, device))))
     lacking = [n for n in capabilities.names(api) if capabilities.lacks(capabilities.need_of(n, api), device)]
     assert len(lacking) > 100
-    assert [name for name in lacking if not any(judge(Use(name, api, undeclared=True), code))] == []
+    assert [name for name in lacking if not any(judge(Use(name, api, undeclared=True), context))] == []
 
 
 def test_the_compilers_own_words_are_kept(machine):

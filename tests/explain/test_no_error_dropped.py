@@ -3,9 +3,9 @@ from pathlib import Path
 import pytest
 
 from inspector.api import fixes
-from inspector.api.batch import Item
+from inspector.api.batch import PlannedBuild
 from inspector.api.inspection import inspect
-from inspector.explain.paste.reading import explain
+from inspector.api.paste import explain
 from inspector.frontend.sources import source_from_text
 from inspector.hardware import catalogue
 from inspector.model.build import BuildSettings
@@ -75,5 +75,5 @@ def test_two_hundred_kernels_are_fixed_in_a_few_rebuilds(machine, monkeypatch):
     source = source_from_text("k.cu", "".join(f"__global__ void k{n}(int *d)\n{body}\n" for n in range(200)))
     rebuilds = []
     monkeypatch.setattr(fixes, "inspect", lambda *given: rebuilds.append(1) or inspect(*given))
-    text, fixed = fixes.fix_all([Item(source, catalogue.find("sm_86"), BuildSettings())], machine)
+    text, fixed = fixes.fix_all([PlannedBuild(source, catalogue.find("sm_86"), BuildSettings())], machine)
     assert (len(fixed), text.count("__syncthreads();"), len(rebuilds)) == (200, 200, 2)

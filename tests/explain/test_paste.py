@@ -6,10 +6,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from inspector.api.paste import MAX_PASTE_CHARACTERS, explain
 from inspector.devices.resolve import resolve_device
 from inspector.explain.paste import looks_like_paste
 from inspector.explain.paste.hints import shape_in
-from inspector.explain.paste.reading import MAX_PASTE_CHARACTERS, explain
 from inspector.model.errors import InspectorError
 
 LOCK = """\

@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
-from inspector.api.launch_bounds import with_launch_bounds_tried
-from inspector.building.build import build
+from inspector.api.build import build
+from inspector.api.inspection import inspect
 from inspector.fit.curves import curves
 from inspector.fit.gauges import advice, gauges, headline
 from inspector.fit.verdict import judge, judged
@@ -184,9 +184,7 @@ def test_launch_cases(machine, name, resource):
 def test_the_cure_for_too_many_registers_is_measured(machine):
     source, device = load_source(CASES / "cuda-markov-steps" / "bad.cu"), catalogue.find("sm_86")
     settings = BuildSettings(shape=LaunchShape(block=(1024, 1, 1)))
-    (finding,) = with_launch_bounds_tried(
-        build(source, device, machine, settings), source, device, machine, settings
-    ).findings
+    (finding,) = inspect(source, device, machine, settings).findings
     assert "rebuilt that way it takes 64 registers and spills" in finding.fix
     assert [(edit.line, edit.column, edit.text) for edit in finding.edits] == [
         (3, 17, "__launch_bounds__(1024) ")

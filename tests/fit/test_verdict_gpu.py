@@ -2,7 +2,7 @@
 
 import pytest
 
-from inspector.building.build import compile_source
+from inspector.api.build import compile_source
 from inspector.fit.verdict import judge
 from inspector.frontend.sources import source_from_text
 from inspector.hardware import architectures

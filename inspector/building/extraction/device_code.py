@@ -4,17 +4,17 @@ Host functions and variables are blanked. Types and constants stay where device 
 """
 
 import re
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator
 from typing import NamedTuple
 
 import regex
 
 from inspector.building.extraction import dialect, host_library
 from inspector.building.extraction.reach import Reach, needed_code, with_members
-from inspector.frontend.declarations import Declaration
 from inspector.frontend.includes import includes_in
-from inspector.frontend.parse import DIRECTIVE
-from inspector.frontend.plain_cpp import Replacement, blank, edited, without_comments, words_in
+from inspector.frontend.lexical import DIRECTIVE, blank, without_comments, words_in
+from inspector.frontend.rewriting import Replacement, edited
+from inspector.frontend.unexpanded import Declaration, UnexpandedProgram
 
 #: Words that NVRTC lacks or reads unlike nvcc: an alias of the same length for each, and its meaning.
 _ALIASES = {
@@ -53,14 +53,12 @@ def as_written(log: str) -> str:
     return log
 
 
-def extract(
-    files: dict[str, str], defines: Sequence[str] = (), extra: str = "", absent: Collection[str] = ()
-) -> DeviceCode:
-    """`defines` are -D options. `extra` will follow the file, and may name its host declarations.
+def extract(program: UnexpandedProgram, extra: str = "", absent: Collection[str] = ()) -> DeviceCode:
+    """`extra` will follow the file, and may name its host declarations.
 
     The headers in `absent` are not included.
     """
-    reach = Reach(files, defines)
+    files, reach = program.files, Reach(program)
     kept = reach.device_code()
     borrowed = reach.borrowed_by(extra, kept) if extra else set()
     staying = kept | borrowed
@@ -83,7 +81,7 @@ def extract(
         included=[written for written in included if written not in files],
     )
     aliases = "".join(f"#define {alias} {meaning}\n" for alias, meaning in _ALIASES.values())
-    host = [found for found in with_members(reach.top) if found.kind == "host"]
+    host = [found for found in with_members(reach.top) if found.side == "host"]
     return DeviceCode(
         files={name: _for_nvrtc(text) for name, text in texts.items()},
         prelude=f"{aliases}{library}__device__ void {_HOST_ONLY}();\n",
@@ -111,11 +109,11 @@ def _edits(
     for found in declarations:
         if found not in staying:
             yield found.start, found.end, _blanked(text[found.start : found.end])
-        elif found.kind == "constexpr" and (word := re.search(r"\bconstexpr\b", found.code)):
+        elif found.side == "constexpr" and (word := re.search(r"\bconstexpr\b", found.code)):
             yield found.start + word.start(), found.start + word.end(), _ALIASES["constexpr"][0]
-        elif found.kind == "shared" and not found.members and not is_member:
+        elif found.side == "both" and not found.members and not is_member:
             yield from dialect.folded_constant(found.code, found.start)
-        elif found.kind == "host" and found.is_function:
+        elif found.side == "host" and found.is_function:
             is_inline = re.search("inline|extern", needed_code(found)) or found.body is None
             yield found.head, found.head, "__device__ " if is_inline else "__device__ inline "
             if found.body is not None:

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 
 import regex
 
-from inspector.frontend.plain_cpp import Replacement
+from inspector.frontend.rewriting import Replacement
 
 #: Takes the place of `const`.
 CONSTEXPR = "__cx_"

@@ -2,14 +2,13 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 
 import regex
 
 from inspector.building.extraction import host_library
-from inspector.frontend.declarations import Declaration, declarations_in
-from inspector.frontend.plain_cpp import words_in
-from inspector.frontend.user_macros import user_macros
+from inspector.frontend.lexical import words_in
+from inspector.frontend.unexpanded import Declaration, UnexpandedProgram
 
 _NAMESPACE = regex.compile(r"\bnamespace\s+([\w:]+)\s*[{=]")
 _DEVICE_NAMESPACES = {"cooperative_groups", "nvcuda", "wmma", "cuda", "std", "thrust", "cub", "experimental"}
@@ -27,16 +26,19 @@ def with_members(found: Iterable[Declaration]) -> Iterator[Declaration]:
 
 def needed_code(found: Declaration) -> str:
     """Of a host function, only the signature can ever be kept."""
-    return found.code[: found.body - found.start] if found.kind == "host" and found.body else found.code
+    return found.code[: found.body - found.start] if found.side == "host" and found.body else found.code
+
+
+def has_host_code(program: UnexpandedProgram) -> bool:
+    """A constant outside any function counts: it lives on the host, and only nvcc holds code to that."""
+    declared = (found for listed in program.declarations.values() for found in with_members(listed))
+    return any(found.side == "host" or found.is_host_constant for found in declared)
 
 
 class Reach:
-    def __init__(self, files: dict[str, str], defines: Sequence[str]) -> None:
-        given = "".join(f"#define {d[2:].replace('=', ' ', 1)}\n" for d in defines if d.startswith("-D"))
-        self.macros = macros = user_macros([given, *files.values()])
-        self.by_file = {
-            name: declarations_in(text, macros.device_words, macros.names) for name, text in files.items()
-        }
+    def __init__(self, program: UnexpandedProgram) -> None:
+        files, macros = program.files, program.macros
+        self.macros, self.by_file = macros, program.declarations
         self.top = [found for listed in self.by_file.values() for found in listed]
         self._namespaces = _DEVICE_NAMESPACES.union(
             macros.uses, *(name.split("::") for text in files.values() for name in _NAMESPACE.findall(text))
@@ -49,7 +51,7 @@ class Reach:
                     found.uses - macros.uses.keys() - {"int", "float", "double", "unsigned", "char", "bool"}
                 )
             else:
-                names = found.names if found.kind in ("device", "constexpr", "shared", "unread") else set()
+                names = found.names if found.side in ("device", "constexpr", "both", "unread") else set()
             for name in names:
                 self._by_name[name].append(found)
 
@@ -61,10 +63,6 @@ class Reach:
             result |= new
             pending += new & self.macros.uses.keys()
         return result
-
-    def has_host_code(self) -> bool:
-        """A constant outside any function counts: it lives on the host, and only nvcc holds code to that."""
-        return any(found.kind == "host" or found.is_host_constant for found in with_members(self.top))
 
     def device_code(self) -> set[Declaration]:
         kept = self._closure(self._roots(), set())
@@ -92,19 +90,19 @@ class Reach:
 
     def _roots(self) -> Iterator[Declaration]:
         for listed in self.by_file.values():
-            has_host_code = any(found.kind == "host" and found.body for found in with_members(listed))
+            has_host_function = any(found.side == "host" and found.body for found in with_members(listed))
             for found in listed:
                 # In a file of kernels alone, what cannot be read is a mistake for the compiler to report.
-                is_mistake = found.kind == "unread" and (
-                    not has_host_code or _STRAY_WORDS.fullmatch(found.code)
+                is_mistake = found.side == "unread" and (
+                    not has_host_function or _STRAY_WORDS.fullmatch(found.code)
                 )
                 if (is_mistake and not self._is_macro_call(found)) or self._is_root(found):
                     yield found
 
     def _is_root(self, found: Declaration) -> bool:
         """Device code is built even where no kernel calls it, unless it needs the host's library."""
-        parts = [part for part in with_members([found]) if part.kind != "host"]
-        return any(part.kind == "device" for part in parts) and (
+        parts = [part for part in with_members([found]) if part.side != "host"]
+        return any(part.side == "device" for part in parts) and (
             "__global__" in self.with_macros(found.uses)
             or all(_is_served(part, host_library.serves_device_code) for part in parts)
         )
@@ -114,15 +112,15 @@ class Reach:
         present = {name for found in kept for name in found.names}
         absent = {name for found in self.top for name in found.names} - present
         for found in self.top:
-            if found.kind == "using":
+            if found.side == "using":
                 if found.uses - {"using", "namespace"} <= self._namespaces:
                     yield found
-            elif "static_assert" in found.uses and found.kind == "assertion":
+            elif "static_assert" in found.uses and found.side == "assertion":
                 if self.with_macros(found.uses) <= present | self.macros.uses.keys() | _ASSERTION_WORDS:
                     yield found
-            elif found.kind == "assertion" or (found.kind == "constexpr" and "operator" in found.uses):
+            elif found.side == "assertion" or (found.side == "constexpr" and "operator" in found.uses):
                 is_known = found.uses.isdisjoint(absent) and (
-                    found.kind == "constexpr" or found.names <= present
+                    found.side == "constexpr" or found.names <= present
                 )
                 if is_known and _is_served(found, host_library.serves_device_code):
                     yield found
@@ -135,11 +133,11 @@ class Reach:
             found = pending.pop()
             if found not in kept:
                 kept.add(found)
-                used = words_in(needed_code(found)) if found.kind == "host" else found.uses
+                used = words_in(needed_code(found)) if found.side == "host" else found.uses
                 words = self.with_macros(used - seen) - seen
                 seen |= words
                 pending += [provider for word in words for provider in self._by_name.get(word, ())]
-                pending += [member for member in found.members if member.kind != "host"]
+                pending += [member for member in found.members if member.side != "host"]
         return kept
 
 
@@ -149,7 +147,7 @@ def _is_served(found: Declaration, serves: host_library.Test) -> bool:
 
 def _can_be_borrowed(found: Declaration, called: set[str]) -> bool:
     """A member that is defined outside its class is borrowed through its declaration inside."""
-    if found.kind != "host" or not found.is_function or "~" in (signature := needed_code(found)):
+    if found.side != "host" or not found.is_function or "~" in (signature := needed_code(found)):
         return False
     is_called = not found.names.isdisjoint(called) or (
         "operator" in called and "operator" in words_in(signature)

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from inspector.checks.facts.locks import Lock
-from inspector.checks.facts.memory import Space
 from inspector.checks.facts.ordering import OrderingGap, RequiredOrder, lacks_barrier, syncs_in
 from inspector.checks.facts.paths import Reachable, reachable_from
 from inspector.checks.facts.threads import Threads
@@ -13,6 +12,7 @@ from inspector.checks.facts.trace import Access, Event, MemoryOrder, Trace
 from inspector.checks.facts.uniformity import (
     BLOCK,
 )
+from inspector.frontend.types import Space
 
 
 @dataclass(eq=False)

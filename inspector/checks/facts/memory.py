@@ -1,59 +1,13 @@
-"""Types, the things that hold data, and places within them."""
-
-from typing import Literal
+"""The things that hold data, and places within them."""
 
 from msgspec import Struct
 
 from inspector.checks.facts.values import Value
 from inspector.checks.interpreter.syntax import Syntax
+from inspector.frontend.types import POINTER, Space, Type
 
-Space = Literal["private", "shared", "global", "constant", "unknown"]
-#: Which threads a barrier, fence or atomic covers.
-Scope = Literal["warp", "block", "grid"]
-
-POINTER, REFERENCE = -1, -2
 #: The step in a path at which a cast changes the size of the elements.
 VIEW = "(cast)"
-_FLOATING = frozenset(("float", "double", "half", "__half", "__nv_bfloat16", "long double"))
-_FLOAT_VECTORS = {f"{name}{width}": name for name in ("float", "double") for width in (2, 3, 4, 8, 16)}
-
-
-class Type(Struct, frozen=True):
-    #: The name of the innermost element's type, with typedefs resolved. It is empty if unknown.
-    name: str = ""
-    #: The layers run from the outside in. Each is POINTER, REFERENCE or an array's length (0 if unknown).
-    layers: tuple[int, ...] = ()
-    volatile: bool = False
-    #: The scope of an atomic type, on which plain reads and writes are atomic too.
-    atomic: Scope | None = None
-    #: OpenCL's address space of the innermost element.
-    space: Space | None = None
-
-    @property
-    def floating(self) -> bool:
-        return not self.layers and self.name in _FLOATING
-
-    @property
-    def is_array(self) -> bool:
-        return bool(self.layers) and self.layers[0] >= 0
-
-    @property
-    def is_pointer(self) -> bool:
-        return self.layers[:1] == (POINTER,)
-
-    @property
-    def is_reference(self) -> bool:
-        return self.layers[:1] == (REFERENCE,)
-
-    @property
-    def inner(self) -> "Type":
-        """The type that it points to, refers to or is an array of."""
-        return Type(self.name, self.layers[1:], self.volatile, self.atomic, self.space)
-
-    @property
-    def component(self) -> "Type":
-        """The type of a vector's component, such as the `x` of a float4."""
-        return Type(_FLOAT_VECTORS.get(self.name, ""), (), self.volatile)
 
 
 class Memory(Struct, eq=False):

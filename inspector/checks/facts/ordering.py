@@ -3,12 +3,12 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from inspector.checks.facts.memory import Space
 from inspector.checks.facts.threads import Threads
 from inspector.checks.facts.trace import Access, Event, MemoryOrder, Sync, Trace
 from inspector.checks.facts.uniformity import (
     THREAD_AXES,
 )
+from inspector.frontend.types import Space
 
 
 class RequiredOrder(NamedTuple):

@@ -4,7 +4,7 @@ from bisect import bisect_left
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from inspector.checks.facts.memory import Memory, Space
+from inspector.checks.facts.memory import Memory
 from inspector.checks.facts.paths import mutually_exclusive
 from inspector.checks.facts.polynomials import difference
 from inspector.checks.facts.race_search import RaceSearch, ThreadPair
@@ -17,6 +17,7 @@ from inspector.checks.facts.uniformity import (
 )
 from inspector.checks.facts.values import dependencies
 from inspector.checks.facts.waits import moves_with
+from inspector.frontend.types import Space
 
 #: Each new access is compared with this many of the latest accesses to its array.
 _RECENT = 12

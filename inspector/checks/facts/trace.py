@@ -10,9 +10,10 @@ from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
-from inspector.checks.facts.memory import Memory, Place, Scope, Space
+from inspector.checks.facts.memory import Memory, Place
 from inspector.checks.facts.values import Value, ValueTable, dependencies, depends_on, leaf_conditions
 from inspector.checks.interpreter.syntax import Syntax, is_jump
+from inspector.frontend.types import Space, ThreadScope
 
 MemoryOrder = Literal["relaxed", "acquire", "release", "acq_rel"]
 #: A trace is of a kernel, of a helper that no kernel calls, or of statements outside any function.
@@ -164,7 +165,7 @@ class Access(Event, kw_only=True):
     #: It is a load, or an atomic that is used as one.
     only_reads: bool = False
     order: MemoryOrder = "relaxed"
-    scope: Scope = "grid"
+    scope: ThreadScope = "grid"
 
     @property
     def memory(self) -> Memory:
@@ -187,7 +188,7 @@ class Access(Event, kw_only=True):
 class Sync(Event, kw_only=True):
     """An event of kind "barrier" or "fence"."""
 
-    scope: Scope
+    scope: ThreadScope
     spaces: frozenset[Space] = BOTH_SPACES
     order: MemoryOrder = "acq_rel"
     #: OpenCL's `mem_fence` and `barrier` name no scope, and drivers differ on how far they order memory.

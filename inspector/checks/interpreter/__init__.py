@@ -4,7 +4,7 @@
 of which holds the ones that are listed before it:
 
     GraphBuilder  the graph of events, and the variables' values as paths fork and merge
-    Types         the types of declarations, from the file's index in `program`
+    Types         the types of declarations, from the unit's symbols, which `program` asks
     Storage       what reading, writing and atomics do
     Environment   what each name means
     Evaluator     expressions
@@ -15,5 +15,5 @@ of which holds the ones that are listed before it:
 C's grammar is recursive, so three calls go the other way: array lengths and file-scope constants need the
 evaluator, the evaluator needs the inliner, and a function's body needs the interpreter.
 
-Code outside this package never walks the syntax tree. It asks `syntax` and `source_map`.
+Code outside this package never walks the syntax tree. It asks `syntax` and `source_text`.
 """

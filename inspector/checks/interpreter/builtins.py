@@ -7,7 +7,7 @@ from functools import lru_cache
 from msgspec.structs import replace
 from tree_sitter import Node
 
-from inspector.checks.facts.memory import Place, Scope, Space
+from inspector.checks.facts.memory import Place
 from inspector.checks.facts.trace import BOTH_SPACES, Event, MemoryOrder, Sync
 from inspector.checks.facts.uniformity import (
     BLOCK,
@@ -16,8 +16,8 @@ from inspector.checks.facts.uniformity import (
 )
 from inspector.checks.facts.values import Value, dependencies
 from inspector.checks.interpreter.expressions import Evaluator
-from inspector.checks.interpreter.program import scope_in
-from inspector.frontend import walk
+from inspector.frontend import nodes
+from inspector.frontend.types import Space, ThreadScope, scope_in
 
 # This is wider than the table of capabilities: a call that no compiler accepts still shows its intent.
 _ATOMIC = re.compile(
@@ -40,7 +40,7 @@ _WORK_ITEM = {
     "get_group_id": "block_idx",
     "get_num_groups": "grid_dim",
 }
-GROUP_SCOPES: dict[str, Scope] = {
+GROUP_SCOPES: dict[str, ThreadScope] = {
     **dict.fromkeys(("this_thread_block", "thread_block"), "block"),
     **dict.fromkeys(("this_grid", "grid_group", "this_cluster", "cluster_group", "this_multi_grid"), "grid"),
     **dict.fromkeys(("tiled_partition", "thread_block_tile", "coalesced_threads", "coalesced_group"), "warp"),
@@ -79,9 +79,9 @@ class Call:
     def order(self, default: MemoryOrder = "acq_rel") -> MemoryOrder:
         """Returns the memory order that an argument names, directly or through a constant."""
         environment = self.evaluator.environment
-        for text in map(self.evaluator.text_of, self.arguments):
-            if "(" not in text:
-                variable = environment.local(text) or environment.at_file_scope(text)
+        for argument in self.arguments:
+            if "(" not in (text := self.evaluator.text_of(argument)):
+                variable = environment.local(text) or environment.at_file_scope(text, argument)
                 if match := _ORDER.search(variable.initial.label if variable and variable.initial else text):
                     return _ORDERS.get(match[1].lower(), "acq_rel")
         return default
@@ -121,7 +121,7 @@ def atomic_method(call: Call, owner: Place) -> Value | None:
 
 def _atomic(call: Call, spelt: str, place: Place, takes_order: bool, is_narrow: bool) -> Value:
     evaluator, storage, values = call.evaluator, call.storage, call.values
-    text = storage.program.parsed.text
+    text = storage.program.tree.text
     operands = [each for each in call.arguments if not _ORDER_OR_SCOPE.match(text, each.start_byte)]
     slot = None
     if spelt == "compare_exchange" and len(operands) >= 2:
@@ -152,7 +152,7 @@ def group_method(call: Call, group: Value) -> Value | None:
     if group.op != "group":
         return None
     name, values, size = call.name, call.values, next(iter(group.args), None)
-    scope: Scope = "block" if group.label == "block" else "grid" if group.label == "grid" else "warp"
+    scope: ThreadScope = "block" if group.label == "block" else "grid" if group.label == "grid" else "warp"
     if name in ("sync", "barrier_wait"):
         # A tile of several warps may be all of the block.
         if size and size.op == "const" and size.number > 32:
@@ -183,9 +183,9 @@ def inline_assembly(evaluator: Evaluator, node: Node) -> None:
         result = values.binary("%", values.position("thread_idx", 0), values.constant(32))
     elif "nanosleep" not in code:
         storage.graph.emit(Event("opaque", node))
-    for operand in walk.operands(node.child_by_field_name("input_operands")):
+    for operand in nodes.operands(node.child_by_field_name("input_operands")):
         storage.let_escape(evaluator.value(operand.child_by_field_name("value")))
-    for operand in walk.operands(node.child_by_field_name("output_operands")):
+    for operand in nodes.operands(node.child_by_field_name("output_operands")):
         storage.write(evaluator.place(operand.child_by_field_name("value")), result, node)
 
 
@@ -207,7 +207,7 @@ def _trap(call: Call) -> Value:
 
 
 def _group(call: Call) -> Value:
-    size = call.arguments[1:] or list(walk.descendants(call.node, "number_literal"))
+    size = call.arguments[1:] or list(nodes.descendants(call.node, ("number_literal",)))
     return call.values.apply("group", GROUP_SCOPES[call.name], tuple(map(call.evaluator.value, size[:1])))
 
 
@@ -227,7 +227,7 @@ def _work_item(call: Call) -> Value | None:
     return values.named(f"{name}({axis})") if name.endswith(("offset", "dim", "size", "groups")) else None
 
 
-def _barrier(call: Call, scope: Scope) -> Value:
+def _barrier(call: Call, scope: ThreadScope) -> Value:
     call.storage.barrier(call.node, scope)
     return call.values.zero
 

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from msgspec.structs import replace
 from tree_sitter import Node
 
-from inspector.checks.facts.memory import POINTER, REFERENCE, Memory, Place, Type
+from inspector.checks.facts.memory import Memory, Place
 from inspector.checks.facts.trace import Event, Frame
 from inspector.checks.facts.uniformity import (
     BLOCK,
@@ -16,9 +16,10 @@ from inspector.checks.facts.values import Value, varies_of
 from inspector.checks.interpreter import builtins
 from inspector.checks.interpreter.environment import Environment, LexicalScope
 from inspector.checks.interpreter.expressions import Evaluator, Result
-from inspector.checks.interpreter.program import Function
 from inspector.checks.interpreter.storage import Storage
-from inspector.frontend import walk
+from inspector.frontend import nodes
+from inspector.frontend.symbols import Function, TemplateParameter
+from inspector.frontend.types import POINTER, REFERENCE, Type
 
 _CASTS = ("static_cast", "reinterpret_cast", "const_cast", "bit_cast")
 _TAKES_REFERENCES = re.compile(r"(?:\w*::)*(?:swap|exchange|tie|ref)\b")
@@ -32,7 +33,7 @@ class Inliner:
         """`run` interprets a statement."""
         self._storage, self._environment, self._run = storage, environment, run
         self._graph, self._values, self._types = storage.graph, storage.values, storage.types
-        self._program, self._text_of = storage.program, storage.program.parsed.text_of
+        self._program, self._text_of = storage.program, storage.program.tree.text_of
         self.evaluator = Evaluator(storage, environment, self)
         #: The definitions on the call stack. A recursive call is opaque.
         self._stack: list[Node] = []
@@ -42,29 +43,31 @@ class Inliner:
         storage, values, names = self._storage, self._values, self._environment.scopes[0].names
         names.update(self._template_constants(function, None))
         for parameter in function.parameters:
-            name, type = self._types.parameter(parameter)
+            name, type = self._types.parameter(parameter.node)
             if scope := builtins.GROUP_SCOPES.get(type.name):
                 initial = values.apply("group", scope, ())
             else:
                 initial = values.named(name, 0 if function.is_kernel else UNKNOWN)
-            names[name] = storage.variable(name, type, initial, parameter)
-        if function.owner:
-            self._environment.this = storage.place_of(Memory("this", "unknown", Type(function.owner)))
+            names[name] = storage.variable(name, type, initial, parameter.node)
+        if owner := function.owner:
+            self._environment.this = storage.place_of(
+                Memory("this", "unknown", Type(owner.name, symbol=owner))
+            )
         self._run_definition(function.node)
 
     def call(self, node: Node) -> Result:
         evaluator, program, is_local = self.evaluator, self._program, self._environment.local
-        callee, arguments = node.child_by_field_name("function"), walk.arguments(node)
+        callee, arguments = node.child_by_field_name("function"), nodes.arguments(node)
         if callee is None or (node.named_child_count > 2 and "<<<" in self._text_of(node)):
             return self._values.zero
         name = self._text_of(callee)
         if callee.type == "identifier" and not (is_local(name) or program.is_type(name)):
             return self._call_function(callee, name, arguments, node)
-        name = walk.callee_name(program.parsed, node)
+        name = self._text_of(nodes.last_name(callee))
         if callee.type == "field_expression":
             return self._call_method(self._storage.as_place(evaluator.owner(callee)), name, arguments, node)
         if name in _CASTS and arguments:
-            return evaluator.cast(next(iter(_template_arguments(callee)), None), arguments[0])
+            return evaluator.cast(next(iter(nodes.template_arguments(callee)), None), arguments[0])
         if name in ("forward", "move") and callee.type == "qualified_identifier" and len(arguments) == 1:
             return evaluator.evaluate(arguments[0])
         if type := evaluator.parenthesised_type(callee):
@@ -77,16 +80,15 @@ class Inliner:
 
     def _call_function(self, callee: Node, name: str, arguments: list[Node], node: Node) -> Result:
         program, this = self._program, self._environment.this
-        if this and (methods := program.methods(this.type.name, name)):
+        if this and (methods := program.methods(this.type, name)):
             return self.call_overload(methods, this, arguments, node) or self._call_opaque(arguments, node)
         call = builtins.Call(self.evaluator, name, arguments, node)
         # A home-made atomicAdd or atomicMax means what the built-in one does, and its body is checked apart.
         # Any other function of the user's only happens to have an atomic's name, as `atomic_load` may.
-        may_be_atomic = (None, name) not in program.functions or name[6:7].isupper()
+        overloads = program.callees(callee, name)
+        may_be_atomic = not overloads or name[6:7].isupper()
         if may_be_atomic and (result := builtins.atomic_function(call)):
             return result
-        scope = program.last_name(callee.child_by_field_name("scope")) if program.records else ""
-        overloads = program.methods(scope, name) or program.functions.get((None, name), [])
         if name in ("memcpy", "__builtin_memcpy") and not overloads and self._copy_bits(arguments, node):
             return self._values.unknown()
         inlined = self.call_overload(overloads, None, arguments, node)
@@ -120,7 +122,7 @@ class Inliner:
 
     def _call_opaque(self, arguments: list[Node], node: Node) -> Value:
         """A function whose body is not here may synchronise, and may write whatever it is handed."""
-        storage, values, text, given = self._storage, self._values, self._program.parsed.text, []
+        storage, values, text, given = self._storage, self._values, self._program.tree.text, []
         for argument in arguments:
             result = self.evaluator.evaluate(argument)
             if isinstance(result, Place) and result.memory.space == "shared":
@@ -134,7 +136,7 @@ class Inliner:
             if place.memory.space == "private":
                 storage.write(place, values.unknown(), node)
         reaches_others = any(value.op == "group" for value in given) or any(
-            place.memory.space != "private" or place.type.name in self._program.records for place in pointers
+            place.memory.space != "private" or place.type.record for place in pointers
         )
         may_be_statement = not pointers and text[node.end_byte : node.end_byte + 8].lstrip().startswith(";")
         parent = node.parent if may_be_statement else None
@@ -145,7 +147,7 @@ class Inliner:
         return values.fresh("derived", tuple(given)).varying_with(UNKNOWN | varies_of(given) & BLOCK)
 
     def call_member(self, owner: Place, name: str, arguments: list[Node], node: Node) -> Result | None:
-        return self.call_overload(self._program.methods(owner.type.name, name), owner, arguments, node)
+        return self.call_overload(self._program.methods(owner.type, name), owner, arguments, node)
 
     def call_overload(
         self, overloads: list[Function], this: Place | None, arguments: list[Node], node: Node
@@ -155,7 +157,7 @@ class Inliner:
             return None
         given = [self.evaluator.evaluate(argument) for argument in arguments]
         function, callee = self._best(viable, given, node), node.child_by_field_name("function")
-        if this and "virtual" in function.words:
+        if this and "virtual" in function.specifiers:
             self._graph.opaque(node)
         result = self.inline(function, this, given, node, self._template_constants(function, callee))
         if isinstance(result, Value) and (type := self._template_return_type(function, callee)):
@@ -174,9 +176,9 @@ class Inliner:
         return tied[0]
 
     def _score(self, function: Function, given: list[Result]) -> int:
-        score = 2 if "__device__" in function.words else 0
+        score = 2 if "__device__" in function.specifiers else 0
         for parameter, argument in zip(function.parameters, given, strict=False):
-            _, wanted = self._types.parameter(parameter)
+            _, wanted = self._types.parameter(parameter.node)
             wanted = wanted.inner if wanted.is_reference else wanted
             if isinstance(argument, Place):
                 offered = argument.type
@@ -191,16 +193,16 @@ class Inliner:
     def _template_return_type(self, function: Function, callee: Node | None) -> Type | None:
         """Returns the type that a call such as `bits_as<int>(x)` names for its result."""
         returns = self._text_of(function.node.child_by_field_name("type"))
-        pairs = zip(_template_parameters(function), _template_arguments(callee), strict=False)
+        pairs = zip(_template_parameters(function), nodes.template_arguments(callee), strict=False)
         for parameter, argument in pairs:
-            if self._text_of(parameter).split()[-1:] == [returns] and argument.type == "type_descriptor":
+            if parameter.name == returns and argument.type == "type_descriptor":
                 return self._types.of(argument)
         return None
 
     def _template_constants(self, function: Function, callee: Node | None) -> dict[str, Memory]:
-        given, names = _template_arguments(callee) if function.template else [], {}
+        given, names = nodes.template_arguments(callee), {}
         for position, parameter in enumerate(_template_parameters(function)):
-            if name := self._text_of(walk.declared_name(parameter)):
+            if (name := parameter.name) and not parameter.is_type:
                 argument = given[position] if position < len(given) else None
                 argument = argument and (argument.child_by_field_name("type") or argument)
                 value = self.evaluator.value(argument) if argument else self._values.named(name)
@@ -210,17 +212,17 @@ class Inliner:
     def bind(self, name: str, type: Type, given: Result | None, node: Node) -> Memory:
         """Makes a variable or parameter that starts as `given`."""
         storage = self._storage
-        if isinstance(given, Place) and not type.layers and type.name not in self._program.records:
+        if isinstance(given, Place) and not type.layers and not type.record:
             if type.name == "auto" and given.type.atomic:
                 type = replace(given.type, layers=(REFERENCE,))
             elif (type.name == "auto" and not given.type.layers) or self._types.is_record(given.type):
-                type = Type(given.type.name)
+                type = given.type.plain
         if type.is_reference and given is not None:
             given = self._graph.address(storage.as_place(given, type.inner))
         return storage.variable(name, type, storage.as_value(given, node) if given else None, node)
 
     def _bind_parameters(self, parameters: list[Node], given: list[Result], node: Node) -> dict[str, Memory]:
-        names, arguments = {}, walk.arguments(node)
+        names, arguments = {}, nodes.arguments(node)
         for position, parameter in enumerate(parameters):
             name, type = self._types.parameter(parameter)
             default = parameter.child_by_field_name("default_value")
@@ -238,10 +240,11 @@ class Inliner:
         node: Node,
         constants: dict[str, Memory] | None = None,
     ) -> Result:
-        function.called = True
+        self._program.called.add(function)
         if function.node in self._stack:
             return self._graph.opaque(node)
-        scope = LexicalScope({**(constants or {}), **self._bind_parameters(function.parameters, given, node)})
+        parameters = self._bind_parameters([each.node for each in function.parameters], given, node)
+        scope = LexicalScope({**(constants or {}), **parameters})
         type = self._types.of(function.node)
         return self._run_frame(function.name, function.node, [scope], this, type, node)
 
@@ -250,7 +253,7 @@ class Inliner:
         if definition in self._stack:
             return self._graph.opaque(node)
         declarator = definition.child_by_field_name("declarator")
-        parameters = walk.operands(declarator and declarator.child_by_field_name("parameters"))
+        parameters = nodes.operands(declarator and declarator.child_by_field_name("parameters"))
         names = self._bind_parameters(parameters, list(map(self.evaluator.evaluate, arguments)), node)
         scopes = [*(LexicalScope(scope.names) for scope in visible), LexicalScope(names)]
         return self._run_frame("a lambda", definition, scopes, this, Type(), node)
@@ -276,7 +279,7 @@ class Inliner:
         paths = [path.without_variables_after(last_outer) for path in paths]
         results = [*(jump.value or zero for jump in returned), zero]
         result = graph.merge(paths, base, node, results) or self._values.unknown()
-        if not type.layers and self._program.methods(type.name, f"~{type.name}"):
+        if not type.layers and self._program.methods(type, f"~{type.name}"):
             return self._storage.as_place(result, type)  # This tells `auto guard = …` its destructor.
         return self._storage.pointee(result, name) if type.is_reference else result
 
@@ -284,10 +287,10 @@ class Inliner:
         self._stack.append(definition)
         if this := self._environment.this:
             lists = (child for child in definition.named_children if child.type == "field_initializer_list")
-            for initialiser in (each for child in lists for each in walk.operands(child)):
-                if len(parts := walk.operands(initialiser)) > 1:
+            for initialiser in (each for child in lists for each in nodes.operands(child)):
+                if len(parts := nodes.operands(initialiser)) > 1:
                     name = self._program.last_name(parts[0])
-                    self._initialise_member(this, name, walk.operands(parts[-1]), initialiser)
+                    self._initialise_member(this, name, nodes.operands(parts[-1]), initialiser)
         self._run(definition.child_by_field_name("body"))
         self._stack.pop()
 
@@ -309,29 +312,30 @@ class Inliner:
 
     def initialise(self, place: Place, arguments: list[Node], node: Node) -> None:
         """Runs a struct's constructor, or fills in its members in order."""
-        name = place.type.name
-        if self.call_overload(self._program.functions.get((name, name), []), place, arguments, node):
+        record = place.type.record
+        if self.call_overload(self._program.constructors(place.type), place, arguments, node):
             return
-        for member, argument in zip(self._program.records[name].fields, arguments, strict=False):
+        for member, argument in zip(record.fields if record else (), arguments, strict=False):
             if argument.type == "initializer_pair":  # .member = value
                 member = self._text_of(argument.child_by_field_name("designator")).lstrip(". ")
                 argument = argument.child_by_field_name("value") or argument
-            type = self._types.field(name, member)
+            type = self._types.field(place.type, member)
             if type and self._types.is_record(type) and argument.type == "initializer_list":
                 inner = self._storage.member(place, member, argument)
-                self.initialise(inner, walk.operands(argument), argument)
+                self.initialise(inner, nodes.operands(argument), argument)
             else:
                 self._initialise_member(place, member, [argument], argument)
 
     def _initialise_member(self, owner: Place, name: str, arguments: list[Node], node: Node) -> None:
         """Initialises a member, or the base class of that name."""
-        storage, evaluator, type = self._storage, self.evaluator, self._types.field(owner.type.name, name)
+        storage, evaluator, type = self._storage, self.evaluator, self._types.field(owner.type, name)
         if type is None:
-            if name in self._program.lineage(owner.type.name)[1:]:
-                self.initialise(replace(owner, type=Type(name)), arguments, node)
+            bases = self._program.lineage(owner.type)[1:]
+            if base := next((base for base in bases if base.name == name), None):
+                self.initialise(replace(owner, type=base), arguments, node)
             return
         member = Place(owner.memory, (*owner.path, name), type)
-        if not type.layers and (constructors := self._program.functions.get((type.name, type.name))):
+        if not type.layers and (constructors := self._program.constructors(type)):
             given = list(map(evaluator.evaluate, arguments))
             if len(given) == 1 and isinstance(given[0], Place) and given[0].type.name == type.name:
                 storage.write(member, storage.read(given[0], node), node)
@@ -342,12 +346,7 @@ class Inliner:
             storage.write(member, evaluate(arguments[0]), arguments[0])
 
 
-def _template_parameters(function: Function) -> list[Node]:
-    return walk.operands(function.template and function.template.child_by_field_name("parameters"))
-
-
-def _template_arguments(callee: Node | None) -> list[Node]:
-    while callee and callee.type in ("qualified_identifier", "field_expression"):
-        callee = callee.child_by_field_name("name") or callee.child_by_field_name("field")
-    is_template = callee is not None and callee.type.startswith("template_")
-    return walk.operands(callee.child_by_field_name("arguments")) if callee and is_template else []
+def _template_parameters(function: Function) -> list[TemplateParameter]:
+    """Those that a call can give, which leaves out its struct's."""
+    listed = function.template_parameters
+    return [each for each in listed if each.outer and each.outer.node.end_byte == function.node.end_byte]

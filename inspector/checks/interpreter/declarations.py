@@ -2,14 +2,14 @@
 
 from tree_sitter import Node
 
-from inspector.checks.facts.memory import Memory, Place, Type
+from inspector.checks.facts.memory import Memory, Place
 from inspector.checks.facts.values import Value
 from inspector.checks.interpreter.calls import Inliner
-from inspector.checks.interpreter.environment import Environment, LexicalScope, initialiser_of
+from inspector.checks.interpreter.environment import Environment, LexicalScope
 from inspector.checks.interpreter.expressions import Result
-from inspector.checks.interpreter.program import with_declarator
 from inspector.checks.interpreter.storage import Storage
-from inspector.frontend import walk
+from inspector.frontend import nodes
+from inspector.frontend.types import Type, with_declarator
 
 _LISTS = ("argument_list", "initializer_list", "parameter_list")
 
@@ -23,21 +23,21 @@ class Declarations:
         """Makes a declaration's variables, and returns the last."""
         named = node.child_by_field_name("type")
         if named and named.type.endswith("_specifier") and named.child_by_field_name("body"):
-            self._program.index(named)
-        base, words = self._program.base_type(node, self._types.length)
+            self._program.meet_local_definition(named)
+        base, words = self._program.base_type(node)
         memory = None
         for declarator in node.children_by_field_name("declarator"):
-            name = self._program.parsed.text_of(walk.declared_name(declarator))
+            name = self._program.tree.text_of(nodes.declared_name(declarator))
             type = with_declarator(base, declarator, self._types.length)
             memory = self._environment.static(name, type, words, node)
-            memory = memory or self._private(name, type, initialiser_of(node, declarator), node)
+            memory = memory or self._private(name, type, nodes.initialiser(node, declarator), node)
             self._environment.scopes[-1].names[name] = memory
         return memory
 
     def _private(self, name: str, type: Type, initialiser: Node | None, node: Node) -> Memory:
         storage, inliner, evaluate = self._storage, self._inliner, self._inliner.evaluator.evaluate
         listed = initialiser is not None and initialiser.type in _LISTS
-        arguments = walk.operands(initialiser) if listed else []
+        arguments = nodes.operands(initialiser) if listed else []
         given: Result | None = None
         if self._types.is_record(type) and (listed or initialiser is None):
             memory = storage.variable(name, type, None, node)
@@ -69,10 +69,10 @@ class Declarations:
         program = self._program
         program.spend(node)
         self._environment.deeper()
-        for name in program.lineage(place.type.name):
-            self._inliner.call_overload(program.functions.get((name, f"~{name}"), []), place, [], node)
-            for member in reversed(program.records[name].fields):
-                type = self._types.field(place.type.name, member)
-                if type and type.name != name and self._types.is_record(type):
+        for part in program.lineage(place.type):
+            self._inliner.call_overload(program.methods(part, f"~{part.name}"), place, [], node)
+            for member in reversed(part.record.fields if part.record else {}):
+                type = self._types.field(place.type, member)
+                if type and type.record is not part.record and self._types.is_record(type):
                     self._destroy(Place(place.memory, (*place.path, member), type), node)
         self._environment.nesting -= 1

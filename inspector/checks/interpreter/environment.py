@@ -6,11 +6,12 @@ from msgspec import Struct
 from msgspec.structs import replace
 from tree_sitter import Node
 
-from inspector.checks.facts.memory import Memory, Place, Type
+from inspector.checks.facts.memory import Memory, Place
 from inspector.checks.facts.values import Value
-from inspector.checks.interpreter.program import with_declarator
 from inspector.checks.interpreter.storage import Storage
 from inspector.frontend.limits import MAX_NESTING, TooComplex
+from inspector.frontend.symbols import Enumerator, Symbol, Variable
+from inspector.frontend.types import Type, with_declarator
 
 _LOCAL_ID = re.compile(r"t_?id|tx|l_?id|(?:local|thread)_?(?:id|idx|index)", re.IGNORECASE)
 _GLOBAL_ID = re.compile(r"g_?id|idx|global_?(?:id|idx|index)", re.IGNORECASE)
@@ -36,7 +37,11 @@ class Environment:
         self.assumed_indices: list[str] = []
         #: How many statements, expressions and calls are open.
         self.nesting = 0
-        #: The variables that outlive every scope: file-scope, static, shared and undeclared ones.
+        #: The variables and enumerators outside functions that have been used so far.
+        self._declared: dict[Symbol, Memory] = {}
+        #: The names that nothing declares.
+        self._guessed: dict[str, Memory] = {}
+        #: The memory that is not private, by where it is declared.
         self._statics: dict[str, Memory] = {}
 
     def deeper(self) -> None:
@@ -50,24 +55,27 @@ class Environment:
                 return scope.names[name]
         return None
 
-    def at_file_scope(self, name: str) -> Memory | None:
+    def at_file_scope(self, name: str, at: Node) -> Memory | None:
         """Returns a variable or enumerator outside any function, which is made when it is first used."""
-        if name in self._statics:
-            return self._statics[name]
-        if name in self._program.enumerators:
-            return self._constant(name, Type(), *self._program.enumerators[name])
-        if not (declared := self._program.variables.get(name)):
+        if name in self._guessed:
+            return self._guessed[name]
+        if not (symbol := self._program.outside_functions(name, at)):
             return None
-        node, declarator = declared
-        # A placeholder ends the recursion if the declaration refers to itself.
-        self._statics[name] = self._storage.variable(name, Type(), self._values.unknown())
-        base, words = self._program.base_type(node, self._types.length)
-        type = with_declarator(base, declarator, self._types.length)
-        initialiser = initialiser_of(node, declarator) or node.child_by_field_name("default_value")
+        if symbol not in self._declared:
+            # A placeholder ends the recursion if the declaration refers to itself.
+            self._declared[symbol] = self._unscoped(name, Type(), self._values.named(name))
+            self._declared[symbol] = self._defined(symbol)
+        return self._declared[symbol]
+
+    def _defined(self, symbol: Variable | Enumerator) -> Memory:
+        name, node = symbol.name, symbol.node
+        if isinstance(symbol, Enumerator):
+            return self._constant(name, Type(), symbol.explicit, symbol.step)
+        base, words = self._program.base_type(node)
+        type, initialiser = with_declarator(base, symbol.declarator, self._types.length), symbol.initialiser
         if initialiser and not type.layers and words & {"const", "constexpr", "constant"}:
-            return self._constant(name, type, initialiser, 0)
-        self._statics[name] = self.static(name, type, words, node) or Memory(name, "global", type, node)
-        return self._statics[name]
+            return self._constant(name, type, initialiser.node, 0)
+        return self.static(name, type, words, node) or Memory(name, "global", type, node)
 
     def static(self, name: str, type: Type, words: set[str], node: Node) -> Memory | None:
         """Returns a declaration's memory, unless it is private, as `p` itself is in `__local int *p`."""
@@ -91,20 +99,20 @@ class Environment:
         if (is_local := _LOCAL_ID.fullmatch(name)) or _GLOBAL_ID.fullmatch(name):
             self.assumed_indices.append(name)
             index = values.position("thread_idx", 0) if is_local else values.global_id(0)
-            return self._unscoped(name, Type(), index)
+            return self._guessed.setdefault(name, self._unscoped(name, Type(), index))
         if _CONSTANT_NAME.fullmatch(name) and name not in self._program.addressed:
-            return self._unscoped(name, Type(), values.named(name))
-        return self._statics.setdefault(name, Memory(name, "unknown", Type(), undeclared=True))
+            return self._guessed.setdefault(name, self._unscoped(name, Type(), values.named(name)))
+        return self._guessed.setdefault(name, Memory(name, "unknown", Type(), undeclared=True))
 
-    def declare_on_assignment(self, name: str) -> None:
+    def declare_on_assignment(self, name: str, at: Node) -> None:
         """An undeclared name that is set before it is read, and is never pointed to, is private."""
-        known = self.local(name) or name in self._statics or name in self._program.variables
+        known = self.local(name) or name in self._guessed or self._program.outside_functions(name, at)
         if not (known or self.this or name in self._program.addressed):
-            self._unscoped(name, Type(), self._values.unknown())
+            self._guessed[name] = self._unscoped(name, Type(), self._values.unknown())
 
     def _unscoped(self, name: str, type: Type, initial: Value) -> Memory:
         """Makes a private variable that counts as older than every scope and loop."""
-        memory = self._statics[name] = self._storage.variable(name, type, initial)
+        memory = self._storage.variable(name, type, initial)
         memory.serial = 0
         return memory
 
@@ -116,9 +124,3 @@ class Environment:
         if not value.varies:
             memory.initial = self._values.binary("+", value, self._values.constant(step))
         return memory
-
-
-def initialiser_of(declaration: Node, declarator: Node) -> Node | None:
-    if declarator.type == "function_declarator":
-        return declarator.child_by_field_name("parameters")
-    return declarator.child_by_field_name("value") or declaration.child_by_field_name("value")

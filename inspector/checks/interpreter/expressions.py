@@ -5,7 +5,7 @@ from typing import Any, ClassVar, Protocol
 
 from tree_sitter import Node
 
-from inspector.checks.facts.memory import Place, Type
+from inspector.checks.facts.memory import Place
 from inspector.checks.facts.trace import Event
 from inspector.checks.facts.uniformity import (
     ATOMIC_RESULT,
@@ -13,11 +13,12 @@ from inspector.checks.facts.uniformity import (
 )
 from inspector.checks.facts.values import Value
 from inspector.checks.interpreter.environment import Environment
-from inspector.checks.interpreter.program import Function
 from inspector.checks.interpreter.storage import Storage
 from inspector.frontend.arithmetic import integer
 from inspector.frontend.limits import MAX_NESTING
-from inspector.frontend.walk import declarators, operands
+from inspector.frontend.nodes import declarators, operands
+from inspector.frontend.symbols import Function
+from inspector.frontend.types import Type
 
 Result = Value | Place
 
@@ -46,7 +47,7 @@ class Evaluator:
         self.storage, self.environment, self._calls = storage, environment, calls
         self._graph, self._values, self._types = storage.graph, storage.values, storage.types
         self._program = storage.program
-        self._text, self.text_of = storage.program.parsed.text, storage.program.parsed.text_of
+        self._text, self.text_of = storage.program.tree.text, storage.program.tree.text_of
         #: The numbers and built-in indices met so far, by their spelling.
         self._literals: dict[str, Value] = {}
 
@@ -111,13 +112,13 @@ class Evaluator:
             return self.storage.place_of(memory)
         if ":" in name:
             name = self._program.last_name(node)
-        if environment.this and self._types.field(environment.this.type.name, name):
+        if environment.this and self._types.field(environment.this.type, name):
             return self.storage.member(environment.this, name, node)
         if name in _POSITIONS:
             return self._values.position_vector(_POSITIONS[name])
         if name == "warpSize":
             return self._values.constant(32)
-        return self.storage.place_of(environment.at_file_scope(name) or environment.undeclared(name))
+        return self.storage.place_of(environment.at_file_scope(name, node) or environment.undeclared(name))
 
     def _number(self, node: Node) -> Value:
         text = self._text[node.start_byte : node.end_byte]
@@ -160,7 +161,7 @@ class Evaluator:
         owner = self.owner(node)
         if isinstance(owner, Value):
             return self.storage.member_value(owner, _NUMBERED.get(name, name))
-        is_record = owner.type.name in self._program.records
+        is_record = owner.type.record is not None
         return self.storage.member(owner, name if is_record else _NUMBERED.get(name, name), node)
 
     def _pointer(self, node: Node) -> Result:
@@ -243,7 +244,7 @@ class Evaluator:
         if symbol[:-1]:
             return self._update(left or node, self.place(left), symbol[:-1], value, node)[1]
         if left and left.type == "identifier":
-            self.environment.declare_on_assignment(self.text_of(left))
+            self.environment.declare_on_assignment(self.text_of(left), left)
         return self.storage.write(self.place(left), value, node)
 
     def _increment(self, node: Node) -> Value:
@@ -263,7 +264,7 @@ class Evaluator:
             return old, self._values.binary(symbol, old, operand)
         if self._types.is_record(place.type):
             name = f"operator{symbol}{symbol if node.type == 'update_expression' else '='}"
-            if overloads := self._program.methods(place.type.name, name):
+            if overloads := self._program.methods(place.type, name):
                 self._calls.inline(overloads[0], place, [operand], node)
                 return self._values.unknown(), self._values.unknown()
         old = self.storage.read(place, left)

@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 
 from tree_sitter import Node
 
-from inspector.checks.facts.memory import Place, Type
+from inspector.checks.facts.memory import Place
 from inspector.checks.facts.trace import Event
 from inspector.checks.facts.values import Value
 from inspector.checks.interpreter.builtins import inline_assembly
@@ -17,20 +17,21 @@ from inspector.checks.interpreter.environment import Environment, LexicalScope
 from inspector.checks.interpreter.expressions import Evaluator
 from inspector.checks.interpreter.graph import GraphBuilder, Path
 from inspector.checks.interpreter.loops import LoopBuilder
-from inspector.checks.interpreter.program import RECORDS, Program
+from inspector.checks.interpreter.program import Program
 from inspector.checks.interpreter.storage import Storage
 from inspector.checks.interpreter.types import Types
-from inspector.frontend import walk
+from inspector.frontend import nodes
+from inspector.frontend.types import Type
 
-_IGNORED = ("comment", "using_declaration", "static_assert_declaration", "namespace_alias_definition")
+_IGNORED = ("using_declaration", "static_assert_declaration", "namespace_alias_definition")
 _WRAPPERS = ("else_clause", "labeled_statement", "attributed_statement", "init_statement")
-_TYPE_DEFINITIONS = (*RECORDS, "enum_specifier", "type_definition", "alias_declaration")
+_TYPE_DEFINITIONS = (*nodes.RECORDS, "enum_specifier", "type_definition", "alias_declaration")
 _GOTO = re.compile(r"\bgoto\s+(\w+)")
 
 
 class Interpreter:
     def __init__(self, program: Program, node: Node) -> None:
-        self._program, self._text, self._text_of = program, program.parsed.text, program.parsed.text_of
+        self._program, self._text, self._text_of = program, program.tree.text, program.tree.text_of
         self.graph = GraphBuilder(node)
         self.types = Types(program, lambda node: self._evaluator.value(node))
         self._storage = Storage(self.graph, self.types)
@@ -53,14 +54,15 @@ class Interpreter:
             self._BY_NODE_TYPE.get(node.type, Interpreter._expression)(self, node)
             self.environment.nesting -= 1
 
-    def run_all(self, nodes: list[Node], first_local: int | None = None) -> None:
+    def run_all(self, statements: list[Node], first_local: int | None = None) -> None:
         """Variables from the serial number `first_local` on are visible to these statements alone."""
         graph, position = self.graph, 0
         base, since = graph.guard, len(graph.jumps)
         last_gotos: dict[str, int] | None = None
-        while position < len(nodes):
-            node = nodes[position]
+        while position < len(statements):
+            node = statements[position]
             position += 1
+            self._program.token.raise_if_cancelled()
             if node.type != "labeled_statement":
                 self.run(node)
                 if first_local is not None and len(graph.state) > 16:
@@ -69,28 +71,30 @@ class Interpreter:
             label = self._text_of(node.child_by_field_name("label"))
             graph.land_jumps(since, base, node, f"goto {label}")
             if last_gotos is None:
-                gotos = _GOTO.finditer(self._text, node.start_byte, nodes[-1].end_byte)
+                gotos = _GOTO.finditer(self._text, node.start_byte, statements[-1].end_byte)
                 last_gotos = {goto[1]: goto.end() for goto in gotos}
-            end = bisect_left(nodes, last_gotos.get(label, 0), key=lambda later: later.start_byte)
-            looped = nodes[position - 1 : end]
+            end = bisect_left(statements, last_gotos.get(label, 0), key=lambda later: later.start_byte)
+            looped = statements[position - 1 : end]
             if looped and graph.tail:
                 self._goto_loop(label, looped)
                 position += len(looped) - 1
             else:
                 self.run(node)
 
-    def _goto_loop(self, label: str, nodes: list[Node]) -> None:
+    def _goto_loop(self, label: str, statements: list[Node]) -> None:
         """Runs the statements from a label to the last `goto` that leads back to it."""
         graph = self.graph
 
         def iteration() -> None:
             base, since = graph.guard, len(graph.jumps)
-            self.run(nodes[0])
-            self.run_all(nodes[1:])
-            graph.jump("break", nodes[-1])
-            graph.merge([jump.path for jump in graph.take_jumps(since, f"goto {label}")], base, nodes[0])
+            self.run(statements[0])
+            self.run_all(statements[1:])
+            graph.jump("break", statements[-1])
+            graph.merge([jump.path for jump in graph.take_jumps(since, f"goto {label}")], base, statements[0])
 
-        self._loops.build(nodes[0], self._text[nodes[0].start_byte : nodes[-1].end_byte], iteration)
+        self._loops.build(
+            statements[0], self._text[statements[0].start_byte : statements[-1].end_byte], iteration
+        )
 
     def _compound(self, node: Node) -> None:
         self.environment.scopes.append(LexicalScope())
@@ -201,7 +205,7 @@ class Interpreter:
 
     def _switch(self, node: Node) -> None:
         values, selector = self.graph.values, self._condition(node.child_by_field_name("condition"))
-        cases = [c for c in walk.operands(node.child_by_field_name("body")) if c.type == "case_statement"]
+        cases = [c for c in nodes.operands(node.child_by_field_name("body")) if c.type == "case_statement"]
         labels = [case.child_by_field_name("value") for case in cases]
         tests = [label and values.binary("==", selector, self._evaluator.value(label)) for label in labels]
         unmatched = values.all_of(values.negation(test) for test in tests if test)
@@ -229,7 +233,7 @@ class Interpreter:
 
     def _return(self, node: Node) -> None:
         evaluator, type, value = self._evaluator, self.environment.return_type, None
-        if operand := next(iter(walk.operands(node)), None):
+        if operand := next(iter(nodes.operands(node)), None):
             given = evaluator.address_of(operand) if type.is_reference else evaluator.value(operand)
             value = self._storage.converted(given, type, self._text_of(operand))
         self._declarations.run_destructors(self.environment.scopes)
@@ -253,7 +257,7 @@ class Interpreter:
     _BY_NODE_TYPE: ClassVar[dict[str, Callable[[Any, Node], object]]] = {
         **dict.fromkeys(_IGNORED, lambda self, node: None),
         **dict.fromkeys(_WRAPPERS, _children),
-        **dict.fromkeys(_TYPE_DEFINITIONS, lambda self, node: self._program.index(node)),
+        **dict.fromkeys(_TYPE_DEFINITIONS, lambda self, node: self._program.meet_local_definition(node)),
         **dict.fromkeys(("for_statement", "while_statement", "do_statement"), _loop),
         **dict.fromkeys(("break_statement", "continue_statement"), _break_or_continue),
         "for_range_loop": _range_loop,

@@ -11,11 +11,11 @@ from inspector.checks.facts.values import Value
 from inspector.checks.interpreter.environment import Environment
 from inspector.checks.interpreter.graph import Path
 from inspector.checks.interpreter.storage import Storage
-from inspector.frontend.parse import COMMENT
+from inspector.frontend.lexical import LITERAL
 
 # This is only a first guess at what a loop changes, which saves running most bodies twice.
 _ASSIGNED = re.compile(
-    rf"{COMMENT}|(?<![\w.*>])(\w+)\s*(?:(?:[-+*/%&|^]|<<|>>)?=(?!=)|\+\+|--)|(?:\+\+|--)\s*(\w+)\b(?![\[.])"
+    rf"{LITERAL}|(?<![\w.*>])(\w+)\s*(?:(?:[-+*/%&|^]|<<|>>)?=(?!=)|\+\+|--)|(?:\+\+|--)\s*(\w+)\b(?![\[.])"
 )
 
 #: Each loop-carried variable, and whether it is still believed to stay in one array if it is a pointer.

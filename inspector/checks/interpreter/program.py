@@ -1,287 +1,165 @@
-"""An index of what a file declares: functions, structs, typedefs and variables."""
+"""What the interpreter asks of a unit's symbols. Most names are declared once, and need no look-up."""
 
 import re
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Iterable
 from functools import cached_property
-from typing import NamedTuple
+from typing import TypeVar
 
-from msgspec.structs import replace
 from tree_sitter import Node
 
-from inspector.checks.facts.memory import POINTER, REFERENCE, Scope, Space, Type
-from inspector.frontend import walk
+from inspector.frontend import nodes
 from inspector.frontend.limits import MAX_REREAD, TooComplex
-from inspector.frontend.parse import Parsed
-
-_CONTAINERS = {
-    "translation_unit",
-    "namespace_definition",
-    "declaration_list",
-    "linkage_specification",
-    "template_declaration",
-}
-RECORDS = ("struct_specifier", "class_specifier", "union_specifier")
-#: The first that applies wins: `__device__` may stand beside `__shared__` or `__constant__`.
-_SPACES: dict[str, Space] = {
-    "__shared__": "shared",
-    "local": "shared",
-    "__constant__": "constant",
-    "constant": "constant",
-    "__device__": "global",
-    "__managed__": "global",
-    "global": "global",
-}
-_C11_ATOMIC = re.compile(r"atomic_(u?int|u?long|float|double|half|flag|size_t|u?intptr_t|bool)")
-_BUILT_IN_TYPE = re.compile(
-    r"(?:u?(?:char|short|int|long)|float|double|half|bool)(?:[2348]|16)?|unsigned|signed|u?int\d+_t|size_t"
+from inspector.frontend.symbols import (
+    Alias,
+    Enumeration,
+    Enumerator,
+    Function,
+    Record,
+    Redirection,
+    Symbol,
+    TemplateParameter,
+    Variable,
 )
-_NARROW_SCOPE = re.compile(r"scope_(?:block|thread|work_group|sub_group|work_item)")
-_SIZE = Callable[[Node], int]
+from inspector.frontend.types import Type, is_built_in
+from inspector.frontend.unit import TranslationUnit
+from inspector.model.progress import CancelToken
 
-
-@dataclass(eq=False)
-class Function:
-    name: str
-    node: Node
-    #: The struct that it is a method of.
-    owner: str | None
-    words: set[str]
-    parameters: list[Node]
-    template: Node | None = None
-    called: bool = False
-
-    @property
-    def is_kernel(self) -> bool:
-        return "__global__" in self.words or "kernel" in self.words
-
-    def accepts(self, count: int) -> bool:
-        required = sum(node.type == "parameter_declaration" for node in self.parameters)
-        return required <= count <= len(self.parameters)
-
-
-class Declared(NamedTuple):
-    """One of the names of a declaration."""
-
-    declaration: Node
-    declarator: Node
-
-
-@dataclass
-class Record:
-    is_union: bool
-    fields: dict[str, Declared] = field(default_factory=dict)
-    bases: list[str] = field(default_factory=list)
+_Symbol = TypeVar("_Symbol", bound=Symbol)
+_WORD = re.compile(r"[A-Za-z_]\w*")
 
 
 class Program:
-    def __init__(self, parsed: Parsed) -> None:
-        self.parsed = parsed
-        self.functions: dict[tuple[str | None, str], list[Function]] = {}
-        self.records: dict[str, Record] = {}
-        self.variables: dict[str, Declared] = {}
-        #: An enumerator's nearest explicit value, and how far after that it comes.
-        self.enumerators: dict[str, tuple[Node | None, int]] = {}
-        #: The statements and declarations that stand outside any function, in order.
-        self.loose: list[Node] = []
-        self._aliases: dict[str, tuple[Node, Node | None]] = {}
-        self._resolving: set[str] = set()
+    """It is shared by the interpreters of all the unit's functions."""
+
+    def __init__(self, unit: TranslationUnit, token: CancelToken) -> None:
+        self.unit, self.token = unit, token
+        self.symbols, self.tree = unit.symbols, unit.symbols.tree
+        #: The functions that have been inlined somewhere.
+        self.called: set[Function] = set()
+        #: The words of the types, enums and `using` declarations met so far inside functions.
+        self._local_words: set[str] = set()
+        self._local_types: set[str] = set()
+        self._type_names = {
+            name for name, named in self.symbols.by_name.items() if _only((Record, Alias), named)
+        }
+        self._base_types: dict[str | Node, tuple[Type, set[str]]] = {}
+        self._members: dict[tuple[Type, str], Type | None] = {}
+        self._callees: dict[Node, list[Function]] = {}
         self._reread = 0
-        self._parameters: dict[tuple[str, ...], tuple[str, Type]] = {}
-        self._base_types: dict[tuple[str, ...], tuple[Type, set[str]]] = {}
-        self.index(parsed.root)
 
     def spend(self, node: Node) -> None:
         """Counts code that is interpreted again, for another call of it or another pass over a loop."""
         self._reread += node.end_byte - node.start_byte + 100
-        if self._reread > MAX_REREAD + 4 * len(self.parsed.text):
+        if self._reread > MAX_REREAD + 4 * len(self.tree.text):
             raise TooComplex(f"following the file's calls means reading over {MAX_REREAD:,} characters")
 
-    def index(self, root: Node) -> None:
-        self._base_types.clear()
-        pending: list[tuple[Node, str | None, Node | None]] = [(root, None, None)]
-        while pending:
-            node, owner, template = pending.pop()
-            kind = node.type
-            if kind in _CONTAINERS or (kind == "ERROR" and node is root):
-                template = node if kind == "template_declaration" else None
-                pending += [(child, owner, template) for child in reversed(node.named_children)]
-            elif kind == "function_definition":
-                self._add_function(node, owner, template)
-            elif kind in RECORDS:
-                name = self._add_record(node)
-                members = walk.operands(node.child_by_field_name("body"))
-                pending += [(member, name, None) for member in reversed(members)]
-            elif kind == "enum_specifier":
-                self._add_enumerators(node)
-            elif kind == "ERROR" and next(walk.functions_under(node), None):
-                pending += [(child, owner, None) for child in reversed(node.named_children)]
+    def meet_local_definition(self, node: Node) -> None:
+        """Notes the names that a struct, an enum, a `typedef` or a `using` inside a function declares."""
+        for part in nodes.descendants(node):
+            if part.type in (*nodes.RECORDS, "enum_specifier", "alias_declaration", "enumerator"):
+                names = [part.child_by_field_name("name")]
+            elif part.type == "type_definition":
+                names = list(map(nodes.declared_name, part.children_by_field_name("declarator")))
             else:
-                self._add_names(node, owner)
-                if (type := node.child_by_field_name("type")) and type.child_by_field_name("body"):
-                    pending.append((type, None, None))
-
-    def _add_names(self, node: Node, owner: str | None) -> None:
-        text_of = self.parsed.text_of
-        if node.type == "alias_declaration" and (type := node.child_by_field_name("type")):
-            name = text_of(node.child_by_field_name("name"))
-            self._aliases[name] = (type, type.child_by_field_name("declarator"))
-        elif node.type in ("declaration", "field_declaration", "type_definition"):
-            for declarator in node.children_by_field_name("declarator"):
-                name = text_of(walk.declared_name(declarator))
-                if node.type == "type_definition":
-                    self._aliases[name] = (node, declarator)
-                elif any(layer.type == "function_declarator" for layer in walk.declarators(declarator)):
-                    continue
-                elif owner and "static" not in walk.specifiers(self.parsed, node):
-                    self.records[owner].fields[name] = Declared(node, declarator)
-                else:
-                    self.variables[name] = Declared(node, declarator)
-        if owner is None and node.type.endswith(("_statement", "declaration", "ERROR", "_loop")):
-            self.loose.append(node)
-
-    def _add_function(self, node: Node, owner: str | None, template: Node | None) -> None:
-        name = walk.declared_name(node)
-        if name is None or node.child_by_field_name("body") is None:
-            return
-        while inner := name.child_by_field_name("name"):
-            if (scope := self.last_name(name.child_by_field_name("scope"))) in self.records:
-                owner = scope
-            name = inner
-        text = "".join(self.parsed.text_of(name).split())
-        parameters = [p for p in walk.parameters(node) if self.parsed.text_of(p) != "void"]
-        function = Function(text, node, owner, walk.specifiers(self.parsed, node), parameters, template)
-        self.functions.setdefault((owner, text), []).append(function)
-
-    def _add_record(self, node: Node) -> str:
-        name = self._record_name(node)
-        if node.child_by_field_name("body"):
-            record = self.records.setdefault(name, Record(node.type == "union_specifier"))
-            for clause in node.named_children:
-                if clause.type == "base_class_clause":
-                    record.bases = [self.last_name(base) for base in clause.named_children]
-        return name
-
-    def _add_enumerators(self, node: Node) -> None:
-        base, step = None, 0
-        for enumerator in walk.operands(node.child_by_field_name("body")):
-            if explicit := enumerator.child_by_field_name("value"):
-                base, step = explicit, 0
-            self.enumerators[self.parsed.text_of(enumerator.child_by_field_name("name"))] = (base, step)
-            step += 1
-
-    def _record_name(self, node: Node) -> str:
-        return self.last_name(node.child_by_field_name("name")) or f"struct at {node.start_byte}"
+                continue
+            for name in filter(None, map(self.tree.text_of, names)):
+                self._local_words.add(name)
+                self._base_types.clear()
+                if part.type not in ("enum_specifier", "enumerator"):
+                    self._local_types.add(name)
 
     def last_name(self, node: Node | None) -> str:
         """`a::b<T>` gives "b"."""
-        while node and (inner := node.child_by_field_name("name")):
-            node = inner
-        return self.parsed.text_of(node)
+        return self.tree.text_of(nodes.last_name(node))
 
     def is_type(self, name: str) -> bool:
-        return name in self._aliases or name in self.records or bool(_BUILT_IN_TYPE.fullmatch(name))
+        return name in self._type_names or name in self._local_types or is_built_in(name)
 
     @cached_property
     def addressed(self) -> set[str]:
         """The names that follow an `&` somewhere."""
-        return set(re.findall(r"(?<!&)&[\s(]*(\w+)", self.parsed.text))
+        return set(re.findall(r"(?<!&)&[\s(]*(\w+)", self.tree.text))
 
     @cached_property
     def has_destructors(self) -> bool:
-        return bool(re.search(r"~\s*\w+\s*\(", self.parsed.text))
+        return bool(re.search(r"~\s*\w+\s*\(", self.tree.text))
 
-    def lineage(self, name: str) -> list[str]:
-        """Returns a struct's name, and then the names of those that it derives from."""
-        names = [name] if name in self.records else []
-        for known in names:
-            names += [b for b in self.records[known].bases if b in self.records and b not in names]
-        return names
-
-    def methods(self, owner: str, name: str) -> list[Function]:
-        if owner not in self.records:
+    def callees(self, callee: Node, name: str) -> list[Function]:
+        """The definitions that a call with no object may mean."""
+        if name not in self.symbols.by_name:
             return []
-        return next(filter(None, (self.functions.get((base, name)) for base in self.lineage(owner))), [])
+        if callee not in self._callees:
+            self._callees[callee] = self.symbols.callees(callee)
+        return self._callees[callee]
 
-    def field(self, owner: str, name: str) -> Declared | None:
-        return next(filter(None, (self.records[base].fields.get(name) for base in self.lineage(owner))), None)
+    def methods(self, owner: Type, name: str) -> list[Function]:
+        found = self.symbols.member(owner.record, name, Function) if owner.record else []
+        return [method for method in _only(Function, found) if method.body]
 
-    def base_type(self, declaration: Node, size: _SIZE) -> tuple[Type, set[str]]:
+    def constructors(self, type: Type) -> list[Function]:
+        return [each for each in type.record.constructors if each.body] if type.record else []
+
+    def lineage(self, type: Type) -> list[Type]:
+        """A struct, and then those that it derives from."""
+        bases = self.symbols.lineage(type.record)[1:] if type.record else []
+        return [type, *(Type(base.name, symbol=base) for base in bases)]
+
+    def member_type(self, owner: Type, name: str) -> Type | None:
+        """None for a static member, which is a variable of its own."""
+        if (record := owner.record) is None:
+            return None
+        key = (owner.plain, name)
+        if key not in self._members:
+            found = _only(Variable, self.symbols.member(record, name, Variable))
+            member = next((each for each in reversed(found) if "static" not in each.specifiers), None)
+            evaluator = self.unit.evaluator()
+            self._members[key] = evaluator.member_type(owner, member).without_const if member else None
+        return self._members[key]
+
+    def outside_functions(self, name: str, at: Node) -> Variable | Enumerator | None:
+        """The variable or the enumerator that a name means, where it is no local variable's."""
+        named = [each for each in self.symbols.by_name.get(name, ()) if _is_static(each)]
+        if name in self._local_words or len({each.qualified_name for each in named[:50]}) > 1:
+            found = self.symbols.resolve(self.symbols.parts_of(at), at, (Variable, Enumerator))
+            named = [each for each in found if _is_static(each)] or named
+        last = named[-1] if named else None
+        return last if isinstance(last, Variable | Enumerator) else None
+
+    def base_type(self, declaration: Node) -> tuple[Type, set[str]]:
         """Returns the type that a declaration's names share, and its specifiers."""
         declarator = declaration.child_by_field_name("declarator")
-        spelt = self.parsed.text[
-            declaration.start_byte : declarator.start_byte if declarator else declaration.end_byte
-        ]
-        key = (
-            (spelt, *(qualifier.word for qualifier in self.parsed.qualifiers_of(declaration)))
-            if self.parsed.qualifiers
-            else (spelt,)
-        )
-        if key not in self._base_types or "{" in spelt:
-            self._base_types[key] = self._base_type(declaration, size)
-        return self._base_types[key]
+        end = declarator.start_byte if declarator else declaration.end_byte
+        spelling = self.tree.source_map.text[self.tree.start_of(declaration) : end]
+        known = self._base_types.get(spelling) or self._base_types.get(declaration)
+        if known is None:
+            type = self.unit.evaluator().base_type(declaration).without_const
+            known = type, self.tree.specifiers(declaration)
+            self._base_types[spelling if self._means_one_type(spelling) else declaration] = known
+        return known
 
-    def _base_type(self, declaration: Node, size: _SIZE) -> tuple[Type, set[str]]:
-        words = walk.specifiers(self.parsed, declaration)
-        type = self.named_type(declaration.child_by_field_name("type"), size)
-        if words:
-            space = next((space for word, space in _SPACES.items() if word in words), type.space)
-            type = Type(type.name, type.layers, type.volatile or "volatile" in words, type.atomic, space)
-        return type, words
+    def named_type(self, node: Node | None) -> Type:
+        return self.unit.evaluator().named_type(node).without_const
 
-    def parameter(self, node: Node, size: _SIZE) -> tuple[str, Type]:
-        """Returns a parameter's name and type. An array is passed as a pointer."""
-        key = (self.parsed.text_of(node), *(qualifier.word for qualifier in self.parsed.qualifiers_of(node)))
-        if key not in self._parameters:
-            type = self.type_of(node, node.child_by_field_name("declarator"), size)
-            type = replace(type, layers=(POINTER, *type.layers[1:])) if type.is_array else type
-            self._parameters[key] = self.parsed.text_of(walk.declared_name(node)), type
-        return self._parameters[key]
-
-    def type_of(self, declaration: Node, declarator: Node | None, size: _SIZE) -> Type:
-        return with_declarator(self.base_type(declaration, size)[0], declarator, size)
-
-    def named_type(self, node: Node | None, size: _SIZE) -> Type:
-        if node is None:
-            return Type()
-        if node.type in ("primitive_type", "sized_type_specifier"):
-            return Type(" ".join(self.parsed.text_of(node).split()))
-        if node.type in RECORDS:
-            return Type(self._record_name(node))
-        name = self.last_name(node)
-        if name in self._aliases and name not in self._resolving and len(self._resolving) < 16:
-            self._resolving.add(name)
-            try:
-                return self.type_of(*self._aliases[name], size)
-            finally:
-                self._resolving.discard(name)
-        if name in self.records:
-            return Type(name)
-        if match := _C11_ATOMIC.fullmatch(name):
-            return Type(match[1], atomic="grid")
-        if name in ("atomic", "atomic_ref"):
-            spelt = self.parsed.text_of(node)
-            element = re.split("[<,>]", spelt + "<")[1].strip()
-            return Type(element, (REFERENCE,) if name == "atomic_ref" else (), atomic=scope_in(spelt))
-        return Type(name)
+    def _means_one_type(self, spelling: str) -> bool:
+        """Whether these words give the same type wherever they stand."""
+        words = _WORD.findall(spelling)
+        if "{" in spelling or not self._local_words.isdisjoint(words):
+            return False
+        kinds = (Record, Alias, Enumeration, Redirection, TemplateParameter)
+        for word in words:
+            named = _only(kinds, self.symbols.by_name.get(word, ()))
+            if len(named) > 1 and not all(isinstance(each, TemplateParameter) for each in named):
+                return False
+        # A template's arguments may name local constants.
+        return "<" not in spelling or self._type_names.isdisjoint(words)
 
 
-def scope_in(text: str) -> Scope:
-    """Returns the scope that a call or a type names. It is the whole device unless it says otherwise."""
-    return "block" if _NARROW_SCOPE.search(text) else "grid"
+def _only(kinds: type[_Symbol] | tuple[type[_Symbol], ...], symbols: Iterable[Symbol]) -> list[_Symbol]:
+    return [symbol for symbol in symbols if isinstance(symbol, kinds)]
 
 
-def with_declarator(base: Type, declarator: Node | None, size: _SIZE) -> Type:
-    if declarator is None or declarator.type == "identifier":
-        return base
-    layers = base.layers
-    for layer in walk.declarators(declarator):
-        kind = layer.type
-        if kind.endswith("pointer_declarator"):
-            layers = (POINTER, *layers)
-        elif kind.endswith("reference_declarator"):
-            layers = (REFERENCE, *layers)
-        elif kind.endswith("array_declarator"):
-            length = layer.child_by_field_name("size")
-            layers = (size(length) if length else 0, *layers)
-    return Type(base.name, layers, base.volatile, base.atomic, base.space)
+def _is_static(symbol: Symbol) -> bool:
+    """Whether it is an enumerator, or a variable that belongs to no object and to no call."""
+    if not isinstance(symbol, Variable):
+        return isinstance(symbol, Enumerator)
+    return not symbol.is_local and (symbol.owner is None or "static" in symbol.specifiers)

@@ -5,7 +5,7 @@ import re
 from msgspec.structs import replace
 from tree_sitter import Node
 
-from inspector.checks.facts.memory import POINTER, VIEW, Memory, Place, Scope, Space, Type
+from inspector.checks.facts.memory import VIEW, Memory, Place
 from inspector.checks.facts.trace import BOTH_SPACES, Access, Event, MemoryOrder, Sync
 from inspector.checks.facts.uniformity import (
     ATOMIC_RESULT,
@@ -18,6 +18,7 @@ from inspector.checks.facts.uniformity import (
 from inspector.checks.facts.values import Value, dependencies
 from inspector.checks.interpreter.graph import GraphBuilder
 from inspector.checks.interpreter.types import Types
+from inspector.frontend.types import POINTER, Space, ThreadScope, Type
 
 _WORD_SIZED = frozenset(("int", "unsigned", "unsigned int", "uint", "float", "uint32_t", "int32_t"))
 _INTEGER_TYPE = re.compile(r"\b(?:unsigned|u?(?:int|long|short|char)(?:\d+_t)?|size_t)\b")
@@ -70,7 +71,7 @@ class Storage:
         old, path = place.type, place.path
         # The type that the pointer had says more than a template's `T`.
         is_generic = type.name[:1].isupper() and not type.layers and not type.atomic and old.name
-        if type.name in ("auto", "void") or (is_generic and type.name not in self.program.records):
+        if type.name in ("auto", "void") or (is_generic and not type.record):
             return Place(place.memory, path, replace(old, volatile=old.volatile or type.volatile))
         same_size = old.name in (type.name, "") or (old.name in _WORD_SIZED and type.name in _WORD_SIZED)
         if not same_size and place.is_element and path[-1] is not self.values.zero:
@@ -101,7 +102,7 @@ class Storage:
         return Place(place.memory, (*path, self.values.binary(sign, index, amount)), place.type)
 
     def member(self, owner: Place, name: str, node: Node) -> Place:
-        type = self.types.field(owner.type.name, name) or owner.type.component
+        type = self.types.member(owner.type, name)
         if owner.type.volatile and POINTER not in type.layers:
             type = replace(type, volatile=True)
         place = Place(owner.memory, (*owner.path, name), type)
@@ -129,7 +130,7 @@ class Storage:
         if memory.space != "constant":
             load = Access("read", node, place=place, operation="load", result=value, only_reads=True)
             self.graph.emit(load)
-        return self.converted(value, type, self.program.parsed.text_of(node)) if type.layers else value
+        return self.converted(value, type, self.program.tree.text_of(node)) if type.layers else value
 
     def write(self, place: Place, value: Value, node: Node) -> Value:
         memory, type = place.memory, place.type
@@ -167,7 +168,7 @@ class Storage:
         access.order, access.scope = order, place.type.atomic or "grid"
         return self.graph.emit(access)
 
-    def barrier(self, node: Node, scope: Scope, spaces: frozenset[Space] = BOTH_SPACES) -> Sync:
+    def barrier(self, node: Node, scope: ThreadScope, spaces: frozenset[Space] = BOTH_SPACES) -> Sync:
         self.epoch += 1
         return self.graph.emit(Sync("barrier", node, scope=scope, spaces=spaces))
 
@@ -203,11 +204,11 @@ class Storage:
         for step in place.path:
             if not isinstance(step, str):
                 return variable, True
-            record = self.program.records.get(variable.type.name)
+            record = variable.type.record
             if record and record.is_union:
                 return variable, False
             if step not in variable.fields:
-                type = self.types.field(variable.type.name, step) or variable.type.component
+                type = self.types.member(variable.type, step)
                 initial = self.member_value(self.graph.current(variable), step)
                 variable.fields[step] = self.variable(step, type, initial)
                 variable.fields[step].serial = variable.serial

@@ -4,13 +4,24 @@ from typing import TypeAlias
 
 from tree_sitter import Node
 
-from inspector.frontend import walk
+from inspector.frontend import nodes
 
 #: An expression, statement, declaration or function. Outside this package it is only compared for equality,
-#: and handed to these functions or to a `SourceMap`.
+#: and handed to these functions or to a `SourceText`.
 Syntax: TypeAlias = Node
 
-is_in_template = walk.is_in_template
+_JUMPS = ("return_statement", "break_statement", "continue_statement", "goto_statement")
+
+
+def _enclosing(node: Node, *types: str) -> Node | None:
+    current: Node | None = node
+    while current and current.type not in types:
+        current = current.parent
+    return current
+
+
+def is_in_template(node: Node) -> bool:
+    return _enclosing(node, "template_declaration") is not None
 
 
 def keyword(statement: Node) -> str:
@@ -19,7 +30,7 @@ def keyword(statement: Node) -> str:
 
 
 def is_jump(node: Node) -> bool:
-    return node.type in walk.JUMPS
+    return node.type in _JUMPS
 
 
 def is_error(node: Node) -> bool:
@@ -48,7 +59,7 @@ def is_at_top_of(function: Node, statement: Node) -> bool:
 
 def is_empty(statement: Node | None) -> bool:
     """Returns whether a statement holds no expression or other statement, as `{}` and `return;` do not."""
-    return not walk.operands(statement)
+    return not nodes.operands(statement)
 
 
 def contains(outer: Node, inner: Node) -> bool:
@@ -60,7 +71,7 @@ def precedes(one: Node, other: Node) -> bool:
 
 
 def function_of(node: Node) -> Node:
-    return walk.enclosing(node, "function_definition") or node
+    return _enclosing(node, "function_definition") or node
 
 
 def statement_of(node: Node, without: Node | None = None) -> Node:
@@ -73,7 +84,7 @@ def statement_of(node: Node, without: Node | None = None) -> Node:
 
 
 def statements_of(body: Node | None) -> list[Node]:
-    return walk.operands(body) if body is None or body.type == "compound_statement" else [body]
+    return nodes.operands(body) if body is None or body.type == "compound_statement" else [body]
 
 
 def condition_of(statement: Node) -> Node | None:
@@ -89,7 +100,7 @@ def body_of(node: Node) -> Node | None:
 def jumps_within(statement: Node, jump: Node) -> bool:
     loops = ("for_statement", "for_range_loop", "while_statement", "do_statement")
     targets = {"break_statement": (*loops, "switch_statement"), "continue_statement": loops}
-    target = walk.enclosing(jump, *targets.get(jump.type, ()))
+    target = _enclosing(jump, *targets.get(jump.type, ()))
     return target is not None and contains(statement, target)
 
 
@@ -98,7 +109,7 @@ def callee_of(node: Node) -> Node | None:
 
 
 def arguments_of(node: Node) -> list[Node]:
-    return walk.arguments(node) if node.type == "call_expression" else []
+    return nodes.arguments(node) if node.type == "call_expression" else []
 
 
 def operator_of(node: Node) -> str:
@@ -116,7 +127,7 @@ def accessed_operand(node: Node) -> Node:
     if callee := callee_of(node):
         if callee.type == "field_expression":
             return callee.child_by_field_name("argument") or node
-        node = next(iter(walk.arguments(node)), node)
+        node = next(iter(nodes.arguments(node)), node)
         while node.type in ("cast_expression", "parenthesized_expression") and node.named_children:
             node = node.named_children[-1]
         return (operator_of(node) == "&" and node.child_by_field_name("argument")) or node
@@ -133,5 +144,5 @@ def without_parentheses(node: Node) -> Node:
 
 def equalities_in(condition: Node) -> list[list[Node]]:
     """Returns the two sides of each `==` and `!=`."""
-    tests = walk.descendants(condition, "binary_expression")
-    return [walk.operands(test) for test in tests if operator_of(test) in ("==", "!=")]
+    tests = nodes.descendants(condition, ("binary_expression",))
+    return [nodes.operands(test) for test in tests if operator_of(test) in ("==", "!=")]

@@ -32,8 +32,8 @@ def check(facts: KernelFacts) -> Iterator[Report]:
         yield Report(
             _where_declared(access.site, memory.declaration),
             f"This atomic is on `{memory.name}`, which is {kind}",
-            f"`{memory.name}` is declared on {facts.source_map.line(memory.declaration)}, in private memory, "
-            f"so no other thread ever sees it change. {result}",
+            f"`{memory.name}` is declared on {facts.source_text.line(memory.declaration)}, "
+            f"in private memory, so no other thread ever sees it change. {result}",
             "Use a pointer or reference to the original, not a copy of it." if is_copy else _SHARE_IT,
             memory=memory,
             related={memory.declaration: "It is declared here"},

@@ -61,13 +61,15 @@ def _is_for_one_block(facts: KernelFacts, accesses: list[Access]) -> bool:
 
 def _widened(facts: KernelFacts, access: Access) -> list[Edit]:
     """There is no edit where the scope is part of a type."""
-    source_map, callee = facts.source_map, syntax.callee_of(access.node)
+    source_text, callee = facts.source_text, syntax.callee_of(access.node)
     if callee is None or access.place.type.atomic == "block":
         return []
-    if source_map.text(callee).endswith("_block"):
-        return source_map.replace(callee, source_map.text(callee).removesuffix("_block"))
-    scopes = (a for a in syntax.arguments_of(access.node) if _NARROW.search(source_map.text(a)))
-    return [edit for a in scopes for edit in source_map.replace(a, _NARROW.sub("device", source_map.text(a)))]
+    if source_text.text(callee).endswith("_block"):
+        return source_text.replace(callee, source_text.text(callee).removesuffix("_block"))
+    scopes = (a for a in syntax.arguments_of(access.node) if _NARROW.search(source_text.text(a)))
+    return [
+        edit for a in scopes for edit in source_text.replace(a, _NARROW.sub("device", source_text.text(a)))
+    ]
 
 
 RULE = Rule(

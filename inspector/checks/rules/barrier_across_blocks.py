@@ -128,5 +128,4 @@ RULE = Rule(
         }""",
     check=check,
     demo="grid-barrier",
-    superseded_by=("counter-reset-in-launch", "plain-update"),
 )

@@ -16,17 +16,17 @@ def check(facts: KernelFacts) -> Iterator[Report]:
         if barrier is None or first.only_reads:
             continue
         space = first.memory.space
-        flags, source_map = syntax.arguments_of(barrier.node)[0], facts.source_map
-        given = source_map.operand_text(flags)
+        flags, source_text = syntax.arguments_of(barrier.node)[0], facts.source_text
+        given = source_text.operand_text(flags)
         both = _FLAGS[space] if given == "0" else f"{given} | {_FLAGS[space]}"
         yield Report(
             barrier.site,
             f"This barrier does not order {space} memory, where the threads exchange `{first.memory.name}`",
             f"One thread writes {facts.name(first)} on {facts.line(first)}, and another uses it on "
             f"{facts.line(second)}. The barrier makes them wait for each other, but with "
-            f"{source_map.quote(flags)} {facts.target.name} need not make writes to {space} memory visible.",
+            f"{source_text.quote(flags)} {facts.target.name} need not make writes to {space} memory visible.",
             f"Pass `{both}`.",
-            source_map.replace(flags, both),
+            source_text.replace(flags, both),
             memory=first.memory,
             related={first.node: "One thread writes it here", second.node: "Another thread uses it here"},
         )
@@ -53,5 +53,4 @@ RULE = Rule(
     check=check,
     mechanical_fix="Adds the flag",
     demo="message-passing",
-    superseded_by=("barrier-across-blocks", "counter-reset-in-launch"),
 )

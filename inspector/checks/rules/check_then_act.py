@@ -201,7 +201,7 @@ def _report(facts: KernelFacts, read: Access, act: Access, advice: str, edits: l
 
 def _as_min_or_max(facts: KernelFacts, act: Access, guard: Guard, read: Access) -> list[Edit]:
     """Turns `if (x < *p) *p = x;`, and nothing more, into one atomic."""
-    branch, test, source_map = guard.node, guard.condition, facts.source_map
+    branch, test, source_text = guard.node, guard.condition, facts.source_text
     is_alone = syntax.is_whole_statement(act.node) and syntax.keyword(branch) == "if"
     if not is_alone or syntax.statements_of(syntax.body_of(branch)) != [syntax.statement_of(act.node)]:
         return []
@@ -209,8 +209,8 @@ def _as_min_or_max(facts: KernelFacts, act: Access, guard: Guard, read: Access) 
         return []
     operation = "min" if (test.args[0] is act.stored) == (test.op[0] == "<") else "max"
     value = syntax.stored_operand(act.node)
-    call = value and facts.atomic_call(operation, act, source_map.text(value))
-    return source_map.replace(branch, f"{call};") if call else []
+    call = value and facts.atomic_call(operation, act, source_text.text(value))
+    return source_text.replace(branch, f"{call};") if call else []
 
 
 RULE = Rule(
@@ -235,5 +235,4 @@ RULE = Rule(
     check=check,
     mechanical_fix="Uses an atomic minimum or maximum",
     demo="struct-update",
-    superseded_by=("should-be-private",),
 )

@@ -33,11 +33,11 @@ def check(facts: KernelFacts) -> Iterator[Report]:
 
 
 def _report(facts: KernelFacts, barrier: Sync, cause: Site, kind: str) -> Report:
-    source_map = facts.source_map
+    source_text = facts.source_text
     site = barrier.site.at_level_of(cause)
-    where = source_map.line(cause.node)
+    where = source_text.line(cause.node)
     condition = syntax.condition_of(cause.node)
-    test = f"The condition {source_map.quote(condition)}" if condition else "The condition"
+    test = f"The condition {source_text.quote(condition)}" if condition else "The condition"
     if kind == "exit":
         word = syntax.keyword(cause.node)
         message = f"Some threads skip this barrier, by the `{word}` on {where}"
@@ -70,7 +70,7 @@ def _outcome(facts: KernelFacts, cause: Site) -> str:
 
 def _move_out(facts: KernelFacts, barrier: Sync, cause: Site) -> list[Edit]:
     """Moves a barrier that ends the only branch of an `if` to just after that `if`."""
-    branch, statement, source_map = cause.node, syntax.statement_of(barrier.node), facts.source_map
+    branch, statement, source_text = cause.node, syntax.statement_of(barrier.node), facts.source_text
     if syntax.keyword(branch) != "if" or not (syntax.is_in_braces(branch) and syntax.is_in_braces(statement)):
         return []
     is_last = syntax.statements_of(syntax.body_of(branch))[-1:] == [statement]
@@ -78,8 +78,8 @@ def _move_out(facts: KernelFacts, barrier: Sync, cause: Site) -> list[Edit]:
         return []
     if not (barriers.is_reached_by_all(facts, cause, barrier) and barriers.is_left_by_all(facts, cause)):
         return []
-    removed = source_map.remove(statement)
-    added = source_map.insert(branch, source_map.text(statement), after=True)
+    removed = source_text.remove(statement)
+    added = source_text.insert(branch, source_text.text(statement), after=True)
     return [*removed, *added] if removed and added else []
 
 

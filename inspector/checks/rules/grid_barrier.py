@@ -31,7 +31,7 @@ def check(facts: KernelFacts) -> Iterator[Report]:
         elif blocks and blocks <= residency.at_least:
             severity = "note"
             verdict = f" This launch has {blocks:,}, which fit while nothing else uses the device."
-        elif facts.source_map.mentions("LaunchCooperativeKernel", "OccupancyMaxActiveBlocks"):
+        elif facts.source_text.mentions("LaunchCooperativeKernel", "OccupancyMaxActiveBlocks"):
             severity, verdict = "note", " The host code seems to see to that."
         safe = "use a cooperative launch and `grid.sync()`, or " if facts.target.has(60) else ""
         yield Report(

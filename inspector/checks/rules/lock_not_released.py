@@ -38,7 +38,7 @@ def check(facts: KernelFacts) -> Iterator[Report]:
         unless = " That is right if the winner is meant to keep it, and gives it back only on failure."
         for exit in _leaking_exits(lock):
             is_jump = exit.kind == "jump"
-            path = facts.source_map.quote(exit.node) if is_jump else "One outcome of this condition"
+            path = facts.source_text.quote(exit.node) if is_jump else "One outcome of this condition"
             yield Report(
                 exit.site,
                 f"The lock {name} is not released on this path",
@@ -69,7 +69,7 @@ def _may_be_released_elsewhere(facts: KernelFacts, lock: Lock) -> bool:
         return True
     if facts.trace.kind == "kernel":
         return False
-    is_try_lock = facts.trace.kind == "helper" and facts.source_map.returns_a_value(facts.trace.node)
+    is_try_lock = facts.trace.kind == "helper" and facts.source_text.returns_a_value(facts.trace.node)
     return not lock.releases or is_try_lock
 
 
@@ -108,7 +108,7 @@ def _release_before(facts: KernelFacts, lock: Lock, jump: Event) -> list[Edit]:
     for fence in lock.held.predecessors[release]:
         if fence.kind == "fence" and fence.frame is jump.frame:
             statements.insert(0, syntax.statement_of(fence.node))
-    return facts.source_map.insert(jump.node, *map(facts.source_map.text, statements))
+    return facts.source_text.insert(jump.node, *map(facts.source_text.text, statements))
 
 
 def _can_be_repeated(facts: KernelFacts, lock: Lock, release: Access, jump: Event) -> bool:

@@ -54,7 +54,7 @@ def check(facts: KernelFacts) -> Iterator[Report]:
 def _oldest_architecture(facts: KernelFacts) -> int | None:
     """Returns the oldest that this very code is built for, as with several `-gencode` flags."""
     target = facts.target
-    if target.architecture is None or facts.source_map.has_text("__CUDA_ARCH__"):
+    if target.architecture is None or facts.source_text.has_text("__CUDA_ARCH__"):
         return target.architecture
     return min([target.architecture, *target.asked_architectures])
 
@@ -92,7 +92,7 @@ def _of_lock(facts: KernelFacts, lock: Lock, spin: Loop, severity: Severity) -> 
         )
         advice = "End the loop only by testing a `volatile` flag, with no `break` or `return` after the work."
         is_left_by_test = all(exit.node == spin.node for exit in spin.exits)
-        edits = facts.source_map.make_flag_volatile(spin.node) if is_left_by_test else []
+        edits = facts.source_text.make_flag_volatile(spin.node) if is_left_by_test else []
     return Report(
         acquire.site.seen_from(spin.frame) or acquire.site,
         f"Threads of one warp spin for the lock {facts.name(acquire)}, which deadlocks in lockstep",
@@ -109,7 +109,7 @@ def _of_lock(facts: KernelFacts, lock: Lock, spin: Loop, severity: Severity) -> 
 def _is_one_lane(facts: KernelFacts, acquire: Access) -> bool:
     if not facts.threads.active(acquire).one_lane:
         return False
-    if facts.target.is_cuda or facts.source_map.mentions("get_sub_group"):
+    if facts.target.is_cuda or facts.source_text.mentions("get_sub_group"):
         return True
     # Every 32nd work-item is two lanes of a wavefront.
     parts = (part for test in acquire.guard_tests() for part in dependencies(test, through_loads=False))
@@ -185,26 +185,26 @@ def _work_inside_loop(facts: KernelFacts, lock: Lock) -> list[Edit]:
     spin = lock.spin
     if spin is None or len(lock.releases) != 1 or lock.acquire.operation == "load":
         return []
-    source_map, loop = facts.source_map, spin.node
+    source_text, loop = facts.source_text, spin.node
     last = syntax.statement_of(lock.releases[0].site.at_level_of(Site(loop, spin.frame)).node)
     condition, held = syntax.condition_of(loop), lock.held.predecessors
     if condition is None or syntax.keyword(loop) != "while" or not syntax.is_empty(syntax.body_of(loop)):
         return []
     jumps = any(e.kind == "jump" and e.frame is spin.frame and syntax.is_jump(e.node) for e in held)
-    text = source_map.movable_text(loop, last)
+    text = source_text.movable_text(loop, last)
     if text is None or jumps or any(event.kind == "barrier" for event in held):
         return []
-    indent, work = source_map.indent(loop), text.rstrip().split("\n")
-    done = source_map.unused_name("done", loop, or_siblings=True)
+    indent, work = source_text.indent(loop), text.rstrip().split("\n")
+    done = source_text.unused_name("done", loop, or_siblings=True)
     lines = [
         f"for (volatile bool {done} = false; !{done};) {{",
-        f"{indent}    if (!{source_map.text(condition)}) {{{work[0]}",
+        f"{indent}    if (!{source_text.text(condition)}) {{{work[0]}",
         *(f"        {line}".rstrip() for line in work[1:]),
         f"{indent}        {done} = true;",
         f"{indent}    }}",
         f"{indent}}}",
     ]
-    return source_map.replace(loop, "\n".join(lines), last)
+    return source_text.replace(loop, "\n".join(lines), last)
 
 
 RULE = Rule(
@@ -239,6 +239,5 @@ RULE = Rule(
     check=check,
     mechanical_fix="Moves the work into the loop, or makes its flag volatile",
     demo="spin-lock",
-    superseded_by=("barrier-while-locked",),
     hangs=True,
 )

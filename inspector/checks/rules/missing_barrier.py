@@ -34,7 +34,7 @@ def check(facts: KernelFacts) -> Iterator[Report]:
         else:
             message = f"{name} {verb} what another thread writes, with no barrier between"
         in_warp = (
-            f" {facts.source_map.quote(race.barriers[0].node)} joins only one warp." if race.barriers else ""
+            f" {facts.source_text.quote(race.barriers[0].node)} joins only one warp." if race.barriers else ""
         )
         yield Report(
             second.site.at_level_of(first.site),
@@ -79,7 +79,7 @@ def _repair(facts: KernelFacts, race: Race) -> tuple[str, list[Edit], Loop | Non
         advice += f" `{facts.target.barrier}` between the two."
         return f"The threads also overwrite each other there. {advice}", [], None
     if loop := race.carried_by:
-        where = f"at the end of each round of the loop on {facts.source_map.line(loop.node)}"
+        where = f"at the end of each round of the loop on {facts.source_text.line(loop.node)}"
         return f"{add} {where}, {by_all}.", barriers.add_to_end(facts, loop, first), loop
     earlier, later = first.site.at_level_of(second.site), second.site.at_level_of(first.site)
     statement = syntax.statement_of(later.node, without=earlier.node)
@@ -89,7 +89,7 @@ def _repair(facts: KernelFacts, race: Race) -> tuple[str, list[Edit], Loop | Non
         advice += ", keeping the value that is read in a variable"
     edits = [] if is_one_statement else barriers.add_before(facts, Site(statement, later.frame), second)
     if loop := _loop_left_open(facts, race):
-        advice += f". Add another at the end of each round of the loop on {facts.source_map.line(loop.node)}"
+        advice += f". Add another at the end of each round of the loop on {facts.source_text.line(loop.node)}"
         closing = barriers.add_to_end(facts, loop, second)
         edits = [*edits, *closing] if edits and closing else []
     return f"{advice}.", edits, loop
@@ -126,11 +126,4 @@ RULE = Rule(
         }""",
     check=check,
     mechanical_fix="Adds the barrier",
-    superseded_by=(
-        "should-be-private",
-        "plain-update",
-        "check-then-act",
-        "slot-from-plain-read",
-        "uninitialised-shared",
-    ),
 )

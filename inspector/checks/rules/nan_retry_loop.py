@@ -44,7 +44,7 @@ def _check_loop(facts: KernelFacts, swap: Access, loop: Loop, found: Value) -> I
         return
     condition = syntax.condition_of(culprit.node) or culprit.node
     # A loop on a flag does not show the comparison, which is then next to the swap.
-    is_shown = any(op in facts.source_map.text(condition) for op in ("==", "!="))
+    is_shown = any(op in facts.source_text.text(condition) for op in ("==", "!="))
     yield Report(
         Site(condition, culprit.frame) if is_shown else swap.site,
         "This retry loop compares floats, so it never ends once the value is NaN",
@@ -58,13 +58,13 @@ def _check_loop(facts: KernelFacts, swap: Access, loop: Loop, found: Value) -> I
 
 
 def _compare_bits(facts: KernelFacts, swap: Access, condition: syntax.Syntax) -> list[Edit]:
-    source_map, tests = facts.source_map, syntax.equalities_in(condition)
+    source_text, tests = facts.source_text, syntax.equalities_in(condition)
     width = _WIDTHS.get(swap.place.type.name.removeprefix("unsigned ").removesuffix(" int"))
     if len(tests) != 1 or width is None or syntax.is_in_template(condition):
         return []
     bits = _AS_BITS[facts.target.api, width]
     return [
-        edit for side in tests[0] for edit in source_map.replace(side, f"{bits}({source_map.text(side)})")
+        edit for side in tests[0] for edit in source_text.replace(side, f"{bits}({source_text.text(side)})")
     ]
 
 

@@ -76,8 +76,8 @@ def _read_as_volatile(facts: KernelFacts, poll: Access) -> list[Edit]:
         return []
     if syntax.is_in_template(node):
         return []  # The cast would name the type of this one instance.
-    address = facts.source_map.address_text(node)
-    return facts.source_map.replace(node, f"*(volatile {space}{type.name} *){address}")
+    address = facts.source_text.address_text(node)
+    return facts.source_text.replace(node, f"*(volatile {space}{type.name} *){address}")
 
 
 RULE = Rule(

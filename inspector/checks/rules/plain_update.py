@@ -185,15 +185,15 @@ def _is_many_to_one(part: Value) -> bool:
 
 
 def _as_atomic(facts: KernelFacts, write: Access) -> list[Edit]:
-    node, source_map = write.node, facts.source_map
+    node, source_text = write.node, facts.source_text
     operation, right = _ATOMICS.get(syntax.operator_of(node)[:1]), syntax.stored_operand(node)
     if not operation or not syntax.is_whole_statement(node):
         return []
-    amount = source_map.text(right) if right else "1"
+    amount = source_text.text(right) if right else "1"
     has_atomic_sub = not facts.target.is_cuda or write.place.type.name in ("int", "unsigned", "unsigned int")
     if operation == "sub" and not has_atomic_sub:
         operation, amount = "add", f"-({amount})"
-    return source_map.replace(node, call) if (call := facts.atomic_call(operation, write, amount)) else []
+    return source_text.replace(node, call) if (call := facts.atomic_call(operation, write, amount)) else []
 
 
 RULE = Rule(
@@ -213,5 +213,4 @@ RULE = Rule(
     check=check,
     mechanical_fix="Uses an atomic",
     demo="counter",
-    superseded_by=("should-be-private", "check-then-act"),
 )

@@ -35,7 +35,7 @@ def check(facts: KernelFacts) -> Iterator[Report]:
             "other.",
             f"Make `{memory.name}` private: declare it without `{keyword}`, so that each thread has its own."
             + ("" if is_certain else otherwise),
-            facts.source_map.make_private(memory.declaration) if is_certain and memory.declaration else [],
+            facts.source_text.make_private(memory.declaration) if is_certain and memory.declaration else [],
             memory=memory,
             related={read.node: "Each thread expects its own value here"},
         )

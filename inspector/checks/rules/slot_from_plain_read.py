@@ -61,5 +61,4 @@ RULE = Rule(
         }""",
     check=check,
     demo="counter",
-    superseded_by=("check-then-act",),
 )

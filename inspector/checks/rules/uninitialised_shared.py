@@ -117,9 +117,9 @@ def _clear(facts: KernelFacts, memory: Memory, update: Access) -> list[Edit]:
     if not type.layers:
         clear = f"if ({index} == 0) {memory.name} = 0;"
     elif len(type.layers) == 1 and type.layers[0] > 0:
-        cell = facts.source_map.unused_name("cell", declaration)
+        cell = facts.source_text.unused_name("cell", declaration)
         # The length is spelt as the user spelt it, since a macro may have another value in another build.
-        length = facts.source_map.array_length_text(declaration, memory.name)
+        length = facts.source_text.array_length_text(declaration, memory.name)
         if length is None:
             length = f"sizeof({memory.name}) / sizeof({memory.name}[0])"
         elif not (length.isidentifier() or length.isdigit()):
@@ -127,7 +127,7 @@ def _clear(facts: KernelFacts, memory: Memory, update: Access) -> list[Edit]:
         clear = f"for (int {cell} = {index}; {cell} < {length}; {cell} += {size}) {memory.name}[{cell}] = 0;"
     else:
         return []
-    return facts.source_map.insert(declaration, clear, facts.target.barrier, after=True)
+    return facts.source_text.insert(declaration, clear, facts.target.barrier, after=True)
 
 
 RULE = Rule(

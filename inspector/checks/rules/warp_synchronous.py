@@ -74,11 +74,4 @@ RULE = Rule(
         }""",
     check=check,
     example_device="sm_80",
-    superseded_by=(
-        "should-be-private",
-        "plain-update",
-        "check-then-act",
-        "uninitialised-shared",
-        "missing-barrier",
-    ),
 )

@@ -1,4 +1,7 @@
-"""The causes of failed builds, one to a file. To add one, write its file and list it here."""
+"""The causes of failed builds, one to a file.
+
+To add one, write its file, list it here, and add its code to `model.codes`.
+"""
 
 from inspector.explain.causes import (
     address_space_mismatch,
@@ -60,4 +63,3 @@ CAUSES: list[Cause] = [
     too_much_memory.PARAMETERS,
     svm_visibility.CAUSE,
 ]
-CODES = [cause.code for cause in CAUSES]

@@ -2,11 +2,9 @@
 
 import re
 
-from tree_sitter import Node
-
 from inspector.explain.causes.cause import Cause, Diagnosis
-from inspector.explain.code import Code
-from inspector.frontend import walk
+from inspector.explain.context import Context
+from inspector.frontend.syntax import Syntax
 from inspector.model.finding import Edit, Finding
 
 _TYPE = r"'([^'\n]{1,200})'(?: \(aka '[^'\n]{1,200}'\))?"
@@ -26,7 +24,7 @@ def _space_in(type: str) -> str:
     return found[0] if found else "__private"
 
 
-def _of_message(match: re.Match[str], finding: Finding, code: Code) -> Diagnosis | None:
+def _of_message(match: re.Match[str], finding: Finding, context: Context) -> Diagnosis | None:
     if match["mixed"]:
         return Diagnosis(
             "One expression mixes pointers to two address spaces",
@@ -40,7 +38,7 @@ def _of_message(match: re.Match[str], finding: Finding, code: Code) -> Diagnosis
             "Change the pointers to match, or copy in a loop followed by a barrier.",
         )
     if not match[1]:
-        if code.source.api != "opencl":
+        if context.target.api != "opencl":
             return None
         return Diagnosis(
             "A kernel cannot write __constant or const data",
@@ -58,31 +56,31 @@ def _of_message(match: re.Match[str], finding: Finding, code: Code) -> Diagnosis
         fix = f"Pass data that is in {wanted} memory, or drop {wanted} from the pointer that receives it."
     elif match[1] == "passing":
         fix += " A helper that serves several address spaces needs a copy for each."
-    edits = _qualified(code, finding, match[1], given) if wanted == "__private" else []
+    edits = _qualified(context, finding, match[1], given) if wanted == "__private" else []
     return Diagnosis(
         f"A pointer to {given} memory is used as a pointer to {wanted} memory", because, fix, edits
     )
 
 
-def _qualified(code: Code, finding: Finding, verb: str, space: str) -> list[Edit]:
-    receiver: Node | None = None
+def _qualified(context: Context, finding: Finding, verb: str, space: str) -> list[Edit]:
+    receiver: Syntax | None = None
     if verb == "initializing":
-        receiver = next(code.nodes_on(finding.file, finding.line, "declaration"), None)
+        receiver = next(iter(context.unit.find_on(finding.file, finding.line, "declaration")), None)
     elif verb == "casting":
-        receiver = next(code.nodes_on(finding.file, finding.line, "type_descriptor"), None)
+        receiver = next(iter(context.unit.find_on(finding.file, finding.line, "type")), None)
     elif verb == "passing":
-        receiver = _parameter(code, finding)
-    if receiver is None or code.place(receiver).file != finding.file:
+        receiver = _parameter(context, finding)
+    if receiver is None or receiver.span.file != finding.file:
         return []
-    return code.edits((receiver, f"{space} {code.written(receiver)}"))
+    return context.rewriter.replace_all((receiver, f"{space} {receiver.written}"))
 
 
-def _parameter(code: Code, finding: Finding) -> Node | None:
-    for call in code.nodes_on(finding.file, finding.line, "call_expression"):
-        for function in code.program.functions.get((None, walk.callee_name(code.parsed, call)), []):
-            for argument, parameter in zip(walk.arguments(call), function.parameters, strict=False):
-                if code.place(argument)[1:3] == (finding.line, finding.column):
-                    return parameter
+def _parameter(context: Context, finding: Finding) -> Syntax | None:
+    for call in context.unit.find_on(finding.file, finding.line, "call"):
+        for function in context.unit.callees(call):
+            for argument, parameter in zip(call.arguments, function.parameters, strict=False):
+                if (argument.span.line, argument.span.column) == (finding.line, finding.column):
+                    return parameter.syntax
     return None
 
 

@@ -4,7 +4,7 @@ import re
 
 from inspector.explain.causes.cause import Cause, Diagnosis
 from inspector.explain.causes.removed_intrinsic import takes_full_mask
-from inspector.explain.code import Code
+from inspector.explain.context import Context
 from inspector.explain.uses import Use
 from inspector.model.units import listed
 
@@ -13,7 +13,7 @@ _MASKED = {"__any_sync": 2, "__all_sync": 2, "__ballot_sync": 2, "__match_any_sy
 _MASKED |= {f"__shfl{kind}_sync": 3 for kind in ("", "_up", "_down", "_xor")}
 
 
-def _of_use(use: Use, code: Code) -> Diagnosis | None:
+def _of_use(use: Use, context: Context) -> Diagnosis | None:
     function, count = use.function, use.argument_count
     if count is not None and count == _MASKED.get(use.name, 0) - 1:
         first = use.arguments[0] if use.arguments else None
@@ -21,8 +21,8 @@ def _of_use(use: Use, code: Code) -> Diagnosis | None:
             f"{use.name} lacks its mask",
             "Its first argument names the lanes that take part.",
             "Pass first the mask of the lanes that get here: 0xffffffff only if the whole warp does.",
-            code.edits((first, f"0xffffffffu, {code.written(first)}"))
-            if first and takes_full_mask(use, code)
+            context.rewriter.replace_all((first, f"0xffffffffu, {first.written}"))
+            if first and takes_full_mask(use, context)
             else [],
         )
     if function is None or count is None or count in function.arguments:
@@ -30,7 +30,12 @@ def _of_use(use: Use, code: Code) -> Diagnosis | None:
     allowed = listed([str(number) for number in function.arguments], "or")
     headline = f"{use.name} takes {allowed} argument{'' if allowed == '1' else 's'}, and has {count} here"
     because, fix, meant = _advice(use, count)
-    return Diagnosis(headline, because, fix, code.edits((use.node, meant)) if use.node and meant else [])
+    return Diagnosis(
+        headline,
+        because,
+        fix,
+        context.rewriter.replace_all((use.syntax, meant)) if use.syntax and meant else [],
+    )
 
 
 def _advice(use: Use, count: int) -> tuple[str, str, str | None]:

@@ -1,34 +1,40 @@
 """An atomic whose first argument is no pointer that it can take: volatile, const, or not a pointer at all."""
 
+import re
+
 from inspector.explain.causes.cause import Cause, Diagnosis
-from inspector.explain.code import Code
+from inspector.explain.context import Context
 from inspector.explain.uses import Use
-from inspector.frontend import walk
+from inspector.model.finding import Finding
 
-_PLACES = ("identifier", "subscript_expression", "field_expression")
+_ADDRESSABLE = ("name", "subscript", "member", "pointer")
 
 
-def _of_use(use: Use, code: Code) -> Diagnosis | None:
+def _of_use(use: Use, context: Context) -> Diagnosis | None:
     operand, function = use.operand, use.function
     if operand is None or function is None:
         return None
     first = use.arguments[0] if use.arguments else None
-    written = code.written(first) if first else ""
+    written = first.written if first else ""
     if operand.depth == 0 and use.type:
         mended = written[1:] if written.startswith("*") else f"&{written}"
         return Diagnosis(
             f"{use.name} takes an address, and is given a value of type {operand.name}",
             "It must know where the value lives in order to change it."
-            + " (Or a * was lost from its declaration when the code was posted.)" * code.fragment,
+            + (
+                " (Or a * was lost from its declaration when the code was posted.)"
+                if context.unit.fragment
+                else ""
+            ),
             f"Pass {mended}." if first else "Put & before the first argument.",
-            code.edits((first, mended)) if first and first.type in (*_PLACES, "pointer_expression") else [],
+            context.rewriter.replace_all((first, mended)) if first and first.kind in _ADDRESSABLE else [],
         )
     if operand.depth == 2 and written.startswith("&") and first:
         return Diagnosis(
             f"{use.name} is given the address of a pointer or of a whole array",
             f"{written[1:]} is an address already.",
             "Remove the &.",
-            code.edits((first, written[1:])),
+            context.rewriter.replace_all((first, written[1:])),
         )
     if operand.depth != 1:
         return None
@@ -47,7 +53,7 @@ def _of_use(use: Use, code: Code) -> Diagnosis | None:
             "so nothing is lost by "
             "casting, and the variable can stay volatile for the reads that poll it.",
             f"Pass {cast}.",
-            code.edits((first, cast)) if first and not walk.enclosing(first, "template_declaration") else [],
+            context.rewriter.replace_all((first, cast)) if first and not first.is_in_template else [],
         )
     if use.api == "opencl" and operand.space is None and use.mismatched and use.type in function.types:
         return Diagnosis(
@@ -58,8 +64,18 @@ def _of_use(use: Use, code: Code) -> Diagnosis | None:
     return None
 
 
+def _of_message(match: re.Match[str], finding: Finding, context: Context) -> Diagnosis:
+    return Diagnosis(
+        "An atomic works on global and shared memory only",
+        "“Local memory” is the compiler's name for a thread's own variables, which no other thread sees.",
+        "Declare the variable `__shared__` or `__device__`, or pass a pointer to global memory.",
+    )
+
+
 CAUSE = Cause(
     "atomic-pointer",
     "An atomic on a volatile pointer in CUDA, on const or private data, or on a value instead of its address",
     of_use=_of_use,
+    wording=r"atomic on local memory",
+    of_message=_of_message,
 )

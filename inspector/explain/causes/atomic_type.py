@@ -3,12 +3,11 @@
 import re
 import sys
 
-from inspector.explain.causes.cause import Cause, Diagnosis
+from inspector.explain.causes.cause import Cause, Diagnosis, architecture_flag
 from inspector.explain.causes.swap_loop import swap_loop_edits
-from inspector.explain.code import Code
-from inspector.explain.target import architecture_flag
+from inspector.explain.context import Context
 from inspector.explain.uses import Use
-from inspector.frontend import walk
+from inspector.frontend.symbols import Enumeration
 from inspector.hardware import capabilities
 from inspector.hardware.capabilities import AtomicFunction
 from inspector.model.finding import Edit, Finding
@@ -29,7 +28,7 @@ STRUCT_CURE = (
 )
 
 
-def _of_use(use: Use, code: Code) -> Diagnosis | None:
+def _of_use(use: Use, context: Context) -> Diagnosis | None:
     function, operand = use.function, use.operand
     if function and operand is None and use.mismatched:
         return Diagnosis(
@@ -43,14 +42,19 @@ def _of_use(use: Use, code: Code) -> Diagnosis | None:
         return _on_pointer(use)
     if function is None or operand is None or operand.depth != 1 or not operand.name:
         return None
-    if use.api == "opencl" and operand.atomic != (function.family == "c11"):
+    if use.api == "opencl" and bool(operand.atomic) != (function.family == "c11"):
         return _wrong_family(use)
     if use.type in function.types:
         return _wrong_memory(use)
-    is_record = operand.name in code.program.records
+    is_record = operand.record is not None
     if not (use.mismatched or is_record or _LANGUAGE_TYPE.fullmatch(operand.name)):
         return None
-    if is_record and not use.mismatched and "b128" in function.types and (code.target.sm or 90) >= 90:
+    if (
+        is_record
+        and not use.mismatched
+        and "b128" in function.types
+        and (context.target.architecture or 90) >= 90
+    ):
         return None  # it may be one of the aligned 16-byte structs that sm_90 swaps
     if use.api == "opencl" and operand.name in ("size_t", "ptrdiff_t"):
         return None  # as wide as the device's addresses
@@ -60,7 +64,7 @@ def _of_use(use: Use, code: Code) -> Diagnosis | None:
         f"It takes {takes}{', on every architecture' if use.api == 'cuda' and 'sm_' not in takes else ''}.",
         "Use one of those types, or write the update as a compare-and-swap loop.",
     )
-    return _cured(why, use, code, is_record)
+    return _cured(why, use, context, is_record)
 
 
 def _on_pointer(use: Use) -> Diagnosis:
@@ -84,7 +88,7 @@ def _with_need(use: Use, type: str) -> str:
     return capabilities.c_type(type, use.api) + (f" (sm_{need.architecture})" if need and newer else "")
 
 
-def _cured(why: Diagnosis, use: Use, code: Code, is_record: bool) -> Diagnosis:
+def _cured(why: Diagnosis, use: Use, context: Context, is_record: bool) -> Diagnosis:
     function, operand = use.function, use.operand
     assert function
     assert operand
@@ -96,30 +100,28 @@ def _cured(why: Diagnosis, use: Use, code: Code, is_record: bool) -> Diagnosis:
             fix += f" One of 16 bytes with alignas(16) works as it is with {architecture_flag(90)}."
         return why._replace(because=because, fix=fix, demo="struct-update")
     if use.type in _FLOATS:
-        ordered = function.operation in ("min", "max")
         fix = f"Build it from a loop around {swap} on the value's bits."
-        fix += (
-            f" Values that are never negative order as their bits do, so {use.name} on integers works too."
-            * ordered
-        )
+        if function.operation in ("min", "max"):
+            fix += " Values that are never negative order as their bits do, "
+            fix += f"so {use.name} on integers works too."
         if function.operation == "sub" and use.api == "cuda":
             fix = f"Call atomicAdd with the value negated, or build it from a loop around {swap}."
         if function.operation == "cas":
             fix = "Compare and swap the value's bits, as an integer of the same size."
-        return why._replace(fix=fix, edits=swap_loop_edits(use, code), demo="float-sum")
+        return why._replace(fix=fix, edits=swap_loop_edits(use, context), demo="float-sum")
     if use.api == "opencl" and use.type in ("int64", "uint64"):
-        return _as_atom(why, use, code)
+        return _as_atom(why, use, context)
     if use.api == "cuda" and (_WIDE.fullmatch(operand.name) or use.type == "int32"):
-        return _as_unsigned(why, use, code)
+        return _as_unsigned(why, use, context)
     if _NARROW.fullmatch(operand.name):
         return why._replace(
             fix=f"Make it an int, or update the 32-bit word around it with {swap}, a shift and a mask."
         )
     if operand.name[-1].isdigit() or "complex" in operand.name.lower():
         return why._replace(fix="Update each component with an atomic of its own. " + STRUCT_CURE)
-    if code.mentions(rf"\benum(?: class| struct)? {re.escape(operand.name)}\b"):
+    if isinstance(operand.symbol, Enumeration):
         return why._replace(fix="Keep it as an int, and cast the enumerators.")
-    if use.node is None and use.api == "cuda" and not _LANGUAGE_TYPE.fullmatch(operand.name):
+    if use.syntax is None and use.api == "cuda" and not _LANGUAGE_TYPE.fullmatch(operand.name):
         return why._replace(
             headline=f"{why.headline} in that build",
             because=f"{why.because} The message does not say what {operand.name} stands for.",
@@ -129,26 +131,26 @@ def _cured(why: Diagnosis, use: Use, code: Code, is_record: bool) -> Diagnosis:
     return why
 
 
-def _as_atom(why: Diagnosis, use: Use, code: Code) -> Diagnosis:
+def _as_atom(why: Diagnosis, use: Use, context: Context) -> Diagnosis:
     name = use.name.replace("atomic_", "atom_")
     need = capabilities.need_of(name, "opencl", type=use.type)
     assert need
-    extension, device = need.extensions[0], code.target.device
+    extension, device = need.extensions[0], context.target.device
     because = (
         f"The atomic_ functions of OpenCL C 1.x are 32-bit only. The 64-bit form, which {extension} adds, "
         f"is spelt {name}."
     )
     if device and capabilities.has_extension(device, extension) is False:
-        return why._replace(because=f"{because} {code.target.name} lacks it.", fix="Use a 32-bit value.")
+        return why._replace(because=f"{because} {context.target.name} lacks it.", fix="Use a 32-bit value.")
     pragma = f"#pragma OPENCL EXTENSION {extension} : enable"
-    edits = code.edits((use.node, name)) if use.node else []
-    if code.mentions(rf"EXTENSION\s+{extension}"):
+    edits = context.rewriter.replace_all((use.syntax, name)) if use.syntax else []
+    if context.unit.mentions(rf"EXTENSION\s+{extension}"):
         return why._replace(because=because, fix=f"Call {name}.", edits=edits)
-    edits = edits and [Edit(1, 1, 1, 1, pragma + "\n"), *edits]
+    edits = edits and [context.at_top(edits[0].file, pragma), *edits]
     return why._replace(because=because, fix=f"Call {name}, and add {pragma}.", edits=edits)
 
 
-def _as_unsigned(why: Diagnosis, use: Use, code: Code) -> Diagnosis:
+def _as_unsigned(why: Diagnosis, use: Use, context: Context) -> Diagnosis:
     function, operand = use.function, use.operand
     assert function
     assert operand
@@ -169,27 +171,30 @@ def _as_unsigned(why: Diagnosis, use: Use, code: Code) -> Diagnosis:
     )
     if negate:
         because = "There is no 64-bit subtraction, but adding the negated value gives the same bits."
-    return why._replace(because=f"{why.because} {because}", fix=fix, edits=_with_casts(use, code, name, word))
+    return why._replace(
+        because=f"{why.because} {because}", fix=fix, edits=_with_casts(use, context, name, word)
+    )
 
 
-def _with_casts(use: Use, code: Code, name: str, word: str) -> list[Edit]:
+def _with_casts(use: Use, context: Context, name: str, word: str) -> list[Edit]:
     """None where the cast would compile and be wrong: in a template, or on Windows's 32-bit long."""
-    if not (use.call and use.operand and use.arguments) or walk.enclosing(use.call, "template_declaration"):
+    if not (use.call and use.operand and use.arguments) or use.call.is_in_template:
         return []
     if sys.platform == "win32" and use.operand.name.split().count("long") == 1:
         return []
-    address, *values = map(code.written, use.arguments)
-    sign = "-" * (name != use.name)
+    address, *values = (argument.written for argument in use.arguments)
+    sign = "-" if name != use.name else ""
     cast = [f"reinterpret_cast<{word} *>({address})", *(f"{sign}static_cast<{word}>({v})" for v in values)]
     call = f"{name}({', '.join(cast)})"
-    is_read = use.call.parent is not None and use.call.parent.type != "expression_statement"
-    return code.edits((use.call, f"static_cast<{use.operand.name}>({call})" if is_read else call))
+    return context.rewriter.replace_all(
+        (use.call, call if use.call.is_discarded else f"static_cast<{use.operand.name}>({call})")
+    )
 
 
 def _wrong_family(use: Use) -> Diagnosis | None:
     operand = use.operand
     assert operand
-    if use.type is None or use.node is None:
+    if use.type is None or use.syntax is None:
         return None
     if operand.atomic:
         return Diagnosis(
@@ -217,7 +222,7 @@ def _wrong_memory(use: Use) -> Diagnosis | None:
     )
 
 
-def _of_reduction(match: re.Match[str], finding: Finding, code: Code) -> Diagnosis:
+def _of_reduction(match: re.Match[str], finding: Finding, context: Context) -> Diagnosis:
     return Diagnosis(
         f"{match[1]} takes 32-bit integers only",
         "The hardware reduces no other type across a warp.",

@@ -4,9 +4,10 @@ import re
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
-from inspector.explain.code import Code, Place
+from inspector.explain.context import Context
 from inspector.explain.uses import Use
-from inspector.model.finding import Edit, Finding, Severity
+from inspector.frontend.target import Target
+from inspector.model.finding import Edit, Finding, RelatedPlace, Severity, Span
 
 
 class Diagnosis(NamedTuple):
@@ -16,10 +17,11 @@ class Diagnosis(NamedTuple):
     fix: str
     edits: tuple[Edit, ...] | list[Edit] = ()
     #: Where the fault lies, if the compiler does not say or there is no compiler.
-    place: Place | None = None
+    span: Span | None = None
     #: Of a prediction. A compiler's own message keeps its severity.
     severity: Severity = "error"
     demo: str | None = None
+    related: tuple[RelatedPlace, ...] | list[RelatedPlace] = ()
 
 
 class Cause(NamedTuple):
@@ -27,13 +29,24 @@ class Cause(NamedTuple):
     #: For the manual's table.
     summary: str
     #: Judges one use of an atomic, intrinsic or type.
-    of_use: Callable[[Use, Code], Diagnosis | None] | None = None
-    #: The compilers' wordings for it, as a pattern that is compiled only once a build has a message.
+    of_use: Callable[[Use, Context], Diagnosis | None] | None = None
+    #: The compilers' wordings for it. The pattern is tried on a log's entries, and compiled only then.
     wording: str | None = None
-    of_message: Callable[[re.Match[str], Finding, Code], Diagnosis | None] | None = None
+    of_message: Callable[[re.Match[str], Finding, Context], Diagnosis | None] | None = None
     #: Finds it in the source, where there is no compiler to find it.
-    predict: Callable[[Code], Iterable[Diagnosis]] | None = None
+    predict: Callable[[Context], Iterable[Diagnosis]] | None = None
     #: Compilers here may accept it without a word, so it is looked for after every build.
     silent: bool = False
     #: It turns on the device, so a compiler that stands in for the device's own may not see it.
     by_device: bool = False
+
+
+def architecture_flag(sm: int) -> str:
+    return f"-arch=sm_{sm} (Visual Studio: CUDA C/C++ › Device › Code Generation, compute_{sm},sm_{sm})"
+
+
+def built_for(target: Target) -> str:
+    """The device, or the older architecture that the options ask for."""
+    if target.architecture == target.device_architecture or target.device is None:
+        return target.name
+    return f"sm_{target.architecture}, as the options ask"

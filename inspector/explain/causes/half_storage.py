@@ -3,13 +3,10 @@
 import re
 from collections.abc import Iterator
 
-from tree_sitter import Node
-
 from inspector.explain.causes.cause import Cause, Diagnosis
-from inspector.explain.code import Code
-from inspector.explain.operands import operands_of
+from inspector.explain.context import Context
 from inspector.explain.uses import Use
-from inspector.frontend import walk
+from inspector.frontend.syntax import Syntax
 from inspector.hardware import capabilities
 from inspector.model.finding import Edit, Finding
 
@@ -22,8 +19,8 @@ _WORDING = (
 _PRAGMA = "#pragma OPENCL EXTENSION cl_khr_fp16 : enable"
 
 
-def _why(code: Code, access: Node | None) -> Diagnosis:
-    device = code.target.device
+def _why(context: Context, access: Syntax | None, file: str | None) -> Diagnosis:
+    device = context.target.device
     has_it = capabilities.has_extension(device, "cl_khr_fp16") if device else None
     headline = "Without the extension cl_khr_fp16, half is only a storage format"
     because = (
@@ -35,69 +32,63 @@ def _why(code: Code, access: Node | None) -> Diagnosis:
         "pointer)."
     )
     if has_it:
-        because += f" {code.target.name} has the extension, but the kernel has not enabled it."
-        return Diagnosis(headline, because, f"Add {_PRAGMA} at the top.", [Edit(1, 1, 1, 1, _PRAGMA + "\n")])
+        because += f" {context.target.name} has the extension, but the kernel has not enabled it."
+        return Diagnosis(headline, because, f"Add {_PRAGMA} at the top.", [context.at_top(file, _PRAGMA)])
     if has_it is None:
         return Diagnosis(
             headline, because, f"{convert} Or, if the device lists the extension, add {_PRAGMA}."
         )
-    because += f" {code.target.name} lacks the extension."
-    return Diagnosis(headline, because, convert, _converted(code, access) if access else [])
+    because += f" {context.target.name} lacks the extension."
+    return Diagnosis(headline, because, convert, _converted(context, access) if access else [])
 
 
-def _converted(code: Code, access: Node) -> list[Edit]:
-    base = access.child_by_field_name("argument")
-    if base is None or access.parent is None:
+def _converted(context: Context, access: Syntax) -> list[Edit]:
+    if access.operand is None:
         return []
-    index = (
-        code.written(access)[len(code.written(base)) :].strip()[1:-1]
-        if access.type == "subscript_expression"
-        else "0"
-    )
-    where = f"{index}, {code.written(base)}"
-    parent = access.parent
-    value = parent.child_by_field_name("right")
+    where = f"{access.index.written if access.index else 0}, {access.operand.written}"
+    assignment = access.used_by
     if not (
-        parent.type == "assignment_expression" and parent.child_by_field_name("left") == access and value
+        assignment and assignment.kind == "assignment" and assignment.operand == access and assignment.right
     ):
-        return code.edits((access, f"vload_half({where})"))
-    operator = code.parsed.text_of(parent.child_by_field_name("operator"))[:-1]
-    stored = f"vload_half({where}) {operator} ({code.written(value)})" if operator else code.written(value)
-    return code.edits((parent, f"vstore_half({stored}, {where})"))
+        return context.rewriter.replace(access, f"vload_half({where})")
+    operator, value = assignment.operator[:-1], assignment.right.written
+    stored = f"vload_half({where}) {operator} ({value})" if operator else value
+    return context.rewriter.replace(assignment, f"vstore_half({stored}, {where})")
 
 
-def _accesses(code: Code, nodes: list[Node]) -> Iterator[Node]:
-    for node in nodes:
-        addressed = (
-            code.parsed.text_of(node.parent)[:1] == "&"
-            and node.parent
-            and node.parent.type == "pointer_expression"
-        )
-        is_half = any((each.name, each.depth) == ("half", 0) for each in operands_of(code, node))
-        if is_half and not addressed and not walk.enclosing(node, "sizeof_expression"):
-            yield node
+def _accesses(context: Context, candidates: list[Syntax]) -> Iterator[Syntax]:
+    for access in candidates:
+        is_half = any((each.name, each.depth) == ("half", 0) for each in context.unit.types_of(access))
+        user = access.used_by if is_half else None
+        if (
+            is_half
+            and not (user and user.kind == "pointer" and user.operator == "&")
+            and not access.enclosing("sizeof")
+        ):
+            yield access
 
 
-def _of_message(match: re.Match[str], finding: Finding, code: Code) -> Diagnosis:
-    nodes = list(code.nodes_on(finding.file, finding.line, "subscript_expression", "pointer_expression"))
-    return _why(code, next(_accesses(code, nodes), None))
+def _of_message(match: re.Match[str], finding: Finding, context: Context) -> Diagnosis:
+    on_line = context.unit.find_on(finding.file, finding.line, "subscript", "pointer")
+    return _why(context, next(_accesses(context, on_line), None), finding.file)
 
 
-def _of_use(use: Use, code: Code) -> Diagnosis | None:
-    return _why(code, None) if use.api == "opencl" and use.name == "half" and use.undeclared else None
+def _of_use(use: Use, context: Context) -> Diagnosis | None:
+    is_refused = use.api == "opencl" and use.name == "half" and use.undeclared
+    return _why(context, None, use.file) if is_refused else None
 
 
-def _predict(code: Code) -> Iterator[Diagnosis]:
-    device = code.target.device
-    if code.source.api != "opencl" or not device or not code.mentions(r"\bhalf\b"):
+def _predict(context: Context) -> Iterator[Diagnosis]:
+    device = context.target.device
+    if context.target.api != "opencl" or not device or not context.unit.mentions(r"\bhalf\b"):
         return
     has_it = capabilities.has_extension(device, "cl_khr_fp16")
     if has_it is False or (
-        has_it and not code.fragment and not code.mentions(r"EXTENSION\s+(?:cl_khr_fp16|all)")
+        has_it and not context.unit.fragment and not context.unit.mentions(r"EXTENSION\s+(?:cl_khr_fp16|all)")
     ):
-        for access in _accesses(code, code.nodes("subscript_expression", "pointer_expression")):
-            yield _why(code, access)._replace(
-                place=code.place(access), severity="warning" if has_it else "error"
+        for access in _accesses(context, context.unit.find("subscript", "pointer")):
+            yield _why(context, access, access.span.file)._replace(
+                span=access.span, severity="warning" if has_it else "error"
             )
 
 

@@ -3,11 +3,9 @@
 import re
 from collections.abc import Iterator
 
-from tree_sitter import Node
-
-from inspector.explain.causes.cause import Cause, Diagnosis
-from inspector.explain.code import Code
-from inspector.frontend import walk
+from inspector.explain.causes.cause import Cause, Diagnosis, built_for
+from inspector.explain.context import Context
+from inspector.frontend.syntax import Syntax
 from inspector.hardware import capabilities
 from inspector.model.finding import Edit, Finding
 
@@ -16,10 +14,10 @@ _DEFINITION = r"atomic[A-Z]\w*\s*\(\s*[A-Za-z_][\w\s]*\*\s*(?:const\s+|__restric
 _WORDING = r"function \"(?P<name>atomic\w+)\((?P<type>[\w ]+?) ?\*[^\"\n]*\" has already been defined"
 
 
-def _why(name: str, type: str, first: int, code: Code) -> Diagnosis:
-    target = code.target
+def _why(name: str, type: str, first: int, context: Context) -> Diagnosis:
+    target = context.target
     because = f"CUDA has had its own since sm_{first}"
-    because += f", and the target is {target.name}. " if (target.sm or 0) >= first else ". "
+    because += f", and the target is {built_for(target)}. " if (target.architecture or 0) >= first else ". "
     because += (
         "nvcc rejects the file (“has already been defined”), while NVRTC silently uses this slower version "
         "instead of the built-in one."
@@ -38,44 +36,39 @@ def _guard(first: int) -> str:
     return f"#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ < {first * 10}"
 
 
-def _predict(code: Code) -> Iterator[Diagnosis]:
-    if code.source.api != "cuda" or not code.mentions(_DEFINITION):
+def _predict(context: Context) -> Iterator[Diagnosis]:
+    if context.target.api != "cuda" or not context.unit.mentions(_DEFINITION):
         return
-    for (owner, name), definitions in code.program.functions.items():
-        built_in = capabilities.function(name, "cuda")
-        for definition in definitions if built_in and owner is None else []:
-            node = definition.node
-            if definition.template or walk.enclosing(node, "namespace_definition"):
-                continue
-            types = [
-                code.program.type_of(each, each.child_by_field_name("declarator"), lambda _: 0)
-                for each in definition.parameters
-            ]
-            if not (built_in and len(types) in built_in.arguments and types[0].is_pointer):
-                continue
-            operand = capabilities.operand_type(types[0].name, "cuda")
-            same = {capabilities.operand_type(each.name, "cuda") for each in types} == {operand}
-            need = capabilities.need_of(name, "cuda", type=operand) if operand not in (None, "b128") else None
-            if need and need.architecture and same and not types[0].volatile:
-                yield from _collision(node, name, types[0].name, need.architecture, code)
+    for definition in context.unit.functions:
+        name, built_in = definition.name, capabilities.function(definition.name, "cuda")
+        if not built_in or definition.owner or definition.namespaces or definition.syntax.is_in_template:
+            continue
+        types = [context.unit.type_of(parameter) for parameter in definition.parameters]
+        if not (len(types) in built_in.arguments and types[0].is_pointer):
+            continue
+        operand = capabilities.operand_type(types[0].name, "cuda")
+        same = {capabilities.operand_type(each.name, "cuda") for each in types} == {operand}
+        need = capabilities.need_of(name, "cuda", type=operand) if operand not in (None, "b128") else None
+        if need and need.architecture and same and not types[0].volatile:
+            yield from _collision(definition.syntax, name, types[0].name, need.architecture, context)
 
 
-def _collision(node: Node, name: str, type: str, first: int, code: Code) -> Iterator[Diagnosis]:
-    if (code.target.sm or first) < first:
+def _collision(definition: Syntax, name: str, type: str, first: int, context: Context) -> Iterator[Diagnosis]:
+    if (context.target.architecture or first) < first:
         return
-    place = code.place(node)
-    after = len(code.lines(place.file).line(place.end_line)) + 1
+    span = definition.span
+    after = len(context.unit.source_map.lines(span.file).line(span.end_line)) + 1
     edits = [
-        code.above(node, _guard(first) + "\n"),
-        Edit(place.end_line, after, place.end_line, after, "\n#endif"),
+        context.rewriter.above(definition, _guard(first) + "\n"),
+        Edit(span.end_line, after, span.end_line, after, "\n#endif", span.file),
     ]
-    yield _why(name, type, first, code)._replace(place=place, edits=edits)
+    yield _why(name, type, first, context)._replace(span=span, edits=edits)
 
 
-def _of_message(match: re.Match[str], finding: Finding, code: Code) -> Diagnosis | None:
+def _of_message(match: re.Match[str], finding: Finding, context: Context) -> Diagnosis | None:
     need = capabilities.need_of(match["name"], "cuda", type=capabilities.operand_type(match["type"], "cuda"))
     known = capabilities.operand_type(match["type"], "cuda") and need and need.architecture
-    return _why(match["name"], match["type"], known, code) if known else None
+    return _why(match["name"], match["type"], known, context) if known else None
 
 
 CAUSE = Cause(

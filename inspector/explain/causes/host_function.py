@@ -3,7 +3,7 @@
 import re
 
 from inspector.explain.causes.cause import Cause, Diagnosis
-from inspector.explain.code import Code
+from inspector.explain.context import Context
 from inspector.model.finding import Finding
 
 _WORDING = (
@@ -14,7 +14,7 @@ _WORDING = (
 )
 
 
-def _of_message(match: re.Match[str], finding: Finding, code: Code) -> Diagnosis:
+def _of_message(match: re.Match[str], finding: Finding, context: Context) -> Diagnosis:
     name = match["name"] or "This function"
     if match["side"] == "__device__":
         return Diagnosis(

@@ -2,27 +2,27 @@
 
 import re
 
-from inspector.binaries.demangle import base_name, demangle
+from inspector.binaries.demangle import demangle
 from inspector.explain.causes.cause import Cause, Diagnosis
-from inspector.explain.code import Code
-from inspector.frontend import walk
+from inspector.explain.context import Context
 from inspector.hardware import architectures
+from inspector.model.build import Kernel
 from inspector.model.finding import Finding
 
 
-def _of_message(match: re.Match[str], finding: Finding, code: Code) -> Diagnosis:
+def _of_message(match: re.Match[str], finding: Finding, context: Context) -> Diagnosis:
     name = demangle(match[1])
-    limits = code.target.device and architectures.of(code.target.device)
+    limits = context.target.device and architectures.of(context.target.device)
     because = "Their two numbers, threads and blocks, multiply to more than a multiprocessor holds"
     if limits:
         because += f": {limits.max_threads_per_sm:,} threads in {limits.max_blocks_per_sm} blocks at most"
         because += f" on {limits.name}"
-    names = map(walk.declared_name, walk.kernels(code.parsed))
+    instance = context.unit.instance_of(Kernel(name=name, symbol=match[1]))
     return Diagnosis(
         f"The __launch_bounds__ of {name} cannot be met",
         because + ". So they do not cap its registers as meant.",
         "Lower the numbers, and choose them with #if __CUDA_ARCH__ if the targets differ.",
-        place=next((code.place(n) for n in names if n and code.parsed.text_of(n) == base_name(name)), None),
+        span=instance.function.name_syntax.span if instance else None,
     )
 
 

@@ -3,22 +3,21 @@
 import re
 
 from inspector.explain.causes.cause import Cause, Diagnosis
-from inspector.explain.code import Code
+from inspector.explain.context import Context
 from inspector.model.finding import Finding
 
 _BUILT_INS = ("threadIdx", "blockIdx", "blockDim", "gridDim")
 
 
-def _of_message(match: re.Match[str], finding: Finding, code: Code) -> Diagnosis | None:
-    text_of = code.parsed.text_of
-    uses = [n for n in code.nodes_on(finding.file, finding.line, "identifier") if text_of(n) in _BUILT_INS]
-    members = [use.parent for use in uses if use.parent and use.parent.type == "field_expression"]
-    bare = [use for use in uses if use.parent not in members]
+def _of_message(match: re.Match[str], finding: Finding, context: Context) -> Diagnosis | None:
+    uses = [use for use in context.unit.find_on(finding.file, finding.line, "name") if use.text in _BUILT_INS]
+    members = {use: user for use in uses if (user := use.used_by) and user.kind == "member"}
+    bare = [use for use in uses if use not in members]
     if not bare:
         return None
-    name = text_of(bare[0])
+    name = bare[0].text
     # The axis is certain only where the rest of the line keeps to one.
-    axes = {text_of(member.child_by_field_name("field")) for member in members}
+    axes = {member.name for member in members.values()}
     axis = axes.pop() if len(axes) == 1 else None
     return Diagnosis(
         f"`{name}` is used as a number, but it is a structure of three",
@@ -26,7 +25,7 @@ def _of_message(match: re.Match[str], finding: Finding, code: Code) -> Diagnosis
             filter(None, ["It has the members `x`, `y` and `z`, one for each axis.", finding.explanation])
         ),
         f"Write `{name}.{axis or 'x'}`" + ("." if axis else ", or the axis that you mean."),
-        code.edits(*((use, f"{text_of(use)}.{axis}") for use in bare)) if axis else (),
+        context.rewriter.replace_all(*((use, f"{use.text}.{axis}") for use in bare)) if axis else (),
     )
 
 

@@ -3,11 +3,9 @@
 import re
 from collections.abc import Iterator
 
-from tree_sitter import Node
-
 from inspector.explain.causes.cause import Cause, Diagnosis
-from inspector.explain.code import Code
-from inspector.frontend import walk
+from inspector.explain.context import Context
+from inspector.frontend.syntax import Syntax
 from inspector.model.finding import Finding
 
 _WORDING = (
@@ -21,25 +19,27 @@ _WORDING = (
 )
 
 
-def _without_space(code: Code, parameter: Node | None) -> Diagnosis:
+def _without_space(context: Context, parameter: Syntax | None) -> Diagnosis:
     return Diagnosis(
         "A kernel's pointer parameter must name its address space",
         "A pointer with none leads to one work-item's private memory, which the host cannot pass. "
         "Nor can it pass a pointer to a pointer.",
         "Write __global for a buffer, __constant for a small read-only one, or __local for scratch space.",
-        code.edits((parameter, f"__global {code.written(parameter)}")) if parameter else [],
+        context.rewriter.replace_all((parameter, f"__global {parameter.written}")) if parameter else [],
     )
 
 
-def _bare_pointers(code: Code) -> Iterator[Node]:
-    for kernel in walk.kernels(code.parsed):
-        for parameter in walk.parameters(kernel):
-            type = code.program.type_of(parameter, parameter.child_by_field_name("declarator"), lambda _: 0)
-            if type.layers and type.space is None and not (parameter.parent or parameter).has_error:
-                yield parameter
+def _bare_pointers(context: Context) -> Iterator[Syntax]:
+    for kernel in context.unit.kernels:
+        for parameter in (
+            kernel.parameters if kernel.parameter_list and not kernel.parameter_list.has_error else ()
+        ):
+            type = context.unit.type_of(parameter)
+            if type.layers and type.space is None:
+                yield parameter.syntax
 
 
-def _of_message(match: re.Match[str], finding: Finding, code: Code) -> Diagnosis:
+def _of_message(match: re.Match[str], finding: Finding, context: Context) -> Diagnosis:
     if match["type"]:
         return Diagnosis(
             "A kernel's parameter must have the same size on the host and on the device",
@@ -59,15 +59,15 @@ def _of_message(match: re.Match[str], finding: Finding, code: Code) -> Diagnosis
             "Each work-item gets its own copy.",
             "Drop the qualifier, or make the parameter a pointer.",
         )
-    on_line = (each for each in _bare_pointers(code) if code.place(each)[:2] == (finding.file, finding.line))
-    return _without_space(code, next(on_line, None))
+    on_line = (each for each in _bare_pointers(context) if each.span.covers(finding.file, finding.line))
+    return _without_space(context, next(on_line, None))
 
 
-def _predict(code: Code) -> Iterator[Diagnosis]:
+def _predict(context: Context) -> Iterator[Diagnosis]:
     # Markdown eats the underscores of __global, but never the word.
-    if code.source.api == "opencl":
-        for parameter in _bare_pointers(code):
-            yield _without_space(code, parameter)._replace(place=code.place(parameter))
+    if context.target.api == "opencl":
+        for parameter in _bare_pointers(context):
+            yield _without_space(context, parameter)._replace(span=parameter.span)
 
 
 CAUSE = Cause(

@@ -4,8 +4,7 @@ import re
 from collections.abc import Iterator
 
 from inspector.explain.causes.cause import Cause, Diagnosis
-from inspector.explain.code import Code
-from inspector.frontend import walk
+from inspector.explain.context import Context
 from inspector.model.finding import Finding
 
 _WORDING = (
@@ -49,29 +48,29 @@ _REASONS = {
 }
 
 
-def _of_message(match: re.Match[str], finding: Finding, code: Code) -> Diagnosis:
+def _of_message(match: re.Match[str], finding: Finding, context: Context) -> Diagnosis:
     return _REASONS[match.lastgroup or ""]
 
 
-def _predict(code: Code) -> Iterator[Diagnosis]:
-    if code.source.api != "opencl":
+def _predict(context: Context) -> Iterator[Diagnosis]:
+    if context.target.api != "opencl":
         return
-    for declaration in code.nodes("declaration"):
-        function = walk.enclosing(declaration, "function_definition")
-        declarator = declaration.child_by_field_name("declarator")
-        if not function or not declarator or declaration.has_error:
+    unit = context.unit
+    for variable in unit.variables:
+        declaration = variable.syntax
+        if (
+            declaration.has_error
+            or unit.space_of(variable) != "shared"
+            or not (function := unit.function_at(declaration))
+        ):
             continue
-        type = code.program.type_of(declaration, declarator, lambda _: 0)
-        if type.space != "shared" or any(layer < 0 for layer in type.layers):
-            continue
-        place = code.place(declaration)
-        if not walk.is_kernel(code.parsed, function):
-            if not code.fragment:  # whose head may have been abridged
-                yield _REASONS["helper"]._replace(place=place)
-        elif declaration.parent != function.child_by_field_name("body"):
-            yield _REASONS["nested"]._replace(place=place)
-        elif declarator.type == "init_declarator":
-            yield _REASONS["initialised"]._replace(place=place)
+        if not function.is_kernel:
+            if not unit.fragment:  # A fragment's head may have been abridged.
+                yield _REASONS["helper"]._replace(span=declaration.span)
+        elif declaration.block != function.body:
+            yield _REASONS["nested"]._replace(span=declaration.span)
+        elif variable.initialiser:
+            yield _REASONS["initialised"]._replace(span=declaration.span)
 
 
 CAUSE = Cause(

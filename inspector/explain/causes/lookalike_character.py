@@ -5,9 +5,9 @@ import unicodedata
 from collections.abc import Iterator
 
 from inspector.explain.causes.cause import Cause, Diagnosis
-from inspector.explain.code import Code
+from inspector.explain.context import Context
 from inspector.explain.lookalikes import LOOKALIKE, plain_form
-from inspector.frontend.parse import COMMENT, LITERAL
+from inspector.frontend.lexical import COMMENT, LITERAL, Lines
 from inspector.model.finding import Finding
 from inspector.model.units import listed
 
@@ -29,13 +29,14 @@ def _offsets(text: str) -> Iterator[int]:
             yield from (at for at in {match.start(), match.end() - 1} if LOOKALIKE.match(text, at))
 
 
-def predict(code: Code) -> Iterator[Diagnosis]:
+def predict(context: Context) -> Iterator[Diagnosis]:
     """One for each file, whose fix mends them all."""
-    for file, text in code.files.items():
+    for file, text in context.unit.source.files.items():
         offsets = [] if text.isascii() or not LOOKALIKE.search(text) else sorted(_offsets(text))
         if not offsets:
             continue
-        places = [code.span(file, at, at + 1) for at in offsets]
+        in_file = Lines(text)
+        places = [in_file.span(file, at, at + 1) for at in offsets]
         names = [
             f"{_name(character)} (U+{ord(character):04X})"
             for character in dict.fromkeys(text[at] for at in offsets)
@@ -49,6 +50,7 @@ def predict(code: Code) -> Iterator[Diagnosis]:
             [place.replaced_by(plain_form(text, at)) for place, at in zip(places, offsets, strict=True)],
             places[0],
             "warning",
+            related=[place.related("Another such character") for place in places[1:9]],
         )
 
 
@@ -58,8 +60,8 @@ def _name(character: str) -> str:
     return unicodedata.name(character).lower().replace("no-break", "non-breaking")
 
 
-def _of_message(match: re.Match[str], finding: Finding, code: Code) -> Diagnosis | None:
-    if not code.target.pasted:
+def _of_message(match: re.Match[str], finding: Finding, context: Context) -> Diagnosis | None:
+    if not context.pasted:
         return None
     return Diagnosis(
         "The file has a character that only looks right, such as a non-breaking space or a curly quote",

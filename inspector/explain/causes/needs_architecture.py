@@ -2,11 +2,11 @@
 
 import re
 
-from inspector.explain.causes.cause import Cause, Diagnosis
+from inspector.explain.causes.cause import Cause, Diagnosis, architecture_flag
 from inspector.explain.causes.swap_loop import swap_loop_edits
-from inspector.explain.code import Code
-from inspector.explain.target import Target, architecture_flag
+from inspector.explain.context import Context
 from inspector.explain.uses import Use, is_built_in, uses_in
+from inspector.frontend.target import Target
 from inspector.hardware import capabilities
 from inspector.model.finding import Finding
 
@@ -30,8 +30,8 @@ _INSTEAD = {
 }
 
 
-def _of_use(use: Use, code: Code) -> Diagnosis | None:
-    need, target = use.need, code.target
+def _of_use(use: Use, context: Context) -> Diagnosis | None:
+    need, target = use.need, context.target
     if use.api != "cuda" or need is None or not need.architecture:
         return None
     typed = use.type is not None and capabilities.need_of(use.name, "cuda", type=use.type) is not None
@@ -39,18 +39,26 @@ def _of_use(use: Use, code: Code) -> Diagnosis | None:
     what = use.name
     if use.operand and typed and least != need:
         what += f" on {use.operand.name}" + (" in shared memory" if use.memory == "shared" else "")
-    if target.sm is not None and target.sm < need.architecture:
+    own = target.device_architecture
+    if own is not None and own < need.architecture:
         if use.name == "double":
             because = f"On {target.name} the compiler turns it into float, and only warns."
             fix = f"Use float, or a device and {architecture_flag(need.architecture)}."
             return Diagnosis("double needs sm_13 or later", because, fix, severity="warning")
-        edits = swap_loop_edits(use, code, before=need.architecture) if target.sm >= 12 else []
-        return _too_old(what, need.architecture, target, _instead(use, target.sm))._replace(edits=edits)
-    refused = use.undeclared or (use.mismatched and typed and least != need)
-    flagged = (target.architecture or need.architecture) < need.architecture
-    return (
-        _built_for_older(what, need.architecture, target) if target.pasted and (refused or flagged) else None
-    )
+        edits = swap_loop_edits(use, context, before=need.architecture) if own >= 12 else []
+        return _too_old(what, need.architecture, target, _instead(use, own))._replace(edits=edits)
+    built = target.architecture or need.architecture
+    if context.pasted:
+        refused = use.undeclared or (use.mismatched and typed and least != need)
+        return (
+            _built_for_older(what, need.architecture, target)
+            if refused or built < need.architecture
+            else None
+        )
+    if built >= need.architecture:
+        return None
+    edits = swap_loop_edits(use, context, before=need.architecture) if built >= 12 else []
+    return _held_back(what, need.architecture, target, _instead(use, built))._replace(edits=edits)
 
 
 def _instead(use: Use, sm: int) -> str:
@@ -75,9 +83,20 @@ def _too_old(what: str, needed: int, target: Target, instead: str = "do without 
     return Diagnosis(
         f"{what} needs compute capability {needed / 10:.1f} (sm_{needed}) or later",
         f"The target is {target.name}, which is older."
-        + " That is the hardware: no driver or toolkit adds it." * _is_a_card(target),
+        + (" That is the hardware: no driver or toolkit adds it." if _is_a_card(target) else ""),
         f"On a card that has it, build with {architecture_flag(needed)}. For this one, {instead}, "
         f"and choose between the two with #if __CUDA_ARCH__ >= {needed * 10}.",
+    )
+
+
+def _held_back(what: str, needed: int, target: Target, instead: str = "do without it") -> Diagnosis:
+    """The device has it, and our own build was for an older architecture."""
+    return Diagnosis(
+        f"{what} needs compute capability {needed / 10:.1f} (sm_{needed}) or later",
+        f"{target.name} has it, but the options build the code for sm_{target.architecture}.",
+        f"Build with {architecture_flag(target.device_architecture or needed)}, "
+        f"and remove every older -gencode. "
+        f"If sm_{target.architecture} must stay, {instead} there, under #if __CUDA_ARCH__ < {needed * 10}.",
     )
 
 
@@ -95,14 +114,15 @@ def _built_for_older(what: str, needed: int, target: Target) -> Diagnosis:
     return Diagnosis(
         f"{what} needs compute capability {needed / 10:.1f} (sm_{needed}) or later",
         because,
-        f"Build with {architecture_flag(max(needed, target.sm or 0))}, and remove every older -gencode.",
+        f"Build with {architecture_flag(max(needed, target.device_architecture or 0))}, "
+        "and remove every older -gencode.",
     )
 
 
-def _of_message(match: re.Match[str], finding: Finding, code: Code) -> Diagnosis | None:
-    target = code.target
+def _of_message(match: re.Match[str], finding: Finding, context: Context) -> Diagnosis | None:
+    target = context.target
     if match["name"]:
-        return _of_use(Use(match["name"], "cuda", undeclared=True), code)
+        return _of_use(Use(match["name"], "cuda", undeclared=True), context)
     if match["double"]:
         because = "That build was for an older architecture, so every double became a float."
         return Diagnosis(
@@ -110,25 +130,29 @@ def _of_message(match: re.Match[str], finding: Finding, code: Code) -> Diagnosis
         )
     needed = int((match["sm"] or match["library_sm"]).replace(".", ""))
     what = f"The instruction '{match['what']}'" if match["what"] else "This header"
-    if target.sm is not None and target.sm < needed:
+    if (target.device_architecture or needed) < needed:
         why = _too_old(what, needed, target)
+    elif (target.architecture or needed) < needed and not context.pasted:
+        why = _held_back(what, needed, target)
     else:
         why = _built_for_older(what, needed, target)
     if finding.line is not None:
         return why
     if not match["what"]:
-        includes = code.directives(r"include\s*<cuda/(?:std/)?(?:atomic|barrier|latch|semaphore|pipeline)>")
+        includes = context.directives(
+            r"include\s*<cuda/(?:std/)?(?:atomic|barrier|latch|semaphore|pipeline)>"
+        )
         # Of these headers, only the atomics' came before sm_70.
         places = (place for place, line in includes if ("atomic" in line[0]) == (needed < 70))
-        return why._replace(place=next(places, None))
+        return why._replace(span=next(places, None))
     # ptxas gives no line of the user's: look for the assembly, or for the library call that became it.
     word = re.escape(re.split(r"[ .]", match["what"].lstrip("."))[0])
-    for statement in code.nodes("gnu_asm_expression"):
-        if re.search(word, code.written(statement)):
-            return why._replace(place=code.place(statement))
-    for use in uses_in(code):
-        if is_built_in(code, use) and (named := _of_use(use, code)):
-            return named._replace(place=use.place)
+    for statement in context.unit.find("asm"):
+        if re.search(word, statement.written):
+            return why._replace(span=statement.span)
+    for use in uses_in(context):
+        if is_built_in(context, use) and (named := _of_use(use, context)):
+            return named._replace(span=use.span)
     return why
 
 

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 
 from inspector.explain.causes.cause import Cause, Diagnosis
 from inspector.explain.causes.swap_loop import swap_loop_edits
-from inspector.explain.code import Code
-from inspector.explain.target import Target
+from inspector.explain.context import Context
 from inspector.explain.uses import Use
+from inspector.frontend.target import Target
 from inspector.hardware import capabilities
-from inspector.model.finding import Edit, Finding
+from inspector.model.finding import Finding
 from inspector.model.units import listed
 
 _WORDING = (
@@ -54,15 +54,15 @@ def _lacking(what: str, missing: list[str], target: Target) -> Diagnosis:
     )
     because = f"{target.name if target.device else 'The device'} does not list {listed(missing, 'or')}"
     because += f", so it has no {gives}." if gives else "."
-    if target.sm is not None and target.sm < 20:
+    if target.architecture is not None and target.architecture < 20:
         because += " The hardware lacks the instructions: no driver update helps."
     elif any(name.startswith("cl_") for name in missing):
         because += " A #pragma only enables what the device has."
     return Diagnosis(f"{what} needs {listed(missing)}", because, instead + " Or choose a device that has it.")
 
 
-def _of_use(use: Use, code: Code) -> Diagnosis | None:
-    need, target = use.need, code.target
+def _of_use(use: Use, context: Context) -> Diagnosis | None:
+    need, target = use.need, context.target
     if use.api != "opencl" or need is None or not (need.extensions or need.features):
         return None
     what = use.name
@@ -71,11 +71,15 @@ def _of_use(use: Use, code: Code) -> Diagnosis | None:
     refused = use.undeclared or use.mismatched
     unmet = capabilities.lacks(need, target.device, target.language) if target.device else []
     if missing := [name for name in (*need.extensions, *need.features) if name in unmet]:
-        why = _lacking(what, missing, target)._replace(edits=swap_loop_edits(use, code))
+        why = _lacking(what, missing, target)._replace(edits=swap_loop_edits(use, context))
         # NVIDIA's compiler builds orders and scopes that its driver does not advertise.
-        unsure = target.sm is not None and all(name.startswith("__opencl_c_atomic") for name in missing)
+        unsure = target.architecture is not None and all(
+            name.startswith("__opencl_c_atomic") for name in missing
+        )
         return why._replace(severity="warning") if unsure else why
-    enabled = {match["name"] for _, match in code.directives(r"pragma\s+OPENCL\s+EXTENSION\s+(?P<name>\w+)")}
+    enabled = {
+        match["name"] for _, match in context.directives(r"pragma\s+OPENCL\s+EXTENSION\s+(?P<name>\w+)")
+    }
     unasked = [name for name in need.extensions if name not in enabled]
     if use.undeclared and unasked:
         pragmas = [f"#pragma OPENCL EXTENSION {name} : enable" for name in unasked]
@@ -87,9 +91,9 @@ def _of_use(use: Use, code: Code) -> Diagnosis | None:
             else "The device must list it, and the kernel must enable it.",
             f"Add {listed(pragmas)} at the top."
             + ("" if has_it else " `inspector show DEVICE` lists extensions."),
-            [Edit(1, 1, 1, 1, "\n".join(pragmas) + "\n")],
+            [context.at_top(use.file, *pragmas)],
         )
-    if refused and use.undeclared and need.features and not target.pasted:
+    if refused and use.undeclared and need.features and not context.pasted:
         because = "It is optional in OpenCL C 3.0, and this compiler leaves it out."
         return _lacking(what, list(need.features), target)._replace(because=because)
     return None
@@ -99,19 +103,19 @@ def _pragma_why(name: str, target: Target) -> Diagnosis:
     return _lacking("The kernel", [name], target)._replace(severity="warning")
 
 
-def _of_message(match: re.Match[str], finding: Finding, code: Code) -> Diagnosis | None:
+def _of_message(match: re.Match[str], finding: Finding, context: Context) -> Diagnosis | None:
     if match["target"]:
         space = "global" if match["space"] == "g" else "local"
         return Diagnosis(
             f"{match['target']} has no {space}-memory atomics",
             f"They came with sm_1{1 if space == 'global' else 2}, and this kernel was built for "
-            f"{code.target.name if code.target.device else match['target']}. "
+            f"{context.target.name if context.target.device else match['target']}. "
             "The hardware lacks the instructions, "
             f"so the driver does not list cl_khr_{space}_int32_base_atomics, and no driver update helps.",
             _EXTENSIONS[f"{space}_int32"][1] + " Or use a newer card.",
         )
     if match["ignored"]:
-        return _pragma_why(match["ignored"], code.target)
+        return _pragma_why(match["ignored"], context.target)
     return Diagnosis(
         "The kernel enables an extension that the device lacks",
         "A #pragma only enables what the device has.",
@@ -119,13 +123,13 @@ def _of_message(match: re.Match[str], finding: Finding, code: Code) -> Diagnosis
     )
 
 
-def _predict(code: Code) -> Iterator[Diagnosis]:
-    device = code.target.device
-    for place, match in code.directives(r"pragma\s+OPENCL\s+EXTENSION\s+(?P<name>cl_\w+)\s*:\s*enable"):
+def _predict(context: Context) -> Iterator[Diagnosis]:
+    device = context.target.device
+    for place, match in context.directives(r"pragma\s+OPENCL\s+EXTENSION\s+(?P<name>cl_\w+)\s*:\s*enable"):
         name = match["name"]
-        guarded = code.mentions(rf"#\s*(?:if|elif).*\b{name}\b")
+        guarded = context.unit.mentions(rf"#\s*(?:if|elif).*\b{name}\b")
         if device and not guarded and capabilities.has_extension(device, name) is False:
-            yield _pragma_why(name, code.target)._replace(place=place)
+            yield _pragma_why(name, context.target)._replace(span=place)
 
 
 CAUSE = Cause(

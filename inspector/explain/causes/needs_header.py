@@ -3,26 +3,27 @@
 import re
 
 from inspector.explain.causes.cause import Cause, Diagnosis
-from inspector.explain.code import Code
+from inspector.explain.context import Context
 from inspector.explain.uses import Use
-from inspector.model.finding import Edit
 
 
-def _of_use(use: Use, code: Code) -> Diagnosis | None:
+def _of_use(use: Use, context: Context) -> Diagnosis | None:
     need = use.need
-    if not (use.undeclared and need and need.header) or code.mentions(rf"[<\"]{re.escape(need.header)}[>\"]"):
+    if not (use.undeclared and need and need.header) or context.unit.mentions(
+        rf"[<\"]{re.escape(need.header)}[>\"]"
+    ):
         return None
-    if need.architecture and (code.target.pasted or (code.target.sm or 0) < need.architecture):
+    if need.architecture and (context.pasted or (context.target.architecture or 0) < need.architecture):
         return None
     line = f"#include <{need.header}>"
     because = "The file does not include it."
-    if code.target.pasted and not code.source.text and need.header == "cuda_fp16.h":
+    if context.pasted and not context.unit.source.text and need.header == "cuda_fp16.h":
         because = "Either the file does not include it, or an older toolkit built it for less than sm_53."
     return Diagnosis(
         f"{use.name} is declared in <{need.header}>",
         because,
         f"Add {line}.",
-        [Edit(1, 1, 1, 1, line + "\n")],
+        [context.at_top(use.file, line)],
     )
 
 

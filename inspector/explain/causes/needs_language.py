@@ -3,9 +3,9 @@
 import re
 
 from inspector.explain.causes.cause import Cause, Diagnosis
-from inspector.explain.code import Code
-from inspector.explain.target import DEFAULT_LANGUAGE, Target
+from inspector.explain.context import Context
 from inspector.explain.uses import Use
+from inspector.frontend.target import DEFAULT_LANGUAGE, Target
 from inspector.hardware import capabilities
 from inspector.hardware.capabilities import Need
 from inspector.hardware.capabilities.need import dotted
@@ -18,8 +18,8 @@ _APART = (
 )
 
 
-def _of_use(use: Use, code: Code) -> Diagnosis | None:
-    need, target = use.need, code.target
+def _of_use(use: Use, context: Context) -> Diagnosis | None:
+    need, target = use.need, context.target
     if need is None or need.language is None:
         return None
     c11 = need.language >= (2, 0) and use.name.lower().startswith(("atomic_", "memory_"))
@@ -33,10 +33,10 @@ def _of_use(use: Use, code: Code) -> Diagnosis | None:
     if versions and target.language and target.language not in versions and refused:
         return _unlisted(headline, need, target)
     if (target.language or DEFAULT_LANGUAGE) < need.language:
-        if target.pasted and not (refused or target.language):
+        if context.pasted and not (refused or target.language):
             return None  # a paste seldom shows its options
         return _not_asked_for(headline, need, use, target)
-    if target.pasted and use.undeclared and need.language > (1, 2):
+    if context.pasted and use.undeclared and need.language > (1, 2):
         because = (
             f"The options ask for {dotted(target.language or need.language)}, "
             "so a device's compiler did not honour "
@@ -93,8 +93,8 @@ def _older_way(use: Use, opening: str = "Instead,") -> str:
     return f"{opening} do without it."
 
 
-def _of_message(match: re.Match[str], finding: Finding, code: Code) -> Diagnosis:
-    target, headline = code.target, "The device does not compile that version of OpenCL C"
+def _of_message(match: re.Match[str], finding: Finding, context: Context) -> Diagnosis:
+    target, headline = context.target, "The device does not compile that version of OpenCL C"
     if target.device and target.language and capabilities.language_versions(target.device):
         return _unlisted(headline, Need(language=min(target.language, (2, 0))), target)
     return Diagnosis(

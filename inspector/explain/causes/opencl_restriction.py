@@ -5,8 +5,7 @@ from collections.abc import Iterator
 from graphlib import CycleError, TopologicalSorter
 
 from inspector.explain.causes.cause import Cause, Diagnosis
-from inspector.explain.code import Code
-from inspector.frontend import walk
+from inspector.explain.context import Context
 from inspector.model.finding import Finding
 
 _MATHS = r"(?:sqrt|rsqrt|sin|cos|tan|exp2?|log(?:2|10)?|pow|fabs|floor|ceil|fmin|fmax|fmod|atan2?|round|fma)"
@@ -51,19 +50,21 @@ _RESTRICTIONS = [
 ]
 
 
-def _of_message(match: re.Match[str], finding: Finding, code: Code) -> Diagnosis | None:
+def _of_message(match: re.Match[str], finding: Finding, context: Context) -> Diagnosis | None:
     _, headline, because, fix = _RESTRICTIONS[(match.lastindex or 0) - 1]
-    return Diagnosis(headline, because, fix) if code.source.api == "opencl" else None
+    return Diagnosis(headline, because, fix) if context.target.api == "opencl" else None
 
 
-def _recursion(code: Code) -> Iterator[Diagnosis]:
+def _recursion(context: Context) -> Iterator[Diagnosis]:
     """An overloaded name is left out: it may be calling its namesake."""
-    if code.source.api != "opencl":
+    if context.target.api != "opencl":
         return
-    definitions = {name: each[0].node for (_, name), each in code.program.functions.items() if len(each) == 1}
+    unit = context.unit
+    definitions = (
+        function for function in unit.functions if unit.callees(function.name_syntax) == [function]
+    )
     calls = {
-        name: {walk.callee_name(code.parsed, c): c for c in walk.descendants(node, "call_expression")}
-        for name, node in definitions.items()
+        function.name: {call.name: call for call in function.syntax.find("call")} for function in definitions
     }
     try:
         TopologicalSorter(calls).prepare()
@@ -73,7 +74,7 @@ def _recursion(code: Code) -> Iterator[Diagnosis]:
             f"{caller} calls itself" + (f", through {callee}" if callee != caller else ""),
             "OpenCL C does not allow recursion. Some compilers accept it, but none can size its stack.",
             "Rewrite it as a loop, with an array for its stack if it needs one.",
-            place=code.place(calls[caller][callee]),
+            span=calls[caller][callee].span,
             severity="warning",
         )
 

@@ -3,12 +3,10 @@
 import re
 from collections.abc import Iterator
 
-from tree_sitter import Node
-
 from inspector.explain.causes.cause import Cause, Diagnosis
-from inspector.explain.code import Code
-from inspector.explain.target import DEFAULT_LANGUAGE
-from inspector.frontend import walk
+from inspector.explain.context import Context
+from inspector.frontend.symbols import Variable
+from inspector.frontend.target import DEFAULT_LANGUAGE
 from inspector.hardware import capabilities
 from inspector.model.finding import Finding
 
@@ -20,14 +18,13 @@ _WORDING = (
 _FEATURE = "__opencl_c_program_scope_global_variables"
 
 
-def _why(code: Code, declaration: Node | None) -> Diagnosis:
-    target = code.target
+def _why(context: Context, variable: Variable | None) -> Diagnosis:
+    target = context.target
     headline = "A variable outside any function, or a static one, must be __constant"
     because = "OpenCL C 1.2 allows no other address space there"
-    words = walk.specifiers(code.parsed, declaration) if declaration else set()
-    if declaration and "const" in words:
-        const = next(child for child in declaration.children if code.parsed.text_of(child) == "const")
-        edits = code.edits((const, "__constant")) if words.isdisjoint(("global", "local")) else []
+    words = variable.specifiers if variable else set()
+    if variable and (const := variable.specifier("const")):
+        edits = context.rewriter.replace(const, "__constant") if words.isdisjoint(("global", "local")) else []
         return Diagnosis(
             headline,
             because + ", and plain const does not name one.",
@@ -44,20 +41,24 @@ def _why(code: Code, declaration: Node | None) -> Diagnosis:
     return Diagnosis(headline, because + ".", fix)
 
 
-def _of_message(match: re.Match[str], finding: Finding, code: Code) -> Diagnosis:
-    return _why(code, next(code.nodes_on(finding.file, finding.line, "declaration"), None))
+def _of_message(match: re.Match[str], finding: Finding, context: Context) -> Diagnosis:
+    on_line = (each for each in context.unit.variables if each.syntax.span.covers(finding.file, finding.line))
+    return _why(context, next(on_line, None))
 
 
-def _predict(code: Code) -> Iterator[Diagnosis]:
-    if code.source.api != "opencl" or code.fragment or (code.target.language or DEFAULT_LANGUAGE) >= (2, 0):
+def _predict(context: Context) -> Iterator[Diagnosis]:
+    if (
+        context.target.api != "opencl"
+        or context.unit.fragment
+        or (context.target.language or DEFAULT_LANGUAGE) >= (2, 0)
+    ):
         return
-    for declaration in dict.fromkeys(each.declaration for each in code.program.variables.values()):
-        type, _ = code.program.base_type(declaration, lambda _: 0)
-        is_plain = (
-            declaration.type == "declaration" and not declaration.has_error and type.name != "sampler_t"
-        )
-        if is_plain and type.space != "constant":
-            yield _why(code, declaration)._replace(place=code.place(declaration))
+    for declaration, variable in {
+        each.syntax: each for each in context.unit.variables if not each.is_local
+    }.items():
+        type = context.unit.type_of(variable)
+        if not declaration.has_error and type.name != "sampler_t" and type.space != "constant":
+            yield _why(context, variable)._replace(span=declaration.span)
 
 
 CAUSE = Cause(

@@ -3,7 +3,7 @@
 import re
 
 from inspector.explain.causes.cause import Cause, Diagnosis
-from inspector.explain.code import Code
+from inspector.explain.context import Context
 from inspector.model.finding import Finding
 
 _WORDING = (
@@ -17,7 +17,7 @@ _WORDING = (
 _LAST_TOOLKIT = {20: "6.5", 30: "8.0", 35: "10.2", 50: "11.8", 75: "12.9"}
 
 
-def _of_message(match: re.Match[str], finding: Finding, code: Code) -> Diagnosis:
+def _of_message(match: re.Match[str], finding: Finding, context: Context) -> Diagnosis:
     if match["wait"]:
         return Diagnosis(
             "A kernel can no longer wait for the kernels that it launches",

@@ -1,11 +1,9 @@
 """The warp votes and shuffles that take no mask of lanes."""
 
 import re
-from weakref import WeakKeyDictionary
 
-from inspector.checks.warps import Position, reached_by_whole_warps
-from inspector.explain.causes.cause import Cause, Diagnosis
-from inspector.explain.code import Code
+from inspector.explain.causes.cause import Cause, Diagnosis, built_for
+from inspector.explain.context import Context
 from inspector.explain.uses import Use, is_built_in, uses_in
 from inspector.model.finding import Finding
 
@@ -14,31 +12,30 @@ _WHICH_MASK = (
     "branch's condition, before the branch, or move the call out of the branch. A shuffle may read only from "
     "lanes that are in its mask."
 )
-_whole_warp_calls: WeakKeyDictionary[Code, set[Position]] = WeakKeyDictionary()
 
 
-def takes_full_mask(use: Use, code: Code) -> bool:
+def takes_full_mask(use: Use, context: Context) -> bool:
     """Whether every lane of a warp is known to reach a vote or shuffle that has no mask yet."""
-    if code not in _whole_warp_calls:
-        _whole_warp_calls[code] = reached_by_whole_warps(code.source, code.target, code.fragment)
-    return use.place is not None and use.place[:3] in _whole_warp_calls[code]
+    return use.call in context.analysis.whole_warp_calls
 
 
-def _of_use(use: Use, code: Code) -> Diagnosis | None:
-    need, target = use.need, code.target
+def _of_use(use: Use, context: Context) -> Diagnosis | None:
+    need, target = use.need, context.target
     if need is None or not need.removed:
         return None
-    gone = (target.sm or 0) >= need.removed
-    if not gone and target.sm is not None and target.sm < 30:
+    gone = (target.architecture or 0) >= need.removed
+    if not gone and target.architecture is not None and target.architecture < 30:
         return None  # the _sync forms are newer than this device
     first = use.arguments[0] if use.arguments else None
     edits = []
-    is_whole = takes_full_mask(use, code) if use.node else False
-    if use.node and first and is_whole:
-        edits = code.edits((use.node, f"{need.replacement}"), (first, f"0xffffffffu, {code.written(first)}"))
+    is_whole = takes_full_mask(use, context) if use.syntax else False
+    if use.syntax and first and is_whole:
+        edits = context.rewriter.replace_all(
+            (use.syntax, f"{need.replacement}"), (first, f"0xffffffffu, {first.written}")
+        )
     return Diagnosis(
         f"{use.name} was removed for sm_{need.removed} and later",
-        (f"The target is {target.name}. " if gone else "")
+        (f"The target is {built_for(target)}. " if gone else "")
         + f"From sm_{need.removed} on, the threads of a warp no longer run in lockstep, "
         "so each vote and shuffle "
         "must name the lanes that take part.",
@@ -49,19 +46,19 @@ def _of_use(use: Use, code: Code) -> Diagnosis | None:
     )
 
 
-def _of_message(match: re.Match[str], finding: Finding, code: Code) -> Diagnosis | None:
+def _of_message(match: re.Match[str], finding: Finding, context: Context) -> Diagnosis | None:
     """ptxas names only the instruction, and no line of the user's."""
     names = ("__any", "__all", "__ballot") if match[1] == "vote" else ("__shfl",)
     found = (
         use
-        for use in uses_in(code)
-        if use.name.startswith(names) and not use.name.endswith("_sync") and is_built_in(code, use)
+        for use in uses_in(context)
+        if use.name.startswith(names) and not use.name.endswith("_sync") and is_built_in(context, use)
     )
     use = next(found, None)
-    why = _of_use(use or Use(names[-1], "cuda"), code)
+    why = _of_use(use or Use(names[-1], "cuda"), context)
     if why and use is None:
         return why._replace(headline="Votes and shuffles with no mask were removed for sm_70 and later")
-    return why._replace(place=use.place) if why and use else None
+    return why._replace(span=use.span) if why and use else None
 
 
 CAUSE = Cause(

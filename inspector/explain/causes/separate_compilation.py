@@ -4,8 +4,7 @@ import re
 
 from inspector.binaries.demangle import base_name, demangle
 from inspector.explain.causes.cause import Cause, Diagnosis
-from inspector.explain.code import Code
-from inspector.frontend import walk
+from inspector.explain.context import Context
 from inspector.model.finding import Finding
 
 _WORDING = (
@@ -16,7 +15,7 @@ _WORDING = (
 )
 
 
-def _of_message(match: re.Match[str], finding: Finding, code: Code) -> Diagnosis:
+def _of_message(match: re.Match[str], finding: Finding, context: Context) -> Diagnosis:
     if match["launch"]:
         return Diagnosis(
             "A kernel that launches another must be linked with the device runtime",
@@ -31,13 +30,13 @@ def _of_message(match: re.Match[str], finding: Finding, code: Code) -> Diagnosis
             f"Build the function's file with -maxrregcount={match['cap']}, or define it in a header.",
         )
     name = demangle(match["symbol"])
-    calls = (c for c in code.nodes("call_expression") if walk.callee_name(code.parsed, c) == base_name(name))
+    calls = (call for call in context.unit.find("call") if call.name == base_name(name))
     return Diagnosis(
         f"{name} is declared, and has no definition here",
         "Device code is built one file at a time, unless it is built for linking.",
         "Define it in a header, or build every file with -rdc=true and link them with nvcc. "
         "Check too that the definition has the same parameter types.",
-        place=next(map(code.place, calls), None),
+        span=next((call.span for call in calls), None),
     )
 
 

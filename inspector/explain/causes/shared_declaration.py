@@ -3,8 +3,7 @@
 import re
 
 from inspector.explain.causes.cause import Cause, Diagnosis
-from inspector.explain.code import Code
-from inspector.frontend import walk
+from inspector.explain.context import Context
 from inspector.model.finding import Finding
 
 _WORDING = (
@@ -13,15 +12,15 @@ _WORDING = (
 )
 
 
-def _of_message(match: re.Match[str], finding: Finding, code: Code) -> Diagnosis | None:
+def _of_message(match: re.Match[str], finding: Finding, context: Context) -> Diagnosis | None:
     if match["initialised"]:
         return Diagnosis(
             "A __shared__ variable cannot have an initialiser",
             "The whole block shares it, so no one thread would be the one to set it.",
             "Declare it bare, assign it under if (threadIdx.x == 0), and then call __syncthreads().",
         )
-    declarations = code.nodes_on(finding.file, finding.line, "declaration")
-    if not any("__shared__" in walk.specifiers(code.parsed, each) for each in declarations):
+    on_line = (each for each in context.unit.variables if each.syntax.span.covers(finding.file, finding.line))
+    if not any("__shared__" in variable.specifiers for variable in on_line):
         return None
     if match["retyped"]:
         return Diagnosis(

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from inspector.explain.causes.cause import Cause, Diagnosis
-from inspector.explain.code import Code
+from inspector.explain.context import Context
 
 WHY = Diagnosis(
     "The host may read shared virtual memory only after it synchronises",
@@ -20,11 +20,11 @@ WHY = Diagnosis(
 _SCOPES = ("memory_scope_all_svm_devices", "memory_scope_all_devices")
 
 
-def _predict(code: Code) -> Iterator[Diagnosis]:
-    if code.source.api == "opencl" and code.mentions("memory_scope_all_"):
-        named = (node for node in code.nodes("identifier") if code.parsed.text_of(node) in _SCOPES)
+def _predict(context: Context) -> Iterator[Diagnosis]:
+    if context.target.api == "opencl" and context.unit.mentions("memory_scope_all_"):
+        named = (name for name in context.unit.find("name") if name.text in _SCOPES)
         if first := next(named, None):
-            yield WHY._replace(place=code.place(first))
+            yield WHY._replace(span=first.span)
 
 
 CAUSE = Cause(

@@ -2,9 +2,8 @@
 
 from string import Template
 
-from inspector.explain.code import Code
+from inspector.explain.context import Context
 from inspector.explain.uses import Use
-from inspector.frontend import walk
 from inspector.model.finding import Edit
 
 # It compares bits, not values, so that a NaN cannot keep it going.
@@ -35,10 +34,10 @@ _SPELLINGS = {
 }
 
 
-def swap_loop_edits(use: Use, code: Code, before: int | None = None) -> list[Edit]:
+def swap_loop_edits(use: Use, context: Context, before: int | None = None) -> list[Edit]:
     """`before` is the first architecture that has the atomic itself, and must not see ours."""
     function, type = use.function, use.type or ""
-    if not (use.node and function and function.operation in _RESULTS and (use.api, type) in _SPELLINGS):
+    if not (use.syntax and function and function.operation in _RESULTS and (use.api, type) in _SPELLINGS):
         return []
     if function.family == "c11" or function.scope != "device" or (use.api == "opencl" and not use.memory):
         return []
@@ -61,10 +60,8 @@ def swap_loop_edits(use: Use, code: Code, before: int | None = None) -> list[Edi
         text = f"#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ < {before * 10}\n{text}#endif\n"
     if use.api == "cuda":
         # Inside a namespace, an overload would hide the built-in ones.
-        outermost = use.node
-        while outermost.parent and (space := walk.enclosing(outermost.parent, "namespace_definition")):
-            outermost = space
-        return [code.above(outermost, text + "\n")]
-    renamed = code.edits((use.node, name))
-    known = (None, name) in code.program.functions
-    return renamed if known or not renamed else [code.above(use.node, text + "\n"), *renamed]
+        outermost = [use.syntax, *(each for each in use.syntax.outward() if each.kind == "namespace")][-1]
+        return [context.rewriter.above(outermost, text + "\n")]
+    renamed = context.rewriter.replace_all((use.syntax, name))
+    known = context.unit.declared(name)
+    return renamed if known or not renamed else [context.rewriter.above(use.syntax, text + "\n"), *renamed]

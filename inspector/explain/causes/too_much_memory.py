@@ -4,14 +4,14 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from tree_sitter import Node
-
-from inspector.binaries.demangle import base_name, demangle
+from inspector.binaries.demangle import demangle
 from inspector.explain.causes.cause import Cause, Diagnosis
-from inspector.explain.code import Code, Place
-from inspector.frontend import walk
+from inspector.explain.context import Context
+from inspector.frontend.symbols import Function
+from inspector.frontend.types import Bindings
 from inspector.hardware import architectures
-from inspector.model.finding import Finding
+from inspector.model.build import Kernel
+from inspector.model.finding import Finding, RelatedPlace, Span
 from inspector.model.units import WORDS, format_bytes
 
 _NUMBER = r"(?:0x[0-9a-fA-F]{1,16}|\d{1,19})"
@@ -32,39 +32,31 @@ _PARAMETERS = (
 
 class _Array(NamedTuple):
     name: str
-    #: None where it depends on a template's arguments.
+    #: None where its layout is not known.
     size: int | None
-    place: Place
-    function: Node | None
+    span: Span
+    function: Function | None
 
 
 def _number(digits: str | None) -> int:
     return int(digits, 16 if digits.startswith("0x") else 10) if digits else 0
 
 
-def _arrays(code: Code, space: str) -> list[_Array]:
+def _arrays(context: Context, space: str, bound: Bindings | None = None) -> list[_Array]:
     """The largest first."""
-    from inspector.frontend.signature_types import Types, UnknownType  # it imports NumPy
-
-    types = Types(code.parsed)
-    found = []
-    for declaration in code.nodes("declaration"):
-        for declarator in declaration.children_by_field_name("declarator"):
-            type = code.program.type_of(declaration, declarator, lambda _: 0)
-            if (
-                type.space != space
-                or type.is_pointer
-                or "extern" in walk.specifiers(code.parsed, declaration)
-            ):
-                continue
-            try:
-                size: int | None = types.of(declaration, declarator, {}).dtype.itemsize
-            except UnknownType:
-                size = None
-            name = code.parsed.text_of(walk.declared_name(declarator))
-            function = walk.enclosing(declaration, "function_definition")
-            found.append(_Array(name, size, code.place(declaration), function))
+    unit, found = context.unit, []
+    for variable in unit.variables:
+        if unit.space_of(variable) == space and "extern" not in variable.specifiers:
+            layout = unit.layout_of(unit.type_of(variable, bound))
+            size = layout.size if layout else None
+            found.append(_Array(variable.name, size, variable.syntax.span, unit.function_at(variable.syntax)))
     return sorted(found, key=lambda array: -(array.size or 1 << 62))
+
+
+def _others(arrays: list[_Array]) -> list[RelatedPlace]:
+    return [
+        array.span.related(f"{array.name} takes {array.size:,} bytes") for array in arrays[1:4] if array.size
+    ]
 
 
 def _sizes(arrays: list[_Array]) -> str:
@@ -72,8 +64,8 @@ def _sizes(arrays: list[_Array]) -> str:
     return f" Of that, {', '.join(known)}." if known and len(arrays) > 1 else ""
 
 
-def _shared_why(kernel: str, used: int, limit: int, arrays: list[_Array], code: Code) -> Diagnosis:
-    words, target = WORDS[code.source.api], code.target
+def _shared_why(kernel: str, used: int, limit: int, arrays: list[_Array], context: Context) -> Diagnosis:
+    words, target = WORDS[context.target.api], context.target
     because = f"A {words.block} may declare at most {limit:,} bytes ({format_bytes(limit)})"
     because += (
         " statically, on any architecture."
@@ -93,33 +85,32 @@ def _shared_why(kernel: str, used: int, limit: int, arrays: list[_Array], code: 
         f"{kernel} declares {used:,} bytes of {words.shared} memory",
         because + _sizes(arrays),
         fix,
-        place=arrays[0].place if arrays else None,
+        span=arrays[0].span if arrays else None,
+        related=_others(arrays),
     )
 
 
-def _of_shared(match: re.Match[str], finding: Finding, code: Code) -> Diagnosis:
-    kernel = demangle(match["symbol"] or match["amd_symbol"] or "The kernel")
-    arrays = _arrays(code, "shared")
-    own = [each for each in arrays if _name_of(each.function, code) == base_name(kernel).rpartition("::")[2]]
-    helpers = [each for each in arrays if not (each.function and walk.is_kernel(code.parsed, each.function))]
+def _of_shared(match: re.Match[str], finding: Finding, context: Context) -> Diagnosis:
+    symbol = match["symbol"] or match["amd_symbol"] or "The kernel"
+    kernel = demangle(symbol)
+    instance = context.unit.instance_of(Kernel(name=kernel, symbol=symbol))
+    arrays = _arrays(context, "shared", instance.bound if instance else None)
+    own = [each for each in arrays if instance and each.function is instance.function]
+    helpers = [each for each in arrays if not (each.function and each.function.is_kernel)]
     used = _number(match["used"] or match["amd_used"]) + _number(match["system"])
-    return _shared_why(kernel, used, _number(match["limit"] or match["amd_limit"]), own or helpers, code)
+    return _shared_why(kernel, used, _number(match["limit"] or match["amd_limit"]), own or helpers, context)
 
 
-def _name_of(function: Node | None, code: Code) -> str:
-    return code.parsed.text_of(function and walk.declared_name(function))
-
-
-def _predict_shared(code: Code) -> Iterator[Diagnosis]:
-    device = code.target.device
+def _predict_shared(context: Context) -> Iterator[Diagnosis]:
+    device = context.target.device
     limit = device.shared_per_block if device else None
-    if not limit or not code.mentions(r"__shared__|local\b"):
+    if not limit or not context.unit.mentions(r"__shared__|local\b"):
         return
-    arrays = _arrays(code, "shared")
-    for kernel in walk.kernels(code.parsed):
+    arrays = _arrays(context, "shared")
+    for kernel in context.unit.kernels:
         own = [array for array in arrays if array.function == kernel and array.size]
         if (used := sum(array.size or 0 for array in own)) > limit:
-            yield _shared_why(_name_of(kernel, code), used, limit, own, code)
+            yield _shared_why(kernel.name, used, limit, own, context)
 
 
 def _constant_why(used: int, limit: int, arrays: list[_Array]) -> Diagnosis:
@@ -129,23 +120,24 @@ def _constant_why(used: int, limit: int, arrays: list[_Array]) -> Diagnosis:
         f"Move {arrays[0].name if arrays else 'the largest table'} to global memory, "
         "and pass it as a const pointer: "
         "such reads are cached too.",
-        place=arrays[0].place if arrays else None,
+        span=arrays[0].span if arrays else None,
+        related=_others(arrays),
     )
 
 
-def _of_constant(match: re.Match[str], finding: Finding, code: Code) -> Diagnosis:
-    return _constant_why(_number(match["used"]), _number(match["limit"]), _arrays(code, "constant"))
+def _of_constant(match: re.Match[str], finding: Finding, context: Context) -> Diagnosis:
+    return _constant_why(_number(match["used"]), _number(match["limit"]), _arrays(context, "constant"))
 
 
-def _predict_constant(code: Code) -> Iterator[Diagnosis]:
-    device = code.target.device
-    if device and device.constant_memory and code.mentions(r"constant"):
-        arrays = [array for array in _arrays(code, "constant") if array.size]
+def _predict_constant(context: Context) -> Iterator[Diagnosis]:
+    device = context.target.device
+    if device and device.constant_memory and context.unit.mentions(r"constant"):
+        arrays = [array for array in _arrays(context, "constant") if array.size]
         if (used := sum(array.size or 0 for array in arrays)) > device.constant_memory:
             yield _constant_why(used, device.constant_memory, arrays)
 
 
-def _of_parameters(match: re.Match[str], finding: Finding, code: Code) -> Diagnosis:
+def _of_parameters(match: re.Match[str], finding: Finding, context: Context) -> Diagnosis:
     return Diagnosis(
         f"The kernel's parameters take {int(match['used']):,} bytes",
         f"They are copied into constant memory at each launch, and may take {int(match['limit']):,} bytes.",

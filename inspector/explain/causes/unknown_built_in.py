@@ -4,7 +4,7 @@ import difflib
 import re
 
 from inspector.explain.causes.cause import Cause, Diagnosis
-from inspector.explain.code import Code
+from inspector.explain.context import Context
 from inspector.explain.uses import Use
 from inspector.hardware import capabilities
 from inspector.model.device import API_NAMES, Api
@@ -25,7 +25,7 @@ _TWINS = [
 ]
 
 
-def _of_use(use: Use, code: Code) -> Diagnosis | None:
+def _of_use(use: Use, context: Context) -> Diagnosis | None:
     api = use.api
     if not use.undeclared or use.need is not None:
         return None
@@ -41,7 +41,9 @@ def _of_use(use: Use, code: Code) -> Diagnosis | None:
             f"{use.name} belongs to {API_NAMES[other]}",
             f"This file is built as {API_NAMES[api]}.",
             f"Write {twin}.",
-            code.edits((use.node, twin)) if use.node and foreign and foreign.family != "c11" else [],
+            context.rewriter.replace_all((use.syntax, twin))
+            if use.syntax and foreign and foreign.family != "c11"
+            else [],
         )
     if not use.name.lower().startswith(("atom", "__")):
         return None
@@ -53,7 +55,7 @@ def _of_use(use: Use, code: Code) -> Diagnosis | None:
             return Diagnosis(
                 f"{meant} is built into device code", because, "Keep kernels in a .cu file, built by nvcc."
             )
-        edits = code.edits((use.node, meant)) if use.node else []
+        edits = context.rewriter.replace_all((use.syntax, meant)) if use.syntax else []
         return Diagnosis(
             f"{use.name} is not built in, but {meant} is", "The spelling differs.", f"Write {meant}.", edits
         )

@@ -1,6 +1,6 @@
 """Text that mixes prose, code, logs and error messages: a thread, a mail, a terminal's scrollback."""
 
-from inspector.explain.paste.lines import Kind, classify
+from inspector.explain.paste.lines import LineKind, classify
 from inspector.explain.paste.markup import unwrapped
 from inspector.explain.paste.runtime import runtime_errors_in
 
@@ -13,9 +13,9 @@ def looks_like_paste(text: str) -> bool:
     sample = unwrapped(text[:_SAMPLE])
     lines = classify(sample)
     kinds = [line.kind for line in lines]
-    if Kind.OUTPUT in kinds or (Kind.CODE not in kinds and runtime_errors_in(sample, lines, None)):
+    if LineKind.OUTPUT in kinds or (LineKind.CODE not in kinds and runtime_errors_in(sample, lines, None)):
         return True
     # A real source may have a line that reads as prose, but does not open with one.
-    prose = kinds.count(Kind.PROSE)
-    opening = next((kind for kind in kinds if kind is not Kind.BLANK), None)
-    return opening is Kind.PROSE or (prose > 0 and prose * 10 >= kinds.count(Kind.CODE))
+    prose = kinds.count(LineKind.PROSE)
+    opening = next((kind for kind in kinds if kind is not LineKind.BLANK), None)
+    return opening is LineKind.PROSE or (prose > 0 and prose * 10 >= kinds.count(LineKind.CODE))

@@ -5,11 +5,13 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import NamedTuple
 
-from inspector.explain.paste.lines import Kind, Line
+from inspector.explain.paste.lines import Line, LineKind
 from inspector.explain.paste.markup import with_cuda_keywords
-from inspector.frontend.parse import COMMENT, LITERAL, parse
-from inspector.frontend.walk import declared_name, operands
+from inspector.frontend.lexical import COMMENT, LITERAL
+from inspector.frontend.target import Target
+from inspector.frontend.unit import TranslationUnit
 from inspector.model.device import Api
+from inspector.model.source import Source
 
 MAX_PIECES = 200
 #: Remarks in the middle of a function do not end it, up to this many lines in a row.
@@ -28,7 +30,7 @@ _NO_SEMICOLON = re.compile(
     re.MULTILINE,
 )
 _KERNEL_HEAD = re.compile(r"\s*_*(?:global|device|kernel)_* +\w+ +\w+ *\(")
-_DEFINITIONS = {"function_definition", "struct_specifier", "class_specifier", "template_declaration"}
+_REPEATABLE = ("namespace", "alias")
 
 
 class Fragment(NamedTuple):
@@ -54,7 +56,9 @@ def fragments(lines: list[Line], api: Api) -> list[Fragment]:
         seen.add(squeezed)
         restored = with_cuda_keywords(pasted) if api == "cuda" else pasted
         code = _mended(restored)
-        intact = code == restored and all(line.code or line.kind is Kind.BLANK for line in lines[first:last])
+        intact = code == restored and all(
+            line.code or line.kind is LineKind.BLANK for line in lines[first:last]
+        )
         names = _defined_names(code, api)
         if names is not None and defined is not None and names.isdisjoint(defined):
             before = result.pop()
@@ -75,7 +79,7 @@ def _runs(lines: list[Line]) -> Iterator[tuple[int, int]]:
     """The first and last index of each stretch of code."""
     start = 0
     while start < len(lines):
-        if lines[start].kind is Kind.CODE or _opens_code(lines, start):
+        if lines[start].kind is LineKind.CODE or _opens_code(lines, start):
             end = _end_of_run(lines, start)
             yield start, end
             start = end
@@ -84,16 +88,16 @@ def _runs(lines: list[Line]) -> Iterator[tuple[int, int]]:
 
 def _opens_code(lines: list[Line], index: int) -> bool:
     """A function's head may stand on a line of its own, before its brace."""
-    if lines[index].kind is not Kind.EITHER or not re.search(
+    if lines[index].kind is not LineKind.EITHER or not re.search(
         r"\(|^\s*(?:template|struct|class|do)\b", lines[index].code
     ):
         return False
     if re.match(r"\s*[\w.]*(?:atom|_sync)\w* *\(.*\)\s*$", lines[index].code):
         return True
-    following = (line for line in lines[index + 1 : index + 30] if line.kind is not Kind.BLANK)
+    following = (line for line in lines[index + 1 : index + 30] if line.kind is not LineKind.BLANK)
     for line in following:
-        if line.kind is not Kind.EITHER or not re.search(r"[(),]", line.code):
-            return line.kind is Kind.CODE
+        if line.kind is not LineKind.EITHER or not re.search(r"[(),]", line.code):
+            return line.kind is LineKind.CODE
     return False
 
 
@@ -102,25 +106,25 @@ def _end_of_run(lines: list[Line], start: int) -> int:
     braces = brackets = aside = 0
     for index in range(start, len(lines)):
         line = lines[index]
-        if line.kind is Kind.BLANK:
+        if line.kind is LineKind.BLANK:
             continue
         if aside and _KERNEL_HEAD.match(line.code):
             break  # the piece before it lost its closing braces
         among_code = braces > 0 or brackets > 0 or not re.fullmatch(r"[\w\s,'-]*", line.code)
         if (
-            line.kind is Kind.CODE
+            line.kind is LineKind.CODE
             or index == start
-            or (line.kind is Kind.EITHER and not aside and among_code)
+            or (line.kind is LineKind.EITHER and not aside and among_code)
         ):
             bare = _QUIET.sub("", line.code)
             braces += bare.count("{") - bare.count("}")
             brackets += bare.count("(") - bare.count(")")
-            if line.kind is Kind.CODE or braces > 0 or "(" in bare or ")" in bare:
+            if line.kind is LineKind.CODE or braces > 0 or "(" in bare or ")" in bare:
                 end = index
             aside = 0
-        elif line.kind is Kind.EITHER and _continues(lines, index):
+        elif line.kind is LineKind.EITHER and _continues(lines, index):
             continue
-        elif braces > 0 and aside < _LONGEST_ASIDE and line.kind is not Kind.OUTPUT:
+        elif braces > 0 and aside < _LONGEST_ASIDE and line.kind is not LineKind.OUTPUT:
             aside += 1
         else:
             break
@@ -169,14 +173,11 @@ def _with_return_type(head: re.Match[str]) -> str:
 
 def _defined_names(code: str, api: Api) -> set[str] | None:
     """None for bare statements, which belong to no other piece."""
-    parsed = parse(code, api)
-    items = operands(parsed.root)
-    if any(item.type.endswith("_statement") for item in items):
+    unit = TranslationUnit(Source(name="", text=code, api=api), Target(api), fragment=True)
+    if not unit.is_readable or any(
+        each.is_statement and not each.is_declaration for each in unit.syntax.parts
+    ):
         return None
-    definitions = (operands(item)[-1] if item.type == "template_declaration" else item for item in items)
-    names = (
-        item.child_by_field_name("name") or declared_name(item)
-        for item in definitions
-        if item.type in _DEFINITIONS or item.type == "declaration"
-    )
-    return {parsed.text_of(name) for name in names if name}
+    return {
+        name for each in unit.syntax.parts if (name := each.declared_name) and each.kind not in _REPEATABLE
+    }

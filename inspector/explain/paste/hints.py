@@ -3,9 +3,13 @@
 import re
 from math import prod
 
+from inspector.frontend.launches import LaunchSite
+from inspector.frontend.target import Target
+from inspector.frontend.unit import TranslationUnit
 from inspector.hardware import catalogue
 from inspector.model.device import Api, Device
 from inspector.model.launch import Dimensions, LaunchShape
+from inspector.model.source import Source
 
 _OPENCL = re.compile(
     r"\b(?:_*kernel +void|get_(?:global|local|group)_\w+|cl[A-Z]\w+|CLK?_[A-Z]\w+|cl_\w+|atom(?:ic)?_(?!ref"
@@ -30,7 +34,6 @@ _LIST = r"(\d{1,4}(?: ?, ?\d{1,4}){0,2})"
 _BLOCKS = [
     re.compile(pattern, re.IGNORECASE)
     for pattern in (
-        rf"<<<(?:[^<>(),\n]|\([^()\n]*\)){{1,80}}, *(?:dim3 *\( *{_LIST} *\)|(\d{{1,4}}) *(?:,|>>>))",
         rf"\bdim3 +(?!\w*(?:grid|blocks))\w*(?:block|thread)\w* *(?:= *dim3 *)?[({{] *{_LIST} *[)}}]",
         rf"\bblock(?:Dim)? ?= ?\({_LIST}\)",
         rf"(?<![\d*,.]){_SIZE}(?: ?= ?[\d,]{{1,6}})?[ -](?:threads?|work[ -]?items?) ?(?:per|/|in each|in a"
@@ -54,12 +57,12 @@ _DEFINITION = re.compile(
     r"|\bdim3 +(\w+) *(\([^;\n]{1,80}\))",
     re.MULTILINE,
 )
-_CONFIGURATION = re.compile(r"<<<[^<>\n]{1,200}>>>")
-_DYNAMIC_SHARED = re.compile(r"<<<(?:(?:[^<>(),\n]|\([^()\n]*\)){1,80},){2} *(\d{1,9}) *(?:,|>>>)")
+_CONFIGURATION = re.compile(r"<< ?<([^<>\n]{1,200})>> ?>")
+_MOST_LAUNCHES = 20
+_MOST_DEFINITIONS = 200
 _REGISTERS = re.compile(
     r"\b(?:uses|using|with|needs|takes|requires) (\d{1,3}) registers\b(?! (?:or|at most))"
 )
-_SIZES = {"char": 1, "short": 2, "half": 2, "int": 4, "unsigned": 4, "float": 4, "double": 8}
 
 
 def api_of(text: str, otherwise: Api) -> Api:
@@ -96,39 +99,38 @@ def registers_in(text: str) -> int | None:
 
 
 def shape_in(text: str) -> LaunchShape:
-    text = _with_constants(text[:_SEARCHED])
-    dynamic = _DYNAMIC_SHARED.search(text)
-    return LaunchShape(
-        block=_block_in(text),
-        dynamic_shared=int(dynamic[1]) if dynamic else 0,
-        shared_opt_in=bool(dynamic) and "MaxDynamicSharedMemorySize" in text,
-    )
+    """From the first launch whose block can be worked out, or else from what the text says in words."""
+    text = text[:_SEARCHED]
+    launch = next((site for site in _launches_in(text) if site.block), None)
+    if launch is None:
+        return LaunchShape(block=_block_in(text))
+    opt_in = bool(launch.shared) and "MaxDynamicSharedMemorySize" in text
+    return LaunchShape(block=launch.block, dynamic_shared=launch.shared, shared_opt_in=opt_in)
 
 
-def _with_constants(text: str) -> str:
-    """Works out the first launches' sizes, from the names that get one value in the whole text."""
+def _launches_in(text: str) -> list[LaunchSite]:
+    """A paste's lines are scattered among prose, so those that bear on a launch are put into one program.
+
+    A name counts if it gets one value in the whole text, and that value is a product, as sizes are.
+    """
+    if not (launches := _CONFIGURATION.findall(text)[:_MOST_LAUNCHES]):
+        return []
     values: dict[str, set[str]] = {}
     for match in _DEFINITION.finditer(text):
         name, value = filter(None, match.groups())
-        values.setdefault(name, set()).add("dim3" * bool(match[5]) + value)
-    known = {name: only.pop() for name, only in values.items() if len(only) == 1}
-
-    def worked_out(launch: re.Match[str]) -> str:
-        written = launch[0]
-        for _ in range(3):
-            written = re.sub(r"(?<![\w.])\w+(?![\w.])", lambda name: _value(name[0], known), written)[:2000]
-        written = re.sub(r"sizeof *\( *(\w+) *\)", lambda size: str(_SIZES.get(size[1], size[0])), written)
-        written = re.sub(r"(?<!\w)\(([\d *]+)\)", r"\1", written)
-        return re.sub(
-            r"\b\d{1,9}(?: *\* *\d{1,9}\b)+", lambda run: str(prod(map(int, run[0].split("*")))), written
-        )
-
-    return _CONFIGURATION.sub(worked_out, text, count=20)
+        values.setdefault(name, set()).add(f"dim3{value}" if match[5] else value)
+    known = [(name, value) for name, (value, *others) in values.items() if not others and _is_product(value)]
+    program = "".join(f"#define {name} {value}\n" for name, value in known[:_MOST_DEFINITIONS])
+    program += "__global__ void __kernel() {}\n"
+    program += "".join(
+        f"void __host{i}() {{ __kernel<<<{sizes}>>>(); }}\n" for i, sizes in enumerate(launches)
+    )
+    unit = TranslationUnit(Source(name="", text=program, api="cuda"), Target("cuda"))
+    return [site for kernel in unit.kernels for site in unit.launches_of(kernel)] if unit.is_readable else []
 
 
-def _value(name: str, known: dict[str, str]) -> str:
-    """A value that could bind otherwise beside a `*` stays unknown."""
-    return known[name] if re.fullmatch(r"[\w *(),]+", known.get(name, "")) else name
+def _is_product(value: str) -> bool:
+    return bool(re.fullmatch(r"[\w *(),]+", value)) and value.count("(") == value.count(")")
 
 
 def _block_in(text: str) -> Dimensions | None:

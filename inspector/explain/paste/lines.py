@@ -4,10 +4,10 @@ import re
 from enum import Enum, auto
 from typing import NamedTuple
 
-from inspector.frontend.parse import LITERAL
+from inspector.frontend.lexical import LITERAL
 
 
-class Kind(Enum):
+class LineKind(Enum):
     BLANK = auto()
     CODE = auto()
     #: Code if it stands among code, and otherwise prose: `else`, `f(x)`, `, int n`, `...`
@@ -17,7 +17,7 @@ class Kind(Enum):
 
 
 class Line(NamedTuple):
-    kind: Kind
+    kind: LineKind
     #: The line with all that is not code blanked.
     code: str = ""
 
@@ -60,10 +60,10 @@ def classify(text: str) -> list[Line]:
     in_comment = continued = False
     for line in text.split("\n"):
         if in_comment or continued:
-            result.append(Line(Kind.CODE, line))
+            result.append(Line(LineKind.CODE, line))
         else:
-            result.append(_classify(line) if len(line) <= _LONGEST else Line(Kind.PROSE))
-        is_code = result[-1].kind in (Kind.CODE, Kind.EITHER)
+            result.append(_classify(line) if len(line) <= _LONGEST else Line(LineKind.PROSE))
+        is_code = result[-1].kind in (LineKind.CODE, LineKind.EITHER)
         if is_code and ("/*" in line or "*/" in line):
             in_comment = line.split("//")[0].rfind("/*") > line.rfind("*/")
         continued = is_code and line.endswith("\\")
@@ -73,27 +73,27 @@ def classify(text: str) -> list[Line]:
 def without_code(text: str, lines: list[Line]) -> str:
     """The text in which to look for messages. Of code it keeps the comments, where people quote them too."""
     return "\n".join(
-        written.partition("//")[2] if line.kind is Kind.CODE and line.code == written else written
+        written.partition("//")[2] if line.kind is LineKind.CODE and line.code == written else written
         for written, line in zip(text.split("\n"), lines, strict=True)
     )
 
 
 def _classify(line: str) -> Line:
     if not line.strip():
-        return Line(Kind.BLANK)
+        return Line(LineKind.BLANK)
     if _DIRECTIVE.match(line):
-        return Line(Kind.CODE, line)
+        return Line(LineKind.CODE, line)
     bare = _QUIET.sub(lambda match: "" if match[0][0] == "/" else '""', line).rstrip()
     if bare and _OUTPUT.search(line[:400]) and not _STATEMENT.search(bare):
-        return Line(Kind.OUTPUT)
+        return Line(LineKind.OUTPUT)
     if _ELLIPSIS.match(line) and not _STATEMENT.search(bare):
-        return Line(Kind.EITHER)
+        return Line(LineKind.EITHER)
     if not _reads_as_prose(bare):
-        return Line(Kind.CODE if _STATEMENT.search(bare) else Kind.EITHER, line)
+        return Line(LineKind.CODE if _STATEMENT.search(bare) else LineKind.EITHER, line)
     inner = _CODE_IN_PROSE.search(line[:2000])
     if inner and inner.lastgroup and not _reads_as_prose(_QUIET.sub("", inner[inner.lastgroup])):
-        return Line(Kind.CODE, " " * inner.start(inner.lastgroup) + inner[inner.lastgroup])
-    return Line(Kind.PROSE)
+        return Line(LineKind.CODE, " " * inner.start(inner.lastgroup) + inner[inner.lastgroup])
+    return Line(LineKind.PROSE)
 
 
 def _reads_as_prose(bare: str) -> bool:
@@ -114,5 +114,5 @@ def _without_echoes(lines: list[Line], texts: list[str]) -> list[Line]:
     """Compilers repeat the faulty line above a caret. That is output, and no part of the user's code."""
     for index, text in enumerate(texts):
         if index and re.fullmatch(r"[\s|~]*\^[~\s]*", text[:400]):
-            lines[index - 1] = lines[index] = Line(Kind.OUTPUT)
+            lines[index - 1] = lines[index] = Line(LineKind.OUTPUT)
     return lines

@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from inspector.binaries import ptxas_log
 from inspector.binaries.ptxas_log import LoggedKernel
-from inspector.building.build import with_verdicts
+from inspector.fit.verdict import with_verdicts
 from inspector.hardware import architectures, catalogue
 from inspector.hardware.occupancy import register_limit
 from inspector.model.build import Build, Kernel
@@ -12,8 +12,6 @@ from inspector.model.device import Device
 from inspector.model.finding import Finding
 from inspector.model.launch import LaunchShape
 from inspector.model.units import counted, format_bytes
-
-CODE = "log-fits"
 
 
 def logged_builds(
@@ -115,7 +113,7 @@ def conclusion(build: Build, device: Device, out_of_resources: bool) -> Finding 
         )
     action = f"cap registers at {cap} (-maxrregcount={cap}), or add __launch_bounds__({threads})."
     return Finding(
-        code=CODE,
+        code="log-fits",
         severity="note",
         file=build.file,
         message=f"{kernel.name}, with {figures}, fits a block of {threads:,} threads on {device.title}",
@@ -132,11 +130,11 @@ def _without_block(kernel: Kernel, device: Device, file: str, out_of_resources: 
         "a debug build, say."
     )
     return Finding(
-        code=CODE,
+        code="log-fits",
         severity="note",
         file=file,
         message=f"{kernel.name}, with {kernel.registers} registers, fits blocks of up to "
         f"{kernel.max_block_threads:,} threads on {device.title}",
-        explanation="The text gives no block size." + because * out_of_resources,
+        explanation="The text gives no block size." + (because if out_of_resources else ""),
         fix="Give the block's size, with --block or in the window, for the verdict and the register limit.",
     )

@@ -5,18 +5,21 @@ from bisect import bisect_right
 
 from msgspec.structs import replace
 
-from inspector.building.diagnostics import diagnostics_in, gravest
+from inspector.building.diagnostics import Diagnostic, LogEntry, entries_in, gravest
+from inspector.building.wordings import WORDINGS
 from inspector.explain.causes import CAUSES
-from inspector.explain.code import Code
-from inspector.explain.complaints import MISMATCHED, UNDECLARED
+from inspector.explain.context import Context
 from inspector.explain.diagnosis import diagnose
-from inspector.explain.paste.lines import Kind, Line, without_code
-from inspector.explain.target import Target
-from inspector.frontend.parse import Lines
+from inspector.explain.paste.lines import Line, LineKind, without_code
+from inspector.frontend.lexical import Lines
+from inspector.frontend.target import Target
 from inspector.model.finding import Finding, Severity
-from inspector.model.source import Source
 
-_WORDINGS = [UNDECLARED, MISMATCHED, *(cause.wording for cause in CAUSES if cause.wording)]
+_WORDINGS = [
+    WORDINGS["undeclared"],
+    WORDINGS["no-overload"],
+    *(cause.wording for cause in CAUSES if cause.wording),
+]
 _PREFIX = re.compile(r"^\s*(?:\d+> *)?")
 _SEVERITY = re.compile(r"^(?:error|warning) ?: *(?=\S)", re.IGNORECASE)
 _SUMMARY = re.compile(
@@ -31,7 +34,7 @@ def compiler_messages(text: str, lines: list[Line], target: Target, file: str) -
     found: dict[int, list[tuple[str, Severity]]] = {}
     for number, (line, kind) in enumerate(zip(written, lines, strict=True), 1):
         bare = _PREFIX.sub("", line).strip()
-        logged = diagnostics_in(bare) if kind.kind is Kind.OUTPUT else []
+        logged = entries_in(bare) if kind.kind is LineKind.OUTPUT else []
         if logged and not _SUMMARY.search(bare):
             found[number] = [(_SEVERITY.sub("", bare), logged[0].severity)]
     logged_lines = set(found)
@@ -49,8 +52,10 @@ def compiler_messages(text: str, lines: list[Line], target: Target, file: str) -
     ]
     # A log repeats a header's messages for each file that includes it.
     findings = gravest(list({each.message: each for each in reversed(findings)}.values())[::-1], file)
-    details = {(f.line, f.message): _under(f, written) for f in findings}
-    explained = diagnose(Code(Source(name=file, text="", api=target.api), target), findings, "own", details)
+    diagnostics = [
+        Diagnostic(f, LogEntry(f.severity, f.message, details=[_under(f, written)])) for f in findings
+    ]
+    explained = diagnose(Context.of_paste(target, file), findings, diagnostics, "own")
     distinct = {(f.code, f.severity, f.explanation or f.message): f for f in reversed(explained)}
     return [
         f

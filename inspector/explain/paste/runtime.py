@@ -10,8 +10,6 @@ from inspector.hardware.runtime_errors import KnownError, describe, formerly, kn
 from inspector.model.device import Api
 from inspector.model.finding import Finding
 
-CODE = "runtime-error"
-
 _NAME = re.compile(
     r"\b(?i:cudaError[a-z]{3,60})\b|\bCUDA_ERROR_\w+|\bCL_[A-Z_]{8,60}\b|(?<=failed: )[A-Z_]{8,60}\b"
 )
@@ -112,7 +110,7 @@ def finding_for(sighting: Sighting, file: str) -> Finding:
     elif old:
         sentences.append(f"Before CUDA 10.1, {sighting.number} was {old.names[0]}: {old.meaning}")
     return Finding(
-        code=CODE,
+        code="runtime-error",
         severity="error",
         file=file,
         line=sighting.line,

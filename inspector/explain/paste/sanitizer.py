@@ -5,7 +5,6 @@ from collections import Counter
 from collections.abc import Iterator
 
 from inspector.building.diagnostics import gravest
-from inspector.explain.paste.runtime import CODE
 from inspector.model.finding import Finding
 from inspector.model.units import counted
 
@@ -47,7 +46,7 @@ def _findings(
         who = f"Thread {thread[1]} of block {thread[2]} was the first. " if thread else ""
         more = f" The log has {counted(counts[key], 'such report')}." if counts[key] > 1 else ""
         yield Finding(
-            code=CODE,
+            code="runtime-error",
             severity="error",
             file=file,
             line=line,

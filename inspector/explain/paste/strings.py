@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from itertools import groupby, islice
 
-from inspector.explain.paste.lines import Kind, Line, classify
+from inspector.explain.paste.lines import Line, LineKind, classify
 
 _MOST_DELIMITERS = 1000
 _KERNEL = re.compile(r"(?:__global__|kernel)\s+(?:__attribute__ ?\(\([^;\n]{0,80}\)\)\s+)?void\s+\w+\s*\(")
@@ -18,7 +18,7 @@ def classified(text: str) -> list[Line]:
     inside = dict([*_quoted_lines(written), *_long_strings(text)]) if _KERNEL.search(text) else {}
     lines = classify("\n".join(inside.get(index, line) for index, line in enumerate(written)))
     return [
-        Line(Kind.PROSE) if inside and index not in inside and line.kind is Kind.EITHER else line
+        Line(LineKind.PROSE) if inside and index not in inside and line.kind is LineKind.EITHER else line
         for index, line in enumerate(lines)
     ]
 

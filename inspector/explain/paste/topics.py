@@ -5,14 +5,13 @@ from collections.abc import Iterator
 
 from inspector.explain.causes import atomic_type, svm_visibility
 from inspector.explain.causes.cause import Diagnosis
-from inspector.explain.code import Code, Place
+from inspector.explain.context import Context
 from inspector.explain.diagnosis import finding_of, judge
-from inspector.explain.operands import Operand
-from inspector.explain.paste.lines import Kind, Line
-from inspector.explain.target import Target
+from inspector.explain.paste.lines import Line, LineKind
 from inspector.explain.uses import Use
-from inspector.model.finding import Finding
-from inspector.model.source import Source
+from inspector.frontend.target import Target
+from inspector.frontend.types import POINTER, Type
+from inspector.model.finding import Finding, Span
 
 _TYPE = (
     r"(?:unsigned )?(?:long long|long|short|char)|double|float[24]?|(?:__)?half2?|size_t|u?int(?:8|16|64)_t"
@@ -33,25 +32,25 @@ _STRUCT_WHY = Diagnosis(
 
 
 def topics_in(text: str, lines: list[Line], target: Target, file: str) -> list[Finding]:
-    code = Code(Source(name=file, text="", api=target.api), target)
+    context = Context.of_paste(target, file)
     first: dict[str, Finding] = {}
     for number, (written, line) in enumerate(zip(text.split("\n"), lines, strict=True), 1):
-        for name, why in _topics(written[:4000], line.kind, code):
-            place = Place(file, number, 1, number, 1)
-            first.setdefault(why.headline, finding_of(name, why._replace(place=place, severity="note"), file))
+        for name, why in _topics(written[:4000], line.kind, context):
+            span = Span(file, number, 1, number, len(written) + 1)
+            first.setdefault(why.headline, finding_of(name, why._replace(span=span, severity="note"), file))
     return list(first.values())
 
 
-def _topics(line: str, kind: Kind, code: Code) -> Iterator[tuple[str, Diagnosis]]:
-    if code.source.api == "opencl" and _SVM.search(line):
+def _topics(line: str, kind: LineKind, context: Context) -> Iterator[tuple[str, Diagnosis]]:
+    if context.target.api == "opencl" and _SVM.search(line):
         yield svm_visibility.CAUSE.code, svm_visibility.WHY
-    if kind is not Kind.PROSE:
+    if kind is not LineKind.PROSE:
         return
     if "atomic" in line.lower() and _STRUCT.search(line):
         yield atomic_type.CAUSE.code, _STRUCT_WHY
     for match in _BUILT_IN.finditer(line):
         type = match["after"] or match["before"]
-        use = Use(match["name"], code.source.api, operand=Operand(type, 1) if type else None)
+        use = Use(match["name"], context.target.api, operand=Type(type, (POINTER,)) if type else None)
         # Compare-and-swap is named beside a type as the way to build that type's atomics.
         if not (type and use.function and use.function.operation == "cas"):
-            yield from ((cause.code, why) for cause, why in judge(use, code))
+            yield from ((cause.code, why) for cause, why in judge(use, context))

@@ -4,7 +4,7 @@ from rich.padding import Padding
 from rich.text import Text
 
 from inspector.fit.gauges import SWEEP_COLUMNS, Gauge, advice, gauges, headline, resource_names, sweep_row
-from inspector.fit.subject import Subject
+from inspector.fit.proposal import ProposedLaunch
 from inspector.fit.table import side_by_side
 from inspector.hardware.occupancy import occupancy
 from inspector.model.assembly import Assembly
@@ -31,12 +31,12 @@ def print_calculation(kernel: Kernel, device: Device, shape: LaunchShape) -> Non
     """For figures given by hand: those that were given, and what each resource would allow by itself."""
     print_gauges([gauge for gauge in gauges(kernel, device, shape) if gauge.value])
     print_verdict(kernel, device, shape)
-    subject = Subject(kernel, device, shape)
-    if subject.architecture is None:
+    proposal = ProposedLaunch(kernel, device, shape)
+    if proposal.architecture is None:
         console().print("  Occupancy is calculated for NVIDIA, AMD and Intel GPUs of a known architecture.")
     elif kernel.launch and kernel.launch.fits:
-        allowed = table("Resource", f"{subject.words.block.capitalize()}s that it allows")
-        for resource, blocks in occupancy(subject.architecture, subject.demand()).allowed_by.items():
+        allowed = table("Resource", f"{proposal.words.block.capitalize()}s that it allows")
+        for resource, blocks in occupancy(proposal.architecture, proposal.demand()).allowed_by.items():
             allowed.add_row(resource_names([resource], kernel, device), f"{blocks:,}")
         console().print()
         console().print(Padding.indent(allowed, 2))

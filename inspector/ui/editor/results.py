@@ -41,7 +41,7 @@ class BuildPanes(QTabWidget):
         self.currentChanged.connect(self.fill_panes)
 
     def show_build(self, built: FileBuild) -> None:
-        from inspector.checks.run import WHAT_IS_NOT_CHECKED
+        from inspector.checks.analysis import WHAT_IS_NOT_CHECKED
 
         if built is self.shown:
             return

@@ -6,7 +6,6 @@ from html import escape
 from PySide6.QtCore import QUrl, Signal
 from PySide6.QtWidgets import QTextBrowser
 
-from inspector.explain.paste import logs
 from inspector.model.build import Build
 from inspector.model.finding import Finding
 from inspector.report.kernel_table import reported_columns, verdict_of
@@ -36,7 +35,7 @@ class ExplanationView(QTextBrowser):
         kernels = [card for build in self._builds for card in _kernel_cards(build)]
         findings = [finding for build in self._builds for finding in build.findings]
         # A terminal is read from its end, where the verdict on a log stands. A page is read from its top.
-        findings.sort(key=lambda finding: finding.code != logs.CODE)
+        findings.sort(key=lambda finding: finding.code != "log-fits")
         cards = [*kernels[:_MOST_CARDS], *map(_finding_card, findings[:_MOST_CARDS])]
         if hidden := len(kernels) + len(findings) - len(cards):
             cards.append(f"<p>{hidden:,} more are not shown. <i>inspector explain</i> prints them all.</p>")

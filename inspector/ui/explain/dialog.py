@@ -15,7 +15,7 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from inspector.explain.paste.reading import Reading, explain
+from inspector.api.paste import Explanation, explain
 from inspector.model.build import BuildSettings
 from inspector.model.device import Device
 from inspector.model.errors import InspectorError
@@ -41,7 +41,7 @@ class ExplainDialog(QDialog):
         self.resize(1060, 620)
         self._workbench = workbench
         self._unshown = text[_MOST_SHOWN:]
-        self.reading: Reading | None = None
+        self.reading: Explanation | None = None
         self.task = Task(self)
         self._pause = QTimer(self, singleShot=True, interval=_PAUSE_MS)
 
@@ -140,12 +140,12 @@ class ExplainDialog(QDialog):
         # It has a channel of its own, so that cancelling it never costs the editor its warm compiler.
         settings = BuildSettings(shape=LaunchShape(block=block), channel="paste")
 
-        def work(token: CancelToken) -> Reading:
+        def work(token: CancelToken) -> Explanation:
             return explain(text, "the paste", machine, device, settings, token)
 
         if self.reading is None:
-            self._say("Reading…", "", "clock")
-        self.status.setText("Reading…")
+            self._say("Explanation…", "", "clock")
+        self.status.setText("Explanation…")
         self.task.start(work, self._show, partial(self._say, "This could not be explained", icon="error"))
 
     def _say(self, title: str, hint: object, icon: str) -> None:
@@ -156,7 +156,7 @@ class ExplainDialog(QDialog):
         self.open_code.setEnabled(False)
         self.copy.setEnabled(False)
 
-    def _show(self, reading: Reading) -> None:
+    def _show(self, reading: Explanation) -> None:
         self.reading = reading
         cut = " Only the start of the text is shown." if self._unshown else ""
         self.status.setText(reading.understood + cut)

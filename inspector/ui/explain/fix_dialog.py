@@ -6,7 +6,8 @@ from pathlib import PurePath
 from PySide6.QtGui import QColor, QSyntaxHighlighter, QTextCharFormat
 from PySide6.QtWidgets import QDialog, QWidget
 
-from inspector.api.fixes import diff, patched, text_of, verified_fix
+from inspector.api.fixes import diff, text_of, verified_fix
+from inspector.frontend.rewriting import patched
 from inspector.model.build import BuildSettings
 from inspector.model.device import Device
 from inspector.model.errors import InspectorError

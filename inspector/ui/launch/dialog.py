@@ -5,8 +5,8 @@ from functools import partial
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QComboBox, QDialog, QDoubleSpinBox, QFrame, QScrollArea, QWidget
 
-from inspector.frontend.signature import Parameter
 from inspector.launching import launcher
+from inspector.launching.parameters import Parameter
 from inspector.launching.runs import Prepared
 from inspector.model.build import BuildSettings, Kernel
 from inspector.model.device import API_NAMES

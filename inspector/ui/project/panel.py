@@ -152,11 +152,11 @@ class ProjectPanel(QWidget):
         project = read_project(path)
         machine.may_send.add(project.folder)
         withheld = [] if trusted else batch.own_programs(project, machine, token)
-        planned = list(batch.project_items(project, choose, BuildSettings(once=True), withheld))
+        planned = list(batch.project_builds(project, choose, BuildSettings(once=True), withheld))
         for entry, built in zip(
             planned, batch.build_all(planned, inspect, machine, token, keep_going=True), strict=True
         ):
-            arrived(built, entry.settings if isinstance(entry, batch.Item) else BuildSettings())
+            arrived(built, entry.settings if isinstance(entry, batch.PlannedBuild) else BuildSettings())
 
     def _add(self, built: Build, settings: BuildSettings) -> None:
         self.builds.append(built)

@@ -5,7 +5,7 @@ from functools import partial
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QDialog, QListWidget, QListWidgetItem, QSplitter, QWidget
 
-from inspector.building.build import build
+from inspector.api.build import build
 from inspector.fit.table import Entry, side_by_side
 from inspector.hardware import catalogue
 from inspector.model.build import Build, BuildSettings

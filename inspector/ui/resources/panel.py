@@ -10,7 +10,7 @@ from PySide6.QtWidgets import QComboBox, QFrame, QScrollArea, QStackedLayout, QW
 from inspector.api.register_sweep import can_sweep
 from inspector.fit.curves import curves
 from inspector.fit.gauges import advice, caveat, gauges, headline
-from inspector.fit.subject import Subject
+from inspector.fit.proposal import ProposedLaunch
 from inspector.fit.verdict import judged
 from inspector.model.build import Build, BuildSettings, Kernel
 from inspector.model.device import Device
@@ -215,7 +215,7 @@ class ResourcePanel(QWidget):
         kernel, findings = judged(self.kernel, device, shape, "")
         launch = kernel.launch
         self.chooser.setToolTip(tooltip(self.chooser.currentText()))
-        self.fields.set_defaults(Subject(kernel, device, LaunchShape(block=shape.block)).shape)
+        self.fields.set_defaults(ProposedLaunch(kernel, device, LaunchShape(block=shape.block)).shape)
         level: BannerLevel = (
             "note" if not launch or launch.fits is None else "success" if launch.fits else "error"
         )

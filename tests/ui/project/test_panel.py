@@ -5,7 +5,7 @@ import pytest
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QPushButton
 
-from inspector.building.build import compile_source
+from inspector.api.build import compile_source
 from inspector.devices.resolve import resolve_device
 from inspector.frontend.sources import source_from_text
 from inspector.ui.project.panel import ProjectPanel

@@ -5,7 +5,7 @@ from msgspec.structs import replace
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QApplication
 
-from inspector.building.build import build
+from inspector.api.build import build
 from inspector.frontend.sources import load_source, source_from_text
 from inspector.hardware import catalogue
 from inspector.model.build import BuildSettings

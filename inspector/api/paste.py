@@ -5,28 +5,28 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from inspector.api.inspection import in_order
-from inspector.checks.rules import RULES
-from inspector.checks.run import NOT_CHECKED, WHAT_IS_NOT_CHECKED
+from inspector.api.paste_code import BuiltPiece, build_piece, read_piece
+from inspector.checks.analysis import WHAT_IS_NOT_CHECKED
 from inspector.explain.causes import lookalike_character
-from inspector.explain.code import Code
+from inspector.explain.context import Context
 from inspector.explain.diagnosis import finding_of
 from inspector.explain.lookalikes import straightened
-from inspector.explain.paste import hints, logs, looks_like_paste, pieces, runtime, strings
+from inspector.explain.paste import hints, logs, looks_like_paste, runtime, strings
 from inspector.explain.paste.culprits import with_culprit
 from inspector.explain.paste.fragments import MAX_PIECES, Fragment, fragments, is_cut_short
-from inspector.explain.paste.lines import Kind, Line
+from inspector.explain.paste.lines import Line, LineKind
 from inspector.explain.paste.markup import unwrapped
 from inspector.explain.paste.messages import compiler_messages, with_messages
 from inspector.explain.paste.sanitizer import sanitizer_findings
 from inspector.explain.paste.topics import topics_in
-from inspector.explain.target import Target
 from inspector.fit.verdict import judge
 from inspector.frontend.sources import source_from_text
+from inspector.frontend.target import Target
 from inspector.model.build import Build, BuildSettings, Kernel
+from inspector.model.codes import CODES
 from inspector.model.device import Api, Device
 from inspector.model.errors import InspectorError
-from inspector.model.finding import Finding
+from inspector.model.finding import Finding, in_order
 from inspector.model.launch import LaunchShape, format_dimensions
 from inspector.model.progress import CancelToken
 from inspector.model.source import Source
@@ -38,7 +38,7 @@ MAX_PASTE_LINES = 100_000
 MAX_BUILDS = 4
 
 
-class Reading(NamedTuple):
+class Explanation(NamedTuple):
     #: The first has the findings. Others are for further architectures of a log.
     builds: list[Build]
     devices: list[Device]
@@ -56,7 +56,7 @@ def explain(
     device: Device | None = None,
     settings: BuildSettings = BuildSettings(),
     token: CancelToken | None = None,
-) -> Reading:
+) -> Explanation:
     """`device` and the `settings` go before what the text itself says."""
     if len(text) > MAX_PASTE_CHARACTERS:
         raise InspectorError(f"{name} is larger than the limit of {MAX_PASTE_CHARACTERS >> 20} MiB.")
@@ -70,7 +70,9 @@ def explain(
     findings, whole = paste.check_code(machine, token)
     messages = compiler_messages(paste.text, paste.lines, paste.target, name)
     logged = logs.logged_builds(paste.text, name, paste.card_for_logs, paste.settings.shape)
-    parts = _joined([*logged, *whole]) or [(paste.nothing_built(), paste.target.device)]
+    parts = _joined([*logged, *((piece.build, piece.device) for piece in whole)]) or [
+        (paste.nothing_built(), paste.target.device)
+    ]
     first, card = parts[0]
     findings = with_messages([*findings, *first.findings], messages)
     errors = runtime.runtime_errors_in(paste.text, paste.lines, paste.api)
@@ -78,10 +80,7 @@ def explain(
         findings += paste.impossible_launch(failed=bool(errors))
     findings += (reports := sanitizer_findings(paste.text, name))
     for seen in errors:
-        finding = with_culprit(runtime.finding_for(seen, name), seen.error, findings)
-        if reports and "compute-sanitizer" in (finding.fix or ""):
-            finding = replace(finding, fix=f"See line {reports[0].line}: {reports[0].message}.")
-        findings.append(finding)
+        findings.append(with_culprit(runtime.finding_for(seen, name), seen.error, findings, reports))
     said = {finding.code for finding in findings}
     findings += [
         topic for topic in topics_in(paste.text, paste.lines, paste.target, name) if topic.code not in said
@@ -94,7 +93,7 @@ def explain(
         findings.append(ending)
     builds = [replace(first, findings=findings), *(build for build, _ in parts[1:])]
     devices = [device for _, device in parts if device]
-    return Reading(builds, devices, paste.settings.shape, paste.understood(devices), paste.code())
+    return Explanation(builds, devices, paste.settings.shape, paste.understood(devices), paste.code())
 
 
 class _Paste:
@@ -104,7 +103,7 @@ class _Paste:
         self.lines: list[Line] = strings.classified(self.text)
         self.api: Api = hints.api_of(self.text, device.api if device else "cuda")
         options = [*hints.options_in(self.text), *settings.options]
-        self.target = Target(self.api, device or hints.card_in(self.text, self.api), options, pasted=True)
+        self.target = Target(self.api, device or hints.card_in(self.text, self.api), options)
         self.asked, guessed = settings.shape, hints.shape_in(self.text)
         shape = replace(self.asked, block=self.asked.block or guessed.block)
         if guessed.dynamic_shared and not self.asked.dynamic_shared:
@@ -127,7 +126,7 @@ class _Paste:
 
     def check_code(
         self, machine: Machine, token: CancelToken | None
-    ) -> tuple[list[Finding], list[pieces.Built]]:
+    ) -> tuple[list[Finding], list[BuiltPiece]]:
         if as_it_is := self._built_as_it_is(machine, token):
             return [], [as_it_is]
         findings, whole, attempts = self._lookalikes(), [], 0
@@ -137,31 +136,27 @@ class _Paste:
             source, result = self._source(fragment), None
             if fragment.intact and attempts < MAX_BUILDS:
                 in_part = replace(self.build_settings, device_code_only=True)
-                result = pieces.built(source, self.target, machine, in_part, token)
+                result = build_piece(source, self.target, machine, in_part, token)
                 attempts += result is not None
             if result and result.build.ok:
                 bare = [replace(finding, edits=[]) for finding in result.build.findings]
                 whole.append(result._replace(build=replace(result.build, findings=bare)))
             else:
-                findings += pieces.read(source, self.target, self.settings, result and result.build)
+                findings += read_piece(source, self.target, self.settings, result and result.build, token)
         if is_cut_short(self.lines):
             message = f"Only the first {MAX_PIECES} pieces of code were checked"
-            findings.append(Finding(code=NOT_CHECKED, severity="note", file=self.name, message=message))
+            findings.append(Finding(code="not-checked", severity="note", file=self.name, message=message))
         return findings, whole
 
-    def _built_as_it_is(self, machine: Machine, token: CancelToken | None) -> pieces.Built | None:
+    def _built_as_it_is(self, machine: Machine, token: CancelToken | None) -> BuiltPiece | None:
         """Text that is a source file and nothing else is treated as `build` would, errors and all."""
         if looks_like_paste(self.raw):
             return None
         source = source_from_text(self.name, self.raw, self.api, self.settings.options)
-        result = pieces.built(source, self.target, machine, self.build_settings, token)
+        result = build_piece(source, self.target, machine, self.build_settings, token)
         is_code = self.text == straightened(self.raw) and not re.search(r"(?<!, )\.\.\.", self.text)
-        is_code = is_code and all(line.kind is not Kind.PROSE for line in self.lines)
-        return (
-            result
-            if result and (result.build.ok or (is_code and not pieces.lacks_context(result.build)))
-            else None
-        )
+        is_code = is_code and all(line.kind is not LineKind.PROSE for line in self.lines)
+        return result if result and (result.build.ok or (is_code and not result.lacks_context)) else None
 
     def _source(self, fragment: Fragment) -> Source:
         return Source(name=self.name, text=fragment.text, api=self.api)
@@ -170,11 +165,10 @@ class _Paste:
         """They were read as their plain twins here, but will stop a compiler."""
         pairs = zip(self.raw.replace("…", "...").split("\n"), self.lines, strict=False)
         code = "\n".join(
-            raw if line.kind is Kind.CODE and straightened(raw) == line.code else "" for raw, line in pairs
+            raw if line.kind is LineKind.CODE and straightened(raw) == line.code else ""
+            for raw, line in pairs
         )
-        found = lookalike_character.predict(
-            Code(Source(name=self.name, text=code, api=self.api), self.target)
-        )
+        found = lookalike_character.predict(Context.of_paste(self.target, self.name, code))
         cause = lookalike_character.CAUSE.code
         return [finding_of(cause, why._replace(edits=(), severity="note"), self.name) for why in found]
 
@@ -199,7 +193,7 @@ class _Paste:
     def limits(self, has_log: bool, notes: list[Finding], was_built: bool) -> Finding:
         """A clean result is no proof, so it says what was not looked at."""
         if self.fragments:
-            other = "other " * any(note.code == rule.code for note in notes for rule in RULES)
+            other = "other " if any(CODES.get(note.code) == "rule" for note in notes) else ""
             message, because = f"No {other}mistake was found in the code", WHAT_IS_NOT_CHECKED
             if not was_built:
                 because += " It was read without a compiler, so syntax, types and resources were not checked."
@@ -220,7 +214,7 @@ class _Paste:
             else "Paste the kernel too, with the error message and the name of the card."
         )
         return Finding(
-            code=NOT_CHECKED, severity="note", file=self.name, message=message, explanation=because, fix=fix
+            code="not-checked", severity="note", file=self.name, message=message, explanation=because, fix=fix
         )
 
     def understood(self, devices: list[Device]) -> str:

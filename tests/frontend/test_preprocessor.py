@@ -6,7 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from inspector.frontend.macros import tokenize
-from inspector.frontend.preprocess import preprocess
+from inspector.frontend.target import Target
+from inspector.frontend.unit import TranslationUnit
 from inspector.model.source import Source
 
 TEXTS = {
@@ -19,26 +20,33 @@ TEXTS = {
     "branches": "#define V 3\n#if V > 2 && !defined(W)\na\n#if 0\nb\n#else\nc\n#endif\n"
     "#elif 1\nd\n#else\ne\n#endif",
     "arithmetic": "#if (1 << 4) / 3 == 5 && -7 % 2 == -1 && 010 == 8 && (U ? 0 : 0x10u)\nyes\n#endif",
+    "literals": "#define N 1'000\n#if 'A' == 65 && true and not false\nN\n#endif",
+    "raw string": '#define A 1\nR"x(\n#define A 2 /* )" A\n)x" A',
+    "has include": '#if defined(__has_include) && !__has_include("absent.h")\nno\n#endif',
+    "after a comment": "/* first */ #define A 1\nA",
     "undefined": "#define A 1\n#undef A\n#ifndef A\nA\n#endif",
     "quoted": "#define A 1\n\"A\" /* A\n#define B 2 */ B A1 'A'",
 }
 
 
 def expand(text, headers=None, options=()):
-    return preprocess(Source(name="dir/main.cu", text=text, api="cuda", headers=headers or {}), {}, options)
+    source = Source(name="dir/main.cu", text=text, api="cuda", headers=headers or {})
+    return TranslationUnit(source, Target("cuda", None, options)).source_map
 
 
 @pytest.mark.skipif(not shutil.which("cpp"), reason="needs a C preprocessor to compare with")
 @pytest.mark.parametrize("text", TEXTS.values(), ids=TEXTS)
 def test_agrees_with_the_c_preprocessor(text):
-    theirs = subprocess.run(["cpp", "-P"], input=text, capture_output=True, text=True, check=True).stdout
+    theirs = subprocess.run(
+        ["cpp", "-P", "-x", "c++"], input=text, capture_output=True, text=True, check=True
+    ).stdout
     assert tokenize(expand(text).text) == tokenize(theirs)
 
 
 def test_headers_are_found_beside_their_includer_and_read_once():
     headers = {"dir/a.h": '#pragma once\n#include "a.h"\nnear', "other/a.h": "far", "inc/b.h": "B"}
     text = '#include "a.h"\n#include "a.h"\n#include <b.h>\n#include <missing.h>\n'
-    assert tokenize(expand(text, headers, ["-DB=7"]).text) == ["near", "7"]
+    assert tokenize(expand(text, headers, ["-DB=7", "-Iinc"]).text) == ["near", "7"]
 
 
 def test_output_leads_back_to_its_origin():

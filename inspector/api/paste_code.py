@@ -6,16 +6,18 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from inspector.api.inspection import inspect, merged
-from inspector.checks.run import check_source
+from inspector.api.inspection import inspect_with_log, merged
+from inspector.building.diagnostics import entry_for
+from inspector.checks.analysis import Analysis
 from inspector.devices.resolve import resolve_device
-from inspector.explain.causes import CAUSES, CODES
-from inspector.explain.code import Code
-from inspector.explain.complaints import UNDECLARED
+from inspector.explain.causes import CAUSES
+from inspector.explain.context import Context
 from inspector.explain.diagnosis import diagnose
-from inspector.explain.target import Target
 from inspector.frontend.limits import TooComplex
+from inspector.frontend.target import Target
+from inspector.frontend.unit import TranslationUnit
 from inspector.model.build import Build, BuildSettings
+from inspector.model.codes import is_cause
 from inspector.model.device import Device
 from inspector.model.errors import InspectorError
 from inspector.model.finding import Finding
@@ -23,55 +25,54 @@ from inspector.model.progress import CancelToken
 from inspector.model.source import Source
 from inspector.worker.machine import Machine
 
-FRAGMENT = "fragment"
-
 _KERNEL = re.compile(r"\b(?:__global__|__kernel|kernel\s+void)\b[^;{}]{0,4000}\{")
 
 
-class Built(NamedTuple):
+class BuiltPiece(NamedTuple):
     build: Build
     device: Device
+    #: It failed for want of names or headers that were not pasted with it. Later errors may be echoes.
+    lacks_context: bool
 
 
-def built(
+def build_piece(
     source: Source, target: Target, machine: Machine, settings: BuildSettings, token: CancelToken | None
-) -> Built | None:
+) -> BuiltPiece | None:
     """None where there is no kernel, or nothing to build it for."""
     if not _KERNEL.search(source.text):
         return None
     try:
         device = target.device or resolve_device(None, machine, source.api, token=token)
-        return Built(inspect(source, device, machine, settings, token), device)
+        compilation = inspect_with_log(source, device, machine, settings, token)
     except InspectorError:
         return None
-
-
-def lacks_context(build: Build) -> bool:
-    """It failed for want of names or headers that were not pasted with it. Later errors may be echoes."""
-    first = _first_error(build)
-    if first is None:
-        return False
-    return first.code == "missing-header" or (
-        first.code == "compiler" and bool(re.search(UNDECLARED, first.message))
+    first = _first_error(compilation.build)
+    entry = entry_for(first, compilation.diagnostics) if first and first.code == "compiler" else None
+    lacks_context = bool(first and first.code == "missing-header") or bool(
+        entry and "undeclared" in entry.topics
     )
+    return BuiltPiece(compilation.build, device, lacks_context)
 
 
 def _first_error(build: Build) -> Finding | None:
     return next((finding for finding in build.findings if finding.severity == "error"), None)
 
 
-def read(source: Source, target: Target, settings: BuildSettings, failed: Build | None) -> list[Finding]:
+def read_piece(
+    source: Source, target: Target, settings: BuildSettings, failed: Build | None, token: CancelToken | None
+) -> list[Finding]:
     """From the source alone, keeping of a `failed` build only the errors whose cause is known."""
     trusted = {cause.code for cause in CAUSES if target.device or not cause.by_device}
     findings = [finding for finding in failed.findings if finding.code in trusted] if failed else []
-    with contextlib.suppress(TooComplex):  # which the checks report
-        findings = diagnose(Code(source, target, fragment=True), findings, "none", {})
-    if failed and (first := _first_error(failed)) and first.code not in CODES:
+    analysis = Analysis(TranslationUnit(source, target, token, fragment=True))
+    with contextlib.suppress(TooComplex):  # The checks report it.
+        findings = diagnose(Context(analysis, pasted=True), findings, [], "none")
+    if failed and (first := _first_error(failed)) and not is_cause(first.code):
         message = "This code does not build by itself, so it was read as a fragment"
         because = f"{failed.compiler} stops here: {first.message}."
         findings.append(
-            replace(first, code=FRAGMENT, severity="note", message=message, explanation=because, fix=None)
+            replace(first, code="fragment", severity="note", message=message, explanation=because, fix=None)
         )
-    checked = check_source(source, target.device, shape=settings.shape, options=target.options, fragment=True)
+    checked = analysis.findings(settings.shape, token=token)
     # The text was mended before it was read, so edits to it would not fit the user's.
     return [replace(finding, edits=[]) for finding in merged(findings, checked)]

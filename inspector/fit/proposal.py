@@ -15,7 +15,7 @@ from inspector.model.units import WORDS, ApiTerms
 
 
 @dataclass(frozen=True)
-class Subject:
+class ProposedLaunch:
     kernel: Kernel
     device: Device
     #: As the user gave it. `shape` adds what the source says.

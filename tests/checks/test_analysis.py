@@ -2,10 +2,12 @@
 
 import pytest
 
-from inspector.api.fixes import patched
+from inspector.checks.analysis import Analysis
 from inspector.checks.rules import grid_barrier, lockstep_deadlock, plain_update
-from inspector.checks.run import check_source, suspect_loops
 from inspector.checks.silence import comment_for, without_silenced
+from inspector.frontend.rewriting import patched
+from inspector.frontend.target import Target
+from inspector.frontend.unit import TranslationUnit
 from inspector.model.build import Kernel
 from inspector.model.finding import Finding, RelatedPlace
 from inspector.model.launch import LaunchShape
@@ -14,6 +16,10 @@ from inspector.model.source import Source
 SPIN = lockstep_deadlock.RULE.wrong
 SUM = plain_update.RULE.wrong
 GRID_BARRIER = grid_barrier.RULE.wrong
+
+
+def opencl_analysis(text, device=None):
+    return Analysis(TranslationUnit(Source(name="f.cl", text=text, api="opencl"), Target("opencl", device)))
 
 
 def test_lockstep_depends_on_the_device_and_the_flags(check):
@@ -26,7 +32,7 @@ def test_lockstep_depends_on_the_device_and_the_flags(check):
 
 def test_opencl_findings_use_its_words_and_leave_code_alone(check, opencl_device):
     text = "kernel void f(global int *block) { *block += get_global_id(0); }"
-    (finding,) = check_source(Source(name="f.cl", text=text, api="opencl"), opencl_device)
+    (finding,) = opencl_analysis(text, opencl_device).findings()
     assert finding.message == "`*block` is updated by many work-items without an atomic"
     assert opencl_device.name in finding.explanation
     assert "atomic_add(block, get_global_id(0));" in patched(text, finding.edits)
@@ -170,7 +176,7 @@ def test_suspects_for_a_launch_that_never_ended():
         while (*flag == 0) {}
         while (true) out[get_global_id(0)]++;
     }"""
-    suspects = suspect_loops(Source(name="f.cl", text=text, api="opencl"))
+    suspects = opencl_analysis(text).suspect_loops()
     assert [(finding.line, finding.message) for finding in suspects] == [
         (3, "This loop ends only when another work-item changes `*flag`"),
         (4, "This loop has no way out"),

@@ -6,12 +6,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from inspector.api.build import build
 from inspector.building.assembly import assemble
-from inspector.building.build import build
-from inspector.frontend.signature import parameters_of
 from inspector.frontend.sources import source_from_text
+from inspector.frontend.target import Target
+from inspector.frontend.unit import TranslationUnit
 from inspector.hardware import catalogue
 from inspector.launching.arguments import value_of
+from inspector.launching.parameters import parameters_of
 from inspector.model.build import Kernel
 from inspector.model.errors import InspectorError
 
@@ -39,9 +41,10 @@ typedef struct __attribute__((aligned(32))) Wide { short s; int8 n; } Wide;
 """
 
 
-def read(text, name="k", file="k.cu", line=None):
+def read(text, name="k", file="k.cu", ptx=""):
     source = source_from_text(file, text)
-    return parameters_of(Kernel(name=name, line=line), source, catalogue.find("sm_86", source.api))
+    unit = TranslationUnit(source, Target(source.api, catalogue.find("sm_86", source.api)))
+    return parameters_of(Kernel(name=name), unit, ptx)
 
 
 def test_cuda_layouts_equal_the_compilers(machine):
@@ -109,7 +112,7 @@ def test_follows_templates_typedefs_and_overloads():
     text += "__global__ void o(int a) {}\n__global__ void o(double a) {}"
     a, b, c, d = read(text, "ns::k<unsigned short, 3>")
     assert (a.dtype, b.dtype.itemsize, c.kind, d.dtype.shape) == (np.uint16, 6, "buffer", (4,))
-    assert read(text, "o(double)", line=5)[0].dtype == np.float64
+    assert read(text, "o(double)")[0].dtype == np.float64
 
 
 @pytest.mark.parametrize(
@@ -146,3 +149,12 @@ def test_damaged_declarations_are_survived(changes):
 def test_an_enum_is_given_by_name():
     (mode,) = read("enum class Mode { slow = 4, fast };\n__global__ void k(Mode mode) {}")
     assert [value_of(mode, text)[0] for text in ("slow", "Mode::fast", "9")] == [4, 5, 9]
+
+
+def test_the_compilers_size_goes_before_ours():
+    text = "struct Pair { int a, b; };\n__global__ void k(int *out, Pair pair) {}"
+    ptx = ".visible .entry k(\n.param .u64 .ptr .align 1 k_param_0,\n.param .align 4 .b8 k_param_1[SIZE]\n)"
+    assert read(text, ptx=ptx.replace("SIZE", "8"))[1].problem is None
+    assert "gives it 12 bytes, and we work out 8" in read(text, ptx=ptx.replace("SIZE", "12"))[1].problem
+    with pytest.raises(InspectorError, match="the compiler finds 1, and we find 2"):
+        read(text, ptx=".entry k(.param .u64 k_param_0)")

@@ -1,4 +1,4 @@
-from inspector.frontend.text_cache import cached_by_text
+from inspector.frontend.caching import cached_by_text
 
 
 def test_old_versions_of_a_long_text_give_way_to_what_is_still_used():
