@@ -6,13 +6,13 @@ from typing import Any
 
 from cuda.bindings import driver
 
-from inspector.backends.plan import DriverRefused
+from inspector.backends.queue import DriverRefused
 from inspector.model.errors import InspectorError
 from inspector.model.plan import DriverError, Start
 
 #: A module, function, allocation or event, in the layer's own type. `int()` of an allocation is its address.
 Handle = Any
-Timing = tuple[Handle, Handle]
+Events = tuple[Handle, Handle]
 
 #: After these the context works as before. Any other error may have poisoned it.
 _HARMLESS = {
@@ -48,7 +48,15 @@ class BindingsLayer:
 
     def __init__(self, ordinal: int) -> None:
         call(driver.cuInit, 0)
-        self._context = call(driver.cuDevicePrimaryCtxRetain, call(driver.cuDeviceGet, ordinal))
+        self._device = call(driver.cuDeviceGet, ordinal)
+        self._context = call(driver.cuDevicePrimaryCtxRetain, self._device)
+
+    def device_attribute(self, name: str) -> int:
+        attribute = getattr(driver.CUdevice_attribute, f"CU_DEVICE_ATTRIBUTE_{name}")
+        return int(call(driver.cuDeviceGetAttribute, attribute, self._device))
+
+    def free_memory(self) -> int:
+        return int(call(driver.cuMemGetInfo)[0])
 
     def activate(self) -> None:
         call(driver.cuCtxSetCurrent, self._context)
@@ -62,9 +70,10 @@ class BindingsLayer:
     def function(self, module: Handle, symbol: str) -> Handle:
         return call(driver.cuModuleGetFunction, module, symbol.encode())
 
-    def variable(self, module: Handle, symbol: str) -> Handle:
-        """As an allocation, but one that is freed with its module."""
-        return call(driver.cuModuleGetGlobal, module, symbol.encode())[0]
+    def variable(self, module: Handle, symbol: str) -> tuple[Handle, int]:
+        """As an allocation, but one that is freed with its module; and its size."""
+        allocation, size = call(driver.cuModuleGetGlobal, module, symbol.encode())
+        return allocation, size
 
     def attribute(self, function: Handle, name: str) -> int:
         return int(call(driver.cuFuncGetAttribute, _function_attribute(name), function))
@@ -100,19 +109,32 @@ class BindingsLayer:
     def free_mapped(self, host: int) -> None:
         call(driver.cuMemFreeHost, host)
 
-    def fill(self, allocation: Handle, data: bytes, size: int) -> None:
+    def fill(self, address: int, data: bytes, size: int) -> None:
         if len(data) < size:
-            call(driver.cuMemsetD8, allocation, 0, size)
+            call(driver.cuMemsetD8, address, 0, size)
         if data:
-            call(driver.cuMemcpyHtoD, allocation, data, len(data))
+            call(driver.cuMemcpyHtoD, address, data, len(data))
 
-    def read(self, allocation: Handle, size: int) -> bytes:
+    def read(self, address: int, size: int) -> bytes:
         data = bytearray(size)
-        call(driver.cuMemcpyDtoH, data, allocation, size)
+        call(driver.cuMemcpyDtoH, data, address, size)
         return bytes(data)
 
-    def launch(self, function: Handle, step: Start, arguments: list[bytes]) -> Timing:
+    def write(self, address: int, data: bytes) -> None:
+        call(driver.cuMemcpyHtoD, address, data, len(data))
+
+    def set_bytes(self, address: int, size: int, byte: int) -> None:
+        call(driver.cuMemsetD8Async, address, byte, size, 0)
+
+    def copy(self, target: int, source: int, size: int) -> None:
+        """Either address may be that of mapped host memory."""
+        call(driver.cuMemcpyAsync, target, source, size, 0)
+
+    def launch(self, function: Handle, step: Start, arguments: list[bytes]) -> Events:
         check_arguments(step, arguments, BindingsLayer.parameters(self, function))
+        return self.between_events(lambda: self.enqueue(function, step, arguments))
+
+    def enqueue(self, function: Handle, step: Start, arguments: list[bytes]) -> None:
         values = [ctypes.create_string_buffer(argument) for argument in arguments]
         addresses = (ctypes.c_void_p * len(values))(*map(ctypes.addressof, values))
         shape = (
@@ -122,12 +144,15 @@ class BindingsLayer:
             0,
             ctypes.addressof(addresses) if values else 0,
         )
-        start, end = call(driver.cuEventCreate, 0), call(driver.cuEventCreate, 0)
-        call(driver.cuEventRecord, start, 0)
         if step.cooperative:
             call(driver.cuLaunchCooperativeKernel, function, *shape)
         else:
             call(driver.cuLaunchKernel, function, *shape, 0)
+
+    def between_events(self, enqueue: Callable[[], None]) -> Events:
+        start, end = call(driver.cuEventCreate, 0), call(driver.cuEventCreate, 0)
+        call(driver.cuEventRecord, start, 0)
+        enqueue()
         call(driver.cuEventRecord, end, 0)
         driver.cuEventQuery(end)  # Windows holds launches back until something asks after them.
         return start, end
@@ -135,7 +160,7 @@ class BindingsLayer:
     def synchronize(self) -> None:
         call(driver.cuCtxSynchronize)
 
-    def milliseconds(self, timing: Timing) -> float:
+    def milliseconds(self, timing: Events) -> float:
         elapsed = float(call(driver.cuEventElapsedTime, *timing))
         for event in timing:
             call(driver.cuEventDestroy, event)

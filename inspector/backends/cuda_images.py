@@ -19,6 +19,7 @@ class CudaImage:
 
     def __init__(self, image: Image, address: int) -> None:
         self._image, self._address = image, address
+        self._is_written = False
         self._texel_bytes = image.channels * int(image.channel_type[1:])
         self._format = getattr(driver.CUarray_format, f"CU_AD_FORMAT_{_FORMATS[image.channel_type]}")
         width, *rest = image.sides
@@ -33,12 +34,16 @@ class CudaImage:
 
     def as_argument(self) -> bytes:
         if self._array is not None:
+            self.write_back()
             self._copy(source="device", target="array")
+        self._is_written = self._image.kind == "surface"
         return int(self._object).to_bytes(8, "little")
 
     def write_back(self) -> None:
-        if self._image.kind == "surface":
+        """Only once for each launch, so that it does not undo a later reset of the buffer."""
+        if self._is_written:
             self._copy(source="array", target="device")
+        self._is_written = False
 
     def destroy(self) -> None:
         is_surface = self._image.kind == "surface"

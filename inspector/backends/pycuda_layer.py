@@ -9,8 +9,8 @@ from cuda.bindings import driver
 
 from inspector.backends.bindings_layer import (
     BindingsLayer,
+    Events,
     Handle,
-    Timing,
     check_arguments,
     error_text,
     refusal,
@@ -83,20 +83,20 @@ class PycudaLayer(BindingsLayer):
         allocation.free()
 
     @_refusals()
-    def fill(self, allocation: Handle, data: bytes, size: int) -> None:
+    def fill(self, address: int, data: bytes, size: int) -> None:
         if len(data) < size:
-            cuda.memset_d8(allocation, 0, size)
+            cuda.memset_d8(address, 0, size)
         if data:
-            cuda.memcpy_htod(allocation, data)
+            cuda.memcpy_htod(address, data)
 
     @_refusals()
-    def read(self, allocation: Handle, size: int) -> bytes:
+    def read(self, address: int, size: int) -> bytes:
         data = bytearray(size)
-        cuda.memcpy_dtoh(data, allocation)
+        cuda.memcpy_dtoh(data, address)
         return bytes(data)
 
     @_refusals()
-    def launch(self, function: _HandlePair, step: Start, arguments: list[bytes]) -> Timing:
+    def launch(self, function: _HandlePair, step: Start, arguments: list[bytes]) -> Events:
         parameters = self.parameters(function.bindings)
         if step.cooperative or parameters is None:
             return super().launch(function.bindings, step, arguments)
@@ -117,6 +117,6 @@ class PycudaLayer(BindingsLayer):
         cuda.Context.synchronize()
 
     @_refusals()
-    def milliseconds(self, timing: Timing) -> float:
+    def milliseconds(self, timing: Events) -> float:
         start, end = timing
         return float(end.time_since(start)) if isinstance(end, cuda.Event) else super().milliseconds(timing)

@@ -80,7 +80,9 @@ class _Simulation:
         self._memory = _memory_for(request)
         self._module = _parsed(request.ptx)
         self._written: set[str] = set()
-        self._inputs_vary = any(each.data.strip(b"\0") for each in request.buffers)
+        self._inputs_vary = any(
+            each.data.strip(b"\0") or (each.fill and not each.fill.is_zero) for each in request.buffers
+        )
         self._stage = ""
 
     def run(self) -> Simulated:

@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterator, Mapping
 
 from inspector.backends.plan import linked
 from inspector.binaries.ptx_module import Module, Variable
+from inspector.buffers.fills import whole_buffer
 from inspector.model.errors import InspectorError
 from inspector.model.plan import Argument, Buffer, Image, Local, Pointer, Start, Value
 from inspector.simulator import library
@@ -40,7 +41,8 @@ class SimulatedQueue:
         buffer, addresses = self._buffers[name], self._parts[name]
         if buffer.symbol and not buffer.data:
             return
-        data, size = linked(buffer.data, buffer.links, self._addresses), buffer.size // len(addresses)
+        data = whole_buffer(buffer.fill, buffer.size) if buffer.fill else buffer.data
+        data, size = linked(data, buffer.links, self._addresses), buffer.size // len(addresses)
         for row, address in enumerate(addresses):
             self.device.write(address, data[row * size : (row + 1) * size].ljust(size, b"\0"))
 

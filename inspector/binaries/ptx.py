@@ -5,6 +5,12 @@ from graphlib import CycleError, TopologicalSorter
 
 _FUNCTION = re.compile(r"^(?:\.\w+ +)*\.(entry|func) +(?:\([^)]*\) *)?([\w$]+)", re.MULTILINE)
 _CALL = re.compile(r"\bcall(?:\.uni)?\s+(?:\([^)]*\)\s*,\s*)?([\w$]+)")
+_GLOBAL = re.compile(r"^(?!\.extern)(?:\.\w+ +)*\.global [^=;\n]*?([\w$]+)(?:\[\d*\])* *(=|;)", re.MULTILINE)
+
+
+def global_variables(ptx: str) -> dict[str, bool]:
+    """Whether each `__device__` variable has an initialiser, by its symbol. String literals are left out."""
+    return {name: end == "=" for name, end in _GLOBAL.findall(ptx) if not name.startswith("$")}
 
 
 def recursive_kernels(ptx: str) -> set[str]:

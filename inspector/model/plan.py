@@ -4,9 +4,11 @@ from typing import Literal
 
 from msgspec import Struct
 
-from inspector.model.compile import CompileJob, KernelAttributes
+from inspector.model.buffers import Difference, Fill, Layout, Summary, Tolerance
+from inspector.model.compile import Compiled, CompileJob, KernelAttributes
 from inspector.model.launch import Dimensions
 from inspector.model.request import Request
+from inspector.model.timing import Timing
 
 #: What timed the launches: the device's events, or the host's clock where the driver's times are nonsense.
 Clock = Literal["device", "host"]
@@ -32,12 +34,16 @@ class Buffer(Struct, frozen=True):
     #: Its first bytes. The rest are zero.
     data: bytes = b""
     #: "host" is mapped host memory in CUDA, and fine-grained shared virtual memory with atomics in OpenCL.
-    kind: Literal["device", "host"] = "device"
+    #: "pinned" is page-locked host memory, which only a `Copy` uses.
+    kind: Literal["device", "host", "pinned"] = "device"
     links: list[Link] = []
     #: It is divided into so many rows, and a pointer to it points to a table of their addresses.
     rows: int = 0
     #: It is this variable of the program's, which keeps its own first value where `data` is empty.
     symbol: str = ""
+    #: In place of `data`: its first contents are made where it lives, or are those of another buffer.
+    fill: Fill | None = None
+    copy_of: str = ""
 
 
 class Pointer(Struct, frozen=True, tag=True):
@@ -79,7 +85,7 @@ Argument = Pointer | Value | Image | Local
 
 
 class Start(Struct, frozen=True, tag=True):
-    """Launches a kernel and times it."""
+    """Launches a kernel. Timed launches wait on the device until all that come together have been queued."""
 
     #: A symbol, or one of the program's `instantiate` names.
     kernel: str
@@ -101,9 +107,71 @@ class Reset(Struct, frozen=True, tag=True):
 
 
 class Read(Struct, frozen=True, tag=True):
-    """Waits for the device, then reads a buffer."""
+    """Waits for the device, then reads a buffer, or `size` bytes of it."""
 
     buffer: str
+    offset: int = 0
+    size: int | None = None
+
+
+class Write(Struct, frozen=True, tag=True):
+    """Waits for the device, then writes into a buffer."""
+
+    buffer: str
+    offset: int
+    data: bytes
+
+
+class Copy(Struct, frozen=True, tag=True):
+    """Copies the first `size` bytes of `source` into a buffer."""
+
+    buffer: str
+    source: str
+    size: int
+
+
+class Compare(Struct, frozen=True, tag=True):
+    """Compares the first `items` of a buffer with another buffer's, or with what a fill would make."""
+
+    buffer: str
+    expected: str | Fill
+    layout: Layout
+    items: int
+    #: None compares bits.
+    tolerance: Tolerance | None = None
+
+
+class Summarise(Struct, frozen=True, tag=True):
+    """Gives the range and the sum of a buffer's first `count` numbers."""
+
+    buffer: str
+    #: NumPy's short name for their type: "f4".
+    number: str
+    count: int
+
+
+class Measure(Struct, frozen=True, tag=True, kw_only=True):
+    """Times a launch or a copy again and again, until its median is known. Every run starts alike."""
+
+    action: Start | Copy
+    #: The buffers that are reset before each run. The program's own variables always are.
+    resets: list[str] = []
+    #: So many bytes are written before each run, to empty the device's cache. With none it stays warm.
+    flush: int = 0
+    #: Seconds of runs that are not counted, which load the kernel and bring the clocks up.
+    warm_up: float = 0.02
+    min_runs: int = 10
+    max_runs: int = 1000
+    #: Past so many seconds it is content with `fewest_runs`.
+    seconds: float = 1.0
+    fewest_runs: int = 2
+    #: It stops when the standard error of the median is this share of it.
+    precision: float = 0.002
+    #: Nanoseconds. It stops as soon as it is clear that the time is longer than this.
+    give_up_above: float | None = None
+    #: These steps follow each of the first `checked_runs` runs that are counted.
+    checks: list[Read | Compare] = []
+    checked_runs: int = 4
 
 
 class Peek(Struct, frozen=True, tag=True):
@@ -129,7 +197,7 @@ class CountResident(Struct, frozen=True, tag=True):
     dynamic_shared: int = 0
 
 
-Step = Start | Reset | Read | Peek | Poke | CountResident
+Step = Start | Measure | Reset | Read | Write | Copy | Compare | Summarise | Peek | Poke | CountResident
 
 
 class DriverError(Struct, frozen=True):
@@ -151,6 +219,10 @@ class PlanResult(Struct, frozen=True, kw_only=True):
     clock: Clock = "device"
     #: One for each `Read` and `Peek`.
     reads: list[bytes] = []
+    #: One for each `Measure`, `Compare` and `Summarise`.
+    timings: list[Timing] = []
+    differences: list[Difference] = []
+    summaries: list[Summary] = []
     #: One for each `CountResident`.
     resident: list[int | None] = []
     #: The driver's own figures for each kernel that a step named.
@@ -174,7 +246,15 @@ class LaunchPlan(Request[PlanResult], frozen=True, kw_only=True):
     layer: Literal["pycuda", "cuda-bindings"] | None = None
     #: Keeps the loaded program and its memory for the next plan, so `__device__` variables are not reset.
     reuse: bool = False
+    #: What a compiler has already made of `program`, which spares this worker building it.
+    compiled: Compiled | None = None
+    #: The worker keeps the buffers under this name, until it is sent a plan that does not continue with them.
+    keep_as: str = ""
+    #: The buffers of that name stay as the last plan left them, whatever the program. Others are added.
+    continues: bool = False
 
 
+#: The error of a plan that continues with buffers which its worker no longer has.
+BUFFERS_LOST = "BUFFERS_LOST"
 BUILT = "built"
 FINISHED = "finished"

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Literal
 
 from inspector.hardware.nvidia_support import why_cannot_run
-from inspector.model.compile import CompileJob
+from inspector.model.compile import Compiled, CompileJob
 from inspector.model.device import Device
 from inspector.model.errors import DriverFailure, InspectorError
 from inspector.model.plan import Buffer, LaunchPlan, PlanResult, Step
@@ -46,6 +46,9 @@ def run_plan(
     token: CancelToken | None = None,
     channel: str = "run",
     reuse: bool = False,
+    compiled: Compiled | None = None,
+    keep_as: str = "",
+    continues: bool = False,
     on_progress: Callable[[Progress], None] | None = None,
 ) -> PlanResult:
     """`timeout` starts once the program is built, and again after each wait for the device.
@@ -63,6 +66,9 @@ def run_plan(
         steps=list(steps),
         layer=_chosen_layer(),
         reuse=reuse,
+        compiled=compiled,
+        keep_as=keep_as,
+        continues=continues,
     )
     inner = (token or CancelToken()).inner(on_progress)
     return machine.ask(device.driver, plan, timeout=timeout, token=inner, channel=channel)

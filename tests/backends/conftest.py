@@ -1,0 +1,3 @@
+from tests.backends.layers import run
+
+__all__ = ["run"]
