@@ -1,14 +1,25 @@
-"""Who else is using an NVIDIA GPU, from the driver's management library. It needs no CUDA context."""
+"""An NVIDIA GPU's other users and its sensors, from the management library. It needs no CUDA context."""
 
 import contextlib
+from collections.abc import Callable
+from typing import Any
 
 import psutil
 import pynvml
 
-from inspector.model.driver import AskUsage, GpuUsage
+from inspector.model.driver import AskUsage, GpuUsage, Sensors
 
 #: A desktop that only draws its windows keeps a GPU less busy than this.
 _DESKTOP_PERCENT = 30
+#: The bits of `nvmlDeviceGetCurrentClocksThrottleReasons`.
+_THROTTLES = {
+    0x2: "a clock setting",
+    0x4: "the power limit",
+    0x8: "a hardware slowdown",
+    0x10: "another GPU's clock",
+    0x20 | 0x40: "heat",
+    0x80: "the power supply",
+}
 
 
 def usage(request: AskUsage) -> GpuUsage:
@@ -16,16 +27,36 @@ def usage(request: AskUsage) -> GpuUsage:
         pynvml.nvmlInit()
     except pynvml.NVMLError:
         return GpuUsage()
-    processes = busy = None
+    processes = busy = sensors = None
     try:
         with contextlib.suppress(pynvml.NVMLError):
             if gpu := _find(request):
                 with contextlib.suppress(pynvml.NVMLError):
                     busy = int(pynvml.nvmlDeviceGetUtilizationRates(gpu).gpu)
+                sensors = _sensors(gpu)
                 processes = _count_others(gpu, busy)
     finally:
         pynvml.nvmlShutdown()
-    return GpuUsage(other_processes=processes, busy_percent=busy)
+    return GpuUsage(other_processes=processes, busy_percent=busy, sensors=sensors)
+
+
+def _sensors(gpu: object) -> Sensors:
+    def read(query: Callable[..., Any], *arguments: object) -> Any:
+        with contextlib.suppress(pynvml.NVMLError):
+            return query(gpu, *arguments)
+        return None
+
+    power, limit = read(pynvml.nvmlDeviceGetPowerUsage), read(pynvml.nvmlDeviceGetEnforcedPowerLimit)
+    reasons = read(pynvml.nvmlDeviceGetCurrentClocksThrottleReasons)
+    return Sensors(
+        clock_mhz=read(pynvml.nvmlDeviceGetClockInfo, pynvml.NVML_CLOCK_SM),
+        max_clock_mhz=read(pynvml.nvmlDeviceGetMaxClockInfo, pynvml.NVML_CLOCK_SM),
+        memory_clock_mhz=read(pynvml.nvmlDeviceGetClockInfo, pynvml.NVML_CLOCK_MEM),
+        celsius=read(pynvml.nvmlDeviceGetTemperature, pynvml.NVML_TEMPERATURE_GPU),
+        watts=power and power / 1000,
+        watts_limit=limit and limit / 1000,
+        throttled_by=None if reasons is None else [why for bits, why in _THROTTLES.items() if reasons & bits],
+    )
 
 
 def _find(request: AskUsage) -> object | None:

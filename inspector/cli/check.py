@@ -10,7 +10,7 @@ from inspector.cli.options import hosts_option, json_option, machine_options, re
 from inspector.cli.progress import progress
 from inspector.devices.atomics.cells import advertised_matrix
 from inspector.devices.atomics.prove import prove
-from inspector.devices.check import check_many, check_one, matrix_report
+from inspector.devices.check import asks_for_peaks, check_many, check_one, matrix_report
 from inspector.devices.folder import read_lab
 from inspector.devices.importers import read_file
 from inspector.devices.listing import list_devices, with_tools
@@ -69,6 +69,7 @@ def command(
     'type==gpu'   'driver>=535'   'cuda>=12.0'   'devices>=2'   'name~RTX'   fp64
     cl_khr_fp64   'not cl_khr_fp16'   'CL_DEVICE_MAX_SAMPLERS>=16'
     'atomicAdd(double)'   'atomic(cas, uint64, shared)'   'nvcc>=12'   host_compiler
+    'memory_bandwidth>=500GB/s'   'single_precision>=10TFLOP/s'
     """
     if places and all(Path(spec).exists() for spec in specs):  # --from lab/*.json
         places, specs = [*places, *map(Path, specs)], ()
@@ -89,7 +90,9 @@ def command(
         elif hosts is not None:
             from inspector.devices.fleet import survey_hosts
 
-            fleet = survey_hosts(hosts, remote_command(), token)
+            fleet = survey_hosts(
+                hosts, remote_command(), token, peaks=asks_for_peaks(requirements) and not advertised
+            )
             reasons = {host: f"It did not answer: {reason}." for host, reason in fleet.silent.items()}
             report, silent = check_many(fleet.snapshots, reasons, requirements), bool(reasons)
         else:

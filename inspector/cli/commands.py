@@ -14,6 +14,7 @@ COMMANDS = (
     "show",
     "compare",
     "check",
+    "peaks",
     "doctor",
     "build",
     "explain",

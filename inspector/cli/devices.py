@@ -37,6 +37,7 @@ from inspector.worker.machine import Machine
     "--catalogue", is_flag=True, help="List the architectures and cards that can be named as a DEVICE."
 )
 @click.option("--probe", is_flag=True, help="With --json: add NVIDIA's image formats, which takes a context.")
+@click.option("--peaks", is_flag=True, help="Measure each device's peaks first, for a snapshot or a survey.")
 @hosts_option
 @json_option
 @machine_options
@@ -47,6 +48,7 @@ def command(
     forget: tuple[str, ...],
     catalogue: bool,
     probe: bool,
+    peaks: bool,
     hosts: str | None,
     as_json: bool,
     machine: Machine,
@@ -62,6 +64,10 @@ def command(
         )
     if sum(map(bool, (files, forget, catalogue, hosts is not None, machine.remote))) > 1:
         raise click.UsageError("Give only one of --from, --forget, --catalogue, --hosts and --host or --via.")
+    if peaks and (files or forget or catalogue):
+        raise click.UsageError(
+            "--peaks measures live devices, so it cannot go with --from, --forget or --catalogue."
+        )
     if files:
         _import([*files, *more], as_json, keep=not no_keep)
     elif forget:
@@ -71,14 +77,21 @@ def command(
 
         print_json(Snapshot(devices=devices())) if as_json else print_devices(devices())
     elif hosts is not None:
-        _survey(hosts, as_json)
+        _survey(hosts, as_json, peaks)
     else:
-        _list(machine, as_json, probe)
+        _list(machine, as_json, probe, peaks)
 
 
-def _list(machine: Machine, as_json: bool, probe: bool) -> None:
+def _list(machine: Machine, as_json: bool, probe: bool, peaks: bool) -> None:
     with progress() as token:
         snapshot = list_devices(machine, token)
+        if peaks:
+            from inspector.devices.peaks.measure import with_fresh_peaks
+
+            # The embedded CPU device is measured only where it is the only one.
+            own = [device for device in snapshot.devices if not device.embedded] or snapshot.devices
+            measured = {device.id: device for device in with_fresh_peaks(own, machine, token)}
+            snapshot = replace(snapshot, devices=[measured.get(each.id, each) for each in snapshot.devices])
         if as_json:
             print_json(with_tools(probe_all(snapshot, machine, token, nvidia=probe), machine, token))
     if not as_json:
@@ -159,10 +172,10 @@ def _forget(specs: tuple[str, ...], as_json: bool) -> None:
         print(f"Forgot {counted(len(forgotten), 'device')}.")
 
 
-def _survey(hosts: str, as_json: bool) -> None:
+def _survey(hosts: str, as_json: bool, peaks: bool) -> None:
     from inspector.cli.fleet import report_fleet
     from inspector.devices.fleet import survey_hosts
 
     with progress() as token:
-        fleet = survey_hosts(hosts, remote_command(), token)
+        fleet = survey_hosts(hosts, remote_command(), token, peaks=peaks)
     report_fleet(fleet, as_json)

@@ -19,7 +19,11 @@ def report_fleet(fleet: Fleet, as_json: bool) -> None:
     elif fleet.snapshots:
         rows = table("Machines", "Count", "Devices")
         for group in fleet.groups():
-            rows.add_row(fold_hosts(group.hosts), str(len(group.hosts)), _contents(group.snapshot))
+            rows.add_row(
+                fold_hosts(group.hosts),
+                str(len(group.hosts)),
+                "\n".join([_contents(group.snapshot), *group.slow]),
+            )
         console().print(rows)
     report_silent(fleet)
     if fleet.silent or any(not problem.missing for one in fleet.snapshots for problem in one.problems):

@@ -14,6 +14,7 @@ from inspector.hardware.nvidia_support import driver_limit
 from inspector.model.atomics import AtomicCell
 from inspector.model.check import CheckReport, MachineVerdict
 from inspector.model.device import Device, Snapshot
+from inspector.model.peaks import PEAKS
 from inspector.model.progress import CancelToken
 from inspector.worker.machine import Machine
 
@@ -34,8 +35,16 @@ def check_one(
     machine: Machine | None,
     token: CancelToken | None = None,
 ) -> CheckReport:
-    """Checks `device`, or with none the snapshot's whole machine. Atomics are tested on `machine`."""
+    """Checks `device`, or with none the snapshot's whole machine. `machine` tries atomics and peaks."""
     check_names(requirements, [*snapshot.devices, *filter(None, [device])])
+    if machine and asks_for_peaks(requirements):
+        if device:
+            (device,) = _measured([device], machine, token)
+        else:
+            own = _measured([each for each in snapshot.devices if not each.embedded], machine, token)
+            snapshot = replace(
+                snapshot, devices=[*own, *(each for each in snapshot.devices if each.embedded)]
+            )
     tested: list[AtomicCell] = []
 
     def prover(target: Device, cells: Sequence[AtomicCell]) -> Sequence[AtomicCell]:
@@ -77,8 +86,21 @@ def check_each(
         home = Snapshot(devices=beside)
         if device.has_driver and any(one.tools for one in requirements):
             home = with_tools(home, machine_for(device), token)
-        verdicts.append(judge_device(device, requirements, prover, beside, home.tools))
+        measured = (
+            _measured([device], machine_for(device), token) if asks_for_peaks(requirements) else [device]
+        )
+        verdicts.append(judge_device(measured[0], requirements, prover, beside, home.tools))
     return verdicts
+
+
+def asks_for_peaks(requirements: Sequence[Requirement]) -> bool:
+    return any(one.name.lower() in PEAKS for one in requirements)
+
+
+def _measured(devices: list[Device], machine: Machine, token: CancelToken | None) -> list[Device]:
+    from inspector.devices.peaks.measure import with_fresh_peaks
+
+    return with_fresh_peaks(devices, machine, token)
 
 
 def _prove_on(

@@ -7,12 +7,14 @@ from typing import Any
 from msgspec.structs import replace
 
 from inspector.devices.listing import cards_of, remarks_on
+from inspector.devices.peaks import outliers
 from inspector.devices.requirements.named_atomics import ANY_SPELLING, cells_named
 from inspector.devices.requirements.quantities import QUANTITIES, yes_or_no
 from inspector.hardware import capabilities, properties
 from inspector.hardware.properties.display import format_value
 from inspector.model.comparison import ComparedDevice, ComparedProperty, Comparison
 from inspector.model.device import API_NAMES, Device, PropertyValue, Snapshot
+from inspector.model.peaks import NOT_MEASURED, PEAKS
 from inspector.model.units import NOT_REPORTED
 
 _SUMMARY = {
@@ -61,7 +63,13 @@ def compare(
 ) -> Comparison:
     """`failures` says why each of the other machines has no snapshot."""
     devices = [*named, *own_devices(snapshots)]
-    rows = [*_summary(devices), *_atomics(devices), *_properties(devices), *_extensions(devices)]
+    rows = [
+        *_summary(devices),
+        *_peaks(devices),
+        *_atomics(devices),
+        *_properties(devices),
+        *_extensions(devices),
+    ]
     return Comparison(
         devices=_columns(devices),
         rows=[row for row in rows if any(v is not None for v in row.values)],
@@ -103,6 +111,7 @@ def _as_one(card: list[Device]) -> Device:
         card[0],
         properties={name: value for face in card for name, value in face.properties.items()},
         extensions=[name for face in card for name in face.extensions],
+        peaks=next((face.peaks for face in card if face.peaks), []),
     )
 
 
@@ -155,6 +164,19 @@ def _summary(devices: Sequence[Device]) -> Iterator[ComparedProperty]:
         quantity = QUANTITIES[name]
         show = {"api": API_NAMES.__getitem__, "type": str.upper}.get(name, quantity.show)
         yield _line("Summary", name, label, [quantity.of(device) for device in devices], show)
+
+
+def _peaks(devices: Sequence[Device]) -> Iterator[ComparedProperty]:
+    for name, kind in PEAKS.items():
+        found = outliers.standings(devices, name)
+        yield ComparedProperty(
+            group="Measured peaks",
+            name=name,
+            label=kind.label,
+            values=[each.value if each else None for each in found],
+            texts=[each.describe(kind) if each else NOT_MEASURED for each in found],
+            differs=outliers.differ(found),
+        )
 
 
 def _atomics(devices: Sequence[Device]) -> Iterator[ComparedProperty]:

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from inspector.devices.host_names import fold_hosts
 from inspector.devices.listing import merged
+from inspector.devices.peaks.outliers import slow_peaks
 from inspector.devices.requirements.remedies import NO_RECORD
 from inspector.files.documents import DocumentT, from_json, kind_of
 from inspector.files.text import without_terminal_codes
@@ -31,6 +32,8 @@ class MachineGroup(Struct, frozen=True):
     hosts: list[str]
     #: The first of them.
     snapshot: Snapshot
+    #: The peaks in which it falls short of its like. Such a machine is a group by itself.
+    slow: list[str] = []
 
 
 class Fleet(Struct, frozen=True):
@@ -42,9 +45,11 @@ class Fleet(Struct, frozen=True):
     def groups(self) -> list[MachineGroup]:
         """The largest group first, so that the odd machines stand out below it."""
         groups: dict[object, MachineGroup] = {}
+        phrases = iter(slow_peaks([device for one in self.snapshots for device in one.devices]))
         for snapshot in self.snapshots:
-            key = (*map(_likeness, snapshot.devices), *(problem.driver for problem in snapshot.problems))
-            groups.setdefault(key, MachineGroup([], snapshot)).hosts.append(snapshot.machine)
+            slow = [f"{device.id}: {phrase}" for device in snapshot.devices for phrase in next(phrases)]
+            key = (*map(_likeness, snapshot.devices), *(one.driver for one in snapshot.problems), *slow)
+            groups.setdefault(key, MachineGroup([], snapshot, slow)).hosts.append(snapshot.machine)
         return sorted(groups.values(), key=lambda group: -len(group.hosts))
 
     def combined(self) -> Snapshot:
@@ -59,8 +64,11 @@ class Fleet(Struct, frozen=True):
         return replace(whole, machine=fold_hosts(whole.machines))
 
 
-def survey_hosts(nodeset: str, remote_command: str | None = None, token: CancelToken | None = None) -> Fleet:
-    snapshots, silent = _ask(nodeset, far_command(remote_command, "devices", "--json"), Snapshot, token)
+def survey_hosts(
+    nodeset: str, remote_command: str | None = None, token: CancelToken | None = None, *, peaks: bool = False
+) -> Fleet:
+    command = far_command(remote_command, "devices", "--json", *(["--peaks"] if peaks else []))
+    snapshots, silent = _ask(nodeset, command, Snapshot, token)
     return Fleet([_as_imported(snapshot, host) for host, snapshot in snapshots.items()], silent)
 
 

@@ -77,4 +77,6 @@ def _digest(device: Device) -> str:
 
     if already := ID.fullmatch(device.id):
         return already[1]
-    return hashlib.sha256(msgspec.json.encode(device, order="sorted")).hexdigest()[:8]
+    # A device that was never measured has the name that it had in files with no such field.
+    fields = {name: value for name, value in msgspec.to_builtins(device).items() if name != "peaks" or value}
+    return hashlib.sha256(msgspec.json.encode(fields, order="sorted")).hexdigest()[:8]

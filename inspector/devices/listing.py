@@ -9,6 +9,7 @@ from typing import TypeVar
 
 from msgspec.structs import replace
 
+from inspector.devices.peaks.store import with_last_peaks
 from inspector.hardware.nvidia_support import why_cannot_run
 from inspector.hardware.recognise import with_architecture
 from inspector.model.device import (
@@ -44,6 +45,7 @@ def list_devices(machine: Machine, token: CancelToken | None = None, api: Api | 
     devices = sorted(_distinct(found), key=lambda one: (one.api != "cuda", one.embedded, one.type != "gpu"))
     problems = [answer for answer in answers if isinstance(answer, DriverProblem)]
     notes = list(dict.fromkeys(filter(None, map(why_cannot_run, devices))))
+    devices = [with_last_peaks(device, machine.name) for device in devices]
     return Snapshot(machine=machine.name, devices=numbered(devices), problems=problems, notes=notes)
 
 

@@ -5,13 +5,23 @@ from collections.abc import Iterator
 from inspector.hardware import architectures, capabilities
 from inspector.hardware.capabilities import Need
 from inspector.hardware.capabilities.need import dotted
+from inspector.hardware.memory import rated_bandwidths, rated_memory
 from inspector.hardware.nvidia_support import driver_limit, last_toolkit, way_round
 from inspector.hardware.properties import PropertyRow
 from inspector.hardware.properties.assemble import CU
 from inspector.hardware.properties.display import text_of
 from inspector.hardware.properties.tables import version_in
 from inspector.model.device import API_NAMES, Device
-from inspector.model.units import NOT_REPORTED, WORDS, counted, format_bytes, format_count
+from inspector.model.peaks import PEAKS
+from inspector.model.units import (
+    NOT_REPORTED,
+    WORDS,
+    counted,
+    format_bytes,
+    format_count,
+    format_figure,
+    listed,
+)
 
 #: A label, a value, and a sentence on it. One with no value is left out.
 Fact = tuple[str, str | None, str]
@@ -37,6 +47,11 @@ def summary(device: Device) -> list[PropertyRow]:
         "Synchronisation": _synchronisation(device),
         "Atomics": _cuda_atomics(device) if cuda else _opencl_atomics(device),
         "What one multiprocessor holds" if cuda else "What one compute unit holds": _multiprocessor(device),
+        "Measured peaks": (
+            (PEAKS[peak.name].label, PEAKS[peak.name].show(peak.value), "")
+            for peak in device.peaks
+            if peak.name in PEAKS
+        ),
     }
     return [
         PropertyRow(group, "", label, text, "", meaning)
@@ -134,11 +149,14 @@ def _width(device: Device) -> tuple[str, int | None]:
 def _memory(device: Device) -> Iterator[Fact]:
     words, known = WORDS[device.api], architectures.of(device)
     largest = device.number("CL_DEVICE_MAX_MEM_ALLOC_SIZE")
+    sizes = rated_memory(device.name).sizes if device.origin == "catalogue" else ()
     yield (
         "Global memory",
-        format_bytes(device.global_memory),
+        listed([*map(format_bytes, sizes)], "or") or format_bytes(device.global_memory),
         f"At most {format_bytes(largest)} in one buffer." if largest else "",
     )
+    rates = " to ".join(format_figure(rate, "GB/s") for rate in rated_bandwidths(device))
+    yield "Memory bandwidth", rates or None, "As rated. Kernels reach less."
     note = (
         "It is part of global memory, and no faster."
         if device.text("CL_DEVICE_LOCAL_MEM_TYPE") == "CL_GLOBAL"

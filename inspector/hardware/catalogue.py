@@ -10,6 +10,7 @@ from inspector.hardware import architectures, capabilities
 from inspector.hardware.architectures import Architecture
 from inspector.hardware.capabilities.support import NVIDIA_FEATURES
 from inspector.hardware.cards import Card, cards, cards_in, find_card
+from inspector.hardware.memory import rated_memory
 from inspector.hardware.properties.assemble import CU, Properties, cuda_device, opencl_device
 from inspector.hardware.properties.tables import read_rows
 from inspector.model.device import Api, Device
@@ -115,7 +116,14 @@ def _device(card: Card, api: Api | None) -> Device:
     else:
         device = cuda_device(card.name, _cuda(card, architecture))
         device = replace(device, extensions=_nvidia_extensions(architecture))
-    return replace(device, id=card.name, origin="catalogue", architecture=architecture and card.architecture)
+    sizes = rated_memory(card.name).sizes
+    return replace(
+        device,
+        id=card.name,
+        origin="catalogue",
+        architecture=architecture and card.architecture,
+        global_memory=sizes[0] if len(sizes) == 1 else None,
+    )
 
 
 def _known(properties: Properties) -> Properties:

@@ -20,6 +20,14 @@ Count = Annotated[int, Meta(ge=1, le=LARGEST)]
 API_NAMES: dict[Api, str] = {"cuda": "CUDA", "opencl": "OpenCL"}
 
 
+class Peak(Struct, frozen=True):
+    """The most that a device was measured to do. `peaks.PEAKS` has the names."""
+
+    name: str
+    value: Annotated[float, Meta(gt=0, lt=1e18)]
+    unit: str
+
+
 class Device(Struct, frozen=True, kw_only=True):
     """Sizes are bytes, and None means not reported."""
 
@@ -51,6 +59,8 @@ class Device(Struct, frozen=True, kw_only=True):
     ordinal: int = 0
     #: The CPU device that comes with the product, as opposed to one of the machine's own.
     embedded: bool = False
+    #: As they were last measured.
+    peaks: list[Peak] = []
 
     @property
     def has_driver(self) -> bool:
@@ -90,6 +100,9 @@ class Device(Struct, frozen=True, kw_only=True):
         if self.api == "opencl" or not self.driver_version:
             return self.driver_version or release or ""
         return f"{release} (CUDA {self.driver_version})" if release else f"CUDA {self.driver_version}"
+
+    def peak(self, name: str) -> float | None:
+        return next((peak.value for peak in self.peaks if peak.name == name), None)
 
     def number(self, name: str) -> int | None:
         """None also where it is negative or absurd."""

@@ -20,11 +20,25 @@ class ListDrivers(Request[list[Driver]], frozen=True):
     pass
 
 
+class Sensors(Struct, frozen=True, kw_only=True):
+    """None is not reported."""
+
+    clock_mhz: int | None = None
+    max_clock_mhz: int | None = None
+    memory_clock_mhz: int | None = None
+    celsius: int | None = None
+    watts: float | None = None
+    watts_limit: float | None = None
+    #: What holds the clocks down. Being idle does not count.
+    throttled_by: list[str] | None = None
+
+
 class GpuUsage(Struct, frozen=True, kw_only=True):
     #: Compute processes on the GPU, not counting the product's own workers.
     other_processes: int | None = None
     #: The share of the last sample period in which a kernel ran.
     busy_percent: int | None = None
+    sensors: Sensors | None = None
 
 
 class AskUsage(Request[GpuUsage], frozen=True, kw_only=True):

@@ -33,6 +33,19 @@ def format_bytes(size: int | None) -> str:
     return f"{size:,} B"
 
 
+def format_figure(value: float, unit: str) -> str:
+    """To three digits, with the prefix that suits it. `unit` is "µs", or a rate such as "GB/s"."""
+    prefixes = {"µ": ["n", "µ", "m", ""], "G": ["M", "G", "T", "P"]}[unit[0]]
+    rounded = float(f"{value:.3g}")
+    place = sum(rounded >= limit for limit in (1, 1e3, 1e6))
+    scaled = rounded / 1000 ** (place - 1)
+    return f"{scaled:,.{2 if scaled < 10 else 1 if scaled < 100 else 0}f} {prefixes[place]}{unit[1:]}"
+
+
+def format_time(nanoseconds: float) -> str:
+    return format_figure(nanoseconds / 1e3, "µs")
+
+
 def format_count(count: int | None) -> str:
     return NOT_REPORTED if count is None else f"{count:,}"
 

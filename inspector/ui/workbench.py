@@ -105,6 +105,15 @@ class Workbench(QObject):
         """A passing message in the status bar."""
         self.notified.emit(text)
 
+    def update_device(self, device: Device) -> None:
+        """More is known of a live device than when it was listed."""
+        for host in self.hosts:
+            devices = [
+                device if device_key(each) == device_key(device) else each for each in host.snapshot.devices
+            ]
+            host.snapshot = structs.replace(host.snapshot, devices=devices)
+        self._devices_updated()
+
     def set_imported(self, devices: list[Device]) -> None:
         self.imported = devices
         self._devices_updated()

@@ -1,4 +1,4 @@
-"""Reads our own JSON: a snapshot, several of them, or what `show` and `devices --hosts` print."""
+"""Reads our own JSON: a snapshot, several of them, or what `show`, `peaks` and `devices --hosts` print."""
 
 import json
 import re
@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from inspector.files.documents import from_json
 from inspector.model.device import DeviceReport, Snapshot
 from inspector.model.errors import InspectorError
+from inspector.model.peaks_report import PeaksReport
 
 _KIND = re.compile(r'"kind"\s{0,9}:\s{0,9}"([\w-]{1,40})"')
 _OBJECT = re.compile(r'\{\s*"')
@@ -38,8 +39,12 @@ def _documents(text: str, name: str) -> list[str]:
 
 def _snapshots(document: str, name: str) -> list[Snapshot]:
     kind = _KIND.search(document)
-    if kind and kind[1] == "show":
-        device = from_json(document, DeviceReport, name).device
+    if kind and kind[1] in ("show", "peaks"):
+        device = (
+            from_json(document, DeviceReport, name)
+            if kind[1] == "show"
+            else from_json(document, PeaksReport, name)
+        ).device
         return [Snapshot(machine=device.machine or "", devices=[device], date="")]
     snapshot = from_json(document, Snapshot, name)
     if '"date"' not in document:

@@ -137,7 +137,7 @@ def _reader(quantity: Quantity, op: str | None, text: str) -> Callable[[Device],
     def read(device: Device) -> Evaluation:
         value = quantity.of(device)
         if value is None:
-            return SILENT
+            return Evaluation(None, quantity.absent)
         met = test(value)
         if not (op and has_unit and isinstance(value, int)):
             return Evaluation(met, quantity.show(value))

@@ -9,7 +9,8 @@ from inspector.hardware import architectures, capabilities
 from inspector.hardware.cards import key_of
 from inspector.model.device import Device, DeviceType
 from inspector.model.errors import InspectorError
-from inspector.model.units import format_bytes, format_count
+from inspector.model.peaks import NOT_MEASURED, PEAKS
+from inspector.model.units import NOT_REPORTED, format_bytes, format_count
 
 
 class Quantity(NamedTuple):
@@ -19,6 +20,8 @@ class Quantity(NamedTuple):
     example: str
     show: Callable[[Any], str] = str
     in_bytes: bool = False
+    #: What is said where a device has no value.
+    absent: str = NOT_REPORTED
 
 
 def cuda_version(device: Device) -> str | None:
@@ -90,6 +93,17 @@ def _count(field: str, example: int) -> Quantity:
     return Quantity(lambda device: getattr(device, field), values.number, f"{field}>={example}", format_count)
 
 
+def _peak(name: str) -> Quantity:
+    kind = PEAKS[name]
+    return Quantity(
+        lambda device: device.peak(name),
+        values.figure_in(kind.unit),
+        f"{name}<=10us" if kind.is_time else f"{name}>=500{kind.unit}",
+        kind.show,
+        absent=NOT_MEASURED,
+    )
+
+
 def yes_or_no(value: object) -> str:
     return "yes" if value else "no"
 
@@ -112,6 +126,7 @@ QUANTITIES = {
     "global_memory": _size("global_memory", "8GB"),
     "fp64": Quantity(_precision("cl_khr_fp64", 13), values.truth, "fp64", yes_or_no),
     "fp16": Quantity(_precision("cl_khr_fp16", 53), values.truth, "fp16", yes_or_no),
+    **{name: _peak(name) for name in PEAKS},
 }
 ALIASES = {
     "compute_capability": "cc",

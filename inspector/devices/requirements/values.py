@@ -31,6 +31,25 @@ def number(op: str, text: str) -> Test:
     return lambda value: compare(value, wanted) if isinstance(value, int | float) else None
 
 
+def figure_in(unit: str) -> TestFactory:
+    """A peak, with any prefix on its unit: 2TB/s, 50 TFLOPS, 5us. A bare number is in `unit` itself."""
+    scales = {"n": 1e-9, "u": 1e-6, "µ": 1e-6, "μ": 1e-6, "m": 1e-3, "": 1.0}
+    if unit[0] == "G":
+        scales = {"": 1.0, "k": 1e3, "m": 1e6, "g": 1e9, "t": 1e12, "p": 1e15}
+    ending = {"µs": "s", "GB/s": "b(?:/s|ps)", "GFLOP/s": "flop(?:/s|s)", "Gop/s": "(?:op/s|ops|/s)"}[unit]
+    form = re.compile(rf"([0-9]{{1,15}}(?:\.[0-9]{{1,9}})?) *(?:([{''.join(scales)}]?){ending})?")
+
+    def kind(op: str, text: str) -> Test:
+        compare, found = _ordering(op), form.fullmatch(ungrouped(text).lower())
+        if not found:
+            raise InspectorError(f"{text!r} is not a figure such as 500{unit}.")
+        own = scales[unit[0].lower()]
+        wanted = float(found[1]) * (own if found[2] is None else scales[found[2]]) / own
+        return lambda value: compare(value, wanted)
+
+    return kind
+
+
 def version(op: str, text: str) -> Test:
     """Compares only as many parts as the requirement gives, so that 580.65 meets `==580`."""
     compare = _ordering(op)

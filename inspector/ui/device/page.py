@@ -12,6 +12,7 @@ from inspector.hardware.nvidia_support import why_cannot_run
 from inspector.model.device import Device
 from inspector.model.progress import CancelToken
 from inspector.ui.atomics.panel import AtomicsPanel
+from inspector.ui.device.peaks_view import PeaksPanel
 from inspector.ui.device.rows_view import RowsView, extensions_view, properties_view
 from inspector.ui.device.summary_view import SummaryView
 from inspector.ui.doctor.panel import DoctorPanel
@@ -60,12 +61,13 @@ class DevicePage(QWidget):
         self.banner = Banner()
         self.summary, self.properties, self.extensions = SummaryView(), properties_view(), extensions_view()
         self.atomics = _LazyPanel(partial(AtomicsPanel, workbench))
+        self.peaks = _LazyPanel(partial(PeaksPanel, workbench))
         self.doctor = _LazyPanel(partial(DoctorPanel, workbench))
         self._views: list[SummaryView | RowsView] = [self.summary, self.properties, self.extensions]
         self.tabs = QTabWidget()
         self.tabs.setAccessibleName("Device")
-        pages = [*self._views, self.atomics, self.doctor]
-        for page, title in zip(pages, (*_TITLES, "Atomics", "Doctor"), strict=True):
+        pages = [*self._views, self.atomics, self.peaks, self.doctor]
+        for page, title in zip(pages, (*_TITLES, "Atomics", "Peaks", "Doctor"), strict=True):
             self.tabs.addTab(page, title)
 
         heading = row((column(self.title, self.headline, spacing=0), 1), self.search, self.copy_button)

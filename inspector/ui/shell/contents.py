@@ -77,7 +77,7 @@ def of_text(text: str, name: str) -> RecognisedFile:
     kind = kind_of(text)
     if kind == "run":
         return RecognisedFile("result", text)
-    if kind in ("devices", "show") or (kind is None and looks_like_dump(text)):
+    if kind in ("devices", "show", "peaks") or (kind is None and looks_like_dump(text)):
         return RecognisedFile("devices", text)
     if kind:
         raise InspectorError(
