@@ -32,8 +32,6 @@ from inspector.worker.plans import run_plan
 TIME_LIMIT = 4.0
 #: Nanoseconds of spinning that bring a GPU's clock up from idle.
 _WAKING = 30e6
-#: Nanoseconds that the host may take to queue one launch.
-_QUEUEING = 150e3
 #: OpenCL cannot say how many work-groups fit on a compute unit, and no GPU holds more of 64 work-items.
 _MOST_RESIDENT = 64
 #: Passes of the loop that shows whether a driver limits loops. llvmpipe's limit is half of it.
@@ -169,8 +167,6 @@ class Bench:
             return [one for _ in range(launches.repeats) for one in self._launch(variant, workload, singly)]
         timed = _timed(variant, workload, launches.rounds)
         before = [_alone(variant.prepare)] if variant.prepare else []
-        if not (self.device.runs_on_host or variant.host_reads):
-            before.append(_alone("pace", "pace"))
         after = [_alone("verify")] if self.demo.verify else []
         steps: list[Step] = [*before, *timed, *after]
         if variant.host_reads:
@@ -182,7 +178,6 @@ class Bench:
         trial_passes = _SHORT_TRIAL if self.loop_limit else 0
         buffers = [
             lab_buffer("lab", deadline, launches.rounds, workload.parameters.values(), trial_passes),
-            lab_buffer("pace", _QUEUEING * len(timed) * rate),
             Buffer("memory", self.demo.memory, kind="host" if variant.host_reads else "device"),
         ]
         repeated = steps + [Reset("lab"), Reset("memory"), *steps] * (launches.repeats - 1)

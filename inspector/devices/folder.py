@@ -73,7 +73,7 @@ def read_lab(places: Sequence[Path], token: CancelToken | None = None) -> Lab:
 
 def _is_a_report(text: str) -> bool:
     is_table = re.search(TABLE.signature, text[:100].encode(errors="replace"))
-    return bool(is_table) or kind_of(text) not in (None, "devices", "show")
+    return bool(is_table) or kind_of(text) not in (None, "devices", "show", "peaks")
 
 
 def _files_in(place: Path) -> list[tuple[Path, str]]:

@@ -33,7 +33,7 @@ def cache_bytes(device: Device) -> int:
         return reported
     reported = device.number("CL_DEVICE_GLOBAL_MEM_CACHE_SIZE") or 0
     if device.runs_on_host:
-        return min(max(reported, 1 << 20), 128 << 20)
+        return min(max(reported, 1 << 20), 64 << 20)
     # NVIDIA reports its L1 caches here, and AMD one unit's. No card's last cache is over a hundredth of its
     # memory, or 256 MiB.
     return max(reported, min((device.global_memory or 0) // 100, 256 << 20) >> 20 << 20, 1 << 20)

@@ -1,4 +1,5 @@
 import pytest
+from msgspec.structs import replace
 
 from inspector.hardware import catalogue
 from inspector.worker.local import LocalMachine
@@ -14,5 +15,5 @@ def test_an_idle_desktop_is_no_other_user(tmp_path, monkeypatch, jobs, busy, sai
     environment = library(tmp_path, "libnvidia-ml.so.1", "management_library.c", JOBS=jobs, BUSY=busy)
     monkeypatch.setenv("LD_LIBRARY_PATH", environment["LD_LIBRARY_PATH"])
     with LocalMachine() as machine:
-        found = other_users(machine, catalogue.find("RTX 3070"))
+        found = other_users(machine, replace(catalogue.find("RTX 3070"), origin="live"))
     assert said in found if said else found is None
