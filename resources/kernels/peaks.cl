@@ -27,11 +27,12 @@ KERNEL copy_memory(GLOBAL WORDS *to, GLOBAL const WORDS *from, u4 each) {
     for (u4 step = 0; step < each; ++step, at += THREADS) to[at] = from[at];
 }
 
-// A tile is four loads for each thread. The blocks start evenly over `span` tiles, and each reads `passes` in turn.
-// So a tile is read again only after all the others, and a cache helps only if it holds them all.
-KERNEL read_memory(GLOBAL const WORDS *memory, u4 tiles, u4 span, u4 passes, u4 never, GLOBAL u4 *result) {
+// A tile is four loads for each thread. Each block reads `passes` tiles, from where the block before it ends. So a
+// tile is read again only after all the others, and a cache helps only if it holds them all. Blocks that lived long
+// would not do: those that hit in a cache catch up with those that miss, and then follow them closely.
+KERNEL read_memory(GLOBAL const WORDS *memory, u4 tiles, u4 passes, u4 never, GLOBAL u4 *result) {
     WORDS mixed = memory[0];
-    u4 tile = (u8)BLOCK * span / BLOCKS % tiles;
+    u4 tile = BLOCK * passes % tiles;
     for (u4 pass = 0; pass < passes; ++pass) {
         GLOBAL const WORDS *at = memory + (u8)tile * 4 * THREADS + THREAD;
         MIX(mixed, at[0]) MIX(mixed, at[THREADS]) MIX(mixed, at[2 * THREADS]) MIX(mixed, at[3 * THREADS])
@@ -77,9 +78,11 @@ ARITHMETIC(double_precision, DOUBLE, (DOUBLE), PLAIN)
 #pragma OPENCL EXTENSION cl_khr_fp16 : enable
 ARITHMETIC(half_precision, HALF, (HALF)(half), PLAIN)
 #elif defined(HALF)
+// The two halves differ, because not every unit that multiplies halves can take one half twice.
 FUNCTION u4 pair_of(float value) {
     u4 pair;
-    asm("{ .reg .f16 half; cvt.rn.f16.f32 half, %1; mov.b32 %0, {half, half}; }" : "=r"(pair) : "f"(value));
+    asm("{ .reg .f16 low, high; cvt.rn.f16.f32 low, %1; cvt.rn.f16.f32 high, %2; mov.b32 %0, {low, high}; }"
+        : "=r"(pair) : "f"(value), "f"(value * 0.99f));
     return pair;
 }
 FUNCTION u4 on_pairs(u4 a, u4 b, u4 c) {

@@ -60,11 +60,13 @@ def run(request, machine, monkeypatch):
 
     def run(*steps, buffers=BUFFERS, text=None, layer=layer, **keeping):
         cuda = device.api == "cuda"
+        # A plan that repeats its launches goes through cuda-bindings where its program has variables.
+        greets = any("greet" in repr(step) for step in steps)
+        source = CUDA if greets else CUDA.replace("__device__ int launches;", "").replace("++launches", "1")
         names = ["constant<5>"] if cuda and not text else []
-        program = program_for(device, "plans", text or (CUDA if cuda else OPENCL), instantiate=names)
+        program = program_for(device, "plans", text or (source if cuda else OPENCL), instantiate=names)
         result = run_plan(machine, device, program, buffers, steps, **keeping)
-        # A plan that keeps its buffers goes through cuda-bindings where its program has variables.
-        assert "keep_as" in keeping or result.layer == (layer if cuda else "pyopencl")
+        assert result.layer == (layer if cuda else "pyopencl")
         assert result.built or text, result.log
         return result
 

@@ -116,7 +116,7 @@ def test_kept_buffers_outlast_their_program_until_another_plan_comes(run):
     run(Write("a", 1, b"X"), buffers=buffers, keep_as="one")
     more = [Buffer("a", 4), Buffer("b", 2, b"hi")]
     steps = Read("a"), Read("b"), Reset("a"), Read("a")
-    result = run(*steps, buffers=more, text="void unused();", keep_as="one", continues=True)
+    result = run(*steps, buffers=more, text="// Another program.", keep_as="one", continues=True)
     assert result.reads == [b"aXcd", b"hi", b"abcd"]
     run(buffers=buffers)
     assert run(Read("a"), buffers=buffers, keep_as="one", continues=True).error.name == BUFFERS_LOST

@@ -108,10 +108,9 @@ class Probes:
     def read(self, size: int, amount: float) -> Work:
         tile = 4 * self._threads * self._load_bytes
         tiles = max(size // tile, 1)
-        # Four blocks are resident together on any GPU's unit, and so keep their distance.
-        blocks, passes = self._divided(max(amount, size), tile, blocks_per_unit=4)
-        span = tiles if blocks <= 4 * self._units and not self.device.runs_on_host else blocks * passes
-        arguments: list[Argument] = [_MEMORY, *_words(tiles, span, passes, _NEVER), _RESULT]
+        passes = 4096 if self.device.runs_on_host else 4
+        blocks = max(-(-int(max(amount, size)) // (passes * tile)), self._units)
+        arguments: list[Argument] = [_MEMORY, *_words(tiles, passes, _NEVER), _RESULT]
         return Work(self._start("read_memory", blocks, arguments), blocks * passes * tile)
 
     def _copy(self, _: float) -> Work:
