@@ -19,6 +19,9 @@ os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
 RUSTICL_SWITCHES = {"RUSTICL_ENABLE": "llvmpipe", "LP_CL": "1"}
 for switch in RUSTICL_SWITCHES:
     os.environ.pop(switch, None)
+# Tests start thousands of commands and workers. Without bytecode, each would compile its modules anew.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+sys.dont_write_bytecode = False
 os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [str(ROOT), os.environ.get("PYTHONPATH")]))
 
 settings.register_profile(
