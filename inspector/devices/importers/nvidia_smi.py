@@ -32,7 +32,9 @@ _LABELS = {
     "GPU UUID": "uuid",
     "Compute Mode": "compute_mode",
 }
-_COLUMNS = {"gpu_name": "name", "gpu_uuid": "uuid", "gpu_bus_id": "pci.bus_id"}
+_READ = ("name", "uuid", "pci.bus_id", "driver_version", "memory.total", "compute_cap", "compute_mode")
+#: By the letters of a heading.
+_COLUMNS = {re.sub("[._]", "", name): name for name in _READ} | {"busid": "pci.bus_id"}
 _COLUMNS |= dict.fromkeys(("host", "hostname", "node"), "machine")
 #: A header has `name` and one of these, which tells it from any other table of names.
 _TELLING = {"driver_version", "memory.total", "compute_cap", "uuid", "pci.bus_id", "index"}
@@ -119,8 +121,9 @@ def _cells(line: str, delimiter: str) -> list[str]:
 
 
 def _header(line: str, delimiter: str) -> list[str]:
-    names = [cell.partition("[")[0].strip().lower() for cell in _cells(line, delimiter)]
-    names = [_COLUMNS.get(name, name) for name in names]
+    """People retype headings, so "Driver Version" is `driver_version`."""
+    keys = [re.sub(r"\[.*|\(.*|[\W_]|mib$", "", cell.lower()) for cell in _cells(line, delimiter)]
+    names = [_COLUMNS.get(key.removeprefix("gpu"), key) for key in keys]
     return names if "name" in names and _TELLING.intersection(names) else []
 
 

@@ -32,6 +32,7 @@ def facts(snapshot):
         "".join(f"> {line}\n" for line in LOG.splitlines()),
         TABLE,
         TABLE * 2,
+        TABLE.replace("compute_cap", "Compute Cap").replace("memory.total [MiB]", "Memory Total (MiB)"),
         TABLE.replace(" MiB,", ","),
         TABLE.replace(", ", ";").replace("6.1", "6,1").replace("8.0", "8"),
         TABLE.replace(", ", "\t"),
@@ -39,7 +40,7 @@ def facts(snapshot):
         f"Room 2, by the door\n\n{COMMAND}\n{TABLE}\n,,,,,\n$ exit\n",
         f"{COMMAND},noheader\n" + TABLE.partition("\n")[2],
     ],
-    ids=range(12),
+    ids=range(13),
 )
 def test_each_form_gives_the_same_cards(tmp_path, text, encoding):
     (tmp_path / "lab07.txt").write_bytes(text.encode(encoding))
