@@ -7,6 +7,7 @@ from inspector.version import VERSION as __version__
 
 if TYPE_CHECKING:
     from inspector.api.inspection import inspect
+    from inspector.api.launches import launch
     from inspector.devices.listing import list_devices
     from inspector.devices.resolve import resolve_device
     from inspector.frontend.sources import load_source
@@ -24,6 +25,7 @@ __all__ = [
     "RemoteMachine",
     "__version__",
     "inspect",
+    "launch",
     "list_devices",
     "load_source",
     "resolve_device",
@@ -37,6 +39,7 @@ _HOMES = {
     "LocalMachine": "worker.local",
     "RemoteMachine": "worker.remote",
     "inspect": "api.inspection",
+    "launch": "api.launches",
     "list_devices": "devices.listing",
     "load_source": "frontend.sources",
     "resolve_device": "devices.resolve",

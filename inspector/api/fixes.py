@@ -4,17 +4,21 @@ import difflib
 import re
 from bisect import bisect_right
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import accumulate
+from pathlib import Path
 
 from msgspec.structs import replace
 
 from inspector.api.batch import PlannedBuild
 from inspector.api.inspection import inspect
+from inspector.files.encoding import decode, encode_edited
+from inspector.files.text import read_bytes, write_atomically
 from inspector.frontend.lexical import Lines
 from inspector.frontend.rewriting import as_replacement, patched, with_text
 from inspector.model.build import Build, BuildSettings
 from inspector.model.device import Device
+from inspector.model.errors import InspectorError
 from inspector.model.finding import Edit, Finding
 from inspector.model.progress import CancelToken
 from inspector.model.source import Source
@@ -24,6 +28,9 @@ from inspector.worker.machine import Machine
 MOST_ROUNDS = 50
 #: Only fixes that are refused cost more than one rebuild a round.
 MOST_REBUILDS = 120
+
+#: Given a source before and after some findings were fixed, it says whether a run agrees that they helped.
+Trial = Callable[[Source, Source, Sequence[Finding]], bool]
 
 
 def text_of(source: Source, file: str) -> str:
@@ -41,6 +48,17 @@ def unified_diff(name: str, before: str, after: str) -> str:
     return "".join(f"{line}\n" for line in lines)
 
 
+def rewrite(path: Path, before: str, after: str, encoding: str | None) -> None:
+    original = read_bytes(path)
+    current, stored_as = decode(original, str(path), encoding)
+    if current != before:
+        raise InspectorError(f"{path} was not fixed: it changed meanwhile, or holds terminal codes.")
+    try:
+        write_atomically(path, encode_edited(original, stored_as, after))
+    except UnicodeEncodeError as error:
+        raise InspectorError(f"{path} was not fixed: the fix does not fit {stored_as.encoding}.") from error
+
+
 def verified_fix(
     source: Source,
     finding: Finding,
@@ -48,6 +66,7 @@ def verified_fix(
     machine: Machine,
     settings: BuildSettings = BuildSettings(),
     token: CancelToken | None = None,
+    trial: Trial | None = None,
 ) -> str | None:
     """The new text of the finding's file, which may be a header, or None if a rebuild does not confirm it."""
     old = text_of(source, finding.file)
@@ -55,8 +74,17 @@ def verified_fix(
     if new is None or new == old:
         return None
     before = inspect(source, device, machine, settings, token)
-    after = inspect(with_text(source, finding.file, new), device, machine, settings, token)
-    return new if _confirms(before, after, [finding], old, new) else None
+    edited = with_text(source, finding.file, new)
+    after = inspect(edited, device, machine, settings, token)
+    # What a run showed carries the edits of the rules that had warned of it.
+    rules = [each for each in before.findings if each.edits and _plain(each.edits) <= _plain(finding.edits)]
+    fixed = rules if finding.observed else [finding]
+    is_confirmed = _confirms(before, after, fixed, old, new) if fixed else not _is_worse(before, after)
+    return new if is_confirmed and (trial is None or trial(source, edited, fixed)) else None
+
+
+def _plain(edits: Sequence[Edit]) -> set[Edit]:
+    return {replace(edit, file="") for edit in edits}
 
 
 def _edits_only(finding: Finding, file: str) -> bool:
@@ -65,13 +93,16 @@ def _edits_only(finding: Finding, file: str) -> bool:
 
 
 def fix_all(
-    items: Sequence[PlannedBuild], machine: Machine, token: CancelToken | None = None
+    items: Sequence[PlannedBuild],
+    machine: Machine,
+    token: CancelToken | None = None,
+    trial: Trial | None = None,
 ) -> tuple[str, list[Finding]]:
     """The text with every confirmed fix, and the findings that were fixed. Headers are left alone.
 
     The items are one file on one or more devices, and a fix for any of them may harm none.
     """
-    fixer = _Fixer(items, machine, token)
+    fixer = _Fixer(items, machine, token, trial)
     for index in range(len(items)):
         for _ in range(MOST_ROUNDS):
             if not fixer.fix_round(index):
@@ -82,8 +113,10 @@ def fix_all(
 class _Fixer:
     """Tries all the fixes that do not overlap in one rebuild, and halves a batch that is not confirmed."""
 
-    def __init__(self, items: Sequence[PlannedBuild], machine: Machine, token: CancelToken | None) -> None:
-        self._items, self._machine, self._token = items, machine, token
+    def __init__(
+        self, items: Sequence[PlannedBuild], machine: Machine, token: CancelToken | None, trial: Trial | None
+    ) -> None:
+        self._items, self._machine, self._token, self._trial = items, machine, token, trial
         self.text = items[0].source.text
         self.fixed: list[Finding] = []
         self._builds = [self._build(item, self.text) for item in items]
@@ -132,7 +165,10 @@ class _Fixer:
         builds = [self._build(item, new) for item in self._items]
         helps = _confirms(self._builds[index], builds[index], findings, self.text, new)
         others = (pair for i, pair in enumerate(zip(self._builds, builds, strict=True)) if i != index)
-        return (new, builds) if helps and not any(_is_worse(*pair) for pair in others) else None
+        if not helps or any(_is_worse(*pair) for pair in others):
+            return None
+        before, after = (replace(self._items[index].source, text=text) for text in (self.text, new))
+        return (new, builds) if self._trial is None or self._trial(before, after, findings) else None
 
     def _build(self, item: PlannedBuild, text: str) -> Build:
         return inspect(

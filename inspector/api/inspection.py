@@ -1,6 +1,5 @@
 """The one call behind the editor and the `build` command: build, explain what failed, and check the code."""
 
-import contextlib
 from concurrent.futures import ThreadPoolExecutor
 
 from msgspec.structs import replace
@@ -10,10 +9,7 @@ from inspector.api.launch_bounds import with_launch_bounds_tried
 from inspector.building.compilation import Compilation
 from inspector.checks.analysis import Analysis
 from inspector.checks.silence import without_silenced
-from inspector.explain.brackets import with_bracket_error
-from inspector.explain.context import Context
-from inspector.explain.diagnosis import Witness, diagnose
-from inspector.frontend.limits import TooComplex
+from inspector.explain.diagnosis import explained
 from inspector.frontend.target import Target
 from inspector.frontend.unit import TranslationUnit
 from inspector.model.build import Build, BuildSettings
@@ -55,30 +51,17 @@ def inspect_with_log(
         # The kernels' figures say exactly how many blocks the barrier can have.
         checked = analysis.findings(settings.shape, built.kernels, token)
     checked += analysis.unread(built.kernels) if built.ok else []
-    findings = merged(_explained(replace(compilation, build=built), analysis), checked)
+    findings = merged(explained(replace(compilation, build=built), analysis), checked)
     # A stand-in may have built what the device's own compiler would refuse.
     refused = built.ok and any(f.severity == "error" and is_cause(f.code) for f in findings)
     findings = in_order(without_silenced(findings, source), source.name)
     return replace(compilation, build=replace(built, ok=None if refused else built.ok, findings=findings))
 
 
-def _explained(compilation: Compilation, analysis: Analysis) -> list[Finding]:
-    built, diagnostics = compilation.build, compilation.diagnostics
-    witness: Witness = "own"
-    if built.ok is None:
-        witness = "none"
-    elif any(finding.code == "estimate" for finding in built.findings):
-        witness = "stand-in"
-    with contextlib.suppress(TooComplex):  # The checks report it.
-        explained = diagnose(Context(analysis), built.findings, diagnostics, witness)
-        return with_bracket_error(explained, diagnostics, analysis.unit)
-    return built.findings
-
-
-def merged(explained: list[Finding], checked: list[Finding]) -> list[Finding]:
+def merged(built: list[Finding], checked: list[Finding]) -> list[Finding]:
     """What the build and the rules both found is said once: in the compiler's words, with the rule's cure."""
-    codes = {finding.code for finding in explained}
-    result = [finding for finding in explained if codes.isdisjoint(superseding(finding.code, "file"))]
+    codes = {finding.code for finding in built}
+    result = [finding for finding in built if codes.isdisjoint(superseding(finding.code, "file"))]
     for finding in checked:
         twins = [
             told

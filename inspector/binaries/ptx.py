@@ -33,6 +33,28 @@ def kernels_reading_block_size(ptx: str) -> set[str]:
     return {name for _, name, body in functions if "%ntid" in body or (in_a_callee and _CALL.search(body))}
 
 
+def code_of(ptx: str, symbol: str) -> str:
+    """The text of a kernel, and of the functions that it calls by name."""
+    _, *parts = _FUNCTION.split(ptx)
+    bodies: dict[str, str] = {}
+    for name, body in zip(parts[1::3], parts[2::3], strict=True):
+        # A prototype is followed by other declarations, which are no part of it.
+        if "{" in body.partition(";")[0]:
+            bodies[name] = body
+    reached: dict[str, str] = {}
+    pending = [symbol]
+    while pending:
+        if (name := pending.pop()) not in reached:
+            reached[name] = bodies.get(name, "")
+            pending += _CALL.findall(reached[name])
+    return "\n".join(reached.values())
+
+
+def synchronises_grid(ptx: str, symbol: str) -> bool:
+    """`grid.sync()` finds its workspace in a register that only a cooperative launch fills."""
+    return "%envreg2" in ptx and "%envreg2" in code_of(ptx, symbol)
+
+
 def shared_bytes(ptx: str, kernel: str) -> int:
     """Of an OpenCL kernel's `__local` variables, which clang names after it."""
     declared = rf"\.shared \.align \d+ \.[a-z](\d+) {re.escape(kernel)}_\$_[\w$]+(?:\[(\d+)\])?;"

@@ -12,6 +12,7 @@ from threading import Lock
 from inspector.checks.facts.locks import HelperLocks
 from inspector.checks.facts.threads import Threads
 from inspector.checks.facts.trace import Site, Trace
+from inspector.checks.facts.values import dependencies
 from inspector.checks.interpreter.reader import Untraced, reason_for, trace_functions
 from inspector.checks.interpreter.source_text import SourceText
 from inspector.checks.kernel_facts import KernelFacts
@@ -29,7 +30,7 @@ from inspector.frontend.unit import TranslationUnit
 from inspector.model.build import Kernel
 from inspector.model.codes import superseding
 from inspector.model.errors import Cancelled
-from inspector.model.finding import Finding
+from inspector.model.finding import Finding, Span
 from inspector.model.launch import LaunchShape
 from inspector.model.progress import CancelToken
 
@@ -85,6 +86,8 @@ class Analysis:
         shape: LaunchShape = LaunchShape(),
         kernels: Sequence[Kernel] = (),
         token: CancelToken | None = None,
+        *,
+        with_silenced: bool = False,
     ) -> list[Finding]:
         """`kernels` are the compiled ones, whose figures say how many blocks can run at once."""
         source, token = self.unit.source, token or self.unit.token
@@ -103,7 +106,24 @@ class Analysis:
         fence_rules = [rule for rule in RULES if rule.checks_fences]
         for other in others:
             findings += _check_all(other._facts(shape, kernels, True, token), fence_rules, token)
-        return without_silenced(distinct(findings), source)
+        return distinct(findings) if with_silenced else without_silenced(distinct(findings), source)
+
+    def writes_behind(self, kernel: Kernel, buffer: str) -> list[tuple[str, Span]]:
+        """Each line that writes a buffer, or an array that its values come from, with that array's name.
+
+        The buffer's own come first, and the last in the code comes first among those of an array.
+        """
+        trace = self.trace_of(kernel)
+        memories = [memory for memory in (trace.writes if trace else ()) if memory.name == buffer]
+        found: dict[tuple[str, int], tuple[str, Span]] = {}
+        for memory in memories:
+            for write in reversed(trace.writes.get(memory, []) if trace else []):
+                span = Syntax(self.unit.symbols.tree, write.node).span
+                found.setdefault((span.file, span.line), (memory.name, span))
+                for value in dependencies(write.stored, through_loads=False) if write.stored else ():
+                    if value.place and value.op != "address" and value.place.memory not in memories:
+                        memories.append(value.place.memory)
+        return list(found.values())
 
     def unread(self, kernels: Sequence[Kernel]) -> list[Finding]:
         """A note for each compiled kernel whose definition the rules did not see."""

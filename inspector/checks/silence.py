@@ -1,7 +1,8 @@
 """Comments that silence findings.
 
 `// inspector: ignore` covers its own line or, alone on a line, the next line of code. `ignore-file` covers
-the file. Either may list codes, as `ignore[lockstep-deadlock, plain-update]`. Errors cannot be silenced.
+the file. Either may list codes, as `ignore[lockstep-deadlock, plain-update]`. Of the errors, only those
+that a run showed can be silenced.
 """
 
 import re
@@ -29,7 +30,9 @@ def without_silenced(findings: Iterable[Finding], source: Source) -> list[Findin
         if finding.file not in silenced:
             silenced[finding.file] = _requests(texts.get(finding.file, ""))
         covering = {(line, code) for line in (finding.line, None) for code in (finding.code, _EVERY_CODE)}
-        if finding.severity == "error" or silenced[finding.file].isdisjoint(covering):
+        if (finding.severity == "error" and not finding.observed) or silenced[finding.file].isdisjoint(
+            covering
+        ):
             kept.append(finding)
     return kept
 

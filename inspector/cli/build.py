@@ -17,15 +17,13 @@ from inspector.cli.options import (
     Seconds,
     agrees,
     encoding_option,
-    json_option,
+    format_option,
     launch_options,
     machine_options,
 )
 from inspector.cli.progress import progress
 from inspector.files.documents import to_json
-from inspector.files.encoding import decode, encode_edited
 from inspector.files.output import check_output, document_kind, write_output
-from inspector.files.text import read_bytes, write_atomically
 from inspector.frontend.flags import read_flags
 from inspector.frontend.lexical import words_in
 from inspector.frontend.sources import load_source
@@ -35,7 +33,7 @@ from inspector.model.errors import DriverFailure, InspectorError
 from inspector.model.finding import Finding
 from inspector.model.launch import LaunchShape
 from inspector.model.progress import CancelToken
-from inspector.report.json import print_json
+from inspector.report.formats import OutputFormat, print_for_machines
 from inspector.report.text.console import warn
 from inspector.worker.machine import Machine
 
@@ -77,7 +75,7 @@ _BASELINE = document_kind("build")
     help="Stop a compiler after this long, not 60 s (nvcc: 600 s).",
 )
 @encoding_option
-@json_option
+@format_option
 @machine_options
 def command(
     files: tuple[str, ...],
@@ -96,7 +94,7 @@ def command(
     strict: bool,
     timeout: float | None,
     encoding: str | None,
-    as_json: bool,
+    output_format: OutputFormat,
     machine: Machine,
     options: list[str],
 ) -> None:
@@ -149,8 +147,8 @@ def command(
     failed = any(each.severity == "error" or (strict and each.severity == "warning") for each in findings)
     if save_baseline:
         _save_baseline(save_baseline, builds, gate_failed=failed and bool(baseline or budget))
-    if as_json:
-        print_json(report)
+    if output_format != "text":
+        print_for_machines(output_format, report, findings)
     else:
         from inspector.report.text.builds import print_report
 
@@ -219,7 +217,7 @@ def _fix_files(
     planned: list[PlannedBuild | Build], machine: Machine, token: CancelToken, encoding: str | None
 ) -> tuple[list[Finding], str]:
     """Rewrites the files and updates the plan to their new text. Gives what was fixed, and the diff."""
-    from inspector.api.fixes import fix_all, unified_diff
+    from inspector.api.fixes import fix_all, rewrite, unified_diff
 
     applied: list[Finding] = []
     diffs = []
@@ -228,23 +226,12 @@ def _fix_files(
         before = next(iter(items.values())).source.text
         text, findings = fix_all(list(items.values()), machine, token)
         if text != before:
-            _rewrite(Path(name), before, text, encoding)
+            rewrite(Path(name), before, text, encoding)
             applied += findings
             diffs.append(unified_diff(name, before, text))
             for index, item in items.items():
                 planned[index] = item._replace(source=replace(item.source, text=text))
     return applied, "".join(diffs)
-
-
-def _rewrite(path: Path, before: str, after: str, encoding: str | None) -> None:
-    original = read_bytes(path)
-    current, stored_as = decode(original, str(path), encoding)
-    if current != before:
-        raise InspectorError(f"{path} was not fixed: it changed meanwhile, or holds terminal codes.")
-    try:
-        write_atomically(path, encode_edited(original, stored_as, after))
-    except UnicodeEncodeError as error:
-        raise InspectorError(f"{path} was not fixed: the fix does not fit {stored_as.encoding}.") from error
 
 
 def _gated(built: Build, budget: dict[str, int] | None, earlier: BuildReport | None) -> Build:

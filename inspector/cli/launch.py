@@ -3,12 +3,14 @@
 from pathlib import Path
 
 import click
+from msgspec.structs import replace
 
+from inspector.api.launches import LaunchRequest, launch_prepared, prepare_for
 from inspector.cli.options import (
     PassThrough,
     Seconds,
     encoding_option,
-    json_option,
+    format_option,
     launch_options,
     machine_options,
 )
@@ -16,10 +18,16 @@ from inspector.cli.progress import progress
 from inspector.devices.resolve import resolve_device
 from inspector.frontend.sources import load_source
 from inspector.launching import arguments, launcher
+from inspector.launching.prepared import choose_kernel
 from inspector.model.build import BuildSettings
+from inspector.model.device import Device
+from inspector.model.finding import Finding
 from inspector.model.launch import LaunchShape
+from inspector.model.progress import CancelToken
+from inspector.model.simulation import DEFAULT_SCHEDULES, MAX_SCHEDULES, Schedules
+from inspector.model.source import Source
 from inspector.report import npy
-from inspector.report.json import print_json
+from inspector.report.formats import OutputFormat, print_for_machines
 from inspector.report.text.console import warn
 from inspector.report.text.launches import print_launch
 from inspector.worker.machine import Machine
@@ -30,16 +38,28 @@ from inspector.worker.machine import Machine
 @click.option(
     "--kernel", "name", metavar="NAME", help="Which kernel: scale, or 'reduce<float>' for a template."
 )
-@click.option("--device", "spec", metavar="DEVICE", help="A live device: cuda:0 or opencl:0.")
+@click.option("--device", "spec", metavar="DEVICE", help="A live device, or any other, which is simulated.")
 @launch_options
 @click.option("--arg", "pairs", multiple=True, metavar="NAME=VALUE", help="An argument. Repeat it for each.")
+@click.option("--expect", multiple=True, metavar="NAME=VALUES", help="What a buffer should hold afterwards.")
+@click.option("--reference", metavar="KERNEL|FILE.py:FUNCTION", help="Compare the results with this one's.")
+@click.option("--tolerance", type=click.FloatRange(0), metavar="X", help="The relative difference allowed.")
+@click.option("--simulate", is_flag=True, help="Use the simulator, even for a live device.")
+@click.option("--no-check", is_flag=True, help="Do not look for races, hangs and bad addresses.")
+@click.option("--seed", type=click.IntRange(0, 1 << 62), metavar="N", help="Begin with this random schedule.")
+@click.option(
+    "--schedules",
+    type=click.IntRange(1, MAX_SCHEDULES),
+    metavar="N",
+    help=f"[default: {DEFAULT_SCHEDULES} for a kernel with atomics or volatile accesses, else 1]",
+)
+@click.option("--traffic", is_flag=True, help="Show each line's sectors, bank conflicts and atomics.")
+@click.option("--fix", is_flag=True, help="First apply the fixes that a rebuild and the simulator confirm.")
 @click.option(
     "--timeout",
     type=Seconds(86400),
-    default=launcher.DEFAULT_TIMEOUT,
-    show_default=True,
     metavar="SECONDS",
-    help="Stop a run that takes longer.",
+    help=f"Stop a run that takes longer.  [default: {launcher.DEFAULT_TIMEOUT:g} on a live device]",
 )
 @click.option("--runs", type=click.IntRange(1, 10000), metavar="N", help="[default: 5, or 2 if it is slow]")
 @click.option(
@@ -47,76 +67,115 @@ from inspector.worker.machine import Machine
 )
 @encoding_option
 @machine_options
-@json_option
+@format_option
 def command(
     file: Path,
     name: str | None,
     spec: str | None,
     shape: LaunchShape,
     pairs: tuple[str, ...],
-    timeout: float,
+    expect: tuple[str, ...],
+    reference: str | None,
+    tolerance: float | None,
+    simulate: bool,
+    no_check: bool,
+    seed: int | None,
+    schedules: int | None,
+    traffic: bool,
+    fix: bool,
+    timeout: float | None,
     runs: int | None,
     save: Path | None,
     encoding: str | None,
     options: list[str],
     machine: Machine,
-    as_json: bool,
+    output_format: OutputFormat,
 ) -> None:
-    """Run a kernel, and show its time, buffers and printf text.
+    """Run a kernel, check it for races, hangs and bad addresses, and show its buffers and printf text.
 
     \b
     A scalar          n=1024  scale=0.5
-    A struct          box=1,2.5  box=x=1,y=2.5  box.x=1
+    A struct          box=1,2.5  box=x=1,y=2.5  box.x=1  box.data=range:8
     A buffer          a=zeros  a=ones  a=range  a=random  a=7 (every item)
-      with a length   a=range:1000  a=1,2,3  a=input.npy
+      with a size     a=range:1000  a=random:64x32  a=1,2,3  a=input.npy
+    Rows (float **)   rows=random:4x256
+    A texture         image=random:64x64  image.filter=linear
+    A variable        weights=1,2,1 (for a __constant__ or __device__ one)
     A __local size    scratch=4KiB
 
     A buffer with no --arg holds zeros.
     """
-    given = _named(pairs)
-    source = load_source(file, options, encoding)
-    instantiate = [name] if name and name.endswith(">") and source.api == "cuda" else []
-    settings = BuildSettings(options=options, instantiate=instantiate, once=True, device_code_only=True)
+    request = LaunchRequest(
+        kernel=name,
+        shape=shape,
+        given=_named(pairs, "--arg"),
+        options=launcher.LaunchOptions(
+            timeout=timeout,
+            runs=runs,
+            simulate=simulate,
+            check=not no_check,
+            schedules=Schedules(seed=seed, count=schedules),
+            expect=_named(expect, "--expect"),
+            reference=reference,
+            tolerance=tolerance,
+        ),
+    )
+    source, settings = load_source(file, options, encoding), BuildSettings(options=options, once=not fix)
+    fixed, diff = list[Finding](), ""
     with progress() as token:
-        device = resolve_device(spec, machine, source.api, live=True, token=token)
-        prepared = launcher.prepare(source, device, machine, settings, token)
-        if prepared.compilation.build.ok:
-            kernel = launcher.choose_kernel(prepared, name)
-            if save:
-                buffers = [each.name for each in prepared.parameters(kernel) if each.kind == "buffer"]
-                npy.check_folder(save, buffers, arguments.input_files(given.values()))
-            launched = launcher.launch(
-                prepared,
-                kernel,
-                shape,
-                given,
-                machine,
-                timeout=timeout,
-                runs=runs,
-                token=token,
-                on_shared=warn,
+        device = resolve_device(spec, machine, source.api, token=token)
+        if fix:
+            source, fixed, diff = _fix(request, source, device, machine, settings, token, encoding)
+        prepared = prepare_for(request, source, device, machine, settings, token)
+        if save and prepared.is_built:
+            inputs = prepared.inputs(choose_kernel(prepared, name))
+            buffers = [each.name for top in inputs for each in top.with_pointers() if each.holds_items]
+            npy.check_folder(
+                save,
+                buffers,
+                arguments.input_files([*request.given.values(), *request.options.expect.values()]),
             )
-        else:
-            from inspector.api.inspection import inspect
-
-            explained = inspect(source, device, machine, settings, token)
-            launched = launcher.Launched(launcher.not_built(prepared, explained.findings))
-    if as_json:
-        print_json(launched.report)
+        launched = launch_prepared(request, prepared, machine, settings, token, warn)
+    report = replace(launched.report, fixed=fixed, diff=diff)
+    if output_format == "text":
+        print_launch(report, device, with_traffic=traffic)
     else:
-        print_launch(launched.report, device)
+        print_for_machines(output_format, report, report.findings)
     if save and launched.outputs:
         npy.save_buffers(launched.outputs, save, launched.inputs)
-    raise SystemExit(launched.report.exit_code)
+    raise SystemExit(report.exit_code)
 
 
-def _named(pairs: tuple[str, ...]) -> dict[str, str]:
+def _fix(
+    request: LaunchRequest,
+    source: Source,
+    device: Device,
+    machine: Machine,
+    settings: BuildSettings,
+    token: CancelToken,
+    encoding: str | None,
+) -> tuple[Source, list[Finding], str]:
+    """Rewrites the file. Gives its new source, what was fixed, and the diff."""
+    from inspector.api.batch import PlannedBuild
+    from inspector.api.fixes import fix_all, rewrite, unified_diff
+    from inspector.api.trials import Trial
+
+    planned = PlannedBuild(
+        source, device, replace(request.build_settings(source, settings), shape=request.shape)
+    )
+    text, fixed = fix_all([planned], machine, token, Trial(request, device, machine, settings, token))
+    if text != source.text:
+        rewrite(Path(source.name), source.text, text, encoding)
+    return replace(source, text=text), fixed, unified_diff(source.name, source.text, text)
+
+
+def _named(pairs: tuple[str, ...], option: str) -> dict[str, str]:
     given: dict[str, str] = {}
     for pair in pairs:
         name, equals, value = (part.strip() for part in pair.partition("="))
         if not (name and equals and value):
-            raise click.BadParameter(f"{pair!r} is not NAME=VALUE.", param_hint="--arg")
+            raise click.BadParameter(f"{pair!r} is not NAME=VALUE.", param_hint=option)
         if name in given:
-            raise click.BadParameter(f"{name} is given twice.", param_hint="--arg")
+            raise click.BadParameter(f"{name} is given twice.", param_hint=option)
         given[name] = value
     return given

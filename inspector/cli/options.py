@@ -78,6 +78,25 @@ class PassThrough(click.Command):
         return [*super().collect_usage_pieces(ctx), "[-- COMPILER OPTIONS]"]
 
 
+def format_option(callback: Callback) -> Callback:
+    """Gives the command `output_format`, from `--format` or `--json`."""
+
+    @click.option(
+        "--format",
+        "output_format",
+        type=click.Choice(["text", "json", "sarif", "github"]),
+        help="sarif is for code scanning, and github gives a workflow's annotations.",
+    )
+    @json_option
+    @functools.wraps(callback)
+    def with_format(output_format: str | None, as_json: bool, **arguments: Any) -> Any:
+        if as_json and output_format not in (None, "json"):
+            raise click.UsageError(f"--json cannot be combined with --format {output_format}.")
+        return callback(output_format=output_format or ("json" if as_json else "text"), **arguments)
+
+    return with_format
+
+
 def launch_options(callback: Callback) -> Callback:
     """Gives the command `shape`."""
 

@@ -1,5 +1,6 @@
 """Adds causes to a compiler's messages, and finds in the source what no compiler here can."""
 
+import contextlib
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace as changed
@@ -9,11 +10,15 @@ from typing import Literal
 
 from msgspec.structs import replace
 
+from inspector.building.compilation import Compilation
 from inspector.building.diagnostics import Diagnostic, LogEntry, entry_for
+from inspector.checks.analysis import Analysis
+from inspector.explain.brackets import with_bracket_error
 from inspector.explain.causes import CAUSES, needs_architecture
 from inspector.explain.causes.cause import Cause, Diagnosis
 from inspector.explain.context import Context
 from inspector.explain.uses import Use, is_built_in, use_in, uses_in
+from inspector.frontend.limits import TooComplex
 from inspector.model.codes import is_cause, superseding
 from inspector.model.finding import SEVERITY_ORDER, Finding
 
@@ -24,6 +29,20 @@ Witness = Literal["own", "stand-in", "none"]
 _MOST_PREDICTIONS = 200
 
 
+def explained(compilation: Compilation, analysis: Analysis) -> list[Finding]:
+    """A build's findings, with their causes."""
+    built, diagnostics = compilation.build, compilation.diagnostics
+    witness: Witness = "own"
+    if built.ok is None:
+        witness = "none"
+    elif any(finding.code == "estimate" for finding in built.findings):
+        witness = "stand-in"
+    with contextlib.suppress(TooComplex):  # The checks report it.
+        causes = diagnose(Context(analysis), built.findings, diagnostics, witness)
+        return with_bracket_error(causes, diagnostics, analysis.unit)
+    return built.findings
+
+
 def diagnose(
     context: Context, findings: list[Finding], diagnostics: Sequence[Diagnostic], witness: Witness
 ) -> list[Finding]:
@@ -31,18 +50,16 @@ def diagnose(
     explainer = _Explainer(context)
     # A stand-in asks for the _sync forms, which are newer than such a device.
     predates_masks = witness == "stand-in" and (context.target.architecture or 30) < 30
-    explained: list[Finding] = []
+    said: list[Finding] = []
     for finding in findings:
         entry = entry_for(finding, diagnostics) if finding.code == "compiler" else None
         causes = explainer.explain(finding, entry) if entry else []
         topics = entry.topics if entry else {}
         is_summary = "summary" in topics and len(findings) > 1
-        explained += causes or (
-            [] if is_summary or (predates_masks and "needs-mask" in topics) else [finding]
-        )
+        said += causes or ([] if is_summary or (predates_masks and "needs-mask" in topics) else [finding])
     for cause, why in islice(explainer.predictions(witness), _MOST_PREDICTIONS):
-        explained = _with_prediction(explained, cause, why, context)
-    return explained if context.pasted else _without_echoes(explained)
+        said = _with_prediction(said, cause, why, context)
+    return said if context.pasted else _without_echoes(said)
 
 
 def finding_of(code: str, why: Diagnosis, file: str) -> Finding:

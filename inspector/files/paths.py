@@ -38,3 +38,9 @@ def outside_environment() -> dict[str, str]:
         # A child that is this bundle again then sets itself up as a first process does.
         environment["PYINSTALLER_RESET_ENVIRONMENT"] = "1"
     return environment
+
+
+def from_working_folder(file: str) -> Path:
+    """Relative where the file is under the working folder, as a repository's tools expect. Else absolute."""
+    path = Path(os.path.abspath(file))  # noqa: PTH100  # Path.resolve would also follow links.
+    return path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path

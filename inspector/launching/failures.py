@@ -1,9 +1,14 @@
 """Why a launch did not finish, as findings."""
 
+from math import prod
+
+from msgspec.structs import replace
+
 from inspector.checks.analysis import Analysis
-from inspector.checks.silence import without_silenced
 from inspector.frontend.unit import TranslationUnit
-from inspector.hardware import runtime_errors
+from inspector.hardware import architectures, runtime_errors
+from inspector.launching.binding import Binding
+from inspector.launching.expectations import Comparison
 from inspector.launching.outputs import Output
 from inspector.model.build import Build, Kernel
 from inspector.model.device import Device
@@ -13,7 +18,9 @@ from inspector.model.plan import DriverError
 from inspector.model.progress import CancelToken
 from inspector.model.source import Source
 from inspector.worker.ending import WorkerFailure
+from inspector.worker.simulations import card_of
 
+_FIRST_COOPERATIVE = 60
 _CHECK_LENGTHS = "Check each index against its buffer's length, which an argument such as zeros:1000000 sets."
 
 
@@ -68,10 +75,17 @@ def timed_out(
 def warnings(
     kernel: Kernel, analysis: Analysis, shape: LaunchShape, built: Build, token: CancelToken | None
 ) -> list[Finding]:
-    """What `build` warns of in this kernel, for this launch, and whether the rules could not read it."""
-    found = [*built.findings, *analysis.findings(shape, [kernel], token), *analysis.unread([kernel])]
+    """What `build` warns of in this kernel, for this launch, and whether the rules could not read it.
+
+    Those that comments silence are among them.
+    """
+    found = [
+        *built.findings,
+        *analysis.findings(shape, [kernel], token, with_silenced=True),
+        *analysis.unread([kernel]),
+    ]
     found = [each for each in found if each.severity == "warning" or each.code == "not-checked"]
-    return without_silenced(_not_in_other_kernels(found, kernel, analysis.unit), analysis.unit.source)
+    return _not_in_other_kernels(found, kernel, analysis.unit)
 
 
 def refused(kernel: Kernel, source: Source, device: Device, error: DriverError) -> Finding:
@@ -114,4 +128,56 @@ def overrun(kernel: Kernel, source: Source, output: Output) -> Finding:
         f"wrote past the end of {name}",
         f"{has}, and the kernel wrote at least as far as {name}[{output.overrun}].",
         f"Check the index against the length, or make the buffer longer: {name}=zeros:LENGTH.",
+    )
+
+
+def not_simulated(kernel: Kernel, source: Source, why: str) -> Finding:
+    return replace(
+        _about(kernel, source, "not-simulated", "was not checked on the simulator", why, None),
+        severity="note",
+    )
+
+
+def not_cooperative(binding: Binding) -> Finding | None:
+    """Why the driver would refuse to launch a kernel that calls `grid.sync()`, if it would."""
+    kernel, source, device = binding.kernel, binding.prepared.source, binding.prepared.device
+    architecture = architectures.of(device)
+    if architecture is None or not (kernel.launch and kernel.launch.blocks_per_sm):
+        return None
+    if (architecture.number or 0) < _FIRST_COOPERATIVE:
+        message = f"cannot launch on {device.name}, which has no cooperative launch"
+        why = f"It synchronises the whole grid, which needs sm_{_FIRST_COOPERATIVE} or later."
+        return _about(kernel, source, "launch-cooperative", message, why, "Split it into two launches there.")
+    blocks, most = (
+        prod(binding.shape.grid or ()),
+        kernel.launch.blocks_per_sm * card_of(device).multiprocessors,
+    )
+    if blocks <= most:
+        return None
+    return _about(
+        kernel,
+        source,
+        "launch-cooperative",
+        f"cannot launch with {blocks:,} blocks on {device.name}",
+        f"It synchronises the whole grid, so all its blocks must be resident at once, and {most:,} can be.",
+        f"Launch at most {most:,} blocks, and let each loop over its share of the work.",
+    )
+
+
+def wrong_result(binding: Binding, comparison: Comparison) -> Finding:
+    """It is placed on the last line that writes the buffer. Other lines behind its values are related."""
+    prepared, name = binding.prepared, comparison.output.name
+    message, why, fix = comparison.sentences()
+    finding = _about(binding.kernel, prepared.source, "wrong-result", "", why or None, fix)
+    writes = prepared.analysis.writes_behind(binding.kernel, name)
+    related = [
+        span.related(
+            f"{name} is also written here"
+            if array == name
+            else f"It comes from {array}, which is written here"
+        )
+        for array, span in writes[1:6]
+    ]
+    return replace(finding, message=message, observed=True, related=related).at(
+        writes[0][1] if writes else None
     )

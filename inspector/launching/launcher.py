@@ -1,63 +1,76 @@
-"""Runs one of the user's own kernels on a live device."""
+"""Runs one of the user's kernels on a live device or the simulator, checks it and compares its results."""
 
-import contextlib
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from dataclasses import replace as changed
+from math import inf
 from pathlib import Path
 from statistics import median
 
+import numpy as np
 from msgspec.structs import replace
 
-from inspector.binaries.demangle import base_name, signature
-from inspector.building.build import compile_unit
-from inspector.checks.analysis import Analysis
-from inspector.fit.proposal import ProposedLaunch
 from inspector.fit.verdict import judged
-from inspector.frontend.target import Target
-from inspector.frontend.unit import TranslationUnit
-from inspector.launching import arguments, failures, shapes
+from inspector.launching import arguments, checking, expectations, failures, observed, references
+from inspector.launching.arguments import Given
+from inspector.launching.binding import Binding, bind, launch_shape
+from inspector.launching.expectations import Comparison
 from inspector.launching.outputs import Output
-from inspector.launching.parameters import Parameter
-from inspector.launching.runs import CHANNEL, Prepared, Runner
-from inspector.model.build import BuildSettings, Kernel
-from inspector.model.device import API_NAMES, Device
+from inspector.launching.prepared import Prepared
+from inspector.launching.runs import Runner
+from inspector.model.build import Kernel
 from inspector.model.errors import InspectorError
-from inspector.model.finding import Finding
+from inspector.model.finding import Finding, in_order
 from inspector.model.launch import LaunchShape
 from inspector.model.launch_run import LaunchRun
-from inspector.model.plan import Argument, Local, Pointer, Value
 from inspector.model.progress import CancelToken
-from inspector.model.source import Source
+from inspector.model.simulation import MAX_SCHEDULES, Schedules, Simulated
+from inspector.model.units import listed
 from inspector.worker.machine import Machine
 from inspector.worker.neighbours import other_users
 
+#: Seconds, for a run on a live device.
 DEFAULT_TIMEOUT = 10.0
+
+
+@dataclass(frozen=True, kw_only=True)
+class LaunchOptions:
+    #: Seconds. None gives a live run the default, and a simulation its limit of instructions.
+    timeout: float | None = None
+    runs: int | None = None
+    #: Use the simulator even for a live device.
+    simulate: bool = False
+    check: bool = True
+    schedules: Schedules = field(default_factory=Schedules)
+    #: By the buffers' names.
+    expect: Mapping[str, Given] = field(default_factory=dict)
+    reference: references.Reference | None = None
+    tolerance: float | None = None
+
+    def __post_init__(self) -> None:
+        count, seed = self.schedules.count, self.schedules.seed
+        for name, value, is_valid in (
+            ("time limit", self.timeout, self.timeout is None or self.timeout > 0),
+            ("number of runs", self.runs, self.runs is None or self.runs > 0),
+            ("tolerance", self.tolerance, self.tolerance is None or 0 <= self.tolerance < inf),
+            (
+                f"number of schedules, from 1 to {MAX_SCHEDULES:,}",
+                count,
+                count is None or 0 < count <= MAX_SCHEDULES,
+            ),
+            ("seed", seed, seed is None or 0 <= seed < 1 << 63),
+        ):
+            if not is_valid:
+                raise InspectorError(f"{value} is not a valid {name}.")
 
 
 @dataclass(frozen=True)
 class Launched:
     report: LaunchRun
     outputs: list[Output] = field(default_factory=list)
-    #: The files that buffers were loaded from, which saving must not replace.
+    #: The files that buffers and expectations were loaded from, which saving must not replace.
     inputs: list[Path] = field(default_factory=list)
-
-
-def prepare(
-    source: Source,
-    device: Device,
-    machine: Machine,
-    settings: BuildSettings,
-    token: CancelToken | None = None,
-) -> Prepared:
-    if not device.can_run:
-        raise InspectorError(f"{device.name} is not a live device, so nothing can run on it.")
-    if device.api != source.api:
-        raise InspectorError(
-            f"{source.name} is {API_NAMES[source.api]}, and {device.id} runs {API_NAMES[device.api]}."
-        )
-    unit = TranslationUnit(source, Target(source.api, device, settings.options), token)
-    compilation = compile_unit(unit, machine, replace(settings, device_code_only=True, channel=CHANNEL))
-    return Prepared(Analysis(unit), device, compilation)
+    comparisons: list[Comparison] = field(default_factory=list)
 
 
 def not_built(prepared: Prepared, findings: list[Finding]) -> LaunchRun:
@@ -71,50 +84,14 @@ def not_built(prepared: Prepared, findings: list[Finding]) -> LaunchRun:
     )
 
 
-def choose_kernel(prepared: Prepared, name: str | None) -> Kernel:
-    kernels, file = prepared.kernels, prepared.source.name
-    if not kernels:
-        hint = (
-            " A template needs its arguments: --kernel 'name<float>'."
-            if prepared.compilation.build.kernels
-            else ""
-        )
-        raise InspectorError(f"{file} has no kernel to launch.{hint}")
-    wanted = (name or "").replace(" ", "")
-    instance = prepared.compilation.compiled.symbols.get(name or "")
-    exact = [
-        k
-        for k in kernels
-        if (instance and k.symbol == instance)
-        or wanted in (k.symbol, k.name.replace(" ", ""), signature(k.symbol or k.name).replace(" ", ""))
-    ]
-    found = exact or [kernel for kernel in kernels if not name or base_name(kernel.name) == wanted]
-    if len(found) == 1:
-        return found[0]
-    names = ", ".join(kernel.name for kernel in (found or kernels)[:40])
-    if found:
-        raise InspectorError(f"{file} has several kernels. Choose one with --kernel: {names}.")
-    raise InspectorError(f"{file} has no kernel called {name}. It has {names}.")
-
-
-def default_shape(prepared: Prepared, kernel: Kernel, shape: LaunchShape) -> LaunchShape:
-    """One block, before any argument is known. It has no size where that must be asked for."""
-    proposal = ProposedLaunch(kernel, prepared.device, shape)
-    with contextlib.suppress(InspectorError):
-        block = shapes.choose_block(proposal, prepared.indexing(kernel, {}))
-        return replace(proposal.shape, block=block, grid=shape.grid or (1, 1, 1))
-    return proposal.shape
-
-
 def launch(
     prepared: Prepared,
     kernel: Kernel,
     shape: LaunchShape,
-    given: Mapping[str, str],
+    given: Mapping[str, Given],
     machine: Machine,
+    options: LaunchOptions | None = None,
     *,
-    timeout: float = DEFAULT_TIMEOUT,
-    runs: int | None = None,
     token: CancelToken | None = None,
     on_shared: Callable[[str], object] = lambda _: None,
 ) -> Launched:
@@ -122,28 +99,118 @@ def launch(
 
     `on_shared` hears of the GPU's other users before anything is timed.
     """
-    source, device = prepared.source, prepared.device
-    parameters = prepared.parameters(kernel)
-    texts = arguments.match_names(parameters, given)
-    _require_values(kernel, parameters, texts, default_shape(prepared, kernel, shape).all_threads)
-    shape = _sized_for_arguments(prepared, kernel, shape, parameters, texts)
-    locals_ = _local_sizes(parameters, texts, shape)
-    if device.api == "opencl":
-        shape = replace(shape, dynamic_shared=sum(locals_.values()), shared_opt_in=False)
-    kernel, findings = judged(kernel, device, shape, source.name)
+    options, token, source = options or LaunchOptions(), token or CancelToken(), prepared.source
+    shape = launch_shape(prepared, kernel, shape, given)
+    kernel, findings = judged(kernel, prepared.device, shape, source.name)
     report = replace(not_built(prepared, findings), kernel=kernel, shape=shape)
-    if kernel.launch and kernel.launch.fits is False:
+    is_simulated = options.simulate or not prepared.device.can_run
+    # Where only an estimate of its registers stands in the way, the simulator can still judge the code.
+    is_certain = not is_simulated or any(each.severity == "error" for each in findings)
+    if kernel.launch and kernel.launch.fits is False and is_certain:
         return Launched(report)
-    passed, contents = _arguments(parameters, texts, locals_, shape)
-    if shared_with := other_users(machine, device):
+    binding = bind(prepared, kernel, shape, given)
+    if binding.is_cooperative and (refusal := failures.not_cooperative(binding)):
+        return Launched(replace(report, findings=[refusal, *findings]))
+    _check_expectations(binding, options.expect)
+    reference = _reference(binding, options.reference)
+    run = _simulate if is_simulated else _run_live
+    report, outputs = run(binding, report, machine, options, token, on_shared)
+    comparisons = []
+    if report.outcome == "finished":
+        expected: Mapping[str, Given] = {}
+        if isinstance(reference, Binding):
+            expected = _results_of_kernel(
+                reference, outputs, machine, changed(options, simulate=is_simulated), token
+            )
+        elif reference:
+            expected = references.results_of(reference, binding, outputs)
+        comparisons = _compare(outputs, {**expected, **options.expect}, options.tolerance)
+    is_unchecked = is_simulated and not options.check and report.outcome == "finished"
+    seen = [] if is_unchecked else report.findings
+    predicted = failures.warnings(kernel, prepared.analysis, shape, prepared.compilation.build, token)
+    seen = observed.joined(
+        seen, [each for each in predicted if each not in seen], source, finished=report.outcome == "finished"
+    )
+    wrong = [failures.wrong_result(binding, each) for each in comparisons if each.wrong.any()]
+    # A variable that was neither given nor changed is not worth showing.
+    outputs = [
+        each
+        for each in outputs
+        if each.contents.origin or each.reached or any(c.output is each for c in comparisons)
+    ]
+    report = replace(
+        _with_buffers(report, outputs, comparisons),
+        matches=not wrong if comparisons else None,
+        findings=in_order([*seen, *wrong, *findings], source.name),
+    )
+    return Launched(
+        report, outputs, arguments.input_files([*given.values(), *options.expect.values()]), comparisons
+    )
+
+
+def _simulate(
+    binding: Binding,
+    report: LaunchRun,
+    machine: Machine,
+    options: LaunchOptions,
+    token: CancelToken,
+    _: object = None,
+) -> tuple[LaunchRun, list[Output]]:
+    schedules = (
+        options.schedules if options.check else replace(options.schedules, count=options.schedules.count or 1)
+    )
+    result = checking.simulated(binding, machine, token, schedules, timeout=options.timeout)
+    outputs = [Output(each, data) for each, data in zip(binding.contents, result.reads, strict=False)]
+    for reads in result.other_reads:
+        for output, data in zip(outputs, reads, strict=True):
+            output.compare(data)
+    assert result.ending != "stopped", "Only a budget stops a simulation."
+    report = replace(
+        _with_check(report, result),
+        outcome=result.ending,
+        simulated=True,
+        printed=result.printed,
+        runs_differ=bool(result.other_reads) if result.schedules > 1 and outputs else None,
+    )
+    return report if options.check else replace(report, checked="none"), outputs
+
+
+def _run_live(
+    binding: Binding,
+    report: LaunchRun,
+    machine: Machine,
+    options: LaunchOptions,
+    token: CancelToken,
+    on_shared: Callable[[str], object],
+) -> tuple[LaunchRun, list[Output]]:
+    prepared, kernel = binding.prepared, binding.kernel
+    report = replace(report, findings=[])
+    if options.check:
+        try:
+            result = checking.simulated(
+                binding, machine, token, options.schedules, budget=checking.CHECK_BUDGET
+            )
+        except InspectorError as error:
+            report = replace(report, findings=[failures.not_simulated(kernel, prepared.source, str(error))])
+        else:
+            if result.ending == "deadlocked":
+                return replace(_with_check(report, result), outcome="deadlocked", printed=result.printed), []
+            # The card can run what the simulator cannot.
+            found = [
+                replace(f, severity="note", fix=None) if f.code == "unsupported" else f
+                for f in result.findings
+            ]
+            report = replace(_with_check(report, result), findings=found)
+    if shared_with := other_users(machine, prepared.device):
         on_shared(shared_with)
-    runner = Runner(prepared, kernel, machine, contents, timeout, token or CancelToken())
-    outcome = runner.run(passed, shape, runs)
-    buffers = [output.report() for output in runner.outputs]
-    overruns = [failures.overrun(kernel, source, each) for each in runner.outputs if each.overrun is not None]
-    differ = any(buffer.differing for buffer in buffers)
-    warnings = failures.warnings(kernel, prepared.analysis, shape, prepared.compilation.build, token)
-    findings += [each for each in warnings if each not in runner.findings]
+    runner = Runner(binding, machine, options.timeout or DEFAULT_TIMEOUT, token)
+    outcome = runner.run(options.runs)
+    is_explained = any(each.code == "out-of-bounds" for each in report.findings)
+    overruns = [
+        failures.overrun(kernel, prepared.source, each)
+        for each in runner.outputs
+        if each.overrun is not None and not is_explained
+    ]
     report = replace(
         report,
         outcome=outcome,
@@ -151,82 +218,85 @@ def launch(
         time_ns=median(runner.times) if runner.times else None,
         times_ns=runner.times,
         clock=runner.clock,
-        buffers=buffers,
         printed=runner.printed,
-        runs_differ=differ if len(runner.times) > 1 else None,
-        findings=[*runner.findings, *overruns, *findings],
+        runs_differ=any(each.others for each in runner.outputs) if len(runner.times) > 1 else None,
+        findings=[*report.findings, *runner.findings, *overruns],
     )
-    return Launched(report, runner.outputs, arguments.input_files(texts.values()))
+    return report, runner.outputs
 
 
-def _sized_for_arguments(
-    prepared: Prepared, kernel: Kernel, asked: LaunchShape, parameters: list[Parameter], texts: dict[str, str]
-) -> LaunchShape:
-    given = [each for each in parameters if each.name in texts and not each.problem]
-    integers: dict[str, int] = {}
-    for each in given:
-        if each.kind == "value":
-            integers |= arguments.integers_in(each.name, arguments.value_of(each, texts[each.name]))
-    buffers = [] if asked.grid else [each for each in given if each.kind == "buffer"]
-    lengths = {
-        each.name: length for each in buffers if (length := arguments.given_length(each, texts[each.name]))
+def _with_check(report: LaunchRun, result: Simulated) -> LaunchRun:
+    return replace(
+        report,
+        checked=result.checked,
+        schedules=result.schedules,
+        blocks_checked=result.blocks_checked,
+        traffic=result.traffic,
+        findings=result.findings,
+    )
+
+
+def _with_buffers(report: LaunchRun, outputs: list[Output], comparisons: list[Comparison]) -> LaunchRun:
+    buffers = {output.name: output.report() for output in outputs}
+    for each in comparisons:
+        buffers[each.output.name] = replace(
+            buffers[each.output.name],
+            compared=len(each.wrong),
+            wrong=int(each.wrong.sum()),
+            differences=each.differences,
+        )
+    return replace(report, buffers=list(buffers.values()))
+
+
+def _reference(
+    binding: Binding, reference: references.Reference | None
+) -> Binding | Callable[..., object] | None:
+    if references.names_a_kernel(reference):
+        return references.reference_binding(binding, str(reference))
+    return references.load_function(reference) if reference else None
+
+
+def _results_of_kernel(
+    reference: Binding, outputs: list[Output], machine: Machine, options: LaunchOptions, token: CancelToken
+) -> dict[str, np.ndarray]:
+    """The buffers that either kernel changed."""
+    run, plain = _simulate if options.simulate else _run_live, changed(options, check=False, runs=1)
+    report, results = run(reference, not_built(reference.prepared, []), machine, plain, token, lambda _: None)
+    if errors := [each for each in report.findings if each.severity == "error"]:
+        place = f"line {errors[0].line}: " if errors[0].line else ""
+        raise InspectorError(
+            f"The reference {reference.kernel.name} is not sound ({place}{errors[0].message})."
+        )
+    pairs = list(zip(outputs, results, strict=True))
+    return {
+        ours.name: theirs.first_items(
+            ours.length if ours.contents.exact else max(ours.reached, theirs.reached, 1)
+        )
+        for ours, theirs in [pair for pair in pairs if pair[0].reached or pair[1].reached] or pairs
     }
-    proposal = ProposedLaunch(kernel, prepared.device, asked)
-    return shapes.choose_shape(proposal, prepared.indexing(kernel, integers), integers, lengths)
 
 
-def _local_sizes(parameters: list[Parameter], texts: dict[str, str], shape: LaunchShape) -> dict[str, int]:
-    """Those with no size given share the dynamic shared memory, or else get one item for each work-item."""
-    pointers = [parameter for parameter in parameters if parameter.kind == "local"]
-    sizes = {
-        each.name: arguments.local_bytes(each, texts[each.name]) for each in pointers if texts.get(each.name)
-    }
-    rest = [pointer for pointer in pointers if pointer.name not in sizes]
-    left = max(shape.dynamic_shared - sum(sizes.values()), 0)
-    for pointer in rest:
-        item = 16 if pointer.dtype is None else pointer.dtype.itemsize
-        sizes[pointer.name] = left // len(rest) or item * (shape.threads or 1)
-    return sizes
+def _check_expectations(binding: Binding, expect: Mapping[str, Given]) -> None:
+    contents = {each.name: each for each in binding.contents}
+    _require_buffers(expect, list(contents))
+    for name, expected in expect.items():
+        expectations.check_length(contents[name], expected)
 
 
-def _require_values(kernel: Kernel, parameters: list[Parameter], texts: dict[str, str], threads: int) -> None:
-    for parameter in parameters:
-        if parameter.problem:
-            raise InspectorError(
-                f"Nothing can be passed for {parameter.name} ({parameter.spelling}), because "
-                f"{parameter.problem}. Launch a small kernel that makes it, in place of {kernel.name}."
-            )
-    scalars = [parameter for parameter in parameters if parameter.kind == "value"]
-    if missing := [
-        each
-        for each in scalars
-        if not texts.get(each.name) and (each.dtype is None or each.dtype.names != ())
-    ]:
-        examples = " ".join(f"--arg {each.name}={arguments.example_for(each, threads)}" for each in missing)
-        names = ", ".join(f"{each.name} ({each.spelling})" for each in missing)
-        raise InspectorError(f"{kernel.name} needs a value for {names}. For example: {examples}")
+def _compare(
+    outputs: list[Output], expected: Mapping[str, Given], tolerance: float | None
+) -> list[Comparison]:
+    _require_buffers(expected, [each.name for each in outputs])
+    return [
+        expectations.compare(output, expectations.expected_items(output, expected[output.name]), tolerance)
+        for output in outputs
+        if output.name in expected
+    ]
 
 
-def _arguments(
-    parameters: list[Parameter], texts: dict[str, str], locals_: dict[str, int], shape: LaunchShape
-) -> tuple[list[Argument], list[arguments.Contents]]:
-    threads = shape.all_threads
-    scalars = [parameter for parameter in parameters if parameter.kind == "value"]
-    values = {each.name: arguments.value_of(each, texts.get(each.name) or "0") for each in scalars}
-    integers = arguments.counts_in(values.values())
-    contents: list[arguments.Contents] = []
-    passed: list[Argument] = []
-    for parameter in parameters:
-        if parameter.kind == "buffer":
-            budget = arguments.MAX_BUFFER_BYTES - sum(len(each.data) for each in contents)
-            contents.append(
-                arguments.buffer_contents(parameter, texts.get(parameter.name, ""), threads, integers, budget)
-            )
-            passed.append(Pointer(parameter.name))
-        else:
-            passed.append(
-                Local(locals_[parameter.name])
-                if parameter.kind == "local"
-                else Value(values[parameter.name].tobytes())
-            )
-    return passed, contents
+def _require_buffers(expected: Mapping[str, Given], names: list[str]) -> None:
+    if unknown := [name for name in expected if name not in names]:
+        has = f"Its buffers are {listed(names)}" if names else "It has no buffers"
+        raise InspectorError(
+            f"Something is expected of {unknown[0][:60]}, which is no buffer of the kernel. {has}."
+        )

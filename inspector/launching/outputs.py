@@ -6,30 +6,54 @@ from typing import Any
 import numpy as np
 
 from inspector.launching.arguments import Contents
+from inspector.launching.parameters import member_bytes
 from inspector.model.launch_run import LISTED_ITEMS, BufferReport
+
+_KEPT_OTHERS = 4
 
 
 class Output:
     """Keeps the first run's result, and of later runs only where they differed."""
 
     def __init__(self, contents: Contents, after: bytes) -> None:
+        """`after` includes the guard, if the buffer had one."""
         self.contents = contents
         self._after = after
-        self._changed = self._unequal(contents.data, after)
+        before = contents.data + contents.guard if len(after) > len(contents.data) else contents.data
+        self._changed = self._unequal(before, after)
         self._differing = np.zeros_like(self._changed)
-        touched = np.flatnonzero(self._changed)
-        reached = int(touched[-1]) + 1 if touched.size else 0
+        #: Each other result that a later run or schedule gave, as far as they are kept.
+        self.others: list[np.ndarray] = []
+        #: Just past the last item that the kernel changed.
+        self.reached = len(self._changed) - int(self._changed[::-1].argmax()) if self._changed.any() else 0
         #: Where the length was our guess, it covers all that the kernel wrote.
-        self.length = contents.length if contents.exact else max(contents.length, reached)
+        self.length = contents.length if contents.exact else max(contents.length, self.reached)
+        is_past = self.reached > self.length if contents.exact else self.reached == len(self._changed)
         #: The last item written past the end, if any.
-        self.overrun = reached - 1 if reached > self.length or reached == len(self._changed) else None
+        self.overrun = self.reached - 1 if is_past else None
+
+    @property
+    def name(self) -> str:
+        return self.contents.name
 
     def compare(self, later: bytes) -> None:
-        self._differing |= self._unequal(self._after, later)
+        unequal = self._unequal(self._after, later)
+        self._differing |= unequal
+        if unequal.any() and len(self.others) < _KEPT_OTHERS:
+            self.others.append(np.frombuffer(later, self.contents.dtype, self.length))
+
+    def first_items(self, count: int) -> np.ndarray:
+        """A buffer whose length was a guess has more items than it shows."""
+        room = self.length if self.contents.exact else len(self._changed)
+        return np.frombuffer(self._after, self.contents.dtype, min(count, room))
 
     @property
     def items(self) -> np.ndarray:
         return np.frombuffer(self._after, self.contents.dtype, self.length)
+
+    @property
+    def shaped(self) -> np.ndarray:
+        return self.items.reshape((self.contents.shape or (self.length,)) + self.contents.dtype.shape)
 
     def report(self) -> BufferReport:
         items, parameter = self.items, self.contents.parameter
@@ -41,7 +65,8 @@ class Output:
         return BufferReport(
             name=parameter.name,
             type=parameter.spelling,
-            origin=self.contents.origin,
+            origin=self.contents.origin or "its initial value",
+            shape=list(self.contents.shape),
             length=self.length,
             changed=int(self._changed[: self.length].sum()),
             differing=int(self._differing.sum()),
@@ -61,20 +86,14 @@ class Output:
         count = len(first) // dtype.itemsize
         if first == second:
             return np.zeros(count, bool)
+        if dtype.fields is None and not dtype.shape and dtype.itemsize <= 8:
+            bits = f"u{dtype.itemsize}"
+            return np.asarray(np.frombuffer(first, bits, count) != np.frombuffer(second, bits, count))
         a, b = (
             np.frombuffer(data, "u1", count * dtype.itemsize).reshape(count, -1) for data in (first, second)
         )
-        unequal: np.ndarray = (a != b)[:, _member_bytes(dtype)].any(axis=1)
+        unequal: np.ndarray = (a != b)[:, member_bytes(dtype)].any(axis=1)
         return unequal
-
-
-def _member_bytes(dtype: np.dtype) -> np.ndarray:
-    if dtype.shape:
-        return np.tile(_member_bytes(dtype.base), dtype.itemsize // dtype.base.itemsize)
-    used = np.full(dtype.itemsize, dtype.fields is None)
-    for member, offset, *_ in (dtype.fields or {}).values():
-        used[offset : offset + member.itemsize] |= _member_bytes(member)
-    return used
 
 
 def plain(item: Any) -> Any:

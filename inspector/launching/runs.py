@@ -1,25 +1,18 @@
-"""Runs a prepared kernel several times from the same buffers."""
+"""Runs a launch on a live device, several times from the same buffers."""
 
 import re
 import time
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from inspector.building.compilation import Compilation
-from inspector.checks.analysis import Analysis
-from inspector.checks.indexing import Indexing
-from inspector.launching import arguments, failures
+from inspector.launching import failures
+from inspector.launching.binding import Binding
 from inspector.launching.outputs import Output
-from inspector.launching.parameters import Parameter, parameters_of
-from inspector.model.build import Kernel
-from inspector.model.device import Device
+from inspector.launching.prepared import CHANNEL
 from inspector.model.errors import InspectorError
 from inspector.model.finding import Finding
-from inspector.model.launch import LaunchShape
 from inspector.model.launch_run import LaunchOutcome
-from inspector.model.plan import Argument, Buffer, Clock, Read, Reset, Start, Step
+from inspector.model.plan import Clock, Read, Reset, Step
 from inspector.model.progress import CancelToken
-from inspector.model.source import Source
 from inspector.worker.ending import WorkerFailure
 from inspector.worker.machine import Machine
 from inspector.worker.plans import run_plan
@@ -29,47 +22,14 @@ DEFAULT_RUNS = 5
 _PATIENCE = 2.0
 _SHORT_NS = 5e6
 _MODULE_VARIABLE = re.compile(r"^(?:\.\w+ )*\.global (?!.*\$str)", re.MULTILINE)
-#: Workers of its own, so that a kernel that hangs or crashes disturbs no build and no demo.
-CHANNEL = "launch"
-
-
-@dataclass(frozen=True)
-class Prepared:
-    """A file, built for a live device."""
-
-    analysis: Analysis
-    device: Device
-    compilation: Compilation
-
-    @property
-    def source(self) -> Source:
-        return self.analysis.unit.source
-
-    @property
-    def kernels(self) -> list[Kernel]:
-        """Those that were compiled: a template that was not instantiated cannot be launched."""
-        built = self.compilation.build
-        return [
-            kernel for kernel in built.kernels if built.ok and (kernel.symbol or self.source.api == "opencl")
-        ]
-
-    def parameters(self, kernel: Kernel) -> list[Parameter]:
-        return parameters_of(kernel, self.analysis.unit, self.compilation.compiled.ptx)
-
-    def indexing(self, kernel: Kernel, integers: Mapping[str, int]) -> Indexing | None:
-        """None where the kernel's code could not be read."""
-        trace = self.analysis.trace_of(kernel)
-        return Indexing(trace, integers) if trace else None
 
 
 @dataclass
 class Runner:
     """Each run is a plan of its own, so `__device__` variables start afresh and `printf` is kept once."""
 
-    prepared: Prepared
-    kernel: Kernel
+    binding: Binding
     machine: Machine
-    contents: list[arguments.Contents]
     timeout: float
     token: CancelToken
     times: list[float] = field(default_factory=list)
@@ -78,19 +38,11 @@ class Runner:
     clock: Clock = "device"
     findings: list[Finding] = field(default_factory=list)
 
-    def run(self, passed: list[Argument], shape: LaunchShape, runs: int | None) -> LaunchOutcome:
-        kernel, source, device = self.kernel, self.prepared.source, self.prepared.device
-        dynamic = shape.dynamic_shared if device.api == "cuda" else 0
-        start = Start(
-            kernel.symbol or kernel.name,
-            shape.grid or (1, 1, 1),
-            shape.block or (1, 1, 1),
-            passed,
-            dynamic,
-            shape.shared_opt_in,
-        )
-        buffers = [Buffer(each.parameter.name, len(each.data), each.data) for each in self.contents]
-        steps: list[Step] = [start, *(Read(buffer.name) for buffer in buffers)]
+    def run(self, runs: int | None) -> LaunchOutcome:
+        prepared, kernel, start = self.binding.prepared, self.binding.kernel, self.binding.start
+        source, device = prepared.source, prepared.device
+        buffers = self.binding.buffers(guarded=True)
+        steps: list[Step] = [start, *(Read(each.name) for each in self.binding.contents)]
         again: list[Step] = [*(Reset(buffer.name) for buffer in buffers), start]
         deadline = None
         for run in range(runs or DEFAULT_RUNS):
@@ -99,7 +51,7 @@ class Runner:
                 result = run_plan(
                     self.machine,
                     device,
-                    self.prepared.compilation.job,
+                    prepared.compilation.job,
                     buffers,
                     [*steps, *again] if self._wants_warming() else steps,
                     timeout=self.timeout,
@@ -109,7 +61,7 @@ class Runner:
             except WorkerFailure as failure:
                 if failure.ending.kind == "timed-out":
                     self.findings += failures.timed_out(
-                        kernel, self.prepared.analysis, self.timeout, run, self.token
+                        kernel, prepared.analysis, self.timeout, run, self.token
                     )
                     return "timed-out"
                 self.findings.append(failures.crashed(kernel, source, device, failure))
@@ -132,10 +84,13 @@ class Runner:
 
         Not if the module has variables, which that first launch may have changed.
         """
-        ptx = self.prepared.compilation.compiled.ptx
+        ptx = self.binding.prepared.ptx
         is_short = bool(self.times) and self.times[0] < _SHORT_NS
         return (
-            is_short and self.prepared.device.api == "cuda" and bool(ptx) and not _MODULE_VARIABLE.search(ptx)
+            is_short
+            and self.binding.prepared.device.api == "cuda"
+            and bool(ptx)
+            and not _MODULE_VARIABLE.search(ptx)
         )
 
     def _keep(self, time_ns: float, reads: list[bytes]) -> None:
@@ -143,5 +98,7 @@ class Runner:
             for output, data in zip(self.outputs, reads, strict=True):
                 output.compare(data)
         else:
-            self.outputs = [Output(each, data) for each, data in zip(self.contents, reads, strict=True)]
+            self.outputs = [
+                Output(each, data) for each, data in zip(self.binding.contents, reads, strict=True)
+            ]
         self.times.append(time_ns)

@@ -27,7 +27,8 @@ _CODES_BY_ORIGIN: dict[Origin, str] = {
     "fit": """launch-block-size launch-block-dimension launch-grid launch-cluster launch-required-block
         launch-bounds launch-registers launch-shared launch-constant launch-parameters launch-stack recursion
         cluster-size stack-reserve""",
-    "launch": "timed-out launch-error launch-crash buffer-overrun",
+    "launch": """timed-out launch-error launch-crash launch-cooperative buffer-overrun not-simulated
+        wrong-result""",
     "simulator": """out-of-bounds misaligned uninitialised-read data-race divergent-barrier warp-mask deadlock
         timed-out unsupported assertion-failed trap stack-overflow order-dependent uncoalesced-access
         bank-conflict""",
@@ -81,6 +82,21 @@ SUPERSESSIONS = (
     ),
 )
 _BY = {(each.code, each.extent): each.by for each in SUPERSESSIONS}
+
+#: For a code of the simulator's, the rules that warn of what it sees.
+CONFIRMS = {
+    code: frozenset(rules.split())
+    for code, rules in {
+        "data-race": """atomic-scope lock-without-fence unlock-without-fence read-before-lock plain-poll
+            signal-without-fence should-be-private check-then-act torn-pair slot-from-plain-read plain-update
+            counter-reset-in-launch missing-barrier warp-synchronous barrier-across-blocks
+            barrier-fence-flag""",
+        "deadlock": """barrier-while-locked lockstep-deadlock lock-not-released plain-poll nan-retry-loop
+            divergent-barrier grid-barrier grid-barrier-reused""",
+        "divergent-barrier": "divergent-barrier barrier-while-locked",
+        "uninitialised-read": "uninitialised-shared",
+    }.items()
+}
 
 
 def superseding(code: str, extent: Extent) -> tuple[str, ...]:

@@ -9,12 +9,23 @@ from inspector.model.document import DatedDocument
 from inspector.model.finding import Finding
 from inspector.model.launch import LaunchShape
 from inspector.model.plan import Clock
+from inspector.model.simulation import Checked, Traffic
 
 #: "not-launched" is a file that did not build, or a launch that does not fit.
-LaunchOutcome = Literal["finished", "not-launched", "failed", "crashed", "timed-out"]
+LaunchOutcome = Literal[
+    "finished", "not-launched", "failed", "crashed", "timed-out", "deadlocked", "unsupported"
+]
 
 #: A report lists this many items of each buffer. `launch --save` writes them all.
 LISTED_ITEMS = 4096
+
+
+class Difference(Struct, frozen=True, kw_only=True):
+    #: Of the item, counted through all of the buffer's dimensions.
+    index: int
+    #: As `BufferReport.values` holds them.
+    expected: Any
+    actual: Any
 
 
 class BufferReport(Struct, frozen=True, kw_only=True):
@@ -26,6 +37,8 @@ class BufferReport(Struct, frozen=True, kw_only=True):
     #: What it held before: "zeros", "range", "input.npy".
     origin: str
     length: int
+    #: Its dimensions in C order, where it has more than one.
+    shape: list[int] = []
     #: How many items the kernel changed.
     changed: int
     #: How many items some later run left otherwise than the first.
@@ -37,6 +50,10 @@ class BufferReport(Struct, frozen=True, kw_only=True):
     not_finite: int = 0
     #: Numbers, lists and objects. JSON has no NaN or infinity, so those are "nan", "inf" and "-inf".
     values: list[Any] = []
+    #: How many items were compared with what was expected, how many of those were wrong, and the first few.
+    compared: int = 0
+    wrong: int = 0
+    differences: list[Difference] = []
 
 
 class LaunchRun(DatedDocument, frozen=True, kw_only=True, tag="launch"):
@@ -53,14 +70,27 @@ class LaunchRun(DatedDocument, frozen=True, kw_only=True, tag="launch"):
     buffers: list[BufferReport] = []
     #: What `printf` wrote in the first run.
     printed: str = ""
-    #: None where it ran only once.
+    #: Whether live runs, or the simulator's schedules, gave different results. None where there was only one.
     runs_differ: bool | None = None
     findings: list[Finding] = []
     #: Says who else was using the GPU.
     shared_with: str | None = None
+    #: The buffers came from the simulator, so there is no time.
+    simulated: bool = False
+    checked: Checked = "none"
+    #: How many schedules the simulator ran, and how many blocks the first of them ended.
+    schedules: int = 0
+    blocks_checked: int = 0
+    #: Whether the results were those expected. None where nothing was.
+    matches: bool | None = None
+    #: For one schedule, summed over the blocks that were checked.
+    traffic: list[Traffic] = []
+    #: What `--fix` mended before the launch, and its changes as a unified diff.
+    fixed: list[Finding] = []
+    diff: str = ""
 
     @property
     def exit_code(self) -> int:
-        if self.outcome in ("crashed", "timed-out"):
+        if self.outcome in ("crashed", "timed-out", "unsupported"):
             return 3
         return int(self.outcome != "finished" or any(each.severity == "error" for each in self.findings))

@@ -29,10 +29,10 @@ def check_folder(folder: Path, buffers: Iterable[str], inputs: Sequence[Path]) -
 
 
 def save_buffers(outputs: list[Output], folder: Path, inputs: Sequence[Path]) -> None:
-    check_folder(folder, (output.contents.parameter.name for output in outputs), inputs)
+    check_folder(folder, (output.name for output in outputs), inputs)
     try:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise InspectorError(f"Cannot make the folder {folder}: {error.strerror}.") from error
     for output in outputs:
-        _save_buffer(output, folder / f"{output.contents.parameter.name}.npy")
+        _save_buffer(output, folder / f"{output.name}.npy")

@@ -120,6 +120,7 @@ class LoadedModule:
         self._programs: dict[object, Program] = {}
         for variable in module.variables:
             self.address_of(variable)
+        self._initialise()
 
     def address_of(self, variable: Variable) -> int | None:
         if variable.space not in ("global", "const") or variable.is_extern or variable.type.endswith("ref"):
@@ -142,7 +143,6 @@ class LoadedModule:
         if not (kernel and kernel.is_kernel and kernel.extent):
             raise InspectorError(f"The PTX has no kernel called {symbol}.")
         if (key := (symbol, local_arguments)) not in self._programs:
-            self._initialise()
             self._programs[key] = link(
                 kernel,
                 self.address_of,

@@ -84,7 +84,9 @@ def test_with_no_grid_the_launch_covers_the_data(launch, arguments, block, grid,
 
 
 def test_an_endless_kernel_is_stopped_with_its_loop_named(launch):
-    done = launch("--kernel=wait", "--block=1", "--timeout=0.5", "--json")
+    checked = launch("--kernel=wait", "--block=1", "--json")
+    assert (checked.code, checked.json["outcome"], checked.json["time_ns"]) == (1, "deadlocked", None)
+    done = launch("--kernel=wait", "--block=1", "--timeout=0.5", "--no-check", "--json")
     assert (done.code, done.json["outcome"]) == (3, "timed-out")
     assert {finding["line"] for finding in done.json["findings"]} == {10, 11}
 
@@ -96,8 +98,10 @@ def test_a_fault_is_explained(launch):
 
 
 def test_a_write_just_past_a_buffer_is_caught(launch):
-    done = launch("--kernel=wild", "--arg=p=zeros:8", "--arg=far=8")
-    assert (done.code, "p has 8 items" in done.out, "p[8]" in done.out) == (1, True, True)
+    for options, code in (([], "out-of-bounds"), (["--no-check"], "buffer-overrun")):
+        done = launch("--kernel=wild", "--block=1", "--arg=p=zeros:8", "--arg=far=8", "--json", *options)
+        assert (done.code, "p has 8 items" in done.out, "p[8]" in done.out) == (1, True, True)
+        assert [finding["code"] for finding in done.json["findings"]] == [code]
 
 
 def test_a_launch_that_cannot_fit_is_not_tried(launch):
@@ -116,7 +120,7 @@ def test_a_launch_that_cannot_fit_is_not_tried(launch):
         (["--kernel=wild"], "--arg far="),
         (["--kernel=wild", "--arg=fra=1"], "no parameter called fra"),
         (["--arg=far"], "NAME=VALUE"),
-        (["--device=gfx90a"], "catalogue"),
+        (["--kernel=twice", "--expect=p"], "NAME=VALUE"),
     ],
 )
 def test_bad_usage_says_what_to_give(launch, arguments, said):
@@ -140,7 +144,7 @@ def test_cuda(cli, tmp_path, cuda_device):
     slow = launch("--kernel=slow", "--block=1", "--timeout=0.5")
     assert (slow.code, slow.json["outcome"]) == (3, "timed-out")
     fault = launch("--kernel=wild", "--block=1", "--arg=far=0x10000000000")
-    assert (fault.code, "illegal" in fault.json["findings"][0]["message"]) == (1, True)
+    assert (fault.code, "illegal" in fault.out) == (1, True)
     report = launch(
         "--kernel=apply<double>", "--arg=in=range", "--arg=f=0.5,3", "--arg=n=300", "--grid=2"
     ).json

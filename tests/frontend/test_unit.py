@@ -12,6 +12,7 @@ from inspector.frontend.types import POINTER
 from inspector.frontend.unit import TranslationUnit
 from inspector.hardware import catalogue
 from inspector.launching import launcher
+from inspector.launching.prepared import prepare
 from inspector.model.build import BuildSettings, Kernel
 from inspector.model.errors import Cancelled
 from inspector.model.launch import LaunchShape
@@ -118,11 +119,9 @@ def test_a_build_with_causes_and_rules_reads_its_source_once(machine, readings):
 
 def test_a_launch_reads_its_source_once(machine, opencl_device, readings):
     text = "kernel void k(global int *p, int n) { if (get_global_id(0) < n) *p += 1; }"
-    prepared = launcher.prepare(
-        Source(name="k.cl", text=text, api="opencl"), opencl_device, machine, BuildSettings()
-    )
+    prepared = prepare(Source(name="k.cl", text=text, api="opencl"), opencl_device, machine, BuildSettings())
     report = launcher.launch(
-        prepared, prepared.kernels[0], LaunchShape(), {"n": "600"}, machine, runs=1
+        prepared, prepared.kernels[0], LaunchShape(), {"n": "600"}, machine, launcher.LaunchOptions(runs=1)
     ).report
     assert (report.shape.grid, [finding.code for finding in report.findings]) == ((3, 1, 1), ["plain-update"])
     assert readings == ["k.cl"]

@@ -6,9 +6,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from inspector.launching.arguments import MAX_BUFFER_BYTES, buffer_contents, match_names, value_of
+from inspector.launching.arguments import MAX_BUFFER_BYTES, buffer_contents, match_names
 from inspector.launching.outputs import Output
 from inspector.launching.parameters import Parameter
+from inspector.launching.values import value_of
 from inspector.model.errors import InspectorError
 
 BOX = np.dtype([("n", "i4"), ("at", [("x", "f4"), ("y", "f4")]), ("w", "u1", (2,))], align=True)

@@ -6,6 +6,7 @@ import pytest
 
 from inspector.frontend.sources import source_from_text
 from inspector.launching import launcher
+from inspector.launching.prepared import choose_kernel, prepare
 from inspector.model.build import BuildSettings
 from inspector.model.errors import InspectorError
 from inspector.model.launch import LaunchShape
@@ -17,9 +18,11 @@ HEAD = "typedef struct { int w, h; } Size;\nint index() { return get_global_id(0
 @pytest.fixture
 def launched(machine, opencl_device):
     def run(text, name=None, block=None, **given):
-        prepared = launcher.prepare(source_from_text("k.cl", text), opencl_device, machine, BuildSettings())
-        kernel, shape = launcher.choose_kernel(prepared, name), LaunchShape(block=block)
-        return launcher.launch(prepared, kernel, shape, given, machine, runs=1).report
+        prepared = prepare(source_from_text("k.cl", text), opencl_device, machine, BuildSettings())
+        kernel, shape = choose_kernel(prepared, name), LaunchShape(block=block)
+        return launcher.launch(
+            prepared, kernel, shape, given, machine, launcher.LaunchOptions(runs=1, check=False)
+        ).report
 
     return run
 

@@ -12,8 +12,8 @@ from inspector.frontend.sources import source_from_text
 from inspector.frontend.target import Target
 from inspector.frontend.unit import TranslationUnit
 from inspector.hardware import catalogue
-from inspector.launching.arguments import value_of
 from inspector.launching.parameters import parameters_of
+from inspector.launching.values import value_of
 from inspector.model.build import Kernel
 from inspector.model.errors import InspectorError
 
@@ -118,11 +118,10 @@ def test_follows_templates_typedefs_and_overloads():
 @pytest.mark.parametrize(
     ("text", "why"),
     [
-        ("struct M { float *data; }; __global__ void k(M m) {}", "holds a pointer"),
-        ("__global__ void k(float **m) {}", "points to pointers"),
+        ("__global__ void k(float ***m) {}", "pointers to pointers"),
         ("struct M { int a : 3; }; __global__ void k(M m) {}", "bit fields"),
         ("struct B {}; struct M : B { int a; }; __global__ void k(M m) {}", "base class"),
-        ("__global__ void k(cudaTextureObject_t m) {}", "not known"),
+        ("__global__ void k(Unknown m) {}", "not known"),
         ("#pragma pack(1)\nstruct M { char c; int a; }; __global__ void k(M m) {}", "pragma pack"),
         ("struct M { M m; }; __global__ void k(M m) {}", "nest"),
         ("struct M { int a[1 << 30]; }; __global__ void k(M m) {}", "larger than"),

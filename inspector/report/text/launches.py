@@ -3,18 +3,22 @@
 from inspector.launching.outputs import format_item
 from inspector.model.device import Device
 from inspector.model.launch_run import LaunchRun
-from inspector.report import launch_summary
+from inspector.report import launch_summary, traffic
 from inspector.report.text.console import console, printable
 
 _SHOWN_ITEMS = 16
 
 
-def print_launch(run: LaunchRun, device: Device) -> None:
+def print_launch(run: LaunchRun, device: Device, *, with_traffic: bool = False) -> None:
     from inspector.report.text.findings import print_finding
 
     say = console().print
-    if run.time_ns is not None:
-        say(launch_summary.timing(run, device), style="bold", soft_wrap=True)
+    if run.diff:
+        print(printable(run.diff))
+    if sentence := launch_summary.headline(run, device):
+        say(sentence, style="bold", soft_wrap=True)
+    for sentence in filter(None, (launch_summary.coverage(run, device), launch_summary.agreement(run))):
+        say(sentence, style="green" if launch_summary.is_proved(run) else "", soft_wrap=True)
     if sentence := launch_summary.repeatability(run):
         say(sentence, style="yellow" if run.runs_differ else "", soft_wrap=True)
     for buffer in run.buffers:
@@ -26,5 +30,18 @@ def print_launch(run: LaunchRun, device: Device) -> None:
     if run.printed:
         say("\nprintf:", style="bold")
         print(printable(run.printed.rstrip("\n")))
+    if with_traffic and run.traffic:
+        _print_traffic(run)
     for finding in run.findings:
         print_finding(finding)
+
+
+def _print_traffic(run: LaunchRun) -> None:
+    from rich.table import Column, Table
+    from rich.text import Text
+
+    table = Table(*(Column(each, justify="right") for each in traffic.HEADERS), box=None, pad_edge=False)
+    for line in run.traffic:
+        table.add_row(*(Text(printable(cell)) for cell in traffic.cells(line, run.file)))
+    console().print()
+    console().print(table)

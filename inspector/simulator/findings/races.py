@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from inspector.model.evidence import Access, RaceEvidence
-from inspector.model.finding import SEVERITY_ORDER, Finding, Severity
+from inspector.model.finding import SEVERITY_ORDER, Finding, RelatedPlace, Severity
 from inspector.simulator.findings import uses
 from inspector.simulator.findings.scene import Scene
 from inspector.simulator.library import Actor, Violation
@@ -123,10 +123,29 @@ def _finding(race: _Race, severity: Severity, why: str, is_update: bool, count: 
         explanation=explanation
         + (_OLD_CARDS if scene.card.lockstep and scene.card.api == "cuda" and _follows_atomic(race) else ""),
         fix=fix if severity != "note" else None,
-        related=[scene.related(earlier.operation, f"{first.thread} {first.action} {item} here")],
+        related=[
+            scene.related(earlier.operation, f"{first.thread} {first.action} {item} here"),
+            *_handover(race),
+        ],
         evidence=RaceEvidence(item=item, accesses=(first, second)),
         count=count,
     )
+
+
+def _handover(race: _Race) -> list[RelatedPlace | None]:
+    """The atomics by which the earlier thread meant to pass the item to the later one."""
+    if not _follows_atomic(race):
+        return []
+    scene, earlier = race.scene, race.earlier.operation
+    operations = enumerate(scene.program.operations)
+    signals = [
+        (i, op) for i, op in operations if i > earlier and op.flags & _STRONG and op.flags & FLAG.WRITES
+    ]
+    signal = next((i for i, op in signals if op.flags & FLAG.ATOMIC), signals[0][0] if signals else None)
+    return [
+        scene.related(race.violation.related_operation, f"{scene.thread(race.later)} comes by way of this"),
+        scene.related(signal, f"{scene.thread(race.earlier)} signals or unlocks here") if signal else None,
+    ]
 
 
 def _follows_atomic(race: _Race) -> bool:

@@ -4,8 +4,9 @@ from functools import partial
 
 from PySide6.QtWidgets import QLineEdit, QMenu, QToolButton, QWidget
 
-from inspector.launching.arguments import BUFFER_FORMS, example_for
+from inspector.launching.arguments import BUFFER_FORMS
 from inspector.launching.parameters import Parameter
+from inspector.launching.values import example_for
 from inspector.ui.settings import Settings
 from inspector.ui.widgets import ElidedLabel, Label, column, row, tool_button, tooltip
 from inspector.ui.widgets.files import choose_to_open

@@ -6,8 +6,9 @@ from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QComboBox, QDialog, QDoubleSpinBox, QFrame, QScrollArea, QWidget
 
 from inspector.launching import launcher
+from inspector.launching.binding import default_shape
 from inspector.launching.parameters import Parameter
-from inspector.launching.runs import Prepared
+from inspector.launching.prepared import Prepared, prepare
 from inspector.model.build import BuildSettings, Kernel
 from inspector.model.device import API_NAMES
 from inspector.model.errors import InspectorError
@@ -109,7 +110,7 @@ class LaunchDialog(QDialog):
             self.fields.shape,
             texts,
             self._workbench.machine_for(prepared.device),
-            timeout=self.timeout.value(),
+            launcher.LaunchOptions(timeout=self.timeout.value()),
         )
         say = partial(self.results.show_message, f"Running {kernel.name}…", icon="clock")
         say()
@@ -136,9 +137,7 @@ class LaunchDialog(QDialog):
             return
         device = self._devices[self.device_chooser.currentIndex()]
         self.results.show_message(f"Building for {device.name}…", icon="build")
-        work = partial(
-            launcher.prepare, self._source, device, self._workbench.machine_for(device), self._settings
-        )
+        work = partial(prepare, self._source, device, self._workbench.machine_for(device), self._settings)
         self.task.start(work, self._on_prepared, self._failed)
 
     def _on_prepared(self, prepared: Prepared) -> None:
@@ -165,7 +164,7 @@ class LaunchDialog(QDialog):
             self.task.start(
                 lambda _: (
                     prepared.parameters(kernel),
-                    launcher.default_shape(prepared, kernel, LaunchShape()),
+                    default_shape(prepared, kernel, LaunchShape()),
                 ),
                 lambda read: self._show_parameters(kernel, *read),
                 self._failed,

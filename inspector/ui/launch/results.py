@@ -82,7 +82,7 @@ class LaunchResults(QWidget):
             self.banner.show_message(errors[0].message if errors else "It was not launched.", "error")
         else:
             # That a run ended does not show it right, so it gets no tick.
-            self.banner.show_message(launch_summary.timing(run, device), "warning" if warned else "note")
+            self.banner.show_message(launch_summary.headline(run, device), "warning" if warned else "note")
         said = " ".join(filter(None, [launch_summary.repeatability(run), run.shared_with]))
         self.repeats.show_message(said, "warning" if run.runs_differ or run.shared_with else "note")
         self.repeats.setVisible(bool(self.repeats.text))

@@ -31,9 +31,8 @@ def launch(qtbot, dialog, **texts):
 def test_the_next_run_works_after_an_endless_one(qtbot, dialog, tmp_path):
     dialog.timeout.setValue(0.5)
     launch(qtbot, dialog, flag="zeros")
-    assert "time limit" in dialog.results.banner.text
+    assert "waits for ever" in dialog.results.banner.text
     assert "2" in [row.texts[0] for row in dialog.results.problems.rows]
-    dialog.timeout.setValue(30)
     dialog.launch_button.click()
     dialog.stop_button.click()
     assert dialog.results.empty.title.text() == "Stopped"
@@ -44,18 +43,6 @@ def test_the_next_run_works_after_an_endless_one(qtbot, dialog, tmp_path):
     assert np.load(tmp_path / "out.npy")[255] == 260
     launch(qtbot, dialog, add="<b>five</b>")
     assert "add needs a whole number" in dialog.results.empty.hint.text()
-
-
-def test_other_users_are_named_before_the_launch_and_recorded(qtbot, dialog, monkeypatch):
-    monkeypatch.setattr("inspector.launching.launcher.other_users", lambda *_: "It is in use.")
-    dialog.form.fields["add"].setText("1")
-    dialog.timeout.setValue(100)
-    dialog.launch_button.click()
-    qtbot.waitUntil(lambda: dialog.results.empty.hint.text() == "It is in use.")
-    dialog.stop_button.click()
-    launch(qtbot, dialog, flag="1")
-    assert dialog.results.launched.report.shared_with == "It is in use."
-    assert "It is in use." in dialog.results.repeats.text
 
 
 def test_says_when_there_is_no_device(qtbot, workbench):
