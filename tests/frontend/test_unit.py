@@ -123,7 +123,7 @@ def test_a_launch_reads_its_source_once(machine, opencl_device, readings):
     report = launcher.launch(
         prepared, prepared.kernels[0], LaunchShape(), {"n": "600"}, machine, launcher.LaunchOptions(runs=1)
     ).report
-    assert (report.shape.grid, [finding.code for finding in report.findings]) == ((3, 1, 1), ["plain-update"])
+    assert (report.shape.grid, [finding.code for finding in report.findings]) == ((3, 1, 1), ["data-race"])
     assert readings == ["k.cl"]
 
 
