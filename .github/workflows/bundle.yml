@@ -17,7 +17,7 @@ jobs:
       - uses: actions/setup-python@v5
         with:
           python-version: "3.12"
-      - run: sudo apt-get update && sudo apt-get install -y xvfb binutils
+      - run: sudo apt-get update && sudo apt-get install -y xvfb binutils clang-15 libclc-15
       - run: scripts/bundle
       - run: xvfb-run --auto-servernum dist/inspector/inspector self-test
       - uses: actions/upload-artifact@v4

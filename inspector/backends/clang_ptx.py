@@ -12,7 +12,7 @@ from pathlib import Path
 from inspector.backends import llvm_ir
 from inspector.backends.compiler_files import find_program, run_program, staged
 from inspector.binaries.demangle import base_name, demangle
-from inspector.files.paths import resource
+from inspector.files.paths import bundled, resource
 from inspector.model.compile import Compiled, CompileJob
 from inspector.model.errors import DriverFailure
 
@@ -55,13 +55,15 @@ def compile_job(job: CompileJob) -> Compiled:
 
 
 def find_clang() -> str | None:
-    """The newest, since it reads the libclc of any release up to its own."""
+    """The newest, since it reads the libclc of any release up to its own. A bundle has a pair that match."""
+    if folder := bundled("pocl/clang"):
+        return str(folder / "bin" / "clang")
     found = filter(None, (find_program([name], [Path("/opt/homebrew/opt/llvm/bin")]) for name in _NAMES))
     return next((each for each in found if int(_version(each).partition(".")[0]) >= OLDEST_CLANG), None)
 
 
 def find_libclc() -> Path | None:
-    chosen = os.environ.get("INSPECTOR_LIBCLC")
+    chosen = os.environ.get("INSPECTOR_LIBCLC") or bundled("pocl/clang")
     paths = (Path(folder, "nvptx64--nvidiacl.bc") for folder in ([chosen] if chosen else _LIBCLC_FOLDERS))
     return next((path for path in paths if path.is_file()), None)
 

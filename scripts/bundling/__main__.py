@@ -10,7 +10,7 @@ from pathlib import Path
 from inspector.version import VERSION
 
 parser = argparse.ArgumentParser(prog="scripts/bundle", description=__doc__)
-parser.add_argument("--no-cpu-device", action="store_true", help="leave out PoCL, about half of the size")
+parser.add_argument("--no-cpu-device", action="store_true", help="leave out PoCL and clang, half the size")
 parser.add_argument("--no-archive", action="store_true", help="build only the folder")
 chosen = parser.parse_args()
 

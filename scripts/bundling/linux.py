@@ -1,4 +1,4 @@
-"""What the bundle takes from a Linux system: PoCL with a linker, and what Qt needs on a bare machine."""
+"""What the bundle takes from a Linux system: PoCL with a linker, clang, and what Qt needs."""
 
 import re
 import shutil
@@ -6,6 +6,7 @@ import subprocess
 from pathlib import Path
 
 from bundling import FILES, Entry, data, tree
+from inspector.backends.clang_ptx import find_clang, find_libclc
 
 #: The machine's own drivers need its own copies of these, which are at least as new as the builder's.
 SYSTEM_OWNED = re.compile(r"(?:ld-linux|lib(?:c|m|dl|rt|pthread|resolv|gcc_s|stdc\+\+|cuda|nvidia-.*)\.so)")
@@ -33,10 +34,17 @@ def cpu_device() -> list[Entry]:
     # PoCL finds its devices and its kernel library from its own place, so the layout under /usr is kept.
     folder = Path("pocl", library.parent.relative_to("/usr"))
     devices = sorted(library.parent.glob("pocl/libpocl-devices-*.so"))
+    clang, libclc = find_clang(), find_libclc()
+    if not clang or not libclc:
+        raise SystemExit(
+            "The bundle simulates OpenCL with this system's clang and libclc, and one of them is missing. "
+            "Install clang-15 and libclc-15, or pass --no-cpu-device."
+        )
     return [
+        *_clang(Path(clang), libclc),
         data(folder / re.sub(r"(\.so\.\d+).*", r"\1", library.name), library),
         *(data(folder / "pocl" / device.name, device) for device in devices),
-        *(data(folder / name, path) for name, path in needed_by(library, linker).items()),
+        *(data(folder / name, path) for name, path in needed_by(library, linker, clang).items()),
         *map(_shared_kernel_library, tree(Path("pocl/share/pocl"), Path("/usr/share/pocl"))),
         data("pocl/bin/ld.bfd", Path(linker)),
         data("pocl/bin/ld", FILES / "ld"),
@@ -72,6 +80,17 @@ def stripped(entry: Entry, work: Path) -> Entry:
     work.mkdir(parents=True, exist_ok=True)
     subprocess.run(["strip", "--strip-debug", "-o", work / Path(name).name, source], check=True)
     return name, str(work / Path(name).name), kind
+
+
+def _clang(program: Path, libclc: Path) -> list[Entry]:
+    """It builds OpenCL for the simulator. The program is small, since PoCL has brought its libraries."""
+    headers = Path(subprocess.check_output([program, "-print-resource-dir"], text=True).strip(), "include")
+    return [
+        data("pocl/clang/bin/clang", FILES / "clang"),
+        data("pocl/clang/bin/clang-program", program),
+        data(f"pocl/clang/{libclc.name}", libclc),
+        *(data(f"pocl/clang/include/{header.name}", header) for header in headers.glob("opencl-c*.h")),
+    ]
 
 
 def _shared_kernel_library(entry: Entry) -> Entry:
