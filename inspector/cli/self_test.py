@@ -31,8 +31,8 @@ _MARKS = {True: "ok", False: "FAILED", None: "skipped"}
 def command(screenshots: Path | None, no_gui: bool, as_json: bool) -> None:
     """Open the window, use all three pages, and exit.
 
-    It lists, builds and launches for real, and leaves your settings alone. With no display, the window is
-    drawn off screen.
+    It lists, builds and launches for real, finds a race on a simulated card, and leaves your settings alone.
+    With no display, the window is drawn off screen.
     """
     if screenshots and no_gui:
         raise click.UsageError("--screenshots needs the window, which --no-gui leaves out.")

@@ -16,6 +16,15 @@ def test_without_the_window_it_needs_no_qt(cli, tmp_path):
     done = cli("self-test", "--no-gui", env={"PYTHONPATH": str(tmp_path)})
     assert done.code == 0, done.out
     assert "256 threads summed to 32,640" in done.out
+    assert "ok      Simulate CUDA: found a race" in done.out
+
+
+@pytest.mark.slow
+def test_it_fails_without_the_engine_and_skips_opencl_without_libclc(cli, tmp_path):
+    absent = {"INSPECTOR_ENGINE": str(tmp_path / "none.so"), "INSPECTOR_LIBCLC": str(tmp_path)}
+    done = cli("self-test", "--no-gui", "--json", env=absent)
+    steps = {step["name"]: step["ok"] for step in done.json["steps"]}
+    assert (done.code, steps["Simulate CUDA"], steps["Simulate OpenCL"]) == (1, False, None)
 
 
 @pytest.mark.gpu

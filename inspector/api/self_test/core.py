@@ -1,4 +1,4 @@
-"""The part of the self-test that needs no window: list, build, check and launch."""
+"""The part of the self-test that needs no window: list, build, simulate, check and launch."""
 
 import struct
 import sys
@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from inspector.api.inspection import inspect
+from inspector.api.self_test.simulation import try_simulator
 from inspector.api.self_test.steps import attempt, expect
 from inspector.devices.listing import describe_problem, list_devices
 from inspector.devices.resolve import resolve_device
@@ -38,6 +39,8 @@ def try_core() -> Iterator[SelfTestStep]:
             yield SelfTestStep(name="Build CUDA", ok=None, detail="macOS has no CUDA")
         else:
             yield attempt("Build CUDA", partial(_build_with_headers, machine))
+            yield try_simulator("cuda", machine)
+        yield try_simulator("opencl", machine)
         yield attempt("Check code", partial(_check, machine))
         for device in devices:
             source = Source(

@@ -7,11 +7,18 @@ from inspector.model.errors import InspectorError
 from inspector.model.self_test import SelfTestStep
 
 
+class CannotTry(InspectorError):
+    """This machine lacks what the step needs, so it is skipped."""
+
+
 def attempt(name: str, work: Callable[[], str]) -> SelfTestStep:
     """`work` says what it saw. Whatever it raises fails this step alone."""
     started = time.perf_counter()
+    ok: bool | None
     try:
         ok, detail = True, work()
+    except CannotTry as error:
+        ok, detail = None, str(error)
     except Exception as error:
         ok, detail = (
             False,
