@@ -13,9 +13,9 @@ from inspector.backends.plan import checked_buffers
 from inspector.backends.simulator_queue import SimulatedQueue
 from inspector.binaries.ptx_module import Module
 from inspector.model.errors import InspectorError
-from inspector.model.plan import Read, Reset, Start
+from inspector.model.plan import Image, Read, Reset, Start
 from inspector.model.progress import CancelToken
-from inspector.model.simulation import DEFAULT_SCHEDULES, Ending, Simulate, Simulated
+from inspector.model.simulation import DEFAULT_SCHEDULES, Ending, Simulate, Simulated, Work
 from inspector.model.units import format_bytes
 from inspector.simulator.device import Device
 from inspector.simulator.execution import Execution, Settings, execute
@@ -27,6 +27,8 @@ from inspector.simulator.findings.scene import Scene
 from inspector.simulator.findings.source_lines import SourceLines
 from inspector.simulator.findings.traffic import Tally, wasteful_accesses
 from inspector.simulator.findings.undefined import undefined_results
+from inspector.simulator.findings.work import work_of
+from inspector.simulator.library import Counts
 from inspector.simulator.names import COMMAND, END, SCHEDULE
 
 #: The race check keeps this many bytes for each byte of a buffer that is written.
@@ -38,6 +40,10 @@ _REPORT_SECONDS = 0.1
 _TRIAL_SECONDS = 1.0
 #: After so many buffers have turned out to be both read and written, all are taken to be.
 _MAX_RESTARTS = 3
+#: Within a budget, a larger buffer with a fill is made only where it is used, unless it is read back.
+_WHOLE_BYTES = 16 << 20
+#: The check of a launch with such buffers samples after this many of their bytes, and stops after this many.
+_SAMPLE_AFTER_BYTES, _STOP_AFTER_BYTES = 2 << 20, 12 << 20
 
 _parsed = lru_cache(maxsize=2)(Module)
 
@@ -66,6 +72,7 @@ class _Pass:
     reads: list[bytes] = field(default_factory=list)
     findings: list[Keyed] = field(default_factory=list)
     launches: list[tuple[Scene, Execution]] = field(default_factory=list)
+    work: Work | None = None
 
 
 class _Restart(Exception):
@@ -77,7 +84,8 @@ class _Simulation:
         self._request, self._token = request, token
         self._buffers = checked_buffers(request)
         self._began = self._reported = self._launched = time.monotonic()
-        self._memory = _memory_for(request)
+        self._on_demand = _on_demand(request)
+        self._memory = _memory_for(request, self._on_demand)
         self._module = _parsed(request.ptx)
         self._written: set[str] = set()
         self._inputs_vary = any(
@@ -122,6 +130,7 @@ class _Simulation:
             printed=_printed(last),
             findings=collection.findings(),
             traffic=tally.traffic(),
+            work=first.work,
         )
 
     def _schedules(self) -> Iterator[_Schedule]:
@@ -146,7 +155,9 @@ class _Simulation:
             try:
                 with Device() as device:
                     return self._take_steps(
-                        SimulatedQueue(device, self._module, self._buffers), schedule, may_sample
+                        SimulatedQueue(device, self._module, self._buffers, self._on_demand),
+                        schedule,
+                        may_sample,
                     )
             except _Restart as restart:
                 self._written |= {*restart.args} if len(self._written) < _MAX_RESTARTS else {*self._buffers}
@@ -190,15 +201,26 @@ class _Simulation:
         queue.expect_no_writes(but_to=self._written)
         self._launched = time.monotonic()
         arguments = [queue.bytes_of(each) for each in step.arguments]
-        execution = execute(
-            device, program, arguments, settings, lambda done: self._pace(scene, done, may_sample)
-        )
+        counts = (Counts * len(program.operations))()
+        #: The counts just after a block ended. A launch that is stopped has also counted part of another.
+        at_block_end = 0, counts
+
+        def pace(done: int) -> int:
+            nonlocal at_block_end
+            if request.budget and done > at_block_end[0]:
+                at_block_end = done, type(counts).from_buffer_copy(counts)
+            return self._pace(scene, done, may_sample, device.filled_bytes)
+
+        execution = execute(device, program, arguments, settings, pace, counts)
         ending = execution.result.ending
         if ending == END.WROTE_TO_INPUT:
             name = device.names[execution.result.written_input]
             raise _Restart(
                 next((b.name for b in request.buffers if b.symbol == name), name.partition("[")[0])
             )
+        counted, counts = (execution.result.blocks_done, counts) if ending == END.FINISHED else at_block_end
+        if counted and not walked.launches:
+            walked.work = work_of(program.operations, counts, scene.blocks, counted)  # type: ignore[arg-type]
         walked.launches.append((scene, execution))
         walked.findings += findings_of(scene, execution, inputs_vary=self._inputs_vary)
         for name, address, size in queue.parts() if ending == END.FINISHED else ():
@@ -212,7 +234,7 @@ class _Simulation:
             walked.ending, finding = cut_short(scene, execution, request.timeout)
             walked.findings += keyed([finding])
 
-    def _pace(self, scene: Scene, blocks_done: int, may_sample: bool) -> int:
+    def _pace(self, scene: Scene, blocks_done: int, may_sample: bool, filled: int) -> int:
         now, budget = time.monotonic(), self._request.budget or inf
         if now - self._reported > _REPORT_SECONDS:
             self._reported, taken = now, now - self._launched
@@ -222,7 +244,10 @@ class _Simulation:
             self._token.report(f"{verb} {scene.kernel}{self._stage}{estimate}", blocks_done, scene.blocks)
         if now - self._began > budget or now - self._launched > (self._request.timeout or inf):
             return COMMAND.STOP
-        return COMMAND.SAMPLE if may_sample and now - self._began > budget / 2 else COMMAND.GO_ON
+        if filled > _STOP_AFTER_BYTES and blocks_done > 2:
+            return COMMAND.STOP
+        is_late = now - self._began > budget / 2 or filled > _SAMPLE_AFTER_BYTES
+        return COMMAND.SAMPLE if may_sample and is_late else COMMAND.GO_ON
 
     def _deadlocks(self, step: Start, settings: Settings) -> bool | None:
         """Runs one launch again, from the plan's first buffers."""
@@ -233,7 +258,7 @@ class _Simulation:
             return COMMAND.STOP if time.monotonic() > deadline else COMMAND.GO_ON
 
         with Device() as device:
-            queue = SimulatedQueue(device, self._module, self._buffers)
+            queue = SimulatedQueue(device, self._module, self._buffers, self._on_demand)
             arguments = [queue.bytes_of(each) for each in step.arguments]
             ending = execute(device, queue.program(step), arguments, settings, pace).result.ending
         return {END.DEADLOCK: True, END.FINISHED: False}.get(ending)
@@ -244,11 +269,19 @@ def _is_whole(walked: _Pass) -> bool:
     return done and walked.ending == "finished"
 
 
-def _memory_for(request: Simulate) -> int:
+def _on_demand(request: Simulate) -> set[str]:
+    steps, images = request.steps, (s.arguments for s in request.steps if isinstance(s, Start))
+    whole = {step.buffer for step in steps if isinstance(step, Read | Reset)}
+    whole |= {each.buffer for arguments in images for each in arguments if isinstance(each, Image)}
+    large = (each for each in request.buffers if each.fill and each.size > _WHOLE_BYTES and not each.rows)
+    return {each.name for each in large} - whole if request.budget else set()
+
+
+def _memory_for(request: Simulate, on_demand: set[str]) -> int:
     """What the engine may take for its records. Refuses a launch that has no hope of fitting."""
     available = psutil.virtual_memory().available * 9 // 10
     # A buffer is on the simulated device, and in the reads of two schedules.
-    copies = 3 * sum(each.size for each in request.buffers)
+    copies = 3 * sum(each.size for each in request.buffers if each.name not in on_demand)
     written = [
         b.size for b in request.buffers if b.name not in request.arrays or not request.arrays[b.name].is_const
     ]

@@ -1,10 +1,11 @@
 """A plan's buffers and arguments on a simulated device."""
 
 from collections.abc import Collection, Iterator, Mapping
+from functools import partial
 
 from inspector.backends.plan import linked
 from inspector.binaries.ptx_module import Module, Variable
-from inspector.buffers.fills import whole_buffer
+from inspector.buffers.fills import bytes_of
 from inspector.model.errors import InspectorError
 from inspector.model.plan import Argument, Buffer, Image, Local, Pointer, Start, Value
 from inspector.simulator import library
@@ -16,7 +17,11 @@ from inspector.simulator.names import ADDRESS, TYPE
 class SimulatedQueue:
     """Each row of a buffer is an allocation of its own, so that an overrun into the next row is seen."""
 
-    def __init__(self, device: Device, module: Module, buffers: Mapping[str, Buffer]) -> None:
+    def __init__(
+        self, device: Device, module: Module, buffers: Mapping[str, Buffer], on_demand: Collection[str] = ()
+    ) -> None:
+        """`on_demand` names buffers with a fill of which only the pages that are used are to be made."""
+        self._on_demand = on_demand
         self.device, self.module, self._buffers = device, LoadedModule(device, module), buffers
         self._parts: dict[str, list[int]] = {}
         self._addresses: dict[str, int] = {}
@@ -41,7 +46,10 @@ class SimulatedQueue:
         buffer, addresses = self._buffers[name], self._parts[name]
         if buffer.symbol and not buffer.data:
             return
-        data = whole_buffer(buffer.fill, buffer.size) if buffer.fill else buffer.data
+        if buffer.fill and name in self._on_demand:
+            self.device.fill_on_demand(addresses[0], buffer.size, partial(bytes_of, buffer.fill))
+            return
+        data = bytes_of(buffer.fill, 0, buffer.size) if buffer.fill else buffer.data
         data, size = linked(data, buffer.links, self._addresses), buffer.size // len(addresses)
         for row, address in enumerate(addresses):
             self.device.write(address, data[row * size : (row + 1) * size].ljust(size, b"\0"))

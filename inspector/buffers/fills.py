@@ -28,8 +28,11 @@ def generate(fill: Fill, first: int = 0, count: int | None = None) -> bytes:
     return bytes(data)
 
 
-def whole_buffer(fill: Fill, size: int) -> bytes:
-    return generate(fill).ljust(size, bytes([fill.guard]))
+def bytes_of(fill: Fill, offset: int, size: int) -> bytes:
+    """Any part of a buffer that has this fill, its guard too."""
+    first, skipped = divmod(min(offset, fill.size), fill.layout.size)
+    count = min(-(-(skipped + size) // fill.layout.size), fill.items - first)
+    return generate(fill, first, count)[skipped : skipped + size].ljust(size, bytes([fill.guard]))
 
 
 def _random(indices: np.ndarray, seed: int, kind: str) -> np.ndarray:

@@ -80,6 +80,32 @@ class Traffic(Struct, frozen=True, kw_only=True):
     most_on_one_address: int = 0
 
 
+class Work(Struct, frozen=True, kw_only=True):
+    """What a whole launch does. Where only some of its blocks were simulated, it is scaled up from those."""
+
+    blocks: int
+    blocks_counted: int
+    #: Floating-point operations. A multiply-add is two.
+    half: float = 0
+    single: float = 0
+    double: float = 0
+    tensor: float = 0
+    #: Warps' instructions, without the moves that ptxas removes.
+    instructions: float = 0
+    #: The sectors of every request, and then each byte once, which is what must cross the memory's bus.
+    requested_bytes: float = 0
+    memory_bytes: float = 0
+    #: These count a wavefront as the 128 bytes that it could carry.
+    shared_bytes: float = 0
+    global_atomics: float = 0
+    shared_atomics: float = 0
+    most_on_one_address: float = 0
+
+    @property
+    def operations(self) -> float:
+        return self.half + self.single + self.double + self.tensor
+
+
 class Simulated(Struct, frozen=True, kw_only=True):
     ending: Ending
     checked: Checked
@@ -94,6 +120,8 @@ class Simulated(Struct, frozen=True, kw_only=True):
     printed: str = ""
     findings: list[Finding] = []
     traffic: list[Traffic] = []
+    #: Of the first launch. None where no block of it ended.
+    work: Work | None = None
 
 
 class Simulate(Request[Simulated], frozen=True, kw_only=True):

@@ -1,7 +1,7 @@
 """The simulator as a library: allocate, copy, load a module, and launch."""
 
 import ctypes
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Self
 
 from inspector.binaries.ptx_module import Function, MalformedPtx, Module, Variable
@@ -16,6 +16,7 @@ from inspector.simulator.names import SLOT_SHIFT, SPACE
 from inspector.simulator.printf import LONGEST_TEXT
 
 MAX_VARIABLE_BYTES = 2 << 30
+_PAGE_SHIFT = 12
 
 
 class Device:
@@ -27,6 +28,9 @@ class Device:
         #: What each allocation is called, by the `object` of a place in it.
         self.names: dict[int, str] = {}
         self.textures: list[library.Texture] = []
+        #: The bytes that have been filled on demand, and what the engine needs kept alive for that.
+        self.filled_bytes = 0
+        self._fillers: list[object] = []
         self.scratch = ctypes.create_string_buffer(LONGEST_TEXT)
 
     def __enter__(self) -> Self:
@@ -71,6 +75,18 @@ class Device:
 
     def free(self, address: int) -> None:
         self.engine.device_free(self.handle, address)
+
+    def fill_on_demand(self, address: int, size: int, contents: Callable[[int, int], bytes]) -> None:
+        """Only the pages that a kernel uses take memory. `contents(offset, size)` gives their bytes."""
+
+        def fill(page: int) -> None:
+            offset = page << _PAGE_SHIFT
+            self.write(address + offset, contents(offset, min(1 << _PAGE_SHIFT, size - offset)))
+            self.filled_bytes += 1 << _PAGE_SHIFT
+
+        flags, callback = ctypes.create_string_buffer((size >> _PAGE_SHIFT) + 1), library.FillPage(fill)
+        self._fillers += [flags, callback]
+        self.engine.device_fill_on_demand(self.handle, address, _PAGE_SHIFT, flags, callback)
 
     def set_input(self, address: int, is_input: bool) -> None:
         self.engine.device_set_input(self.handle, address, is_input)

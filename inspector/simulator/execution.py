@@ -83,12 +83,13 @@ def execute(
     arguments: Sequence[bytes],
     settings: Settings,
     on_progress: Callable[[int], int] = lambda _: COMMAND.GO_ON,
+    counts: "ctypes.Array[library.Counts] | None" = None,
 ) -> Execution:
-    """`on_progress` hears how many blocks are done, and answers with a COMMAND."""
+    """`on_progress` hears how many blocks are done, and answers with a COMMAND. It may look at `counts`."""
     _check(program, arguments, settings)
     for (offset, _), argument in zip(program.parameter_places, arguments, strict=True):
         device.write(program.parameters + offset, argument)
-    counts = (library.Counts * len(program.operations))()
+    counts = (library.Counts * len(program.operations))() if counts is None else counts
     execution = Execution(library.Result(), counts)  # type: ignore[arg-type]
     raised: list[BaseException] = []
 

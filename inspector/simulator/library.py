@@ -54,7 +54,7 @@ class Program(Structure):
 class Counts(Structure):
     _fields_ = _fields(
         (u64, "executions lanes divergences sectors sectors_needed wavefronts wavefronts_needed"),
-        (u64, "atomics failed_atomics most_on_one_address"),
+        (u64, "atomics failed_atomics most_on_one_address lowest highest"),
     )
 
 
@@ -110,6 +110,7 @@ OnService = CFUNCTYPE(u32, u32, POINTER(u64), POINTER(Actor))
 OnViolation = CFUNCTYPE(None, POINTER(Violation))
 OnWaiter = CFUNCTYPE(None, POINTER(Waiter))
 OnRequest = CFUNCTYPE(None, POINTER(Request))
+FillPage = CFUNCTYPE(None, u64)
 OnFootprint = CFUNCTYPE(None, POINTER(Footprint))
 
 
@@ -149,6 +150,7 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "device_forget_origins": (None, c_void_p),
     "device_free": (None, c_void_p, u64),
     "device_set_input": (None, c_void_p, u64, u32),
+    "device_fill_on_demand": (None, c_void_p, u64, u32, c_void_p, FillPage),
     "device_bytes": (c_void_p, c_void_p, u64, u64),
     "device_undefined_bits": (c_void_p, c_void_p, u64, u64),
     "device_explain_undefined": (u32, c_void_p, u64, POINTER(Violation)),

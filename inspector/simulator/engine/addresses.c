@@ -118,6 +118,15 @@ void begin_access(Launch *launch, Access *access, Frame *frame, u32 address_sour
     EACH_LANE(lane, access->is_one_memory ? 0 : lanes)
         if (!admit(launch, access, frame, lane, ADDRESS(lane), space))
             access->lanes &= ~(1u << lane);
+    /* An access is aligned to its size, so it lies within one page. */
+    EACH_LANE(lane, launch->device->fills_on_demand ? access->lanes : 0) {
+        Memory *used = access->memory[lane];
+        u64 page = access->offset[lane] >> used->page_shift;
+        if (used->is_filled && !used->is_filled[page]) {
+            used->is_filled[page] = true;
+            used->fill(page);
+        }
+    }
     if (launch->configuration->on_footprint)
         touch_lanes(launch, access);
 #undef ADDRESS

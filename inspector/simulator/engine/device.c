@@ -139,6 +139,16 @@ void device_set_input(Device *device, u64 address, u32 is_input)
         memory->is_input = is_input, memory->has_unfollowed_reads = false;
 }
 
+void device_fill_on_demand(Device *device, u64 address, u32 page_shift, bool *is_filled,
+                           void (*fill)(u64 page))
+{
+    Memory *memory = allocation_at(device, address);
+    if (memory) {
+        memory->page_shift = page_shift, memory->is_filled = is_filled, memory->fill = fill;
+        device->fills_on_demand = true;
+    }
+}
+
 static Memory *holding(Device *device, u64 address, u64 size, u64 *offset)
 {
     Memory *memory = allocation_at(device, address);

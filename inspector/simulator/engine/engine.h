@@ -63,6 +63,7 @@ typedef struct {
     u64 executions, lanes, divergences;
     u64 sectors, sectors_needed, wavefronts, wavefronts_needed;
     u64 atomics, failed_atomics, most_on_one_address;
+    u64 lowest, highest; /* Of its global accesses: the object shifted by SLOT_SHIFT, plus the offset. */
 } Counts;
 
 typedef struct {
@@ -158,6 +159,10 @@ EXPORT u32 device_map(Device *, u64 address, u8 *bytes, u64 size, u64 margin);
 EXPORT void device_free(Device *, u64 address);
 /* An input is expected to be only read, which spares the race check its reads. */
 EXPORT void device_set_input(Device *, u64 address, u32 is_input);
+/* `fill` writes each page of the allocation just before a kernel first uses it. `is_filled` is the caller's,
+   and has a flag for each page. */
+EXPORT void device_fill_on_demand(Device *, u64 address, u32 page_shift, bool *is_filled,
+                                  void (*fill)(u64 page));
 /* These give null unless the whole range lies in one allocation. The second also where all is defined. */
 EXPORT u8 *device_bytes(Device *, u64 address, u64 size);
 EXPORT u8 *device_undefined_bits(Device *, u64 address, u64 size);

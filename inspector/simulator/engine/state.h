@@ -29,6 +29,9 @@ typedef struct {
     u32 *origins;  /* For each word with undefined bits, where they came from. 0 means never written. */
     Cell **pages;  /* The race check's record of each word. */
     Touched *touched;
+    bool *is_filled; /* For each page, where they are filled on demand. */
+    void (*fill)(u64 page);
+    u32 page_shift;
     u64 size;
     u64 address, margin; /* Of an allocation's first byte. Only mapped memory has a margin. */
     u32 object;
@@ -49,6 +52,7 @@ struct Device {
     Memory **mapped; /* By rising address. */
     u32 mapped_count;
     u64 heap_used;
+    bool fills_on_demand;
     Origin *origins;
     u32 origin_count;
     Launch *launch;

@@ -105,6 +105,10 @@ void count_traffic(Launch *launch, const Access *access)
             u32 bytes = distinct(access, global, __builtin_ctz(access->size)) * access->size;
             needed = (bytes + SECTOR_BYTES - 1) / SECTOR_BYTES;
         }
+        u64 first = address_of(access, __builtin_ctz(global)),
+            last = address_of(access, 31 - __builtin_clz(global));
+        counts->lowest = MIN(counts->sectors ? counts->lowest : first, MIN(first, last));
+        counts->highest = MAX(counts->highest, MAX(first, last) + access->size);
         counts->sectors += sectors;
         counts->sectors_needed += needed;
         if (sectors > needed)

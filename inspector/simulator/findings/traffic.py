@@ -18,7 +18,7 @@ from inspector.simulator.names import FLAG, OP, SPACE, WARP_SIZE
 WASTE = 3
 SECTOR_BYTES = 32
 #: The widest access that ptxas merges neighbours into.
-_WIDEST_BYTES = 16
+WIDEST_BYTES = 16
 #: A request of fewer sectors than this costs too little to speak of.
 _LEAST_SECTORS = 8
 
@@ -52,7 +52,7 @@ class Tally:
 
 def wasteful_accesses(scene: Scene, execution: Execution) -> Iterator[Finding]:
     operations = scene.program.operations
-    neighbours = _offsets_by_base(operations)
+    neighbours = Neighbours(operations)
     for request in sorted(execution.requests, key=lambda each: -each.cost):
         index = request.first_of_warp.operation
         operation, count = operations[index], execution.counts[index]
@@ -63,14 +63,8 @@ def wasteful_accesses(scene: Scene, execution: Execution) -> Iterator[Finding]:
             if is_shared
             else (count.sectors, count.sectors_needed)
         )
-        # Accesses beside this one use the rest of its sector, or are merged with it.
-        span = _WIDEST_BYTES if is_shared else SECTOR_BYTES
-        near = [
-            at for at in neighbours.get(_base_of(operation), ()) if at // span == operation.offset // span
-        ]
-        is_wasteful = taken >= WASTE * needed * max(len(near), 1) and (
-            is_shared or request.cost >= _LEAST_SECTORS
-        )
+        near = neighbours.count(operation, WIDEST_BYTES if is_shared else SECTOR_BYTES)
+        is_wasteful = taken >= WASTE * needed * near and (is_shared or request.cost >= _LEAST_SECTORS)
         if is_wasteful and operation.opcode != OP.ATOMIC:
             yield _note(scene, request, is_shared, taken / needed)
 
@@ -80,12 +74,19 @@ def _base_of(operation: Operation) -> tuple[object, ...]:
     return operation.instruction.opcode, address and address.base
 
 
-def _offsets_by_base(operations: Iterable[Operation]) -> dict[tuple[object, ...], set[int]]:
-    offsets = defaultdict(set)
-    for operation in operations:
-        if operation.opcode in (OP.LOAD, OP.STORE):
-            offsets[_base_of(operation)].add(operation.offset)
-    return offsets
+class Neighbours:
+    """Accesses beside one another use the rest of each other's sectors, or are merged by ptxas."""
+
+    def __init__(self, operations: Iterable[Operation]) -> None:
+        self._offsets: dict[tuple[object, ...], set[int]] = defaultdict(set)
+        for operation in operations:
+            if operation.opcode in (OP.LOAD, OP.STORE):
+                self._offsets[_base_of(operation)].add(operation.offset)
+
+    def count(self, operation: Operation, span: int) -> int:
+        """How many lie in the same `span` bytes as this one, itself included."""
+        offsets, start = self._offsets.get(_base_of(operation), ()), operation.offset // span * span
+        return sum(at in offsets for at in range(start, start + span)) or 1
 
 
 def _note(scene: Scene, request: Request, is_shared: bool, ratio: float) -> Finding:
