@@ -39,7 +39,7 @@ def try_simulator(api: Api, machine: Machine) -> SelfTestStep:
 
 def _find_race(api: Api, machine: Machine) -> str:
     races = [finding for finding in _simulated(api, "", machine).findings if finding.code == "data-race"]
-    lines = {place.line for race in races for place in (race, *race.related)}
+    lines = {race.line for race in races} | {place.line for race in races for place in race.related}
     expect({3, 5} <= lines, "the race between lines 3 and 5 was not found")
     repaired = _simulated(api, _BARRIERS[api], machine)
     faults = [finding.message for finding in repaired.findings if finding.severity != "note"]
