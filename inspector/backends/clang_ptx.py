@@ -6,12 +6,12 @@ clang runs twice: from the source to LLVM's IR with the libraries linked in, and
 import os
 import re
 import sys
+import tempfile
 from functools import cache
 from pathlib import Path
 
 from inspector.backends import llvm_ir
 from inspector.backends.compiler_files import find_program, run_program, staged
-from inspector.binaries.demangle import base_name, demangle
 from inspector.files.paths import bundled, resource
 from inspector.model.compile import Compiled, CompileJob
 from inspector.model.errors import DriverFailure
@@ -29,8 +29,20 @@ _KEEP_APART = (
     "-simplifycfg-sink-common=false",
     "-enable-tail-merge=false",
 )
-#: The parts of our library beside "core", and the functions that call for each.
-_PARTS: dict[str, str] = {}
+#: The parts of our library beside "core", and the symbols that call for each.
+_PARTS = {
+    "atomics": r"atomic_(?:init|load|store|exchange|compare|fetch|flag)",
+    "work_groups": r"\dwork_group_(?!barrier)",
+    "sub_groups": r"sub_group",
+    "images": r"(?:read|write|get)_image|__translate_sampler",
+    "copies": r"async_work_group|wait_group_events",
+    "arithmetic": r"mad_hi|convert_half|Dh",
+    "native": r"native_|_Z3fma",
+}
+#: clang 15 puts these labels for debuggers even in the middle of a call.
+_DEBUG_LABEL = re.compile(r"^\$L__tmp\d+:\n", re.MULTILINE)
+#: clang 15 rotates 64 bits by two shifts, and forgets to reduce the count modulo 64.
+_ROTATION = re.compile(r"(sh[lr]\.b64\s+%lhs, %\w+), (%\w+);\s+sub\.u32\s+%amt2, 64, \2;")
 
 
 def compile_job(job: CompileJob) -> Compiled:
@@ -41,17 +53,23 @@ def compile_job(job: CompileJob) -> Compiled:
     with staged(job) as files:
         source = files.write("source.cl")
         ok, log, ir = _to_ir(program, libclc, job, source, ["core"])
-        wanted = [base_name(demangle(each)) for each in llvm_ir.undefined_functions(ir)]
-        if parts := [part for part, names in _PARTS.items() if any(re.match(names, n) for n in wanted)]:
+        symbols = " ".join(llvm_ir.built_in_functions(ir))
+        if parts := [part for part, pattern in _PARTS.items() if re.search(pattern, symbols)]:
             ok, log, ir = _to_ir(program, libclc, job, source, [*parts, "core"])
         if not ok:
             return Compiled(ok=False, compiler=name, log=files.as_named(log))
-        source.with_suffix(".ll").write_text(llvm_ir.for_simulator(ir), encoding="utf-8")
-        passes = [word for option in _KEEP_APART for word in ("-mllvm", option)]
+        is_checked = job.compiler == "clang-ptx"
+        adjusted = llvm_ir.for_simulator(ir) if is_checked else llvm_ir.for_ptxas(ir)
+        source.with_suffix(".ll").write_text(adjusted, encoding="utf-8")
+        passes = [word for option in _KEEP_APART for word in ("-mllvm", option)] if is_checked else []
         command = [program, *_TARGET, "-O2", "-w", *passes, "-S", "source.ll", "-o", "source.ptx"]
         ok, log = run_program(command, files.folder)
         ptx = source.with_suffix(".ptx").read_text(encoding="utf-8", errors="replace") if ok else ""
-    return Compiled(ok=ok, compiler=name, log=log, ptx=llvm_ir.with_parameter_names(ptx, ir), target="sm_75")
+    if is_checked:
+        ptx = _ROTATION.sub(r"and.b32 %amt2, \2, 63; \1, %amt2; sub.u32 %amt2, 64, %amt2;", ptx)
+        ptx = llvm_ir.with_parameter_names(_DEBUG_LABEL.sub("", ptx), ir)
+        ptx = llvm_ir.with_sub_group_sizes(ptx, ir, job.sub_group_size)
+    return Compiled(ok=ok, compiler=name, log=log, ptx=ptx, target="sm_75")
 
 
 def find_clang() -> str | None:
@@ -86,29 +104,28 @@ def _to_ir(
     program: str, libclc: Path, job: CompileJob, source: Path, parts: list[str]
 ) -> tuple[bool, str, str]:
     """Each library supplies what the source and the libraries before it have left undefined."""
+    is_checked = job.compiler == "clang-ptx"
     for part in parts:
-        (source.parent / f"{part}.bc").write_bytes(_library(program, part, source.parent))
+        (source.parent / f"{part}.bc").write_bytes(_library(program, part, is_checked))
     libraries = [*(f"{part}.bc" for part in parts), str(libclc)]
     links = [word for path in libraries for word in ("-Xclang", "-mlink-builtin-bitcode", "-Xclang", path)]
     # With whole line tables, clang 15 crashes on a call of a function that is only declared.
     lines = ["-gline-directives-only", "-fdebug-compilation-dir=.", "-fno-discard-value-names"]
+    lines = lines if is_checked else []
     command = [program, *_TARGET, *_TO_IR, *lines, *links, *job.options, "-S", source.name, "-o", "linked.ll"]
     ok, log = run_program(command, source.parent)
     return ok, log, (source.parent / "linked.ll").read_text(encoding="utf-8") if ok else ""
 
 
-_libraries: dict[tuple[str, str], bytes] = {}
-
-
-def _library(program: str, part: str, folder: Path) -> bytes:
-    if (program, part) not in _libraries:
-        language = ["-cl-std=CL2.0", "-Xclang", "-cl-ext=+all"]
-        source = str(resource("builtins", f"{part}.cl"))
-        ok, log = run_program([program, *_TARGET, *_TO_IR, *language, "-c", source, "-o", "part.bc"], folder)
+@cache
+def _library(program: str, part: str, is_checked: bool) -> bytes:
+    options = ["-cl-std=CL2.0", "-Xclang", "-cl-ext=+all", *(["-DCHECKED"] if is_checked else [])]
+    command = [program, *_TARGET, *_TO_IR, *options, "-c", str(resource("builtins", f"{part}.cl"))]
+    with tempfile.TemporaryDirectory(prefix="inspector-", ignore_cleanup_errors=True) as folder:
+        ok, log = run_program([*command, "-o", "part.bc"], Path(folder))
         if not ok:
             raise DriverFailure(f"{program} cannot build the simulator's OpenCL functions. {log[:500]}")
-        _libraries[program, part] = (folder / "part.bc").read_bytes()
-    return _libraries[program, part]
+        return Path(folder, "part.bc").read_bytes()
 
 
 @cache

@@ -10,6 +10,7 @@ _MODULES: dict[Compiler, str] = {
     "opencl": "opencl_build",
     "clang": "clang",
     "clang-ptx": "clang_ptx",
+    "clang-plain-ptx": "clang_ptx",
     "ocloc": "ocloc",
 }
 

@@ -29,6 +29,7 @@ from inspector.model.plan import (
     Measure,
     PlanResult,
     Pointer,
+    Sampler,
     Start,
     Value,
 )
@@ -339,6 +340,8 @@ class _CudaQueue:
     def _bytes_of(self, argument: Argument) -> bytes:
         if isinstance(argument, Local):
             raise InspectorError("A CUDA kernel takes no __local argument: give it dynamic shared memory.")
+        if isinstance(argument, Sampler):
+            raise InspectorError("A CUDA kernel takes no sampler: its textures have their own sampling.")
         if isinstance(argument, Value):
             return linked(argument.data, argument.links, self._addresses)
         if isinstance(argument, Image):

@@ -1,9 +1,9 @@
 """Adjusts the IR that clang makes of OpenCL, before it is optimised, so that the PTX can be checked."""
 
 import re
-from itertools import count
+from string import digits
 
-_DECLARED = re.compile(r"^declare [^@\n]*@(?!llvm\.)([\w$.]+)\(", re.MULTILINE)
+_BUILT_IN = re.compile(r"^(?:declare|define) [^@\n]*@(_[Z_]\w+)\(", re.MULTILINE)
 _KERNEL = re.compile(r"^define [^@\n]*(?:spir|ptx)_kernel [^@\n]*@(\w+)\((.*)\) [^()\n]*\{$", re.MULTILINE)
 _DEFINITION = re.compile(r"^(define .*\) (?:\w+ )*#\d+)", re.MULTILINE)
 _ATTRIBUTES = re.compile(r"^attributes #\d+ = .*", re.MULTILINE)
@@ -14,22 +14,45 @@ _ALLOCA = re.compile(r"^  (%\S+) = alloca (.*), align (\d+)", re.MULTILINE)
 _BIRTH = re.compile(
     r"^  call void @llvm\.lifetime\.start\.p0\(i64 (\d+), ptr (%[^\s)]+)\)[^!\n]*(!dbg !\d+)$", re.MULTILINE
 )
+_PRINTF = re.compile(r"call i32 \(ptr addrspace\(4\), \.\.\.\) @printf\((.*)\)([^()\n]*)$", re.MULTILINE)
+_TYPE = re.compile(r"<\d+ x \w+>|ptr addrspace\(\d\)|\w+")
+_PROMOTIONS = {
+    **dict.fromkeys(("i8", "i16"), ("sext", "i32")),
+    **dict.fromkeys(("half", "float"), ("fpext", "double")),
+}
 #: A larger variable stays in memory, where the engine knows by itself what was never written.
 _LARGEST_MARKED = 256
 
 
-def undefined_functions(ir: str) -> list[str]:
-    return _DECLARED.findall(ir)
+def built_in_functions(ir: str) -> list[str]:
+    """The symbols of those that are called, whether a library has supplied them or not."""
+    return _BUILT_IN.findall(ir)
+
+
+def for_ptxas(ir: str) -> str:
+    """NVIDIA's compiler also inlines every function."""
+    return _with_attributes(_FENCE.sub(_fence, _with_vprintf(ir)), "alwaysinline")
 
 
 def for_simulator(ir: str) -> str:
     ir = _BODY.sub(lambda body: _without_assumptions(_with_undefined_variables(body[0])), ir)
-    ir = _FENCE.sub(_fence, ir)
-    # Under the sanitizers' attributes LLVM invents no load, and no branch on a value that may be undefined.
-    # With every function inlined, each call of a barrier is an instruction of its own.
-    ir = _ATTRIBUTES.sub(lambda group: re.sub(r" (?:noinline|optnone)\b", "", group[0]), ir)
-    ir = _DEFINITION.sub(r"\1 alwaysinline sanitize_thread sanitize_memory", ir)
+    # With every function inlined, each call of a barrier is an instruction of its own. Under the sanitizers'
+    # attributes LLVM invents no load, and no branch on a value that may be undefined.
+    ir = _with_attributes(for_ptxas(ir), "sanitize_thread sanitize_memory")
     return ir + _keeping_local_variables(ir)
+
+
+def with_sub_group_sizes(ptx: str, ir: str, usual: int) -> str:
+    """Puts each kernel's size in the place of `%sub_group_size`. 0 stands for the work-group's width."""
+    numbers = dict(re.findall(r"^(!\d+) = !\{i32 (\d+)\}$", ir, re.MULTILINE))
+    required = dict(
+        re.findall(r"^define [^@\n]*@(\w+)\(.*!intel_reqd_sub_group_size (!\d+)", ir, re.MULTILINE)
+    )
+    first, *parts = re.split(r"(?<=\.entry )(\w+)", ptx)
+    return first + "".join(
+        name + body.replace("%sub_group_size", str(numbers.get(required.get(name)) or usual or "%ntid.x"))
+        for name, body in zip(parts[::2], parts[1::2], strict=True)
+    )
 
 
 def with_parameter_names(ptx: str, ir: str) -> str:
@@ -43,6 +66,52 @@ def with_parameter_names(ptx: str, ir: str) -> str:
     return re.sub(r"\b\w+_param_\d+\b", lambda m: f"{m[0]}_$_{names[m[0]]}" if m[0] in names else m[0], ptx)
 
 
+def _with_attributes(ir: str, attributes: str) -> str:
+    ir = _ATTRIBUTES.sub(lambda group: re.sub(r" (?:noinline|optnone)\b", "", group[0]), ir)
+    return _DEFINITION.sub(rf"\1 {attributes}", ir)
+
+
+def _with_vprintf(ir: str) -> str:
+    """PTX has no variadic calls. Each becomes one of a function that packs its arguments for `vprintf`."""
+    packers: dict[tuple[str, ...], str] = {}
+
+    def call(match: re.Match[str]) -> str:
+        types = tuple(found[0] for each in _split(match[1]) if (found := _TYPE.match(each)))
+        return f"call i32 @{packers.setdefault(types, f'__printf{len(packers)}')}({match[1]}){match[2]}"
+
+    ir = _PRINTF.sub(call, ir)
+    definitions = "".join(_packer(name, types) for types, name in packers.items())
+    return f"{ir}\n{definitions}declare i32 @vprintf(ptr, ptr)\n" if packers else ir
+
+
+def _packer(name: str, types: tuple[str, ...]) -> str:
+    """Each element of a vector is an argument of its own, promoted as C would promote it."""
+    lines, offset = [], 0
+    for position, type in enumerate(types[1:], 1):
+        vector = re.fullmatch(r"<(\d+) x (\w+)>", type)
+        for index in range(int(vector[1]) if vector else 1):
+            value, own, stem = f"%a{position}", vector[2] if vector else type, f"%a{position}.{index}"
+            if vector:
+                lines.append(f"{stem} = extractelement {type} {value}, i32 {index}")
+                value = stem
+            if promotion := _PROMOTIONS.get(own):
+                lines.append(f"{stem}.wide = {promotion[0]} {own} {value} to {promotion[1]}")
+                value, own = f"{stem}.wide", promotion[1]
+            size = 4 if own == "i32" else 8
+            offset = -(-offset // size) * size + size
+            lines.append(f"{stem}.at = getelementptr i8, ptr %packed, i64 {offset - size}")
+            lines.append(f"store {own} {value}, ptr {stem}.at, align {size}")
+    parameters = ", ".join(f"{type} %a{position}" for position, type in enumerate(types))
+    body = [
+        f"%packed = alloca [{offset // 8 + 1} x i64], align 8",
+        *lines,
+        f"%format = addrspacecast {types[0]} %a0 to ptr",
+        "%status = call i32 @vprintf(ptr %format, ptr %packed)",
+        "ret i32 0",
+    ]
+    return f"define internal i32 @{name}({parameters}) alwaysinline {{\n  " + "\n  ".join(body) + "\n}\n"
+
+
 def _without_assumptions(body: str) -> str:
     """LLVM would remove the very accesses that break them."""
     return body.replace("getelementptr inbounds ", "getelementptr ").replace(" noundef ", " ")
@@ -51,7 +120,6 @@ def _without_assumptions(body: str) -> str:
 def _with_undefined_variables(body: str) -> str:
     """LLVM takes any value that suits it for a variable with none. This gives it a register never written."""
     variables = {name: (type, int(alignment)) for name, type, alignment in _ALLOCA.findall(body)}
-    numbers = count()
 
     def marked(birth: re.Match[str]) -> str:
         size, variable, line = int(birth[1]), birth[2], birth[3]
@@ -59,10 +127,14 @@ def _with_undefined_variables(body: str) -> str:
             return birth[0]
         type, alignment = variables[variable]
         step = min(alignment, 8 if re.search(r"i64|double|ptr", type) else 4)
-        value = f"%.undefined{next(numbers)}"
+        value = f"%.undefined{birth.start()}"
+        # Findings take the name from the register's. clang numbers a name that a function uses twice.
+        is_named = variable[1:].isidentifier() and variable.isascii()
+        is_named &= variable.rstrip(digits) not in variables.keys() - {variable}
+        register = f"never{birth.start()}" + (f"_$$_{variable[1:]}" if is_named else "")
+        code = f"{{ .reg .b64 {register}; mov.b64 $0, {register}; }}"
         lines = [
-            f'{value} = call i64 asm "{{ .reg .b64 never; mov.b64 $0, never; }}", "=l"() nounwind readnone '
-            "willreturn",
+            f'{value} = call i64 asm "{code}", "=l"() nounwind readnone willreturn',
             f"{value}.part = {'bitcast' if step == 8 else 'trunc'} i64 {value} to i{8 * step}",
         ]
         for offset in range(0, size, step):

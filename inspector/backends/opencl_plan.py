@@ -13,6 +13,7 @@ import pyopencl as cl
 
 from inspector.backends import clock, opencl
 from inspector.backends.opencl_build import build_program
+from inspector.backends.opencl_images import DriverImage, driver_sampler
 from inspector.backends.plan import Executor, keep_programs, no_room, unlaunched
 from inspector.backends.queue import DriverRefused, Queue
 from inspector.model.compile import Compiled, CompileJob, KernelAttributes
@@ -29,6 +30,7 @@ from inspector.model.plan import (
     Local,
     PlanResult,
     Pointer,
+    Sampler,
     Start,
     Value,
 )
@@ -147,6 +149,8 @@ class _OpenclQueue:
         #: The host's side of each pinned buffer.
         self._mapped: dict[str, np.ndarray] = {}
         self._own_kernels: dict[tuple[str, str], cl.Kernel] = {}
+        self._images: dict[Image, DriverImage] = {}
+        self._samplers: dict[Sampler, cl.Sampler] = {}
         self._launches: list[cl.Event] = []
         self.use(program, compiled)
 
@@ -244,6 +248,8 @@ class _OpenclQueue:
         items = tuple(groups * size for groups, size in zip(step.grid, step.block, strict=True))
         queued = time.perf_counter_ns()
         launch = cl.enqueue_nd_range_kernel(self._queue, kernel, items[:used], step.block[:used])
+        for image in (each for each in step.arguments if isinstance(each, Image) and each.kind != "texture"):
+            self._images[image].store()
         self._queue.flush()
         first = not self._launches
         self._launches.append(launch)
@@ -306,6 +312,7 @@ class _OpenclQueue:
         with contextlib.suppress(cl.Error):
             self._queue.finish()
         self._mapped.clear()
+        self._images.clear()
         self._memory.clear()
 
     @property
@@ -322,5 +329,10 @@ class _OpenclQueue:
             memory = self._memory[argument.buffer]
             return cl.SVM(memory) if isinstance(memory, np.ndarray) else memory
         if isinstance(argument, Image):
-            raise InspectorError("An OpenCL kernel takes no CUDA texture.")
+            if argument not in self._images:
+                self._images[argument] = DriverImage(self._queue, argument, self._memory[argument.buffer])
+            self._images[argument].load()
+            return self._images[argument].object
+        if isinstance(argument, Sampler):
+            return self._samplers.setdefault(argument, driver_sampler(self._context, argument))
         return cl.LocalMemory(argument.size) if isinstance(argument, Local) else argument.data

@@ -155,7 +155,9 @@ class _Simulation:
             try:
                 with Device() as device:
                     return self._take_steps(
-                        SimulatedQueue(device, self._module, self._buffers, self._on_demand),
+                        SimulatedQueue(
+                            device, self._module, self._buffers, self._on_demand, self._request.card.api
+                        ),
                         schedule,
                         may_sample,
                     )
@@ -174,6 +176,7 @@ class _Simulation:
                         resident_blocks=next(residents),
                         multiprocessors=request.card.multiprocessors,
                         lockstep=request.card.lockstep,
+                        is_opencl=request.card.api == "opencl",
                         schedule=schedule.order,
                         seed=schedule.seed,
                         memory_limit=self._memory,
@@ -258,7 +261,9 @@ class _Simulation:
             return COMMAND.STOP if time.monotonic() > deadline else COMMAND.GO_ON
 
         with Device() as device:
-            queue = SimulatedQueue(device, self._module, self._buffers, self._on_demand)
+            queue = SimulatedQueue(
+                device, self._module, self._buffers, self._on_demand, self._request.card.api
+            )
             arguments = [queue.bytes_of(each) for each in step.arguments]
             ending = execute(device, queue.program(step), arguments, settings, pace).result.ending
         return {END.DEADLOCK: True, END.FINISHED: False}.get(ending)

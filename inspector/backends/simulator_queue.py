@@ -3,25 +3,32 @@
 from collections.abc import Collection, Iterator, Mapping
 from functools import partial
 
+from inspector.backends import image_formats
 from inspector.backends.plan import linked
 from inspector.binaries.ptx_module import Module, Variable
 from inspector.buffers.fills import bytes_of
+from inspector.model.device import Api
 from inspector.model.errors import InspectorError
-from inspector.model.plan import Argument, Buffer, Image, Local, Pointer, Start, Value
+from inspector.model.plan import Argument, Buffer, Image, Local, Pointer, Sampler, Start, Value
 from inspector.simulator import library
 from inspector.simulator.device import Device, LoadedModule
 from inspector.simulator.lowering.program import Program
-from inspector.simulator.names import ADDRESS, TYPE
+from inspector.simulator.names import ADDRESS, SPACE, TYPE
 
 
 class SimulatedQueue:
     """Each row of a buffer is an allocation of its own, so that an overrun into the next row is seen."""
 
     def __init__(
-        self, device: Device, module: Module, buffers: Mapping[str, Buffer], on_demand: Collection[str] = ()
+        self,
+        device: Device,
+        module: Module,
+        buffers: Mapping[str, Buffer],
+        on_demand: Collection[str] = (),
+        api: Api = "cuda",
     ) -> None:
         """`on_demand` names buffers with a fill of which only the pages that are used are to be made."""
-        self._on_demand = on_demand
+        self._on_demand, self._api = on_demand, api
         self.device, self.module, self._buffers = device, LoadedModule(device, module), buffers
         self._parts: dict[str, list[int]] = {}
         self._addresses: dict[str, int] = {}
@@ -69,6 +76,10 @@ class SimulatedQueue:
             return linked(argument.data, argument.links, self._addresses)
         if isinstance(argument, Pointer):
             return self._addresses[argument.buffer].to_bytes(8, "little")
+        if isinstance(argument, Sampler):
+            return image_formats.sampler_bits(argument).to_bytes(8, "little")
+        if isinstance(argument, Image) and self._api == "opencl":
+            return self._describe(argument).to_bytes(8, "little")
         if isinstance(argument, Image):
             return self.device.add_texture(self._texture(argument)).to_bytes(8, "little")
         return bytes(8)  # The address of a `__local` argument is built into the program.
@@ -88,6 +99,14 @@ class SimulatedQueue:
         else:
             self._parts[name] = [address := device.allocate(buffer.size, name)]
         self._addresses[name] = address
+
+    def _describe(self, image: Image) -> int:
+        """Findings call the image by the name of its description."""
+        data = image_formats.description(image, self._addresses[image.buffer])
+        name = f"the image {image.buffer} of {' × '.join(map(str, image.sides))} pixels"
+        address = self.device.allocate(len(data), name, SPACE.PARAMETER)
+        self.device.write(address, data)
+        return address
 
     def _texture(self, image: Image) -> library.Texture:
         sides = list(image.sides)

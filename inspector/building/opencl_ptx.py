@@ -41,20 +41,36 @@ def ptx_job(job: CompileJob, device: Device) -> CompileJob:
     macros["__OPENCL_VERSION__"] = "{}{}0".format(*max(versions, default=language))
     macros |= _vendor_macros(device)
     declared = [name for name in _ALWAYS_DECLARED if language >= (3, 0) and name not in present]
+    texts = [job.text, *job.headers.values()]
     options = [
         *("-Xclang", f"-cl-ext={','.join(switches)}", "-cl-std=CL{}.{}".format(*language), "-U__NVPTX__"),
         *(f"-D{name}={body}" for name, body in (macros | dict.fromkeys(declared, "1")).items()),
+        # clang declares the vendors' own functions only in its whole header, which is slow to read.
+        *(["-include", "opencl-c.h"] if any("intel_sub_group" in each for each in texts) else []),
         *own,
     ]
     text = "".join(f"#undef {name}\n" for name in declared) + f"#line 1\n{job.text}"
-    return replace(job, compiler="clang-ptx", text=text, options=options, target="")
+    size = _sub_group_size(device)
+    return replace(job, compiler="clang-ptx", text=text, options=options, target="", sub_group_size=size)
+
+
+def _sub_group_size(device: Device) -> int:
+    """Intel's compilers choose one for each kernel, and 16 is their usual choice."""
+    architecture = architectures.of(device)
+    if size := device.number("CL_DEVICE_WAVEFRONT_WIDTH_AMD") or (architecture and architecture.warp_size):
+        return size
+    return 0 if _is_pocl(device) else 16 if "cl_intel_subgroups" in device.extensions else 32
+
+
+def _is_pocl(device: Device) -> bool:
+    return "pocl" in f"{device.text('CL_PLATFORM_VERSION')} {device.text('CL_DEVICE_VERSION')}".lower()
 
 
 def _vendor_macros(device: Device) -> dict[str, str]:
     """Not those of a CPU's own instructions, such as `__x86_64__`, since PTX has none of them."""
     vendor = architecture.vendor if (architecture := architectures.of(device)) else None
     macros = {name: "1" for each, names in VENDOR_MACROS.items() if each == vendor for name in names}
-    if "pocl" in f"{device.text('CL_PLATFORM_VERSION')} {device.text('CL_DEVICE_VERSION')}".lower():
+    if _is_pocl(device):
         macros["POCL_DEVICE_ADDRESS_BITS"] = "64"
     if device.flag("CL_DEVICE_IMAGE_SUPPORT") is not False:
         macros["__IMAGE_SUPPORT__"] = "1"

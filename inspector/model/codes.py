@@ -31,7 +31,7 @@ _CODES_BY_ORIGIN: dict[Origin, str] = {
         wrong-result""",
     "simulator": """out-of-bounds misaligned uninitialised-read data-race divergent-barrier warp-mask deadlock
         timed-out unsupported assertion-failed trap stack-overflow order-dependent uncoalesced-access
-        bank-conflict""",
+        bank-conflict unwaited-copy""",
     "gate": "over-budget budget-unchecked baseline-differs baseline-new-kernel grew",
     "paste": "runtime-error log-fits log-for-other-target fragment",
 }

@@ -7,7 +7,8 @@ from msgspec import Struct
 from inspector.model.launch import Dimensions
 from inspector.model.request import Request
 
-Compiler = Literal["nvrtc", "nvcc", "opencl", "clang", "clang-ptx", "ocloc"]
+#: "clang-ptx" builds OpenCL for the simulator, and "clang-plain-ptx" builds it to PTX that ptxas can read.
+Compiler = Literal["nvrtc", "nvcc", "opencl", "clang", "clang-ptx", "clang-plain-ptx", "ocloc"]
 
 
 class KernelAttributes(Struct, frozen=True, kw_only=True):
@@ -59,3 +60,5 @@ class CompileJob(Request[Compiled], frozen=True, kw_only=True):
     program: str = ""
     #: More builds with these headers are likely to follow, so precompiling them pays.
     precompile: bool = False
+    #: For "clang-ptx", where a kernel requires none itself. 0 makes each row of a work-group a sub-group.
+    sub_group_size: int = 0

@@ -58,7 +58,7 @@ class Value(Struct, frozen=True, tag=True):
 
 
 class Image(Struct, frozen=True, tag=True, kw_only=True):
-    """A texture or surface object over a buffer's items."""
+    """A texture or surface object over a buffer's items, or an OpenCL image, which ignores the sampling."""
 
     buffer: str
     #: In texels, width first.
@@ -81,7 +81,15 @@ class Local(Struct, frozen=True, tag=True):
     size: int
 
 
-Argument = Pointer | Value | Image | Local
+class Sampler(Struct, frozen=True, tag=True, kw_only=True):
+    """An OpenCL `sampler_t` argument. The modes have CUDA's names, so "clamp" is to the edge."""
+
+    address_mode: Literal["wrap", "clamp", "mirror", "border", "none"] = "clamp"
+    linear_filter: bool = False
+    normalized_coordinates: bool = False
+
+
+Argument = Pointer | Value | Image | Local | Sampler
 
 
 class Start(Struct, frozen=True, tag=True):

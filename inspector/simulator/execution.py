@@ -33,6 +33,8 @@ class Settings:
     multiprocessors: int = 64
     #: A warp's lanes cannot make progress apart, as before sm_70.
     lockstep: bool = False
+    #: Lockstep then orders no accesses, since OpenCL does not promise it.
+    is_opencl: bool = False
     schedule: int = SCHEDULE.FIRST_TO_LAST
     seed: int = 0
     instruction_limit: int = INSTRUCTION_LIMIT
@@ -116,6 +118,7 @@ def execute(
         resident_blocks=min(settings.resident_blocks, 0xFFFFFFFF),
         multiprocessors=settings.multiprocessors,
         lockstep=settings.lockstep,
+        is_opencl=settings.is_opencl,
         schedule=settings.schedule,
         dynamic_shared=settings.dynamic_shared,
         total_shared=static_shared + settings.dynamic_shared,
@@ -130,7 +133,7 @@ def execute(
         counts=counts,
         on_progress=library.OnProgress(guarded(lambda blocks, _: on_progress(blocks))),
         on_service=library.OnService(
-            guarded(lambda service, given, _: _serve(device, execution, service, given))
+            guarded(lambda service, given, _: _serve(device, execution, settings, service, given))
         ),
         on_violation=library.OnViolation(_keeper(execution.violations)),
         on_waiter=library.OnWaiter(_keeper(execution.waiters)),
@@ -175,7 +178,9 @@ def _footprint(given: library.Footprint) -> Footprint:
     )
 
 
-def _serve(device: Device, execution: Execution, service: int, arguments: Sequence[int]) -> int:
+def _serve(
+    device: Device, execution: Execution, settings: Settings, service: int, arguments: Sequence[int]
+) -> int:
     def peek(address: int, size: int, stop_at_zero: bool) -> bytes:
         count = device.engine.device_peek(
             device.handle, address % (1 << 64), device.scratch, size, stop_at_zero
@@ -189,7 +194,7 @@ def _serve(device: Device, execution: Execution, service: int, arguments: Sequen
             (file, arguments[2] & 0xFFFFFFFF, function),
         )
         return COMMAND.STOP
-    printed = format_call(peek, arguments[0], arguments[1])
+    printed = format_call(peek, arguments[0], arguments[1], is_opencl=settings.is_opencl)
     if len(execution.printed) < PRINTED_BYTES:
         execution.printed += printed
     else:

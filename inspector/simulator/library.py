@@ -117,7 +117,8 @@ OnFootprint = CFUNCTYPE(None, POINTER(Footprint))
 class Configuration(Structure):
     _fields_ = _fields(
         (u32 * 3, "grid block"),
-        (u32, "resident_blocks multiprocessors lockstep schedule dynamic_shared total_shared texture_count"),
+        (u32, "resident_blocks multiprocessors lockstep is_opencl schedule"),
+        (u32, "dynamic_shared total_shared texture_count"),
         (u64, "seed instruction_limit memory_limit heap_limit grid_workspace parameters"),
         (POINTER(Texture), "textures"),
         (POINTER(Counts), "counts"),

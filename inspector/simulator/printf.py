@@ -1,4 +1,4 @@
-"""Formats a kernel's `printf` as the CUDA runtime does."""
+"""Formats a kernel's `printf` as the CUDA runtime does, and with OpenCL's vectors."""
 
 import re
 import struct
@@ -11,13 +11,14 @@ MAX_ARGUMENTS = 32
 LONGEST_TEXT = 1 << 16
 _LONGEST_FIELD = 4096
 _CONVERSION = re.compile(rb"%([-+ #0]*)(\*|\d*)(?:\.(\*|\d*))?(hh|h|ll|l|z|j|t|L)?([diuoxXcspfFeEgGaA%])")
+_VECTOR = re.compile(rb"%%|(%[-+ #0]*\d*(?:\.\d*)?)v(2|3|4|8|16)(?:hl|(hh|h|l))?([diuoxXfFeEgGaA])")
 
 
 def read_string(peek: Peek, address: int) -> bytes:
     return peek(address, LONGEST_TEXT, True).removesuffix(b"\0")
 
 
-def format_call(peek: Peek, format_address: int, arguments: int) -> bytes:
+def format_call(peek: Peek, format_address: int, arguments: int, *, is_opencl: bool = False) -> bytes:
     offset = count = 0
 
     def take(layout: str) -> int:
@@ -30,7 +31,7 @@ def format_call(peek: Peek, format_address: int, arguments: int) -> bytes:
 
     def converted(match: re.Match[bytes]) -> bytes:
         flags, width, precision, length, kind = (part.decode() for part in match.groups(b""))
-        if kind == "%" or count >= MAX_ARGUMENTS:
+        if kind == "%" or (count >= MAX_ARGUMENTS and not is_opencl):
             return b"%" if kind == "%" else match[0]
         width_number = take("<i") if width == "*" else int(width[:9] or 0)
         flags += "-" if width_number < 0 else ""
@@ -54,4 +55,11 @@ def format_call(peek: Peek, format_address: int, arguments: int) -> bytes:
         value -= (value >> bits - 1) << bits if kind in "di" else 0
         return (f"{exact}{kind}" % value).replace("0o", "0").encode()
 
-    return _CONVERSION.sub(converted, read_string(peek, format_address))
+    text = read_string(peek, format_address)
+    return _CONVERSION.sub(converted, _VECTOR.sub(_each_element, text) if is_opencl else text)
+
+
+def _each_element(vector: re.Match[bytes]) -> bytes:
+    """The build has passed each element of a vector as an argument of its own."""
+    field, count, length, kind = vector.groups(b"")
+    return b",".join([field + length + kind] * int(count)) if count else vector[0]

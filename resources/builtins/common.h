@@ -13,7 +13,7 @@
 #define HELPER static __attribute__((overloadable, always_inline))
 #define PTX(text, ...) __asm__ volatile(text : __VA_ARGS__ : "memory")
 
-#define SPECIAL(name, axis, otherwise)                    \
+#define SPECIAL(name, axis, otherwise)                       \
     ((axis) == 0   ? (uint)__nvvm_read_ptx_sreg_##name##_x() \
      : (axis) == 1 ? (uint)__nvvm_read_ptx_sreg_##name##_y() \
      : (axis) == 2 ? (uint)__nvvm_read_ptx_sreg_##name##_z() \
@@ -27,18 +27,58 @@ HELPER uint local_index(void)
 
 HELPER uint local_count(void) { return SPECIAL(ntid, 0, 1) * SPECIAL(ntid, 1, 1) * SPECIAL(ntid, 2, 1); }
 
-HELPER void wait_for_group(cl_mem_fence_flags flags) { PTX("bar.sync 0;", :); }
+#define LOCAL_AND_GLOBAL (CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE)
+
+// Issues an instruction with the memories that the flags name after its opcode. Images are global memory.
+#define NAMING(flags, opcode, operands, ...)                      \
+    do {                                                          \
+        bool global_too = (flags) & (CLK_GLOBAL_MEM_FENCE | 4);   \
+        if ((flags) & CLK_LOCAL_MEM_FENCE && global_too)          \
+            PTX(opcode ".local.global " operands, : __VA_ARGS__); \
+        else if ((flags) & CLK_LOCAL_MEM_FENCE)                   \
+            PTX(opcode ".local " operands, : __VA_ARGS__);        \
+        else if (global_too)                                      \
+            PTX(opcode ".global " operands, : __VA_ARGS__);       \
+        else                                                      \
+            PTX(opcode " " operands, : __VA_ARGS__);              \
+    } while (0)
+
+HELPER bool is_within_group(memory_scope scope)
+{
+    return scope != memory_scope_device && scope != memory_scope_all_svm_devices;
+}
+
+#ifdef CHECKED
+#define BARRIER(flags) NAMING(flags, "opencl.barrier", ";")
+#define FENCE(flags, order, scope, plain)                 \
+    if (order == memory_order_acquire)                    \
+        NAMING(flags, "opencl.fence.acquire" scope, ";"); \
+    else if (order == memory_order_release)               \
+        NAMING(flags, "opencl.fence.release" scope, ";"); \
+    else                                                  \
+        NAMING(flags, "opencl.fence.acquire.release" scope, ";")
+#else
+#define BARRIER(flags) PTX("bar.sync 0;", :)
+#define FENCE(flags, order, scope, plain) PTX(plain, :)
+#endif
 
 HELPER void fence(cl_mem_fence_flags flags, memory_order order, memory_scope scope)
 {
     if (!flags || order == memory_order_relaxed || scope == memory_scope_work_item)
         return;
-    if (scope == memory_scope_work_group || scope == memory_scope_sub_group)
-        PTX("membar.cta;", :);
-    else
-        PTX("membar.gl;", :);
+    if (is_within_group(scope)) {
+        FENCE(flags, order, ".cta", "membar.cta;");
+    } else {
+        FENCE(flags, order, "", "membar.gl;");
+    }
 }
 
-// These call F with each type's name, the unsigned type of its size, and the constraint of its register.
-#define EACH_32(F, ...) F(int, uint, "r", __VA_ARGS__) F(uint, uint, "r", __VA_ARGS__)
-#define EACH_64(F, ...) F(long, ulong, "l", __VA_ARGS__) F(ulong, ulong, "l", __VA_ARGS__)
+// These call F with each scalar type, or with each vector of one, and then with their other arguments.
+#define EACH_INTEGER(F, ...)                                                                \
+    F(char, __VA_ARGS__) F(uchar, __VA_ARGS__) F(short, __VA_ARGS__) F(ushort, __VA_ARGS__) \
+    F(int, __VA_ARGS__) F(uint, __VA_ARGS__) F(long, __VA_ARGS__) F(ulong, __VA_ARGS__)
+#define EACH_SCALAR(F, ...) \
+    EACH_INTEGER(F, __VA_ARGS__) F(half, __VA_ARGS__) F(float, __VA_ARGS__) F(double, __VA_ARGS__)
+#define EACH_VECTOR(T, F, ...)                                                       \
+    F(T##2, T, 2, __VA_ARGS__) F(T##3, T, 3, __VA_ARGS__) F(T##4, T, 4, __VA_ARGS__) \
+    F(T##8, T, 8, __VA_ARGS__) F(T##16, T, 16, __VA_ARGS__)

@@ -5,8 +5,8 @@ from msgspec.structs import replace
 
 from inspector.building.simulation import build_for_simulator
 from inspector.hardware import catalogue
-from inspector.model.plan import Buffer, Image, Local, Pointer, Read, Start, Value
-from inspector.worker.plans import program_for
+from inspector.model.plan import Buffer, Pointer, Read, Start, Value
+from inspector.worker.plans import program_for, run_plan
 from inspector.worker.simulations import simulate
 
 
@@ -19,7 +19,7 @@ def plan(arguments, grid, block, kernel="k"):
             buffers.append(Buffer(name, array.nbytes, array.tobytes()))
             given.append(replace(image, buffer=name) if image else Pointer(name))
         else:
-            given.append(argument if isinstance(argument, Local | Image) else Value(argument.tobytes()))
+            given.append(Value(argument.tobytes()) if isinstance(argument, np.generic) else argument)
     grid, block = ((*np.atleast_1d(each).tolist(), 1, 1)[:3] for each in (grid, block))
     return buffers, [Start(kernel, grid, block, given, timed=False), *(Read(each.name) for each in buffers)]
 
@@ -28,6 +28,14 @@ def run(machine, text, *arguments, device="RX 580", grid=1, block=64, options=()
     device = catalogue.find(device, "opencl") if isinstance(device, str) else device
     program = build_for_simulator(program_for(device, "k.cl", text, options=options), device, machine)
     return simulate(machine, program.request(*plan(arguments, grid, block, kernel)))
+
+
+def run_live(machine, device, text, *arguments, grid=1, block=64, options=()):
+    program = program_for(device, "k.cl", text, options=options)
+    result = run_plan(machine, device, program, *plan(arguments, grid, block))
+    assert result.built, result.log
+    assert not result.error
+    return result
 
 
 def faults(simulated):

@@ -1,4 +1,4 @@
-/* A block's sixteen barriers. A warp arrives when all its lanes that have not exited do.
+/* A block's barriers. A warp arrives when all its lanes that have not exited do.
    The sources of OP_BARRIER are the barrier's number, the count of threads or 0, and a predicate. */
 #include "state.h"
 
@@ -18,8 +18,9 @@ static void check_same_instruction(Launch *launch, const Barrier *barrier, Actor
     const Operation *op = &launch->program->operations[actor.operation];
     /* Warps may meet at a numbered barrier from different places, as producers and consumers do. */
     bool is_one_warp = barrier->first.thread / WARP_SIZE == actor.thread / WARP_SIZE;
-    if (!(first->flags & op->flags & FLAG_ALIGNED) || first->site == op->site ||
-        (barrier->expected && !is_one_warp))
+    /* In OpenCL two calls of a function with a barrier are two barriers, and each call is inlined. */
+    bool is_same = first->flags & FLAG_WHOLE_GROUP ? first == op : first->site == op->site;
+    if (!(first->flags & op->flags & FLAG_ALIGNED) || is_same || (barrier->expected && !is_one_warp))
         return;
     Violation *violation =
         record(launch, VIOLATION_DIVERGENT_BARRIER, MIN(first->site, op->site), MAX(first->site, op->site));
@@ -49,14 +50,38 @@ static void pass(Launch *launch, Warp *warp, const Barrier *barrier)
     make_ready(launch, warp);
 }
 
+/* In OpenCL a work-item that has ended does not count as having arrived. */
+static void check_none_ended(Launch *launch, const Block *block, const Barrier *barrier)
+{
+    /* A barrier with a count is that of a sub-group of two warps. */
+    u32 first = barrier->expected ? barrier->first.thread / WARP_SIZE & ~1u : 0;
+    for (u32 i = first; i < MIN(barrier->expected ? first + barrier->expected : NONE, launch->warps); i++) {
+        u32 ended = (u32)low_bits(launch->threads - i * WARP_SIZE) & ~block->warps[i].alive;
+        if (!ended)
+            continue;
+        u32 site = launch->program->operations[barrier->first.operation].site;
+        Violation *violation = record(launch, VIOLATION_DIVERGENT_BARRIER, site, NONE);
+        if (violation->count == 1) {
+            violation->actor = barrier->first;
+            violation->other = (Actor){block->index, i * WARP_SIZE + __builtin_ctz(ended), NONE};
+        }
+        return;
+    }
+}
+
+static bool orders_memory(const Operation *op) { return ~op->flags & (FLAG_SKIPS_LOCAL | FLAG_SKIPS_GLOBAL); }
+
 void complete_barriers(Launch *launch, Block *block)
 {
     for (Barrier *barrier = block->barriers; barrier < block->barriers + BARRIERS; barrier++) {
         if (!barrier->arrivals ||
             barrier->arrivals < MIN(barrier->expected ? barrier->expected : NONE, block->live_warps))
             continue;
+        const Operation *op = &launch->program->operations[barrier->first.operation];
+        if (op->flags & (FLAG_WHOLE_GROUP | FLAG_COLLECTIVE))
+            check_none_ended(launch, block, barrier);
         if (!barrier->expected)
-            order_block(launch, block);
+            order_block(launch, block, op);
         for (u32 i = 0; i < launch->warps; i++) {
             Warp *warp =
                 &block
@@ -64,7 +89,7 @@ void complete_barriers(Launch *launch, Block *block)
                                                                                        : i];
             if (!(barrier->waiting >> warp->index & 1))
                 continue;
-            if (barrier->expected)
+            if (barrier->expected && orders_memory(op))
                 take_knowledge(launch, warp, warp->alive, &barrier->knowledge);
             pass(launch, warp, barrier);
         }
@@ -97,7 +122,7 @@ void arrive_at_barrier(Launch *launch, Warp *warp)
             barrier->threads += __builtin_popcount(path->lanes);
         }
     }
-    if (barrier->expected)
+    if (barrier->expected && orders_memory(operation_of(launch, first)))
         give_knowledge(launch, warp, &barrier->knowledge);
     if (operation_of(launch, first)->flags & FLAG_NO_WAIT)
         pass(launch, warp, barrier);

@@ -122,7 +122,7 @@ typedef struct {
 
 typedef struct {
     u32 grid[3], block[3];
-    u32 resident_blocks, multiprocessors, lockstep, schedule;
+    u32 resident_blocks, multiprocessors, lockstep, is_opencl, schedule;
     u32 dynamic_shared, total_shared, texture_count;
     u64 seed, instruction_limit, memory_limit, heap_limit, grid_workspace, parameters;
     const Texture *textures;

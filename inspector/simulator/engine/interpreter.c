@@ -130,6 +130,11 @@ static Step execute(Launch *launch, Warp *warp, Path *path, const Operation *op,
     case OP_TEXTURE:
     case OP_TEXTURE_SIZE:
     case OP_SURFACE_ADDRESS: use_texture(launch, warp, frame, op, lanes); return NEXT;
+    case OP_OFFER: offer(launch, warp, frame, op, lanes); return NEXT;
+    case OP_TAKE_OFFER: take_offer(launch, warp, frame, op, lanes); return NEXT;
+    case OP_START_GROUP_COPY: start_group_copy(launch, warp, frame, op, lanes); return NEXT;
+    case OP_WAIT_FOR_EVENT: wait_for_event(launch, warp, frame, op, lanes); return NEXT;
+    case OP_OUTSIDE_IMAGE: report_outside_image(launch, warp, frame, op, lanes); return NEXT;
     case OP_MALLOC:
     case OP_FREE:
     case OP_SERVICE: serve(launch, warp, frame, op, lanes); return NEXT;

@@ -13,14 +13,18 @@ static void begin(Launch *launch, Access *access, Warp *warp, Frame *frame, cons
     access->lanes = lanes;
     access->size = type_bits(op->type) / 8 * count;
     begin_access(launch, access, frame, 0, op->offset, op->space);
-    if (access->lanes)
-        count_traffic(launch, access);
+    if (!access->lanes || op->flags & FLAG_OF_COPY)
+        return;
+    count_traffic(launch, access);
+    if (warp->block->group)
+        check_against_copies(launch, access);
 }
 
 /* Before sm_70 a warp's volatile accesses happen in its program's order, whichever lanes make them. */
 static void keep_lockstep_order(Launch *launch, const Access *access)
 {
-    if (access->operation->flags & FLAG_VOLATILE && launch->configuration->lockstep && access->lanes &&
+    if (access->operation->flags & FLAG_VOLATILE && launch->configuration->lockstep &&
+        !launch->configuration->is_opencl && access->lanes &&
         access->memory[__builtin_ctz(access->lanes)]->space != SPACE_LOCAL)
         order_lanes(launch, access->warp, FULL);
 }

@@ -14,15 +14,20 @@ struct Publication {
 enum { MAX_AUDIENCES = 64 };
 #define EVERYONE NONE
 
-/* A block's keys lie together: its threads, then its warps, and last the block itself. */
+/* A block's keys lie together: its threads, then its warps, and the block itself. In OpenCL its threads then
+   come again, for their accesses to shared memory. */
 static u64 block_base(const Launch *launch, u32 thread)
 {
-    return (u64)(thread >> launch->thread_bits) << (launch->thread_bits + 1);
+    return (u64)(thread >> launch->thread_bits) << launch->key_bits;
 }
 static u32 own_index(const Launch *launch, u32 thread) { return thread & ((1u << launch->thread_bits) - 1); }
 static u64 thread_key(const Launch *launch, u32 thread)
 {
     return block_base(launch, thread) + own_index(launch, thread);
+}
+static u64 shared_key(const Launch *launch, u32 thread)
+{
+    return thread_key(launch, thread) + (launch->configuration->is_opencl ? 2u << launch->thread_bits : 0);
 }
 static u64 warp_key(const Launch *launch, u32 thread)
 {
@@ -33,24 +38,27 @@ static u64 block_key(const Launch *launch, u32 thread)
     return block_base(launch, thread) + (1u << launch->thread_bits) + launch->warps;
 }
 
-static bool covers(const Launch *launch, const Clock *clock, u32 thread, u32 time)
+static bool covers(const Launch *launch, const Clock *clock, u32 thread, u64 key, u32 time)
 {
-    return clock && (clock_time(launch, clock, thread_key(launch, thread)) > time ||
+    return clock && (clock_time(launch, clock, key) > time ||
                      clock_time(launch, clock, block_key(launch, thread)) > time ||
                      clock_time(launch, clock, warp_key(launch, thread)) > time);
 }
 
-static bool knows(const Launch *launch, const Knowledge *knowledge, u32 thread, u32 time, bool with_collected)
+static bool knows(const Launch *launch, const Knowledge *knowledge, u32 thread, u64 key, u32 time,
+                  bool with_collected)
 {
-    return covers(launch, knowledge->ordered, thread, time) ||
-           (with_collected && (covers(launch, knowledge->collected[BLOCK_SCOPE], thread, time) ||
-                               covers(launch, knowledge->collected[DEVICE_SCOPE], thread, time)));
+    return covers(launch, knowledge->ordered, thread, key, time) ||
+           (with_collected && (covers(launch, knowledge->collected[BLOCK_SCOPE], thread, key, time) ||
+                               covers(launch, knowledge->collected[DEVICE_SCOPE], thread, key, time)));
 }
 
-bool is_known(const Launch *launch, const Warp *warp, u32 lane, u32 thread, u32 time, bool with_collected)
+bool is_known(const Launch *launch, const Warp *warp, u32 lane, u32 thread, u32 time, bool is_shared,
+              bool with_collected)
 {
-    return (warp->knowledge && knows(launch, &warp->knowledge[lane], thread, time, with_collected)) ||
-           knows(launch, &warp->block->knowledge, thread, time, with_collected);
+    u64 key = is_shared ? shared_key(launch, thread) : thread_key(launch, thread);
+    return (warp->knowledge && knows(launch, &warp->knowledge[lane], thread, key, time, with_collected)) ||
+           knows(launch, &warp->block->knowledge, thread, key, time, with_collected);
 }
 
 u32 last_atomic_read(const Warp *warp, u32 lane)
@@ -77,6 +85,8 @@ static u32 tick(Launch *launch, Block *block)
 static void add_snapshot(Launch *launch, Clock **clock, const Snapshot *snapshot, u32 thread)
 {
     clock_join(launch, clock, snapshot->clock);
+    if (snapshot->shared_time && launch->configuration->is_opencl)
+        clock_raise(launch, clock, shared_key(launch, thread), snapshot->shared_time);
     if (snapshot->time) {
         clock_raise(launch, clock, thread_key(launch, thread), snapshot->time);
         clock_raise(launch, clock, warp_key(launch, thread), snapshot->warp_floor);
@@ -84,12 +94,15 @@ static void add_snapshot(Launch *launch, Clock **clock, const Snapshot *snapshot
     }
 }
 
-static void take_snapshot(Launch *launch, Warp *warp, u32 lane, Snapshot *snapshot, u32 time)
+static void take_snapshot(Launch *launch, Warp *warp, u32 lane, Snapshot *snapshot, u32 time, u32 flags)
 {
     clock_join(launch, &snapshot->clock, warp->block->knowledge.ordered);
     if (warp->knowledge)
         clock_join(launch, &snapshot->clock, warp->knowledge[lane].ordered);
-    *snapshot = (Snapshot){snapshot->clock, time, warp->floor, warp->block->floor};
+    if (!(flags & FLAG_SKIPS_GLOBAL))
+        *snapshot = (Snapshot){snapshot->clock, time, warp->floor, warp->block->floor, snapshot->shared_time};
+    if (!(flags & FLAG_SKIPS_LOCAL))
+        snapshot->shared_time = time;
 }
 
 static u32 scope_of(u32 flags) { return flags & FLAG_BLOCK_SCOPE ? BLOCK_SCOPE : DEVICE_SCOPE; }
@@ -105,7 +118,7 @@ void fence(Launch *launch, Warp *warp, u32 lanes, u32 flags)
             clock_drop(launch, &own->collected[scope]);
         }
         for (u32 scope = 0; flags & FLAG_RELEASE && scope <= scope_of(flags); scope++)
-            take_snapshot(launch, warp, lane, &own->fenced[scope], time);
+            take_snapshot(launch, warp, lane, &own->fenced[scope], time, flags);
     }
 }
 
@@ -152,10 +165,10 @@ void publish(Launch *launch, Warp *warp, u32 lane, const Operation *op, Publicat
     const Knowledge *own = warp->knowledge ? &warp->knowledge[lane] : NULL, *block = &warp->block->knowledge;
     Snapshot live = {0};
     if (op->flags & FLAG_RELEASE)
-        take_snapshot(launch, warp, lane, &live, tick(launch, warp->block));
+        take_snapshot(launch, warp, lane, &live, tick(launch, warp->block), 0);
     for (u32 scope = 0; scope <= scope_of(op->flags); scope++) {
         if (!live.time && !block->fenced[scope].clock &&
-            !(own && (own->fenced[scope].time || own->fenced[scope].clock)))
+            !(own && (own->fenced[scope].time || own->fenced[scope].shared_time || own->fenced[scope].clock)))
             continue;
         Clock **clock = clock_for(launch, list, scope == DEVICE_SCOPE ? EVERYONE : warp->block->first_thread);
         clock_join(launch, clock, block->fenced[scope].clock);
@@ -244,7 +257,8 @@ void order_lanes(Launch *launch, Warp *warp, u32 lanes)
     Knowledge shared = {0};
     pool_lanes(launch, &shared, warp, lanes);
     EACH_LANE(lane, is_whole ? 0 : lanes)
-        clock_raise(launch, &shared.ordered, thread_key(launch, warp->first_thread + lane), time);
+        add_snapshot(launch, &shared.ordered, &(Snapshot){.time = time, .shared_time = time},
+                     warp->first_thread + lane);
     /* The pool holds all that each lane knew, so they can share its clocks in place of their own. */
     EACH_LANE(lane, warp->knowledge ? lanes : 0)
         forget(launch, &warp->knowledge[lane]);
@@ -252,9 +266,18 @@ void order_lanes(Launch *launch, Warp *warp, u32 lanes)
     forget(launch, &shared);
 }
 
-void order_block(Launch *launch, Block *block)
+void order_block(Launch *launch, Block *block, const Operation *barrier)
 {
-    block->floor = tick(launch, block);
+    u32 time = tick(launch, block);
+    if (!(barrier->flags & FLAG_COLLECTIVE)) {
+        block->barrier_time = time;
+        block->barrier_operation = pc_of(launch, barrier);
+    }
+    if (!(barrier->flags & FLAG_SKIPS_LOCAL))
+        block->shared_floor = time;
+    if (barrier->flags & FLAG_SKIPS_GLOBAL)
+        return;
+    block->floor = time;
     for (Warp *warp = block->warps; warp < block->warps + launch->warps; warp++) {
         pool_lanes(launch, &block->knowledge, warp, FULL);
         EACH_LANE(lane, warp->knowledge ? FULL : 0)

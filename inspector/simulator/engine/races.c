@@ -39,7 +39,8 @@ typedef struct {
     u32 lane, flags;
     Epoch now;
     u64 offset;
-    bool with_collected, changes_value;
+    u32 floor; /* Its block's, for the memory that it is in. */
+    bool is_shared, with_collected, changes_value;
 } Check;
 
 static inline bool is_ordered(const Check *check, Epoch earlier)
@@ -49,10 +50,11 @@ static inline bool is_ordered(const Check *check, Epoch earlier)
     if (!earlier.time || !apart)
         return true;
     if (!(apart >> check->launch->thread_bits) &&
-        (earlier.time < warp->block->floor || (apart < WARP_SIZE && earlier.time < warp->floor)))
+        (earlier.time < check->floor || (apart < WARP_SIZE && earlier.time < warp->floor)))
         return true;
     return check->launch->program->has_clocks &&
-           is_known(check->launch, warp, check->lane, earlier.thread, earlier.time, check->with_collected);
+           is_known(check->launch, warp, check->lane, earlier.thread, earlier.time, check->is_shared,
+                    check->with_collected);
 }
 
 static u32 site_flags(const Launch *launch, u16 site)
@@ -94,10 +96,14 @@ static void report_race(const Check *check, const Cell *cell, Epoch earlier, u16
     /* The example is of the kind that needs the most to mend: values that differ, and then threads far apart.
      */
     u32 had = race->detail & RACE_VALUES_DIFFER;
-    if (race->count > 1 &&
+    bool crosses_barrier = is_one_block && earlier.time < check->warp->block->barrier_time;
+    bool is_graver = !crosses_barrier && race->detail & RACE_BARRIER_SKIPS_MEMORY;
+    if (race->count > 1 && crosses_barrier && !(race->detail & RACE_BARRIER_SKIPS_MEMORY))
+        return;
+    if (race->count > 1 && !is_graver &&
         (detail == had ? distance(actor, previous) <= distance(race->actor, race->other) : had))
         return;
-    if (is_known(launch, check->warp, check->lane, earlier.thread, earlier.time, true))
+    if (is_known(launch, check->warp, check->lane, earlier.thread, earlier.time, check->is_shared, true))
         detail |= RACE_READER_LACKS_FENCE;
     race->detail = detail;
     race->actor = actor;
@@ -105,6 +111,10 @@ static void report_race(const Check *check, const Cell *cell, Epoch earlier, u16
     race->place = place_of(check->access->memory[check->lane], check->offset);
     race->size = type_bits(op->type) / 8;
     race->related_operation = last_atomic_read(check->warp, check->lane);
+    if (crosses_barrier) {
+        race->detail |= RACE_BARRIER_SKIPS_MEMORY;
+        race->related_operation = check->warp->block->barrier_operation;
+    }
 }
 
 static inline void require_ordered(const Check *check, const Cell *cell, Epoch earlier, u16 site)
@@ -315,9 +325,15 @@ static void split(Launch *launch, Cell *word)
 static Check check_for(Launch *launch, const Access *access, u32 lane)
 {
     Warp *warp = access->warp;
-    return (Check){
-        launch, access, warp, lane, access->operation->flags, {warp->first_thread + lane, warp->block->time},
-        0,      false,  false};
+    bool is_shared = access->memory[lane]->space == SPACE_SHARED;
+    return (Check){launch,
+                   access,
+                   warp,
+                   lane,
+                   access->operation->flags,
+                   {warp->first_thread + lane, warp->block->time},
+                   .floor = is_shared ? warp->block->shared_floor : warp->block->floor,
+                   .is_shared = is_shared};
 }
 
 static bool is_followed(Memory *memory)

@@ -100,6 +100,7 @@ static void end_block(Launch *launch, Block *block)
     for (u32 i = 0; i < BARRIERS; i++)
         forget(launch, &block->barriers[i].knowledge);
     forget(launch, &block->knowledge);
+    end_work_group(launch, block);
     for (Memory *array = block->shared; array < block->shared + launch->program->shared_count; array++) {
         forget_accesses(launch, array);
         release(launch, array->origins);
@@ -263,7 +264,9 @@ void device_launch(Device *device, const Program *program, const Configuration *
     launch->threads = block[0] * block[1] * block[2];
     launch->warps = (launch->threads + WARP_SIZE - 1) / WARP_SIZE;
     launch->thread_bits = bits_for(launch->warps * WARP_SIZE);
-    launch->clock_height = MIN(bits_for(launch->total_blocks) + launch->thread_bits, 32) / 4;
+    launch->key_bits = launch->thread_bits + (configuration->is_opencl ? 2 : 1);
+    u32 serial_bits = MIN(bits_for(launch->total_blocks), 32 - launch->thread_bits);
+    launch->clock_height = (serial_bits + launch->key_bits - 1) / 4;
     if (!setjmp(launch->stop)) {
         run_blocks(launch);
         result->ending = END_FINISHED;

@@ -14,12 +14,14 @@
 #define MIN(a, b) ((a) < (b) ? (a) : (b))
 #define MAX(a, b) ((a) > (b) ? (a) : (b))
 
-enum { BARRIERS = 16, MAX_WATCHES = 4, PAGE_WORDS = 256 };
+/* PTX has sixteen barriers. OpenCL needs one for the work-group, and one for each sub-group of 64. */
+enum { BARRIERS = 17, MAX_WATCHES = 4, PAGE_WORDS = 256 };
 
 typedef struct Clock Clock;
 typedef struct Cell Cell;
 typedef struct Block Block;
 typedef struct Launch Launch;
+typedef struct WorkGroup WorkGroup;
 typedef struct Touched Touched;
 
 /* An allocation, a shared array of one block, or the frames of one warp's call. */
@@ -112,6 +114,7 @@ typedef struct {
 typedef struct {
     Clock *clock;
     u32 time, warp_floor, block_floor;
+    u32 shared_time; /* In OpenCL a fence may name only one memory, and `time` is then for global memory. */
 } Snapshot;
 
 enum { BLOCK_SCOPE, DEVICE_SCOPE, SCOPES };
@@ -155,6 +158,9 @@ struct Block {
     u64 index;
     u32 position[3], first_thread, live_warps;
     u32 time, floor; /* The floor is as a warp's. Time goes on at each barrier and fence. */
+    /* In OpenCL a barrier may name only one memory, and `floor` is then for global memory. */
+    u32 shared_floor, barrier_time, barrier_operation;
+    WorkGroup *group;
     Knowledge knowledge;
     Barrier barriers[BARRIERS];
     Memory *shared;
@@ -191,7 +197,7 @@ struct Launch {
     u64 allocated, allocated_for_readers, random;
 
     /* A thread's number is its block's serial number, shifted by thread_bits, plus its own index. */
-    u32 threads, warps, thread_bits, clock_height;
+    u32 threads, warps, thread_bits, key_bits, clock_height;
     u64 *block_indices, block_room;
     Block *blocks;
     u64 total_blocks, admitted, live_blocks, samples;
@@ -355,6 +361,15 @@ void touch_beyond(Launch *, Memory *, const Operation *, u64 offset, u32 size);
 void touch_lanes(Launch *, const Access *);
 void end_footprints(Launch *);
 
+/* work_groups.c */
+void offer(Launch *, Warp *, Frame *, const Operation *, u32 lanes);
+void take_offer(Launch *, Warp *, Frame *, const Operation *, u32 lanes);
+void start_group_copy(Launch *, Warp *, Frame *, const Operation *, u32 lanes);
+void wait_for_event(Launch *, Warp *, Frame *, const Operation *, u32 lanes);
+void check_against_copies(Launch *, const Access *);
+void end_work_group(Launch *, Block *);
+void report_outside_image(Launch *, Warp *, Frame *, const Operation *, u32 lanes);
+
 /* traffic.c */
 void count_traffic(Launch *, const Access *);
 
@@ -367,7 +382,8 @@ u32 clock_time(const Launch *, const Clock *, u64 key);
 
 /* ordering.c */
 typedef struct Publication Publication;
-bool is_known(const Launch *, const Warp *, u32 lane, u32 thread, u32 time, bool with_collected);
+bool is_known(const Launch *, const Warp *, u32 lane, u32 thread, u32 time, bool is_shared,
+              bool with_collected);
 u32 last_atomic_read(const Warp *, u32 lane);
 void fence(Launch *, Warp *, u32 lanes, u32 flags);
 void collect(Launch *, Warp *, u32 lane, const Operation *, const Publication *);
@@ -376,7 +392,7 @@ Publication *copy_publications(Launch *, const Publication *);
 void drop_publications(Launch *, Publication **);
 void pass_on_acquired(Launch *, Warp *, u32 giver, u32 lane);
 void order_lanes(Launch *, Warp *, u32 lanes);
-void order_block(Launch *, Block *);
+void order_block(Launch *, Block *, const Operation *barrier);
 void give_knowledge(Launch *, Warp *, Knowledge *into);
 void take_knowledge(Launch *, Warp *, u32 lanes, const Knowledge *);
 void forget(Launch *, Knowledge *);

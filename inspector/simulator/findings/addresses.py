@@ -75,6 +75,9 @@ def _outside(scene: Scene, violation: Violation, who: str) -> tuple[str, str | N
             f"{counted(place.length, 'byte')}."
         )
         fix = "Give the size in bytes as the third value in <<< >>>, which is --dynamic-shared here."
+    elif place.space == SPACE.SHARED and "_param_" in scene.program.shared[place.object][0] and not why:
+        why = f"{name} is a __local argument, and the launch gives it {counted(place.length, 'byte')}."
+        fix = "clSetKernelArg takes its size in bytes, not in items. If that is right, correct the index."
     elif array.length_is_guessed and not why:
         why = f"No length was given for {name}, so it was made that long."
         fix = f"If it is longer in your program, say so: {name}=random:LENGTH. Otherwise guard the access."
@@ -84,12 +87,15 @@ def _outside(scene: Scene, violation: Violation, who: str) -> tuple[str, str | N
 def _misaligned(scene: Scene, violation: Violation) -> Finding:
     actor, place, size = violation.actor, violation.place, violation.size
     at = f"byte {place.offset:,} of {scene.array_name(place)}"
+    outcome, copy = 'A card ends the launch with "misaligned address".', "memcpy"
+    if scene.settings.is_opencl:
+        outcome, copy = "Some devices allow it, and others fail or use the wrong bytes.", "vloadn and vstoren"
     return scene.finding(
         "misaligned",
         actor.operation,
         f"{scene.thread(actor)} {scene.action(actor)} {size} bytes at {at}, which is not a "
         f"multiple of {size}",
-        explanation=f"An access of {size} bytes must be aligned to {size}. A card ends the launch with "
-        '"misaligned address". A cast to a wider pointer type makes the compiler assume that it is.',
-        fix="Use a narrower type or memcpy there, or pad the data so that each item starts aligned.",
+        explanation=f"An access of {size} bytes must be aligned to {size}. {outcome} "
+        "A cast to a wider pointer type makes the compiler assume that it is.",
+        fix=f"Use a narrower type or {copy} there, or pad the data so that each item starts aligned.",
     )

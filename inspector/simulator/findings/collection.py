@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from inspector.model.evidence import RaceEvidence, RequestEvidence
 from inspector.model.finding import SEVERITY_ORDER, Finding
 from inspector.simulator.execution import Execution
+from inspector.simulator.findings import opencl
 from inspector.simulator.findings.addresses import bad_address
 from inspector.simulator.findings.divergence import divergent_barrier, wrong_mask
 from inspector.simulator.findings.races import races
@@ -22,6 +23,11 @@ _DESCRIBERS = {
     VIOLATION.DIVERGENT_BARRIER: divergent_barrier,
     VIOLATION.LANE_MISSING: wrong_mask,
     VIOLATION.LANE_NOT_NAMED: wrong_mask,
+    VIOLATION.COPY_NOT_WAITED: opencl.unwaited_copy,
+    VIOLATION.DIVERGENT_COPY: opencl.divergent_copy,
+    VIOLATION.DIVERGENT_WAIT: opencl.divergent_copy,
+    VIOLATION.RACE_WITH_COPY: opencl.race_with_copy,
+    VIOLATION.OUTSIDE_IMAGE: opencl.outside_image,
 }
 
 
@@ -30,7 +36,8 @@ def findings_of(scene: Scene, execution: Execution, *, inputs_vary: bool = True)
         if violation.kind != VIOLATION.RACE:
             describe = _DESCRIBERS.get(violation.kind)
             finding = describe(scene, violation) if describe else bad_address(scene, violation)
-            array = "" if describe else scene.array_name(violation.place).partition("[")[0]
+            has_array = not describe or violation.kind == VIOLATION.RACE_WITH_COPY
+            array = scene.array_name(violation.place).partition("[")[0] if has_array else ""
             yield replace(finding, count=violation.count), array
     raced = [each for each in execution.violations if each.kind == VIOLATION.RACE]
     yield from keyed(races(scene, raced, inputs_vary=inputs_vary))

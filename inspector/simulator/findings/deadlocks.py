@@ -8,7 +8,7 @@ from inspector.model.finding import Finding
 from inspector.model.units import counted
 from inspector.simulator.execution import Execution, Settings
 from inspector.simulator.findings import waits
-from inspector.simulator.findings.divergence import SAME_BARRIER
+from inspector.simulator.findings.divergence import same_barrier
 from inspector.simulator.findings.scene import Scene, capitalised
 from inspector.simulator.library import Actor, Waiter
 from inspector.simulator.names import NONE, SPACE, STATE
@@ -107,10 +107,12 @@ def _never_changed(scene: Scene, waiters: Sequence[Waiter], waiter: Waiter, star
     where, related = waits.whereabouts(scene, waiters, thread)
     if waiter.watched.space == SPACE.NOWHERE:
         why = "Nothing that decides the loop's exit changes from one round to the next."
-        fix = "Change what the condition tests. A flag that another thread sets must be volatile or atomic."
+        fix = "Change what the condition tests. "
+        fix += f"A flag that another {scene.words.thread} sets must be volatile or atomic."
     elif changer is None:
-        why = "No thread has written it, and none that is left can."
-        fix = "Check its first value, and that the thread which sets it gets there without waiting."
+        why = f"No {scene.words.thread} has written it, and none that is left can."
+        fix = f"Check its first value, and that the {scene.words.thread} which sets it "
+        fix += "gets there without waiting."
     else:
         why, fix = _what_became_of(scene, waiters, changer, thread)
         related.insert(0, scene.related(changer.operation, f"{scene.thread(changer)} last changed it here"))
@@ -147,7 +149,8 @@ def _what_became_of(
         f"{scene.on_line(now.first_of_warp.operation, thread)}."
     )
     if now.state != STATE.SPINNING:
-        return why, "Never wait for other threads while holding a lock: release it before the barrier."
+        others = f"other {scene.words.thread}s"
+        return why, f"Never wait for {others} while holding a lock: release it before the barrier."
     if (now.watched.object, now.watched.offset) == _place_awaited(waiters, thread):
         return why, "Do not take a lock twice, and check the value that is waited for."
     return why, "Take locks in one order everywhere, such as the lower index first."
@@ -169,7 +172,7 @@ def _barrier_never_completes(scene: Scene, waiters: Sequence[Waiter]) -> Finding
         f"{scene.thread(thread)} waits for ever at this barrier, which some "
         f"{scene.words.thread}s never reach",
         explanation=f"In {scene.block(thread.block)}, {where}",
-        fix=SAME_BARRIER,
+        fix=same_barrier(scene),
         related=related,
         evidence=waits.picture_of_block(scene, waiters, thread, None, only_warp=False),
     )

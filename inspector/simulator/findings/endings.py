@@ -2,6 +2,7 @@
 
 from collections import Counter
 
+from inspector.binaries.demangle import demangle
 from inspector.model.finding import Finding
 from inspector.model.simulation import Ending
 from inspector.model.units import format_bytes
@@ -20,7 +21,8 @@ def cut_short(scene: Scene, execution: Execution, timeout: float | None) -> tupl
             f"Checking {scene.kernel} takes more than the {format_bytes(scene.settings.memory_limit)} "
             "that is free"
         )
-        why = f"{execution.result.blocks_done:,} of its {scene.blocks:,} blocks had ended by then."
+        why = f"{execution.result.blocks_done:,} of its {scene.blocks:,} "
+        why += f"{scene.words.block}s had ended by then."
         return "unsupported", scene.finding(
             "unsupported", NONE, message, explanation=why, fix="Use a smaller launch."
         )
@@ -28,8 +30,8 @@ def cut_short(scene: Scene, execution: Execution, timeout: float | None) -> tupl
     if ending == END.UNSUPPORTED:
         instruction = scene.operation(actor).instruction
         named = [
-            each
-            for each in instruction.operands[1:]
+            demangle(each)
+            for each in instruction.operands[0 if instruction.opcode.startswith("call") else 1 :]
             if isinstance(each, str) and not instruction.scope.find(each)
         ]
         return "unsupported", scene.finding(
@@ -67,7 +69,7 @@ def _endless(scene: Scene, execution: Execution, timeout: float | None) -> Findi
     # Warps that have not yet had a turn stand at the kernel's first operation.
     begun = [each for each in execution.waiters if each.first_of_warp.operation] or execution.waiters
     running = Counter(each.first_of_warp.operation for each in begun if each.state == STATE.READY)
-    why = f"{execution.result.blocks_done:,} of its {scene.blocks:,} blocks had ended."
+    why = f"{execution.result.blocks_done:,} of its {scene.blocks:,} {scene.words.block}s had ended."
     where, related = waits.whereabouts(scene, begun, begun[0].first_of_warp) if begun else ("", [])
     return scene.finding(
         "timed-out",

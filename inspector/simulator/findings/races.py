@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 from inspector.model.evidence import Access, RaceEvidence
 from inspector.model.finding import SEVERITY_ORDER, Finding, RelatedPlace, Severity
-from inspector.simulator.findings import uses
+from inspector.simulator.findings import opencl, uses
 from inspector.simulator.findings.scene import Scene
 from inspector.simulator.library import Actor, Violation
 from inspector.simulator.lowering.operation import Operation
-from inspector.simulator.names import COMBINE, FLAG, NONE, OP, RACE, WARP_SIZE
+from inspector.simulator.names import COMBINE, FLAG, NONE, OP, RACE, SPACE, WARP_SIZE
 
 _STRONG = FLAG.VOLATILE | FLAG.ATOMIC
 _EXTREMES = (COMBINE.MIN, COMBINE.MAX)
@@ -79,11 +79,10 @@ def races(scene: Scene, violations: Sequence[Violation], *, inputs_vary: bool) -
 def _gravity(race: _Race, array_is_read: bool, inputs_vary: bool) -> tuple[Severity, str]:
     program, read, operations = race.scene.program, race.read, race.operations
     atomic = next((each for each in operations if each.opcode == OP.ATOMIC), None)
+    words = race.scene.words
     if all(each.flags & FLAG.ATOMIC for each in operations):
-        return (
-            "error",
-            "Both are atomic, but the scope of one is its block, which the other thread is not in.",
-        )
+        scope = f"the scope of one is its {words.block}, which the other {words.thread} is not in"
+        return "error", f"Both are atomic, but {scope}."
     if not (read or atomic or array_is_read or race.violation.detail & RACE.VALUES_DIFFER):
         if all(uses.stores_constant(program, each.instruction) for each in operations):
             return "note", "Both store the same constant and nothing reads it meanwhile, so it is harmless."
@@ -97,8 +96,11 @@ def _gravity(race: _Race, array_is_read: bool, inputs_vary: bool) -> tuple[Sever
     is_extreme = atomic and atomic.mode in _EXTREMES
     if read and is_extreme and uses.is_only_compared(program, read.instruction):
         return "warning", "The read only guards the atomic, so an old value usually costs no more than a try."
+    if race.violation.detail & RACE.BARRIER_SKIPS_MEMORY and read is operations[0]:
+        return "warning", "In practice a read is over before the barrier, but OpenCL does not promise that."
     if all(each.flags & _STRONG for each in operations):
-        return "warning", "volatile makes each access happen, but does not order it with another thread's."
+        another = f"another {words.thread}'s"
+        return "warning", f"volatile makes each access happen, but does not order it with {another}."
     return "error", ""
 
 
@@ -106,11 +108,11 @@ def _finding(race: _Race, severity: Severity, why: str, is_update: bool, count: 
     scene, violation, later, earlier = race.scene, race.violation, race.later, race.earlier
     item = scene.item(violation.place, violation.size)
     there = "" if len(race.lines) == 1 else f" on {scene.on_line(earlier.operation, later)}"
-    message = f"{scene.thread(later)} {scene.action(later)} {item} while "
-    message += f"{scene.thread(earlier, later)} {scene.action(earlier)} it{there}"
+    message = f"{_who(scene, later)} {scene.action(later)} {item} while "
+    message += f"{_who(scene, earlier, later)} {scene.action(earlier)} it{there}"
     cause, fix = _remedy(race, is_update)
     first, second = (
-        Access(thread=scene.thread(each), action=scene.action(each), file=line.file, line=line.number)
+        Access(thread=_who(scene, each), action=scene.action(each), file=line.file, line=line.number)
         for each in (earlier, later)
         for line in [scene.line(each)]
     )
@@ -148,10 +150,16 @@ def _handover(race: _Race) -> list[RelatedPlace | None]:
     ]
 
 
+def _who(scene: Scene, actor: Actor, beside: Actor | None = None) -> str:
+    if not scene.operation(actor).flags & FLAG.OF_COPY:
+        return scene.thread(actor, beside)
+    return opencl.COPY if scene.blocks == 1 else f"{opencl.COPY} of {scene.block(actor.block)}"
+
+
 def _follows_atomic(race: _Race) -> bool:
     """The later thread came by way of a lock, a flag or a ticket."""
     index = race.violation.related_operation
-    if index == NONE:
+    if index == NONE or race.violation.detail & RACE.BARRIER_SKIPS_MEMORY:
         return False
     operation = race.scene.program.operations[index]
     return bool(operation.flags & FLAG.POLLS) or uses.is_compared(race.scene.program, operation.instruction)
@@ -166,18 +174,21 @@ def _remedy(race: _Race, is_update: bool) -> tuple[str, str]:
         return "", "Use the atomic whose scope is the whole device."
     if race.read and any(each.opcode == OP.ATOMIC and each.mode in _EXTREMES for each in race.operations):
         return "", "Drop the plain read, or make it an atomic load."
+    if remedy := _remedy_in_opencl(race):
+        return remedy
     if any(each.flags & FLAG.POLLS for each in race.operations):
         return "One of them waits on it as a flag or a lock.", "Make every access to the flag atomic."
     if _follows_atomic(race):
         atomic = scene.on_line(race.violation.related_operation, later)
+        narrow = _narrow_fences(race)
         if race.violation.detail & RACE.READER_LACKS_FENCE:
             return (
-                f"The other {words.thread} released its work, but nothing acquires it.",
+                f"The other {words.thread} released its work, but nothing acquires it.{narrow}",
                 f"Add {fence} after {atomic}.",
             )
         cause = f"The atomic on {atomic} orders only itself: other memory can be seen late without fences."
         return (
-            cause,
+            cause + narrow,
             f"Add {fence} between {first} and the atomic that signals or unlocks, and after {atomic}.",
         )
     if is_update:
@@ -190,8 +201,10 @@ def _remedy(race: _Race, is_update: bool) -> tuple[str, str]:
         cause = f"No barrier orders two {words.block}s, and they can run in any order."
         return cause, "If they should not share this item, correct the index. Otherwise use two launches."
     barrier = words.barrier if race.distance else words.warp_barrier
+    if scene.settings.is_opencl:
+        barrier = f"barrier({opencl.fence_flag(race.violation)})"
     cause = "No barrier lies between them, so either can come first."
-    if not race.distance:
+    if not race.distance and not scene.settings.is_opencl:
         cause = (
             f"They are lanes of one {words.warp}, which need not run in step, and no barrier lies "
             "between them."
@@ -201,6 +214,31 @@ def _remedy(race: _Race, is_update: bool) -> tuple[str, str]:
         cause,
         f"Put {barrier} {between}. If they should not share this item, correct the index or the test.",
     )
+
+
+def _narrow_fences(race: _Race) -> str:
+    """Why the fences that an OpenCL kernel has are not enough."""
+    fences = [each.flags for each in race.scene.program.operations if each.opcode == OP.FENCE]
+    skips = FLAG.SKIPS_LOCAL if race.violation.place.space == SPACE.SHARED else FLAG.SKIPS_GLOBAL
+    if race.scene.settings.is_opencl and race.distance == 2 and any(f & FLAG.BLOCK_SCOPE for f in fences):
+        return " mem_fence reaches only the work-group."
+    if any(flags & skips for flags in fences):
+        return f" A fence without {opencl.fence_flag(race.violation)} does not order this memory."
+    return ""
+
+
+def _remedy_in_opencl(race: _Race) -> tuple[str, str] | None:
+    scene, violation = race.scene, race.violation
+    if violation.detail & RACE.BARRIER_SKIPS_MEMORY:
+        barrier, flag = scene.on_line(violation.related_operation, race.later), opencl.fence_flag(violation)
+        memory = "local" if violation.place.space == SPACE.SHARED else "global"
+        return f"The barrier on {barrier} does not order {memory} memory.", f"Add {flag} to its flags."
+    copy = next((a for a in (race.earlier, race.later) if scene.operation(a).flags & FLAG.OF_COPY), None)
+    if copy is None or race.distance == 2:
+        return None
+    other = race.later if scene.operation(race.earlier).flags & FLAG.OF_COPY else race.earlier
+    line = scene.on_line(copy.operation, race.later)
+    return opencl.copy_remedy(violation, line, was_started=other.operation > copy.operation)
 
 
 def _between(race: _Race) -> str:

@@ -7,7 +7,8 @@ import numpy as np
 from inspector.model.finding import Finding
 from inspector.model.simulation import Array
 from inspector.simulator.device import Device
-from inspector.simulator.findings.scene import Scene, lane_list
+from inspector.simulator.findings.opencl import WHOLE_SUB_GROUP
+from inspector.simulator.findings.scene import Scene, lane_list, variable_name
 from inspector.simulator.library import Violation
 from inspector.simulator.names import ORIGIN, SPACE, USE
 
@@ -22,7 +23,10 @@ def undefined_value(scene: Scene, violation: Violation, result: str = "") -> Fin
     use = f"ends up in {result}" if result else _USES[violation.detail & 0xFF]
     there = "" if scene.line(user) == scene.line(reader) else f", on {scene.on_line(user.operation, reader)}"
     why, code, thread = f"The value then {use}{there}.", "uninitialised-read", scene.thread(reader)
-    if origin == ORIGIN.SHUFFLE:
+    if origin == ORIGIN.SHUFFLE and scene.settings.is_opencl:
+        code, fix = "divergent-barrier", WHOLE_SUB_GROUP
+        message = f"{thread} takes a value from a work-item that does not call this sub-group function"
+    elif origin == ORIGIN.SHUFFLE:
         code, lane = "warp-mask", violation.place.offset
         absence = "does not take part in the shuffle" if violation.mask >> lane & 1 else "the mask leaves out"
         message = f"{thread} takes its value from lane {lane}, which {absence}"
@@ -34,7 +38,11 @@ def undefined_value(scene: Scene, violation: Violation, result: str = "") -> Fin
         why = f"The asynchronous copy on {copy} has not been waited for. {why}"
         fix = f"Wait for the copy first, and then put {scene.words.barrier} before other threads' reads."
     elif origin == ORIGIN.REGISTER or violation.place.space == SPACE.LOCAL:
-        message = f"{thread} uses one of its variables before giving it a value"
+        named = (str(each) for each in scene.operation(reader).instruction.operands[1:])
+        name = next(
+            (variable_name(each) for each in named if each.startswith("never") and "_$_" in each), None
+        )
+        message = f"{thread} uses {name or 'one of its variables'} before giving it a value"
         fix = "Give the variable a value on every path that leads here."
     else:
         item = scene.item(violation.place, violation.size)

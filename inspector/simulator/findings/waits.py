@@ -18,7 +18,7 @@ _DOING = {
     STATE.SPINNING: "repeating a loop",
     STATE.AT_BARRIER: "waiting at a barrier",
     STATE.AT_COLLECTIVE: "waiting for the lanes of a mask",
-    STATE.AT_JOIN: "waiting for the rest of the warp",
+    STATE.AT_JOIN: "waiting for the rest of the {warp}",
 }
 
 
@@ -36,7 +36,7 @@ def holds(waiter: Waiter, thread: Actor) -> bool:
 def doing(scene: Scene, waiter: Waiter) -> str:
     if waiter.state == STATE.SPINNING and waiter.watched.space != SPACE.NOWHERE:
         return f"waiting for {scene.array_name(waiter.watched)} to change"
-    return _DOING[waiter.state]
+    return _DOING[waiter.state].format(warp=scene.words.warp)
 
 
 def whereabouts(

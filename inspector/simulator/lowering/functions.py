@@ -13,6 +13,7 @@ from inspector.simulator.lowering import (
     integers,
     matrices,
     memory,
+    opencl,
     textures,
     video,
 )
@@ -24,7 +25,7 @@ from inspector.simulator.lowering.waits import Wait, find_waits, pointer_roots
 from inspector.simulator.names import CONSTANT_BIT, NONE, OP
 
 #: Each fills LOWERINGS as it is imported.
-FAMILIES = (comparisons, control, floats, integers, matrices, memory, textures, video)
+FAMILIES = (comparisons, control, floats, integers, matrices, memory, opencl, textures, video)
 
 _MAX_OPERANDS = 0xFFFF
 

@@ -18,8 +18,10 @@ MAX_SHARED_ARRAYS = 2047
 MAX_SHARED_BYTES = 1 << 19
 MAX_PARAMETER_BYTES = 1 << 16
 
+_SKIPS_ALL = FLAG.SKIPS_LOCAL | FLAG.SKIPS_GLOBAL
 _HAS_SITE = {OP.LOAD, OP.STORE, OP.ATOMIC, OP.NOTHING, OP.COPY_ASYNC, OP.BARRIER, OP.SYNC_WARP, OP.SHUFFLE}
 _HAS_SITE |= {OP.VOTE, OP.MATCH, OP.REDUCE, OP.MATRIX, OP.TEXTURE, OP.TEXTURE_SIZE, OP.SURFACE_ADDRESS}
+_HAS_SITE |= {OP.START_GROUP_COPY, OP.OUTSIDE_IMAGE}
 
 
 @dataclass(eq=False)
@@ -117,7 +119,7 @@ def _has_clocks(operations: list[Operation], symbols: Symbols) -> bool:
     return any(
         each.opcode == OP.FENCE
         or each.flags & (FLAG.ACQUIRE | FLAG.RELEASE)
-        or (each.opcode == OP.BARRIER and each.sources[1] != zero)
+        or (each.opcode == OP.BARRIER and each.sources[1] != zero and ~each.flags & _SKIPS_ALL)
         or (each.opcode == OP.SYNC_WARP and each.sources[0] not in full)
         for each in operations
     )
