@@ -33,6 +33,9 @@ def has_driver() -> bool:
 
 
 def install(python: Path, lock: Path, log: Path) -> None:
+    is_there = [str(python), "-m", "pip", "install", "--no-index", "--constraint", str(lock), "pycuda"]
+    if subprocess.run(is_there, capture_output=True, check=False).returncode == 0:
+        return  # Another package has changed, and pycuda is still the version that the lock names.
     say("Building pycuda. That takes a few minutes, once.")
     with tempfile.TemporaryDirectory() as folder, log.open("w") as output:
         try:
