@@ -109,8 +109,9 @@ static u64 narrowed_result(double value, u32 type, u32 rounding, u32 flags)
 
 static double limited(double value, u32 flags)
 {
+    /* The bits tell a negative or a NaN. Arm's fmaxnm, which a comparison becomes, keeps some NaNs. */
     if (flags & FLAG_SATURATE)
-        return value > 1 ? 1 : value > 0 ? value : 0;
+        return double_bits(value) > double_bits(INFINITY) ? 0 : value > 1 ? 1 : value;
     return flags & FLAG_RELU && value <= 0 ? 0 : value;
 }
 
