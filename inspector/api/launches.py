@@ -141,6 +141,7 @@ def launch(
     schedules: int | None = None,
     timeout: float | None = None,
     runs: int | None = None,
+    warm: bool = False,
 ) -> LaunchResult:
     """Runs and checks a kernel, as `inspector launch` does. The arrays in `args` are not changed."""
     request = LaunchRequest(
@@ -155,6 +156,7 @@ def launch(
         options=LaunchOptions(
             timeout=timeout,
             runs=runs,
+            warm=warm,
             simulate=simulate,
             check=check,
             schedules=Schedules(seed=seed, count=schedules),
@@ -170,7 +172,8 @@ def launch(
         launched = launch_prepared(
             request, prepare_for(request, loaded, chosen, used, settings), used, settings
         )
-    return LaunchResult(launched.report, {each.name: each.shaped.copy() for each in launched.outputs})
+        arrays = {each.name: each.shaped.copy() for each in launched.outputs}
+    return LaunchResult(launched.report, arrays)
 
 
 def _dimensions(sides: int | Sequence[int] | None) -> Dimensions | None:

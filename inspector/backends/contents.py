@@ -24,6 +24,7 @@ _OTHER_BUFFER = 3
 #: No parameter can have these names.
 _PARTIAL = Buffer("partial results", 32 * _BLOCKS)
 _ITEM = Buffer("constant item", _LARGEST_ITEM)
+_LIMITS = Buffer("allowed differences", 16 * _MOST_MEMBERS)
 
 
 class Contents:
@@ -49,13 +50,11 @@ class Contents:
     def compare(self, step: Compare) -> Difference:
         if not self._suits_kernels(step.layout, step.items):
             return differences.joined(self._compared_pieces(step))
-        tolerance = step.tolerance
-        limits = (tolerance.absolute, tolerance.relative) if tolerance else (0.0, 0.0)
-        arguments = [
-            *self._operands(step.buffer, step.expected, step.items),
-            Value(struct.pack("i", tolerance is not None)),
-            *(Value(struct.pack("d", limit)) for limit in limits),
-        ]
+        arguments = self._operands(step.buffer, step.expected, step.items)
+        limits = [limit for each in step.tolerances for limit in (each.absolute, each.relative)]
+        if limits:
+            self._queue.write(_LIMITS, 0, struct.pack(f"{len(limits)}d", *limits))
+        arguments += [Value(struct.pack("i", bool(limits))), Pointer(_LIMITS.name)]
         rows = self._reduced(step.layout, "compare", arguments, np.dtype("u8, u8, u8"))
         return differences.joined(Difference(*row) for row in rows)
 
@@ -102,7 +101,7 @@ class Contents:
             else:
                 wanted = self._items(self.buffers[expected], layout, first, count)
             yield differences.difference_of(
-                differences.differing(found, wanted, layout, step.tolerance), first
+                differences.differing(found, wanted, layout, step.tolerances), first
             )
 
     def _items(self, buffer: Buffer, layout: Layout, first: int, count: int) -> bytes:
@@ -141,7 +140,7 @@ class Contents:
         return rows
 
     def _allocate_scratch(self) -> None:
-        for buffer in () if self._has_scratch else (_PARTIAL, _ITEM):
+        for buffer in () if self._has_scratch else (_PARTIAL, _ITEM, _LIMITS):
             self._queue.allocate(buffer)
         self._has_scratch = True
 

@@ -173,6 +173,9 @@ class _CudaQueue:
             self.host_memory(buffer)[: len(data)] = data
         elif data or not buffer.symbol:
             self._layer.fill(self._current(buffer.name), data, buffer.size)
+        elif buffer.symbol in self._first_values:
+            address, size, value = self._first_values[buffer.symbol]
+            self._layer.fill(address, value, size)
 
     def read(self, buffer: Buffer, offset: int, size: int) -> bytes:
         if buffer.kind != "device":

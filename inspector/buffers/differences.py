@@ -1,6 +1,6 @@
 """Which items of two buffers differ."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
@@ -9,21 +9,24 @@ from inspector.model.buffers import Difference, Layout, Tolerance
 
 
 def differing(
-    found: bytes, expected: bytes, layout: Layout, tolerance: Tolerance | None = None
+    found: bytes, expected: bytes, layout: Layout, tolerances: Sequence[Tolerance] = ()
 ) -> np.ndarray:
-    """A flag for each item. With no tolerance the bits must be equal. With one, any NaN equals any other."""
+    """A flag for each item. With no tolerances the bits must be equal. With them, all NaNs are alike."""
     differs = np.zeros(len(found) // layout.size, bool)
-    for member in layout.members if found != expected else ():
+    for place, member in enumerate(layout.members) if found != expected else ():
         a, b = (numbers_of(data, layout, member) for data in (found, expected))
-        if tolerance and member.type[0] == "f":
-            with np.errstate(all="ignore"):
-                wide = a.astype("f8"), b.astype("f8")
-                wrong = ~np.isclose(*wide, tolerance.relative, tolerance.absolute, equal_nan=True)
-        else:
-            bits = f"u{member.number_bytes}"
-            wrong = a.view(bits) != b.view(bits)
+        wrong = a.view(f"u{member.number_bytes}") != b.view(f"u{member.number_bytes}")
+        if tolerances and (member.type[0] == "f" or tolerances[place].relative):
+            wrong[wrong] = ~_are_close(a[wrong], b[wrong], tolerances[place])
         differs |= wrong.any(axis=1)
     return differs
+
+
+def _are_close(found: np.ndarray, expected: np.ndarray, tolerance: Tolerance) -> np.ndarray:
+    with np.errstate(all="ignore"):
+        a, b = found.astype("f8"), expected.astype("f8")
+        allowed = np.maximum(tolerance.absolute, tolerance.relative * np.abs(b))
+        return np.asarray((np.isnan(a) & np.isnan(b)) | (np.isfinite(b) & (np.abs(a - b) <= allowed)))
 
 
 def difference_of(differs: np.ndarray, start: int = 0) -> Difference:

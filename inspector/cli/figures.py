@@ -13,7 +13,7 @@ plot_option = click.option(
     "--plot",
     type=click.Path(path_type=Path, readable=False),
     metavar="FILE",
-    help="Also draw it, as .png or .svg.",
+    help="Also draw its plot, as .png or .svg.",
 )
 
 

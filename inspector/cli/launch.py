@@ -6,6 +6,7 @@ import click
 from msgspec.structs import replace
 
 from inspector.api.launches import LaunchRequest, launch_prepared, prepare_for
+from inspector.cli.figures import check_plot, plot_option, write_plot
 from inspector.cli.options import (
     PassThrough,
     Seconds,
@@ -18,6 +19,7 @@ from inspector.cli.progress import progress
 from inspector.devices.resolve import resolve_device
 from inspector.frontend.sources import load_source
 from inspector.launching import arguments, launcher
+from inspector.launching.checking import CHECK_BUDGET
 from inspector.launching.prepared import choose_kernel
 from inspector.model.build import BuildSettings
 from inspector.model.device import Device
@@ -26,11 +28,14 @@ from inspector.model.launch import LaunchShape
 from inspector.model.progress import CancelToken
 from inspector.model.simulation import DEFAULT_SCHEDULES, MAX_SCHEDULES, Schedules
 from inspector.model.source import Source
-from inspector.report import npy
+from inspector.report import bottleneck, npy
 from inspector.report.formats import OutputFormat, print_for_machines
 from inspector.report.text.console import warn
 from inspector.report.text.launches import print_launch
 from inspector.worker.machine import Machine
+
+#: Seconds. One block of a large product can take the simulator longer than an ordinary check has.
+_LIMITS_BUDGET = 10.0
 
 
 @click.command("launch", cls=PassThrough)
@@ -61,7 +66,17 @@ from inspector.worker.machine import Machine
     metavar="SECONDS",
     help=f"Stop a run that takes longer.  [default: {launcher.DEFAULT_TIMEOUT:g} on a live device]",
 )
-@click.option("--runs", type=click.IntRange(1, 10000), metavar="N", help="[default: 5, or 2 if it is slow]")
+@click.option(
+    "--runs",
+    type=click.IntRange(1, 10000),
+    metavar="N",
+    help="Time it so often.  [default: until the noise is small]",
+)
+@click.option("--warm", is_flag=True, help="Time it with a warm cache.")
+@click.option(
+    "--limits", is_flag=True, help="Show how near each resource is to its peak, measuring those if need be."
+)
+@plot_option
 @click.option(
     "--save", type=click.Path(path_type=Path), metavar="FOLDER", help="Write each buffer as NAME.npy."
 )
@@ -85,6 +100,9 @@ def command(
     fix: bool,
     timeout: float | None,
     runs: int | None,
+    warm: bool,
+    limits: bool,
+    plot: Path | None,
     save: Path | None,
     encoding: str | None,
     options: list[str],
@@ -112,6 +130,8 @@ def command(
         options=launcher.LaunchOptions(
             timeout=timeout,
             runs=runs,
+            warm=warm,
+            check_budget=_LIMITS_BUDGET if limits or plot else CHECK_BUDGET,
             simulate=simulate,
             check=not no_check,
             schedules=Schedules(seed=seed, count=schedules),
@@ -120,10 +140,16 @@ def command(
             tolerance=tolerance,
         ),
     )
+    if plot:
+        check_plot(plot, [file])
     source, settings = load_source(file, options, encoding), BuildSettings(options=options, once=not fix)
     fixed, diff = list[Finding](), ""
     with progress() as token:
         device = resolve_device(spec, machine, source.api, token=token)
+        if (limits or plot) and device.gives_times and not (device.peaks or simulate):
+            from inspector.devices.peaks.measure import measure_peaks
+
+            device = measure_peaks(device, machine, token).device
         if fix:
             source, fixed, diff = _fix(request, source, device, machine, settings, token, encoding)
         prepared = prepare_for(request, source, device, machine, settings, token)
@@ -138,11 +164,16 @@ def command(
         launched = launch_prepared(request, prepared, machine, settings, token, warn)
     report = replace(launched.report, fixed=fixed, diff=diff)
     if output_format == "text":
-        print_launch(report, device, with_traffic=traffic)
+        print_launch(report, device, with_traffic=traffic, with_limits=limits)
     else:
         print_for_machines(output_format, report, report.findings)
     if save and launched.outputs:
         npy.save_buffers(launched.outputs, save, launched.inputs)
+    if plot and (figure := bottleneck.roofline(report, device)):
+        write_plot(figure, plot)
+    elif plot:
+        why = bottleneck.why_not_known(report) or "The kernel does no floating-point work on buffers."
+        warn(f"No roofline was drawn. {why}")
     raise SystemExit(report.exit_code)
 
 

@@ -6,6 +6,7 @@ import re
 import shutil
 import stat
 import sys
+from collections.abc import Iterable
 from pathlib import Path
 
 from inspector.files.encoding import decode
@@ -46,34 +47,35 @@ def read_standard_input(limit: int = MAX_TEXT_BYTES) -> str:
     return without_terminal_codes(decode(data, "The input")[0])
 
 
-def write_atomically(path: Path, data: bytes) -> None:
+def write_atomically(path: Path, data: bytes | Iterable[bytes]) -> None:
     """Replaces a file whole or not at all, keeping its owner, its permissions and any link to it."""
+    pieces = [data] if isinstance(data, bytes) else data
     try:
         if path.exists() and not stat.S_ISREG(path.stat().st_mode):
-            path.write_bytes(data)  # /dev/stdout or a pipe, which must not be replaced
+            path.write_bytes(b"".join(pieces))  # /dev/stdout or a pipe, which must not be replaced
         else:
-            _replace(path.resolve(), data)
+            _replace(path.resolve(), pieces)
     except OSError as error:
         raise InspectorError(f"Cannot write {path}: {error.strerror}.") from error
 
 
-def _replace(target: Path, data: bytes) -> None:
+def _replace(target: Path, pieces: Iterable[bytes]) -> None:
     former = target.stat() if target.exists() else None
     if former and not os.access(target, os.W_OK):
         raise PermissionError(0, "the file is read-only")
     if former and former.st_nlink > 1:
-        _overwrite(target, data)
+        _overwrite(target, b"".join(pieces))
         return
     try:
-        _rename_over(target, data, former)
+        _rename_over(target, pieces, former)
     except PermissionError:
         if former is None:
             raise
         # The file is ours to write, but its folder or its owner is not ours to change.
-        _overwrite(target, data)
+        _overwrite(target, b"".join(pieces))
 
 
-def _rename_over(target: Path, data: bytes, former: os.stat_result | None) -> None:
+def _rename_over(target: Path, pieces: Iterable[bytes], former: os.stat_result | None) -> None:
     temporary = target.with_name(f".{target.name[:100]}.{os.urandom(4).hex()}.tmp")
     try:
         with temporary.open("xb") as file:
@@ -81,7 +83,7 @@ def _rename_over(target: Path, data: bytes, former: os.stat_result | None) -> No
                 if hasattr(os, "chown"):
                     os.chown(temporary, former.st_uid, former.st_gid)
                 shutil.copystat(target, temporary)
-            file.write(data)
+            file.writelines(pieces)
             file.flush()
             os.fsync(file.fileno())
         os.utime(temporary)

@@ -4,23 +4,25 @@ import re
 import zlib
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from math import prod
 from pathlib import Path
 
 import numpy as np
+from msgspec.structs import replace
 
-from inspector.launching.arrays import converted, read_npy
+from inspector.buffers import fills
+from inspector.buffers.layouts import layout_of
+from inspector.launching.arrays import FileRange, converted, read_npy, require_host_room
 from inspector.launching.parameters import Parameter
 from inspector.launching.values import assign, leaves_of, number_of, value_of, words_of
+from inspector.model.buffers import Fill
 from inspector.model.errors import InspectorError
 from inspector.model.plan import Buffer, Link
-from inspector.model.units import format_bytes
 
 #: What stands for a parameter: a text as on the command line, or an array.
 Given = str | np.ndarray
 
-#: For all of a launch's buffers together.
-MAX_BUFFER_BYTES = 256 << 20
 BUFFER_FORMS = (
     "zeros, ones, range or random (with a size: range:1000, random:64x32), numbers such as 1,2,3, "
     "or a .npy file"
@@ -31,6 +33,7 @@ _GUESSED_BYTES = 32 << 20
 #: Follows each buffer on a live device, to catch writes past its end.
 _GUARD_BYTES = 64 << 10
 _GUARD = 0xA5
+_LARGEST_BYTES = 1 << 60
 _SIZE = r"[0-9_]{1,15}(?:\s*[x×]\s*[0-9_]{1,15}){0,3}"
 _FILL = re.compile(
     rf"(zeros?|ones|range|arange|random|rand)(?:\s*[:(\[ ]\s*({_SIZE})\s*[)\]]?)?", re.IGNORECASE
@@ -47,7 +50,7 @@ class Contents:
     origin: str
     dtype: np.dtype
     #: The items. Where their number is a guess, there are more than the kernel is likely to use.
-    data: bytes
+    stored: bytes | Fill | FileRange
     #: How many items the user asked for, or else how many the kernel is likely to use.
     length: int
     #: The user chose the length, so nothing may be written past it.
@@ -61,6 +64,29 @@ class Contents:
         return self.parameter.name
 
     @property
+    def size(self) -> int:
+        """In bytes. Zeros follow a fill whose length is a guess."""
+        if isinstance(self.stored, bytes):
+            return len(self.stored)
+        return self.stored.size + (0 if self.exact else _slack(self.dtype))
+
+    def read(self, offset: int, size: int) -> bytes:
+        if isinstance(self.stored, Fill):
+            return fills.bytes_of(self.stored, offset, size)
+        return (
+            self.stored[offset : offset + size]
+            if isinstance(self.stored, bytes)
+            else self.stored.read(offset, size)
+        )
+
+    @cached_property
+    def data(self) -> bytes:
+        """All of it on the host, which a live launch never needs."""
+        if not isinstance(self.stored, bytes):
+            require_host_room(2 * self.size, f"The whole of {self.name}")
+        return self.read(0, self.size)
+
+    @property
     def items(self) -> np.ndarray:
         return np.frombuffer(self.data, self.dtype, self.length)
 
@@ -68,24 +94,26 @@ class Contents:
     def guard(self) -> bytes:
         return bytes([_GUARD]) * _GUARD_BYTES if self.exact and self.parameter.kind == "buffer" else b""
 
-    def as_buffer(self, *, guarded: bool) -> Buffer:
-        parameter, data = self.parameter, self.data + self.guard if guarded else self.data
+    def as_buffer(self, *, guarded: bool, copy_of: str = "") -> Buffer:
+        """With `copy_of`, that buffer holds the first contents."""
+        parameter, guard = self.parameter, self.guard if guarded else b""
         is_variable = parameter.kind == "variable"
+        fill = replace(self.stored, guard=_GUARD if guard else 0) if isinstance(self.stored, Fill) else None
         return Buffer(
             self.name,
-            len(data),
-            b"" if is_variable and not self.origin else data,
+            self.size + len(guard),
+            b"" if fill or copy_of or (is_variable and not self.origin) else self.data + guard,
             links=list(self.links),
             rows=self.shape[0] if parameter.kind == "rows" else 0,
             symbol=parameter.symbol if is_variable else "",
+            fill=fill,
+            copy_of=copy_of,
         )
 
 
-def buffer_contents(
-    parameter: Parameter, given: Given, threads: int, integers: list[int], budget: int
-) -> Contents:
+def buffer_contents(parameter: Parameter, given: Given, threads: int, integers: list[int]) -> Contents:
     """With no length given, it has room for each thread, each integer and the two largest multiplied."""
-    if sized := sized_contents(parameter, given, budget):
+    if sized := sized_contents(parameter, given):
         return sized
     assert isinstance(given, str)
     dtype, text = np.dtype("u1") if parameter.dtype is None else parameter.dtype, given.strip() or "zeros"
@@ -95,18 +123,15 @@ def buffer_contents(
     area = prod(sorted(plausible)[-2:])
     likely = max([threads, *plausible]) * scale
     room = max(likely, area * scale) if area * scale * dtype.itemsize <= _GUESSED_BYTES else likely
-    _require_room(parameter, room * dtype.itemsize, budget)
-    slack = bytes(-(-_GUARD_BYTES // dtype.itemsize) * dtype.itemsize)
-    data = filled(parameter, room, text).tobytes() + slack
-    return Contents(
-        parameter, text, dtype, data, likely if text.lower().startswith("zero") else room, exact=False
-    )
+    shown = likely if text.lower().startswith("zero") else room
+    return Contents(parameter, text, dtype, fill_of(parameter, room, text), shown, exact=False)
 
 
-def sized_contents(parameter: Parameter, given: Given, budget: int = MAX_BUFFER_BYTES) -> Contents | None:
+def sized_contents(parameter: Parameter, given: Given) -> Contents | None:
     """None where what was given leaves the length open."""
     dtype = np.dtype("u1") if parameter.dtype is None else parameter.dtype
     shape: tuple[int, ...] = ()
+    items: np.ndarray | Fill | FileRange
     if not isinstance(given, str):
         items, origin, shape = (
             converted(given, parameter, f"The array for {parameter.name}"),
@@ -114,52 +139,56 @@ def sized_contents(parameter: Parameter, given: Given, budget: int = MAX_BUFFER_
             given.shape,
         )
     elif (origin := given.strip()).lower().endswith(".npy"):
-        loaded = read_npy(path := Path(origin).expanduser(), MAX_BUFFER_BYTES)
-        items, origin, shape = converted(loaded, parameter, str(path)), path.name, loaded.shape
+        loaded, shape = read_npy(path := Path(origin).expanduser(), parameter.dtype)
+        items = loaded if isinstance(loaded, FileRange) else converted(loaded, parameter, str(path))
+        origin = path.name
     elif (
         (fill := _FILL.fullmatch(origin) or _REPEATED.fullmatch(origin))
         and fill[2]
         and not _is_member(fill[1], dtype)
     ):
         shape = tuple(int(side.replace("_", "") or 0) for side in re.split("[x×X]", fill[2]))
-        _require_room(parameter, prod(shape) * dtype.itemsize, budget)
-        items = filled(parameter, prod(shape), fill[1])
+        items = fill_of(parameter, prod(shape), fill[1])
     elif dtype.names is not None and re.search("[=:]", origin):
         items = value_of(parameter, origin)
     elif not fill and len(words_of(origin)) > 1:
         items = _listed(parameter, dtype, words_of(origin))
     else:
         return None
-    _require_room(parameter, items.nbytes, budget)
-    dtype = items.dtype if parameter.dtype is None else dtype
-    length = items.nbytes // dtype.itemsize
+    size = items.nbytes if isinstance(items, np.ndarray) else items.size
+    if not 0 < size < _LARGEST_BYTES:
+        raise InspectorError(
+            f"The buffer {parameter.name} would be {'larger than any memory' if size else 'empty'}."
+        )
+    dtype = items.dtype if parameter.dtype is None and isinstance(items, np.ndarray) else dtype
+    length = size // dtype.itemsize
     # An array's last axes may be the members of an item.
     shape = next((shape[:rank] for rank in range(len(shape), 1, -1) if prod(shape[:rank]) == length), ())
-    return Contents(parameter, origin, dtype, items.tobytes(), length, exact=True, shape=shape)
+    stored = items.tobytes() if isinstance(items, np.ndarray) else items
+    return Contents(parameter, origin, dtype, stored, length, exact=True, shape=shape)
+
+
+def fill_of(parameter: Parameter, count: int, how: str) -> Fill:
+    """Random values are the same each time: from 0 to 1 for floating point, and from 0 to 99 for integers."""
+    how = named[1].lower() if (named := _FILL.fullmatch(how)) else how
+    item = np.zeros(1, "u1" if parameter.dtype is None else parameter.dtype)
+    fill = Fill(layout=layout_of(np.dtype("u1") if parameter.dtype is None else parameter.dtype), items=count)
+    if how.startswith("zero"):
+        return fill
+    if how.endswith("range"):
+        return replace(fill, pattern="range")
+    if how.startswith("rand"):
+        return replace(fill, pattern="random", seed=zlib.crc32(parameter.name.encode()))
+    if how != "ones" and not re.match(r"[-+.\d]|(?:true|false|inf|nan)$", how):
+        raise InspectorError(f"{how[:60]!r} cannot fill the buffer {parameter.name}: give {BUFFER_FORMS}.")
+    for _, leaf in leaves_of(item):
+        leaf[...] = 1 if how == "ones" else number_of(how, leaf.dtype, parameter.name)
+    return replace(fill, item=item.tobytes())
 
 
 def filled(parameter: Parameter, count: int, how: str) -> np.ndarray:
-    """Random values are the same each time: from 0 to 1 for floating point, and from 0 to 99 for integers."""
-    how = fill[1].lower() if (fill := _FILL.fullmatch(how)) else how
-    items = np.zeros(count, "u1" if parameter.dtype is None else parameter.dtype)
-    generator = np.random.default_rng(zlib.crc32(parameter.name.encode()))
-    for _, leaf in () if how.startswith("zero") else leaves_of(items):
-        with np.errstate(over="ignore"):
-            if how.endswith("range"):
-                leaf[...] = np.arange(leaf.size).reshape(leaf.shape)
-            elif how.startswith("rand"):
-                integers = leaf.dtype.kind != "f"
-                top = 2 if leaf.dtype.kind == "b" else 100
-                leaf[...] = (
-                    generator.integers(0, top, leaf.shape) if integers else generator.random(leaf.shape)
-                )
-            elif how == "ones" or re.match(r"[-+.\d]|(?:true|false|inf|nan)$", how):
-                leaf[...] = 1 if how == "ones" else number_of(how, leaf.dtype, parameter.name)
-            else:
-                raise InspectorError(
-                    f"{how[:60]!r} cannot fill the buffer {parameter.name}: give {BUFFER_FORMS}."
-                )
-    return items
+    data = fills.generate(fill_of(parameter, count, how))
+    return np.frombuffer(data, "u1" if parameter.dtype is None else parameter.dtype)
 
 
 def input_files(given: Iterable[Given]) -> list[Path]:
@@ -197,14 +226,8 @@ def _is_member(word: str, dtype: np.dtype) -> bool:
     return word in (dtype.names or ())
 
 
-def _require_room(parameter: Parameter, size: int, budget: int) -> None:
-    if not size:
-        raise InspectorError(f"The buffer {parameter.name} would be empty.")
-    if size > budget:
-        raise InspectorError(
-            f"The buffer {parameter.name} would take {format_bytes(size)}, and a launch's buffers may take "
-            f"{format_bytes(MAX_BUFFER_BYTES)} in all. Give it a length: {parameter.name}=zeros:1000000."
-        )
+def _slack(dtype: np.dtype) -> int:
+    return -(-_GUARD_BYTES // dtype.itemsize) * dtype.itemsize
 
 
 def _listed(parameter: Parameter, dtype: np.dtype, words: list[str]) -> np.ndarray:

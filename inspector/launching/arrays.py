@@ -1,8 +1,11 @@
 """NumPy arrays and `.npy` files, as the items of a kernel's buffer."""
 
+import contextlib
 import io
+import os
 from math import prod
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,6 +13,10 @@ from inspector.files.text import read_bytes
 from inspector.launching.parameters import Parameter
 from inspector.launching.values import leaves_of
 from inspector.model.errors import InspectorError
+from inspector.model.units import format_bytes
+
+#: A file of up to this many bytes is read whole.
+_LOADED_BYTES = 16 << 20
 
 
 def converted(loaded: np.ndarray, parameter: Parameter, origin: str) -> np.ndarray:
@@ -45,18 +52,60 @@ def converted(loaded: np.ndarray, parameter: Parameter, origin: str) -> np.ndarr
     return items
 
 
-def read_npy(path: Path, limit: int) -> np.ndarray:
-    """The header is read first, because it may promise far more than the file or the machine holds."""
-    file = io.BytesIO(read_bytes(path, limit))
+class FileRange(NamedTuple):
+    """Items that lie in a file just as the kernel wants them, so that they can be read a piece at a time."""
+
+    path: Path
+    offset: int
+    size: int
+
+    def read(self, offset: int, size: int) -> bytes:
+        try:
+            with self.path.open("rb") as file:
+                file.seek(self.offset + offset)
+                data = file.read(size)
+        except OSError as error:
+            raise InspectorError(f"Cannot read {self.path}: {error.strerror}.") from error
+        if len(data) < size:
+            raise InspectorError(f"{self.path} has become shorter since the launch began.")
+        return data
+
+
+def read_npy(path: Path, dtype: np.dtype | None) -> tuple[np.ndarray | FileRange, tuple[int, ...]]:
+    """The array and its shape. A large one whose type is `dtype` stays in its file.
+
+    The header is read first, because it may promise far more than the file or the machine holds.
+    """
+    is_large = False
+    with contextlib.suppress(OSError):
+        is_large = path.stat().st_size > _LOADED_BYTES and os.access(path, os.R_OK)
     npy = np.lib.format
-    try:
-        read_header = (
-            npy.read_array_header_1_0 if npy.read_magic(file) == (1, 0) else npy.read_array_header_2_0
-        )
-        shape, fortran, dtype = read_header(file)
-        if dtype.hasobject or prod(shape) <= 0:
-            raise ValueError("it is empty, or holds Python objects")
-        flat = np.frombuffer(file.getbuffer(), dtype, prod(shape), file.tell())
-        return flat.reshape(shape, order="F" if fortran else "C")
-    except Exception as error:  # a damaged header reaches NumPy's tokenizer, which fails in many ways
-        raise InspectorError(f"{path} is not a readable .npy file: {str(error)[:200]}.") from error
+    with path.open("rb") if is_large else io.BytesIO(read_bytes(path, _LOADED_BYTES)) as file:
+        try:
+            read_header = (
+                npy.read_array_header_1_0 if npy.read_magic(file) == (1, 0) else npy.read_array_header_2_0
+            )
+            shape, fortran, stored = read_header(file)
+            start, size = file.tell(), prod(shape) * stored.itemsize
+            if stored.hasobject or size <= 0:
+                raise ValueError("it is empty, or holds Python objects")
+            if start + size > file.seek(0, os.SEEK_END):
+                raise ValueError("it is shorter than its header says")
+        except Exception as error:  # a damaged header reaches NumPy's tokenizer, which fails in many ways
+            raise InspectorError(f"{path} is not a readable .npy file: {str(error)[:200]}.") from error
+        if is_large and dtype is not None and stored == dtype and not fortran:
+            return FileRange(path, start, size), shape
+        require_host_room(3 * size, f"Converting {path} to the kernel's type")
+        file.seek(start)
+        return np.frombuffer(file.read(size), stored).reshape(shape, order="F" if fortran else "C"), shape
+
+
+def require_host_room(size: int, what: str) -> None:
+    if size > _LOADED_BYTES:
+        import psutil
+
+        if size > (free := psutil.virtual_memory().available):
+            raise InspectorError(
+                f"{what} would take {format_bytes(size)} of this machine's memory, and {format_bytes(free)} "
+                "is free."
+            )

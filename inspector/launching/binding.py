@@ -62,6 +62,10 @@ class Binding:
             self.is_cooperative,
         )
 
+    @property
+    def untimed_start(self) -> Start:
+        return replace(self.start, timed=False)
+
     def buffers(self, *, guarded: bool) -> list[Buffer]:
         return [*(each.as_buffer(guarded=guarded) for each in self.contents), *self.pointer_variables]
 
@@ -142,10 +146,6 @@ class _Binder:
     integers: list[int]
     contents: list[Contents] = field(default_factory=list)
 
-    @property
-    def _budget(self) -> int:
-        return arguments.MAX_BUFFER_BYTES - sum(len(each.data) for each in self.contents)
-
     def add(self, parameter: Parameter, name: str) -> bool:
         """Makes what a pointer points to, and says whether it points anywhere.
 
@@ -154,18 +154,18 @@ class _Binder:
         given, named = self.given.get(parameter.name, ""), changed(parameter, name=name)
         if _is_null(given):
             return False
-        contents = arguments.sized_contents(named, given, self._budget)
+        contents = arguments.sized_contents(named, given)
         if parameter.kind == "rows" and not (contents and len(contents.shape) > 1):
             raise InspectorError(
                 f"{name} ({parameter.spelling}) points to rows. Give their number and their length, as in "
                 f"{parameter.name}=random:4x256, or an array of two dimensions."
             )
         if contents is None and parameter.pointers:
-            contents = arguments.sized_contents(named, f"{given or 'zeros'}:1", self._budget)
+            contents = arguments.sized_contents(named, f"{given or 'zeros'}:1")
         threads = self.shape.all_threads
         self._keep(
             parameter,
-            contents or arguments.buffer_contents(named, given, threads, self.integers, self._budget),
+            contents or arguments.buffer_contents(named, given, threads, self.integers),
         )
         return True
 
@@ -177,7 +177,7 @@ class _Binder:
         is_set = any(f"{name}.".startswith(f"{variable.name}.") for name in self.given)
         if not is_set and (variable.is_const or size > _READ_VARIABLE_BYTES):
             return
-        contents = arguments.sized_contents(variable, given, self._budget)
+        contents = arguments.sized_contents(variable, given)
         if contents and contents.length > length:
             raise InspectorError(
                 f"{variable.name} has {counted(length, 'item')}, and {contents.length:,} were given."
@@ -191,9 +191,7 @@ class _Binder:
     def image(self, parameter: Parameter) -> Argument:
         given = self.given.get(parameter.name, "zeros")
         code = "\n".join(self.prepared.source.files.values())
-        image, contents = bind_image(
-            parameter, given, self._members(parameter), code, self.shape, self._budget
-        )
+        image, contents = bind_image(parameter, given, self._members(parameter), code, self.shape)
         self.contents.append(contents)
         return image
 
@@ -214,7 +212,7 @@ class _Binder:
             ):
                 if any(f"{path}.".startswith(f"{member}.") for member in members):
                     leaf[...] = given
-            contents = changed(contents, data=items.tobytes())
+            contents = changed(contents, stored=items.tobytes())
             self.integers += values.counts_in([value])
         if parameter.pointers and contents.length > MAX_LINKED_ITEMS:
             raise InspectorError(

@@ -6,14 +6,20 @@ from inspector.building.simulation import SimulatedProgram, build_for_simulator
 from inspector.launching.binding import Binding
 from inspector.launching.parameters import Parameter, member_bytes, shared_variables
 from inspector.launching.prepared import CHANNEL, Prepared
+from inspector.model.buffers import Fill
+from inspector.model.errors import InspectorError
 from inspector.model.plan import Read, Step
 from inspector.model.progress import CancelToken
 from inspector.model.simulation import Array, Schedules, Simulated
+from inspector.model.units import format_bytes
 from inspector.worker.machine import Machine
 from inspector.worker.simulations import card_of, simulate
 
 #: Seconds for checking a launch that a live device will run.
 CHECK_BUDGET = 2.0
+#: For all the buffers that must travel to or from the simulator.
+MAX_SIMULATED_BYTES = 256 << 20
+_COMPARED_BYTES = 16 << 20
 
 
 def simulated_program(prepared: Prepared, machine: Machine, token: CancelToken) -> SimulatedProgram:
@@ -34,8 +40,18 @@ def simulated(
     budget: float | None = None,
     timeout: float | None = None,
 ) -> Simulated:
+    travelling = [each for each in binding.contents if budget is None or not isinstance(each.stored, Fill)]
+    if (size := sum(each.size for each in travelling)) > MAX_SIMULATED_BYTES:
+        largest = max(travelling, key=lambda each: each.size).name
+        raise InspectorError(
+            f"The buffers would take {format_bytes(size)}, and the simulator takes "
+            f"{format_bytes(MAX_SIMULATED_BYTES)} "
+            f"in all. Give shorter ones: {largest}=zeros:1000000."
+        )
     program = simulated_program(binding.prepared, machine, token)
-    steps: list[Step] = [binding.start, *(Read(each.name) for each in binding.contents)]
+    # A live device gives its own results, so a check reads only what shows whether the schedules agree.
+    read = [each for each in binding.contents if budget is None or each.size <= _COMPARED_BYTES]
+    steps: list[Step] = [binding.start, *(Read(each.name) for each in read)]
     request = replace(
         program.request(binding.buffers(guarded=False), steps),
         arrays=_arrays(binding, program.ptx),

@@ -15,6 +15,8 @@ from inspector.model.units import counted
 #: The relative difference that rounding may cause, by the bytes of a float.
 DEFAULT_TOLERANCES = {2: 1e-2, 4: 1e-5, 8: 1e-12}
 LISTED_DIFFERENCES = 10
+#: A typical item's size is taken from about this many.
+SAMPLED_ITEMS = 4096
 #: Below this, a relative difference is more likely to be rounding than a mistake.
 _LIKE_ROUNDING = 1e-3
 
@@ -31,11 +33,28 @@ class Comparison:
     largest_error: float
     #: The first run was right, and a later run or schedule was not.
     only_later: bool = False
+    #: Of a large buffer the arrays hold only a part, which begins at this index. These are for the whole.
+    start: int = 0
+    whole: tuple[int, int] | None = None
+
+    @property
+    def count(self) -> int:
+        """How many items were wrong."""
+        return self.whole[0] if self.whole else int(self.wrong.sum())
+
+    @property
+    def total(self) -> int:
+        """How many items were compared."""
+        return self.whole[1] if self.whole else len(self.wrong)
 
     @property
     def differences(self) -> list[Difference]:
         return [
-            Difference(index=index, expected=plain(self.expected[index]), actual=plain(self.actual[index]))
+            Difference(
+                index=self.start + index,
+                expected=plain(self.expected[index]),
+                actual=plain(self.actual[index]),
+            )
             for index in np.flatnonzero(self.wrong)[:LISTED_DIFFERENCES].tolist()
         ]
 
@@ -53,17 +72,19 @@ class Comparison:
             f"{self.item_name(each.index)} is {format_item(each.actual)}, not {format_item(each.expected)}"
             for each in self.differences[:4]
         )
-        count, total = int(self.wrong.sum()), len(self.wrong)
+        count, total, contents = self.count, self.total, self.output.contents
         why = [f"{count:,} of {total:,} items are wrong: also {'; '.join(rest)}."] if rest else []
         why += [f"The other {total - 1:,} items are right."] if count == 1 and total > 2 else []
-        before = np.frombuffer(self.output.contents.data, self.output.contents.dtype, total)
+        size = contents.dtype.itemsize
+        before = np.frombuffer(contents.read(self.start * size, len(self.wrong) * size), contents.dtype)
         if self.actual[self.wrong].tobytes() == before[self.wrong].tobytes():
             why.append(f"{'They hold what they' if rest else 'It holds what it'} held before the launch.")
         if self.only_later:
             why.append("The first run was right, so the result depends on the order of the threads.")
         fix = None
         if self.largest_error < _LIKE_ROUNDING:
-            why.append(f"The largest relative difference is {self.largest_error:.1e}.")
+            among = " among the first of them" if total > len(self.wrong) else ""
+            why.append(f"The largest relative difference{among} is {self.largest_error:.1e}.")
             fix = "If another order of arithmetic explains that, raise the tolerance."
         return first, " ".join(why), fix
 
@@ -73,7 +94,7 @@ def check_length(contents: Contents, expected: Given) -> None:
     sized = arguments.sized_contents(contents.parameter, expected)
     if sized is None:
         arguments.filled(contents.parameter, 1, str(expected))
-    elif len(sized.data) > len(contents.data):
+    elif sized.size > contents.size:
         advice = "" if contents.exact else f" Give it that length: {contents.name}=zeros:{sized.length}."
         raise InspectorError(
             f"{counted(sized.length, 'item')} of {contents.name} are expected, "
@@ -98,13 +119,13 @@ def compare(output: Output, expected: np.ndarray, tolerance: float | None) -> Co
         *(each for each in output.others if len(each) >= len(expected)),
     ]
     for number, actual in enumerate(results):
-        wrong, error = _wrong_items(actual[: len(expected)], expected, tolerance)
+        wrong, error = wrong_items(actual[: len(expected)], expected, tolerance)
         if wrong.any():
             return Comparison(output, expected, actual[: len(expected)], wrong, error, only_later=number > 0)
     return Comparison(output, expected, results[0], wrong, 0.0)
 
 
-def _wrong_items(
+def wrong_items(
     actual: np.ndarray, expected: np.ndarray, tolerance: float | None
 ) -> tuple[np.ndarray, float]:
     wrong, largest = np.zeros(len(expected), bool), 0.0
@@ -121,11 +142,15 @@ def _wrong_items(
     return wrong, largest
 
 
+def typical_size(numbers: np.ndarray) -> float:
+    sample = np.abs(numbers.reshape(-1)[:: numbers.size // SAMPLED_ITEMS + 1].astype("f8"))
+    sizes = sample[np.isfinite(sample) & (sample > 0)]
+    return float(np.median(sizes)) if sizes.size else 1.0
+
+
 def _relative_errors(got: np.ndarray, wanted: np.ndarray, where: np.ndarray) -> np.ndarray:
     """An item that is small because its terms cancel is measured against a typical item's size."""
-    sample = np.abs(wanted.reshape(-1)[:: wanted.size // 4096 + 1].astype("f8"))
-    sizes = sample[np.isfinite(sample) & (sample > 0)]
-    typical = float(np.median(sizes)) if sizes.size else 1.0
+    typical = typical_size(wanted)
     a, b = got[where].astype("f8"), wanted[where].astype("f8")
     with np.errstate(all="ignore"):
         errors = np.abs(a - b) / np.maximum(np.abs(b), typical)

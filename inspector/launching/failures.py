@@ -54,11 +54,11 @@ def _lost_printf(source: Source) -> str:
 
 
 def timed_out(
-    kernel: Kernel, analysis: Analysis, timeout: float, run: int, token: CancelToken
+    kernel: Kernel, analysis: Analysis, timeout: float, has_run: bool, token: CancelToken
 ) -> list[Finding]:
     source = analysis.unit.source
     loops = _not_in_other_kernels(analysis.suspect_loops(token), kernel, analysis.unit)
-    why = "It finished in an earlier run, so whether it ends depends on timing. " if run else ""
+    why = "It finished in an earlier run, so whether it ends depends on timing. " if has_run else ""
     why += (
         "The loops listed with this end only if something changes that may never change."
         if loops

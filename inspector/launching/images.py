@@ -31,7 +31,6 @@ def bind_image(
     settings: Mapping[str, str],
     code: str,
     shape: LaunchShape,
-    budget: int,
 ) -> tuple[Image, arguments.Contents]:
     """`code` is the source, whose `tex2D<float4>(name, …)` gives the dimensions and the texels' type."""
     name = parameter.name
@@ -42,11 +41,11 @@ def bind_image(
     axes += variety == "Layered"
     parameter = replace(parameter, dtype=_texel(name, settings.get("type", read_as)))
     assert parameter.dtype is not None
-    contents = arguments.sized_contents(parameter, given, budget)
+    contents = arguments.sized_contents(parameter, given)
     if contents is None:
         threads = [a * b for a, b in zip(shape.block or (), shape.grid or (), strict=True)]
         size = "x".join(map(str, reversed(threads[:axes])))
-        contents = arguments.sized_contents(parameter, f"{given}:{size}", budget)
+        contents = arguments.sized_contents(parameter, f"{given}:{size}")
     sides = contents and (contents.shape or (contents.length,))[::-1]
     if not (contents and sides) or len(sides) != axes:
         example = "x".join(["64"] * axes)

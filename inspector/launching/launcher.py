@@ -1,19 +1,30 @@
 """Runs one of the user's kernels on a live device or the simulator, checks it and compares its results."""
 
 from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from dataclasses import replace as changed
 from math import inf
 from pathlib import Path
-from statistics import median
 
-import numpy as np
 from msgspec.structs import replace
 
 from inspector.fit.verdict import judged
-from inspector.launching import arguments, checking, expectations, failures, observed, references
+from inspector.launching import (
+    arguments,
+    checking,
+    device_expectations,
+    expectations,
+    failures,
+    observed,
+    references,
+)
 from inspector.launching.arguments import Given
 from inspector.launching.binding import Binding, bind, launch_shape
+from inspector.launching.bottleneck import bottleneck_of
+from inspector.launching.device_buffers import DeviceBuffers
+from inspector.launching.device_expectations import Expectation
+from inspector.launching.device_outputs import DeviceOutput, on_device
 from inspector.launching.expectations import Comparison
 from inspector.launching.outputs import Output
 from inspector.launching.prepared import Prepared
@@ -25,6 +36,7 @@ from inspector.model.launch import LaunchShape
 from inspector.model.launch_run import LaunchRun
 from inspector.model.progress import CancelToken
 from inspector.model.simulation import MAX_SCHEDULES, Schedules, Simulated
+from inspector.model.timing import noise_of
 from inspector.model.units import listed
 from inspector.worker.machine import Machine
 from inspector.worker.neighbours import other_users
@@ -37,10 +49,15 @@ DEFAULT_TIMEOUT = 10.0
 class LaunchOptions:
     #: Seconds. None gives a live run the default, and a simulation its limit of instructions.
     timeout: float | None = None
+    #: None times it until its median is known.
     runs: int | None = None
+    #: Leave the cache as the run before left it.
+    warm: bool = False
     #: Use the simulator even for a live device.
     simulate: bool = False
     check: bool = True
+    #: Seconds for the check of a live launch.
+    check_budget: float = checking.CHECK_BUDGET
     schedules: Schedules = field(default_factory=Schedules)
     #: By the buffers' names.
     expect: Mapping[str, Given] = field(default_factory=dict)
@@ -113,25 +130,28 @@ def launch(
         return Launched(replace(report, findings=[refusal, *findings]))
     _check_expectations(binding, options.expect)
     reference = _reference(binding, options.reference)
-    run = _simulate if is_simulated else _run_live
-    report, outputs = run(binding, report, machine, options, token, on_shared)
+    buffers = None if is_simulated else DeviceBuffers(binding, machine, token)
+    if buffers:
+        report, outputs = _run_live(buffers, report, machine, options, on_shared)
+    else:
+        report, outputs = _simulate(binding, report, machine, options, token)
     comparisons = []
     if report.outcome == "finished":
-        expected: Mapping[str, Given] = {}
+        expected: Mapping[str, Given | Expectation] = {}
         if isinstance(reference, Binding):
-            expected = _results_of_kernel(
-                reference, outputs, machine, changed(options, simulate=is_simulated), token
-            )
+            expected = results_of_kernel(reference, outputs, buffers or machine, options, token)
         elif reference:
             expected = references.results_of(reference, binding, outputs)
-        comparisons = _compare(outputs, {**expected, **options.expect}, options.tolerance)
+        comparisons = _compare(
+            outputs, {**expected, **options.expect}, options.tolerance, not isinstance(reference, Binding)
+        )
     is_unchecked = is_simulated and not options.check and report.outcome == "finished"
     seen = [] if is_unchecked else report.findings
     predicted = failures.warnings(kernel, prepared.analysis, shape, prepared.compilation.build, token)
     seen = observed.joined(
         seen, [each for each in predicted if each not in seen], source, finished=report.outcome == "finished"
     )
-    wrong = [failures.wrong_result(binding, each) for each in comparisons if each.wrong.any()]
+    wrong = [failures.wrong_result(binding, each) for each in comparisons if each.count]
     # A variable that was neither given nor changed is not worth showing.
     outputs = [
         each
@@ -154,7 +174,6 @@ def _simulate(
     machine: Machine,
     options: LaunchOptions,
     token: CancelToken,
-    _: object = None,
 ) -> tuple[LaunchRun, list[Output]]:
     schedules = (
         options.schedules if options.check else replace(options.schedules, count=options.schedules.count or 1)
@@ -175,36 +194,54 @@ def _simulate(
     return report if options.check else replace(report, checked="none"), outputs
 
 
-def _run_live(
+def checked(
     binding: Binding,
     report: LaunchRun,
     machine: Machine,
-    options: LaunchOptions,
+    schedules: Schedules,
+    budget: float,
     token: CancelToken,
+) -> LaunchRun:
+    """With what the simulator sees of a launch that a live device is to run."""
+    try:
+        result = checking.simulated(binding, machine, token, schedules, budget=budget)
+    except InspectorError as error:
+        return replace(
+            report, findings=[failures.not_simulated(binding.kernel, binding.prepared.source, str(error))]
+        )
+    if result.ending == "deadlocked":
+        return replace(_with_check(report, result), outcome="deadlocked", printed=result.printed)
+    # The card can run what the simulator cannot.
+    found = [replace(f, severity="note", fix=None) if f.code == "unsupported" else f for f in result.findings]
+    return replace(_with_check(report, result), findings=found)
+
+
+def _run_live(
+    buffers: DeviceBuffers,
+    report: LaunchRun,
+    machine: Machine,
+    options: LaunchOptions,
     on_shared: Callable[[str], object],
 ) -> tuple[LaunchRun, list[Output]]:
+    binding, token = buffers.binding, buffers.token
     prepared, kernel = binding.prepared, binding.kernel
     report = replace(report, findings=[])
-    if options.check:
+    # The first context and the filling take about as long as the check.
+    with ThreadPoolExecutor(2) as pool:
+        loading, others = pool.submit(buffers.load), pool.submit(other_users, machine, prepared.device)
         try:
-            result = checking.simulated(
-                binding, machine, token, options.schedules, budget=checking.CHECK_BUDGET
-            )
-        except InspectorError as error:
-            report = replace(report, findings=[failures.not_simulated(kernel, prepared.source, str(error))])
-        else:
-            if result.ending == "deadlocked":
-                return replace(_with_check(report, result), outcome="deadlocked", printed=result.printed), []
-            # The card can run what the simulator cannot.
-            found = [
-                replace(f, severity="note", fix=None) if f.code == "unsupported" else f
-                for f in result.findings
-            ]
-            report = replace(_with_check(report, result), findings=found)
-    if shared_with := other_users(machine, prepared.device):
+            if options.check:
+                report = checked(binding, report, machine, options.schedules, options.check_budget, token)
+            loading.result()
+        except KeyboardInterrupt:
+            token.cancel()
+            raise
+    if report.outcome == "deadlocked":
+        return report, []
+    if shared_with := others.result():
         on_shared(shared_with)
-    runner = Runner(binding, machine, options.timeout or DEFAULT_TIMEOUT, token)
-    outcome = runner.run(options.runs)
+    runner = Runner(binding, buffers, options.timeout or DEFAULT_TIMEOUT)
+    outcome = runner.run(options.runs, warm=options.warm)
     is_explained = any(each.code == "out-of-bounds" for each in report.findings)
     overruns = [
         failures.overrun(kernel, prepared.source, each)
@@ -215,14 +252,26 @@ def _run_live(
         report,
         outcome=outcome,
         shared_with=shared_with,
-        time_ns=median(runner.times) if runner.times else None,
-        times_ns=runner.times,
-        clock=runner.clock,
         printed=runner.printed,
-        runs_differ=any(each.others for each in runner.outputs) if len(runner.times) > 1 else None,
+        compared_runs=runner.compared_runs,
+        runs_differ=any(each.differing for each in runner.outputs) if runner.compared_runs > 1 else None,
         findings=[*report.findings, *runner.findings, *overruns],
     )
-    return report, runner.outputs
+    if timing := runner.timing:
+        report = replace(
+            report,
+            time_ns=timing.median,
+            times_ns=timing.samples,
+            noise=noise_of(timing.samples),
+            cache="warm" if options.warm else "cold",
+            throttled=timing.throttled,
+            clock=runner.clock,
+        )
+        report = replace(report, bottleneck=bottleneck_of(report, prepared.device))
+    # After a crash the worker has gone, and with it whatever had not been read.
+    return report, [
+        each for each in runner.outputs if outcome == "finished" or not isinstance(each, DeviceOutput)
+    ]
 
 
 def _with_check(report: LaunchRun, result: Simulated) -> LaunchRun:
@@ -232,6 +281,7 @@ def _with_check(report: LaunchRun, result: Simulated) -> LaunchRun:
         schedules=result.schedules,
         blocks_checked=result.blocks_checked,
         traffic=result.traffic,
+        work=result.work,
         findings=result.findings,
     )
 
@@ -241,8 +291,8 @@ def _with_buffers(report: LaunchRun, outputs: list[Output], comparisons: list[Co
     for each in comparisons:
         buffers[each.output.name] = replace(
             buffers[each.output.name],
-            compared=len(each.wrong),
-            wrong=int(each.wrong.sum()),
+            compared=each.total,
+            wrong=each.count,
             differences=each.differences,
         )
     return replace(report, buffers=list(buffers.values()))
@@ -256,24 +306,45 @@ def _reference(
     return references.load_function(reference) if reference else None
 
 
-def _results_of_kernel(
-    reference: Binding, outputs: list[Output], machine: Machine, options: LaunchOptions, token: CancelToken
-) -> dict[str, np.ndarray]:
-    """The buffers that either kernel changed."""
-    run, plain = _simulate if options.simulate else _run_live, changed(options, check=False, runs=1)
-    report, results = run(reference, not_built(reference.prepared, []), machine, plain, token, lambda _: None)
-    if errors := [each for each in report.findings if each.severity == "error"]:
-        place = f"line {errors[0].line}: " if errors[0].line else ""
+def results_of_kernel(
+    reference: Binding,
+    outputs: list[Output],
+    place: DeviceBuffers | Machine,
+    options: LaunchOptions,
+    token: CancelToken,
+) -> dict[str, Given | Expectation]:
+    """The buffers that either kernel changed. It runs in the same live buffers, or on the simulator."""
+    if isinstance(place, DeviceBuffers):
+        for output in on_device(outputs):
+            output.set_aside() if output.reached else None
+        place.run(place.resets)
+        runner = Runner(reference, place, options.timeout or DEFAULT_TIMEOUT)
+        runner.run(1, timed=False)
+        results, findings = runner.outputs, runner.findings
+        source = reference.prepared.source
+        findings += [
+            failures.overrun(reference.kernel, source, each) for each in results if each.overrun is not None
+        ]
+    else:
+        report, results = _simulate(
+            reference, not_built(reference.prepared, []), place, changed(options, check=False), token
+        )
+        findings = report.findings
+    if errors := [each for each in findings if each.severity == "error"]:
+        line = f"line {errors[0].line}: " if errors[0].line else ""
         raise InspectorError(
-            f"The reference {reference.kernel.name} is not sound ({place}{errors[0].message})."
+            f"The reference {reference.kernel.name} is not sound ({line}{errors[0].message})."
         )
     pairs = list(zip(outputs, results, strict=True))
-    return {
-        ours.name: theirs.first_items(
-            ours.length if ours.contents.exact else max(ours.reached, theirs.reached, 1)
-        )
-        for ours, theirs in [pair for pair in pairs if pair[0].reached or pair[1].reached] or pairs
-    }
+    expected: dict[str, Given | Expectation] = {}
+    for ours, theirs in [pair for pair in pairs if pair[0].reached or pair[1].reached] or pairs:
+        count = ours.length if ours.contents.exact else max(ours.reached, theirs.reached, 1)
+        if isinstance(ours, DeviceOutput):
+            ours.set_aside()
+            expected[ours.name] = Expectation(ours, ours.buffers, ours.name, count, options.tolerance)
+        else:
+            expected[ours.name] = theirs.first_items(count)
+    return expected
 
 
 def _check_expectations(binding: Binding, expect: Mapping[str, Given]) -> None:
@@ -284,17 +355,24 @@ def _check_expectations(binding: Binding, expect: Mapping[str, Given]) -> None:
 
 
 def _compare(
-    outputs: list[Output], expected: Mapping[str, Given], tolerance: float | None
+    outputs: list[Output],
+    expected: Mapping[str, Given | Expectation],
+    tolerance: float | None,
+    holds_last_run: bool,
 ) -> list[Comparison]:
+    def compare(output: Output, wanted: Given | Expectation) -> Comparison:
+        if isinstance(output, DeviceOutput):
+            if not isinstance(wanted, Expectation):
+                wanted = Expectation.of(output, output.buffers, wanted, tolerance)
+            return device_expectations.compare(output, wanted, holds_last_run=holds_last_run)
+        assert not isinstance(wanted, Expectation)
+        return expectations.compare(output, expectations.expected_items(output, wanted), tolerance)
+
     _require_buffers(expected, [each.name for each in outputs])
-    return [
-        expectations.compare(output, expectations.expected_items(output, expected[output.name]), tolerance)
-        for output in outputs
-        if output.name in expected
-    ]
+    return [compare(output, expected[output.name]) for output in outputs if output.name in expected]
 
 
-def _require_buffers(expected: Mapping[str, Given], names: list[str]) -> None:
+def _require_buffers(expected: Mapping[str, object], names: list[str]) -> None:
     if unknown := [name for name in expected if name not in names]:
         has = f"Its buffers are {listed(names)}" if names else "It has no buffers"
         raise InspectorError(

@@ -1,12 +1,15 @@
 """What the runs left in a buffer."""
 
+from collections.abc import Iterator
 from math import isfinite
 from typing import Any
 
 import numpy as np
 
+from inspector.buffers.summaries import summary_of
 from inspector.launching.arguments import Contents
 from inspector.launching.parameters import member_bytes
+from inspector.model.buffers import Summary
 from inspector.model.launch_run import LISTED_ITEMS, BufferReport
 
 _KEPT_OTHERS = 4
@@ -22,6 +25,8 @@ class Output:
         before = contents.data + contents.guard if len(after) > len(contents.data) else contents.data
         self._changed = self._unequal(before, after)
         self._differing = np.zeros_like(self._changed)
+        #: How many items some later run or schedule left otherwise.
+        self.differing = 0
         #: Each other result that a later run or schedule gave, as far as they are kept.
         self.others: list[np.ndarray] = []
         #: Just past the last item that the kernel changed.
@@ -31,6 +36,7 @@ class Output:
         is_past = self.reached > self.length if contents.exact else self.reached == len(self._changed)
         #: The last item written past the end, if any.
         self.overrun = self.reached - 1 if is_past else None
+        self.changed = int(self._changed[: self.length].sum())
 
     @property
     def name(self) -> str:
@@ -39,6 +45,7 @@ class Output:
     def compare(self, later: bytes) -> None:
         unequal = self._unequal(self._after, later)
         self._differing |= unequal
+        self.differing = int(self._differing.sum())
         if unequal.any() and len(self.others) < _KEPT_OTHERS:
             self.others.append(np.frombuffer(later, self.contents.dtype, self.length))
 
@@ -55,29 +62,32 @@ class Output:
     def shaped(self) -> np.ndarray:
         return self.items.reshape((self.contents.shape or (self.length,)) + self.contents.dtype.shape)
 
+    def pieces(self) -> Iterator[bytes]:
+        """The bytes of `items`, in pieces that the host has room for."""
+        yield self.items.tobytes()
+
+    def summary(self) -> Summary:
+        return Summary() if self.items.dtype.names is not None else summary_of(self.items)
+
     def report(self) -> BufferReport:
-        items, parameter = self.items, self.contents.parameter
-        numbers = items.reshape(-1) if items.dtype.names is None else np.zeros(0)
-        finite = numbers[np.isfinite(numbers)]
-        exact = items.dtype.kind in "biu" and items.dtype.itemsize < 8
-        with np.errstate(over="ignore"):
-            total = finite.sum(dtype=np.int64 if exact else np.float64)
+        parameter, dtype, summary = self.contents.parameter, self.contents.dtype, self.summary()
+        least, most = (
+            None if each is None else plain(dtype.base.type(each)) + 0
+            for each in (summary.minimum, summary.maximum)
+        )
         return BufferReport(
             name=parameter.name,
             type=parameter.spelling,
             origin=self.contents.origin or "its initial value",
             shape=list(self.contents.shape),
             length=self.length,
-            changed=int(self._changed[: self.length].sum()),
-            differing=int(self._differing.sum()),
-            minimum=plain(finite.min()) + 0 if finite.size else None,
-            maximum=plain(finite.max()) + 0 if finite.size else None,
-            sum=total.item() if finite.size and np.isfinite(total) else None,
-            not_finite=numbers.size - finite.size,
-            values=[
-                plain(item)
-                for item in items[: max(1, min(LISTED_ITEMS, (1 << 18) // self.contents.dtype.itemsize))]
-            ],
+            changed=self.changed,
+            differing=self.differing,
+            minimum=least,
+            maximum=most,
+            sum=summary.sum if least is not None and isfinite(summary.sum) else None,
+            not_finite=summary.not_finite,
+            values=[plain(item) for item in self.first_items(min(self.length, listed_items(dtype)))],
         )
 
     def _unequal(self, first: bytes, second: bytes) -> np.ndarray:
@@ -94,6 +104,11 @@ class Output:
         )
         unequal: np.ndarray = (a != b)[:, member_bytes(dtype)].any(axis=1)
         return unequal
+
+
+def listed_items(dtype: np.dtype) -> int:
+    """The most items of this type that a report lists."""
+    return max(1, min(LISTED_ITEMS, (1 << 18) // dtype.itemsize))
 
 
 def plain(item: Any) -> Any:

@@ -47,7 +47,7 @@ class Fill(Struct, frozen=True, kw_only=True):
 
 
 class Tolerance(Struct, frozen=True):
-    """A floating-point number may be `absolute + relative * abs(expected)` off. Integers must be equal."""
+    """A number may be off by the larger of `absolute` and `relative` times the expected number."""
 
     absolute: float = 0.0
     relative: float = 0.0

@@ -4,12 +4,13 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
+from inspector.model.bottleneck import Bottleneck
 from inspector.model.build import Kernel
 from inspector.model.document import DatedDocument
 from inspector.model.finding import Finding
 from inspector.model.launch import LaunchShape
 from inspector.model.plan import Clock
-from inspector.model.simulation import Checked, Traffic
+from inspector.model.simulation import Checked, Traffic, Work
 
 #: "not-launched" is a file that did not build, or a launch that does not fit.
 LaunchOutcome = Literal[
@@ -66,12 +67,20 @@ class LaunchRun(DatedDocument, frozen=True, kw_only=True, tag="launch"):
     #: The median of `times_ns`, which has one figure for each run.
     time_ns: float | None = None
     times_ns: list[float] = []
+    #: Their standard deviation, as a share of their mean.
+    noise: float | None = None
+    #: What each timed run found in the device's cache.
+    cache: Literal["cold", "warm"] | None = None
+    #: The GPU's clock stayed under three quarters of its highest.
+    throttled: bool = False
     clock: Clock = "device"
     buffers: list[BufferReport] = []
     #: What `printf` wrote in the first run.
     printed: str = ""
     #: Whether live runs, or the simulator's schedules, gave different results. None where there was only one.
     runs_differ: bool | None = None
+    #: How many live runs were compared for that.
+    compared_runs: int = 0
     findings: list[Finding] = []
     #: Says who else was using the GPU.
     shared_with: str | None = None
@@ -85,6 +94,8 @@ class LaunchRun(DatedDocument, frozen=True, kw_only=True, tag="launch"):
     matches: bool | None = None
     #: For one schedule, summed over the blocks that were checked.
     traffic: list[Traffic] = []
+    work: Work | None = None
+    bottleneck: Bottleneck | None = None
     #: What `--fix` mended before the launch, and its changes as a unified diff.
     fixed: list[Finding] = []
     diff: str = ""

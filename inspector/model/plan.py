@@ -145,8 +145,8 @@ class Compare(Struct, frozen=True, tag=True):
     expected: str | Fill
     layout: Layout
     items: int
-    #: None compares bits.
-    tolerance: Tolerance | None = None
+    #: One for each member. With none, bits are compared.
+    tolerances: tuple[Tolerance, ...] = ()
 
 
 class Summarise(Struct, frozen=True, tag=True):

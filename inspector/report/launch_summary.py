@@ -7,19 +7,14 @@ from inspector.model.device import Device
 from inspector.model.launch import format_dimensions
 from inspector.model.launch_run import BufferReport, LaunchRun
 from inspector.model.plan import HOST_CLOCK_NOTE
-from inspector.model.units import WORDS, counted, listed
-
-
-def _duration(nanoseconds: float) -> str:
-    scale, unit = next((each for each in ((1e9, "s"), (1e6, "ms")) if nanoseconds >= each[0]), (1e3, "µs"))
-    return f"{nanoseconds / scale:,.{2 if nanoseconds < 100 * scale else 0}f} {unit}"
+from inspector.model.units import WORDS, counted, format_time, listed
 
 
 def headline(run: LaunchRun, device: Device) -> str:
     """Where and how it ran. It is empty for a launch that was not tried, or that failed on a live device."""
     if not (run.kernel and run.shape.block and run.shape.grid):
         return ""
-    words, times = WORDS[device.api], run.times_ns
+    words = WORDS[device.api]
     blocks = f"{format_dimensions(run.shape.grid)} {words.block}{'' if prod(run.shape.grid) == 1 else 's'}"
     threads = f"{format_dimensions(run.shape.block)} {words.thread}{'' if run.shape.threads == 1 else 's'}"
     if run.simulated or run.outcome == "deadlocked":
@@ -28,10 +23,26 @@ def headline(run: LaunchRun, device: Device) -> str:
         return said if run.simulated else f"{said} So it was not started on the real one."
     if run.time_ns is None:
         return ""
-    spread = f" (the median of {len(times)} runs, from {_duration(min(times))} to {_duration(max(times))})"
+    said = (
+        f"{run.kernel.name} took {format_time(run.time_ns)} on {device.name}, in {blocks} of {threads} "
+        f"({spread(run)})."
+    )
+    slow = (
+        "The GPU's clock stayed under three quarters of its highest, so it can be faster."
+        if run.throttled
+        else ""
+    )
+    return " ".join(filter(None, [said, slow, HOST_CLOCK_NOTE if run.clock == "host" else ""]))
+
+
+def spread(run: LaunchRun) -> str:
+    times, cache = run.times_ns, f" with a {run.cache} cache" if run.cache else ""
+    if len(times) < 2:
+        return f"one run{cache}"
+    noise = "" if run.noise is None else f", noise {run.noise:.1%}"
     return (
-        f"{run.kernel.name} took {_duration(run.time_ns)} on {device.name}, in {blocks} of {threads}"
-        f"{spread if len(times) > 1 else ''}." + (f" {HOST_CLOCK_NOTE}" if run.clock == "host" else "")
+        f"the median of {len(times):,} runs{cache}, from {format_time(min(times))} to "
+        f"{format_time(max(times))}{noise}"
     )
 
 
@@ -75,7 +86,7 @@ def repeatability(run: LaunchRun) -> str:
     if run.runs_differ is None or not run.buffers:
         return ""
     if not run.runs_differ:
-        return "" if run.simulated else f"No difference was seen between {len(run.times_ns)} runs."
+        return "" if run.simulated else f"No difference was seen between {run.compared_runs} runs."
     where = ", ".join(
         f"{counted(each.differing, 'item')} of {each.name}" for each in run.buffers if each.differing
     )

@@ -2,24 +2,29 @@
 
 import io
 from collections.abc import Iterable, Sequence
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
 
-from inspector.files.output import ARRAY, check_output, write_output
+from inspector.files.output import ARRAY, check_output
+from inspector.files.text import write_atomically
 from inspector.launching.outputs import Output
 from inspector.model.errors import InspectorError
 
 
 def _save_buffer(output: Output, path: Path) -> None:
-    items = output.items
-    file = io.BytesIO()
+    """A large buffer goes from the device to the file a piece at a time."""
+    dtype = output.contents.dtype
+    kind: object
     try:
-        np.save(file, items)
+        kind, shape = np.lib.format.dtype_to_descr(dtype.base), (output.length, *dtype.shape)
     except ValueError:  # .npy cannot describe a union's overlapping members
-        file = io.BytesIO()
-        np.save(file, items.view("u1").reshape(len(items), -1))
-    write_output(path, file.getvalue(), ARRAY)
+        kind, shape = "|u1", (output.length, dtype.itemsize)
+    header = io.BytesIO()
+    np.lib.format.write_array_header_1_0(header, {"descr": kind, "fortran_order": False, "shape": shape})
+    check_output(path, ARRAY)
+    write_atomically(path, chain([header.getvalue()], output.pieces()))
 
 
 def check_folder(folder: Path, buffers: Iterable[str], inputs: Sequence[Path]) -> None:

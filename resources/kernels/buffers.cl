@@ -38,12 +38,19 @@ FUNCTION u8 noise(u8 index, u8 seed) {
     return bits ^ bits >> 31;
 }
 
+// The limits are the absolute and the relative tolerance.
+FUNCTION bool within(double x, double y, GLOBAL double *limits) {
+    return (x != x && y != y) || (isfinite(y) && fabs(x - y) <= fmax(limits[0], limits[1] * fabs(y)));
+}
+
 #define INTEGER(type, wide, total, of_index, top)                                                   \
     typedef wide wide_##type;                                                                       \
     typedef total total_##type;                                                                     \
     FUNCTION wide value_##type(type bits) { return bits; }                                          \
     FUNCTION bool finite_##type(wide value) { return true; }                                        \
-    FUNCTION bool close_##type(type a, type b, double absolute, double relative) { return false; }  \
+    FUNCTION bool close_##type(type a, type b, GLOBAL double *limits) {                             \
+        return limits[1] > 0 && within(a, b, limits);                                               \
+    }                                                                                               \
     FUNCTION type made_##type(int pattern, u8 index, u8 seed) {                                     \
         return pattern == RANGE ? (type)(of_index) : (type)((noise(index, seed) >> 32) * top >> 32); \
     }
@@ -52,9 +59,8 @@ FUNCTION u8 noise(u8 index, u8 seed) {
     typedef double wide_##type;                                                                     \
     typedef double total_##type;                                                                    \
     FUNCTION bool finite_##type(double value) { return isfinite(value); }                           \
-    FUNCTION bool close_##type(type a, type b, double absolute, double relative) {                  \
-        double x = value_##type(a), y = value_##type(b);                                            \
-        return x == y || (x != x && y != y) || (isfinite(y) && fabs(x - y) <= absolute + relative * fabs(y)); \
+    FUNCTION bool close_##type(type a, type b, GLOBAL double *limits) {                             \
+        return within(value_##type(a), value_##type(b), limits);                                    \
     }                                                                                               \
     FUNCTION type made_##type(int pattern, u8 index, u8 seed) {                                     \
         if (pattern == RANGE) return bits_##type((real)index);                                      \
@@ -95,14 +101,14 @@ KERNEL fill(GLOBAL u1 *buffer, GLOBAL u1 *other, u8 items, u8 seed, int pattern)
 }
 
 // Each block gives three words: how many of its items differ, the first and the last.
-KERNEL compare(GLOBAL u1 *buffer, GLOBAL u1 *other, u8 items, u8 seed, int pattern, int tolerant, double absolute,
-               double relative, GLOBAL u8 *partial) {
+KERNEL compare(GLOBAL u1 *buffer, GLOBAL u1 *other, u8 items, u8 seed, int pattern, int tolerant,
+               GLOBAL double *limits, GLOBAL u8 *partial) {
     SHARED u8 counts[WIDTH], firsts[WIDTH], lasts[WIDTH];
     u8 found = 0, first = ~(u8)0, last = 0;
 #define TEST(type, offset, count, place)                                                            \
     for (u4 k = 0; k < count; ++k) {                                                                \
         type a = AT(type, buffer, item, offset)[k], b = WANTED(type, offset, count, place);         \
-        differs |= a != b && !(tolerant && close_##type(a, b, absolute, relative));                 \
+        differs |= a != b && !(tolerant && close_##type(a, b, limits + 2 * place));                 \
     }
     EACH_ITEM(item, items) {
         bool differs = false;

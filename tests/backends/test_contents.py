@@ -89,7 +89,7 @@ def test_differences_and_summaries(run, size):
     compares = [
         Compare("a", expected, fill.layout, fill.items, tolerance)
         for expected in (fill, "b")
-        for tolerance in (None, Tolerance(relative=1e-3))
+        for tolerance in ((), (Tolerance(relative=1e-3),))
     ]
     buffers = [Buffer("a", fill.size, copy_of="b"), Buffer("b", fill.size, fill=fill)]
     result = run(

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from inspector.launching.arguments import MAX_BUFFER_BYTES, buffer_contents, match_names
+from inspector.launching.arguments import buffer_contents, match_names
 from inspector.launching.outputs import Output
 from inspector.launching.parameters import Parameter
 from inspector.launching.values import value_of
@@ -21,7 +21,7 @@ def value(dtype, text):
 
 def items(dtype, text, threads=4, integers=()):
     parameter = Parameter("b", "T *", "buffer", dtype and np.dtype(dtype))
-    contents = buffer_contents(parameter, str(text), threads, list(integers), MAX_BUFFER_BYTES)
+    contents = buffer_contents(parameter, str(text), threads, list(integers))
     return np.frombuffer(contents.data, contents.dtype, contents.length)
 
 
@@ -83,7 +83,7 @@ def test_buffers():
     ("text", "why"),
     [
         ("zeros:0", "empty"),
-        ("range:99999999999", "256 MiB"),
+        ("range:99999999999999", "would take .* TiB"),
         ("data.csv", ".npy file"),
         ("gone.npy", "Cannot read"),
     ],
@@ -100,7 +100,7 @@ def test_a_buffer_with_no_length_covers_the_integer_arguments():
 
 def test_later_runs_are_compared_without_padding_and_bit_for_bit():
     padded = np.dtype([("c", "u1"), ("f", "f4")], align=True)
-    contents = buffer_contents(Parameter("b", "T *", "buffer", padded), "1,nan,2,0", 1, [], MAX_BUFFER_BYTES)
+    contents = buffer_contents(Parameter("b", "T *", "buffer", padded), "1,nan,2,0", 1, [])
     output = Output(contents, contents.data)
     later = bytearray(contents.data)
     later[1] = 9
