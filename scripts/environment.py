@@ -40,6 +40,8 @@ def prepare(extras: set[str], *, for_other_machines: bool = False) -> None:
         extras = extras | {"pocl"}
     if "dev" in done and not engine_build.is_current():
         _rebuild_engine()
+    if sys.platform == "linux" and not system_packages.has_nvcc():
+        extras = extras | {"programs"}
     if not (extras <= done and engine_build.is_current()):
         _install(extras | (done - {"pycuda"}))
         _record(done := done | extras)

@@ -1,4 +1,4 @@
-"""The Linux packages that pip cannot supply: Qt's libraries, a font, and PoCL."""
+"""The Linux packages that pip cannot supply: Qt's libraries, a font, PoCL and a C++ compiler."""
 
 import contextlib
 import ctypes
@@ -37,6 +37,7 @@ PACKAGES = {
     "libxcb-xkb.so.1": ("libxcb-xkb1", "libxcb", "libxcb"),
     "a font": ("fonts-dejavu-core", "dejavu-sans-fonts", "ttf-dejavu"),
     "PoCL": ("pocl-opencl-icd", "pocl", "pocl"),
+    "a C++ compiler": ("g++", "gcc-c++", "gcc"),
     "Python's venv module": ("python3-venv", "python3", "python"),
 }
 
@@ -49,6 +50,11 @@ def has_pocl() -> bool:
     return any("pocl" in file.name for file in Path("/etc/OpenCL/vendors").glob("*.icd"))
 
 
+def has_nvcc() -> bool:
+    homes = [os.environ.get("CUDA_HOME"), os.environ.get("CUDA_PATH"), "/usr/local/cuda", "/opt/cuda"]
+    return bool(shutil.which("nvcc")) or any(Path(home, "bin", "nvcc").exists() for home in homes if home)
+
+
 def provide(*, first_time: bool, needs_venv: bool) -> None:
     """Installs what is missing as root, or through a sudo that asks for no password. Otherwise says how."""
     if sys.platform != "linux":
@@ -56,6 +62,7 @@ def provide(*, first_time: bool, needs_venv: bool) -> None:
     missing = [name for name in PACKAGES if ".so" in name and not _loads(name)]
     missing += [] if any(Path("/usr/share/fonts").rglob("*.[ot]tf")) else ["a font"]
     missing += ["PoCL"] if first_time and not has_pocl() else []
+    missing += ["a C++ compiler"] if first_time and not shutil.which("g++") else []
     missing += ["Python's venv module"] if needs_venv and not importlib.util.find_spec("ensurepip") else []
     # A server that has only the command line in use should not hear of Qt's libraries at every start.
     if not missing or not (first_time or os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")):

@@ -18,6 +18,7 @@ MAX_DATABASE_BYTES = 256 << 20
 MAX_FILES = 5000
 MAX_RESPONSE_FILES = 64
 
+_HOST_SUFFIXES = (".cpp", ".cc", ".cxx", ".c")
 _CLANG_SHARES = ("define-macro", "undefine-macro", "include-path", "system-include", "pre-include", "std")
 _RESPONSE = re.compile(r"(?:@|(?:--options-file|-optf)(?:=|$))(.*)")
 
@@ -36,6 +37,8 @@ class CompileCommand(Struct, frozen=True):
     harmless_options: tuple[str, ...] = ()
     #: The others, as they were given.
     withheld: tuple[str, ...] = ()
+    #: Otherwise it is C or C++ for the host alone.
+    is_cuda: bool = True
 
 
 class Project(Struct, frozen=True):
@@ -52,17 +55,17 @@ class _Entry(Struct):
     arguments: list[str] = []
 
 
-def read_project(path: Path) -> Project:
-    """Takes a folder, or the database itself. Runs nothing."""
+def read_project(path: Path, *, with_host_code: bool = False) -> Project:
+    """Takes a folder, or the database itself. Runs nothing. `with_host_code` adds C and C++ files."""
     if not path.exists():
         raise InspectorError(f"The project {path} does not exist.")
     folder = path if path.is_dir() else path.parent
     database = _find_database(path) if path.is_dir() else path
     if database:
-        commands = list(dict.fromkeys(_commands(database, folder)))
+        commands = list(dict.fromkeys(_commands(database, folder, with_host_code)))
         if not commands:
             raise InspectorError(f"{database} has no command that compiles CUDA.")
-    elif not (commands := [CompileCommand(str(file)) for file in _kernel_files(folder)]):
+    elif not (commands := _without_database(folder, with_host_code)):
         raise InspectorError(
             f"{path} has no {DATABASE}, and no .cu or .cl file. "
             "CMake writes the database with -DCMAKE_EXPORT_COMPILE_COMMANDS=ON."
@@ -80,7 +83,17 @@ def _find_database(folder: Path) -> Path | None:
     return None
 
 
-def _kernel_files(folder: Path) -> list[Path]:
+def _without_database(folder: Path, with_host_code: bool) -> list[CompileCommand]:
+    files = _files_in(folder, (".cu", *_HOST_SUFFIXES) if with_host_code else (".cu", ".cl"))
+    # With nothing to say where its headers are, a program's are looked for where projects keep them.
+    folders = [
+        each for each in (folder, folder / "include", folder / "inc") if with_host_code and each.is_dir()
+    ]
+    options = tuple(f"-I{each.absolute()}" for each in folders)
+    return [CompileCommand(str(file), options, is_cuda=file.suffix not in _HOST_SUFFIXES) for file in files]
+
+
+def _files_in(folder: Path, suffixes: tuple[str, ...]) -> list[Path]:
     found: list[Path] = []
     for parent, folders, files in os.walk(folder):
         folders[:] = [
@@ -88,13 +101,13 @@ def _kernel_files(folder: Path) -> list[Path]:
             for name in folders
             if not name.startswith(".") and name not in ("CMakeFiles", "site-packages")
         ]
-        found += [Path(parent, name) for name in files if name.lower().endswith((".cu", ".cl"))]
+        found += [Path(parent, name) for name in files if name.lower().endswith(suffixes)]
         if len(found) > MAX_FILES:
             break
     return sorted(found)
 
 
-def _commands(database: Path, folder: Path) -> Iterator[CompileCommand]:
+def _commands(database: Path, folder: Path, with_host_code: bool) -> Iterator[CompileCommand]:
     try:
         entries = msgspec.json.decode(read_text(database, MAX_DATABASE_BYTES), type=list[_Entry])
     except (msgspec.DecodeError, RecursionError) as error:
@@ -105,9 +118,10 @@ def _commands(database: Path, folder: Path) -> Iterator[CompileCommand]:
             directory = folder / entry.directory  # Clang's tools start a relative one from where they run.
         path = os.path.normpath(directory / entry.file)
         says_cuda = re.search(r"-x[ =]?cu(?:da)?\b", entry.command or " ".join(entry.arguments))
-        if says_cuda or path.lower().endswith(".cu"):
+        is_cuda = bool(says_cuda) or path.lower().endswith(".cu")
+        if is_cuda or (with_host_code and path.endswith(_HOST_SUFFIXES)):
             try:
-                yield _command(path, directory, entry)
+                yield msgspec.structs.replace(_command(path, directory, entry), is_cuda=is_cuda)
             except InspectorError as error:
                 yield CompileCommand(path, problem=str(error))
 

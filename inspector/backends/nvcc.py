@@ -22,7 +22,7 @@ def find(request: FindNvcc) -> list[Nvcc]:
         return []
     known = [default, *(shutil.which("nvcc", path=root / "bin") for root in toolkits())]
     if default and any(path and Path(path).samefile(wanted) for path in known):
-        return [Nvcc(*_describe(wanted), is_installed=True)]
+        return [Nvcc(*describe(wanted), is_installed=True)]
     return [Nvcc("nvcc", [], is_installed=False)]
 
 
@@ -31,7 +31,7 @@ def compile_job(job: CompileJob) -> Compiled:
     program = _find(job.program)
     if program is None:
         return Compiled(ok=False, missing=True, compiler="nvcc", log=_MISSING)
-    name, supported = _describe(program)
+    name, supported = describe(program)
     actual = nvidia_targets.for_nearest(job, supported) if supported else job
     with staged(actual) as files:
         source = files.write("source.cu")
@@ -66,7 +66,7 @@ def _find(preferred: str) -> str | None:
 
 
 @cache
-def _describe(program: str) -> tuple[str, list[int]]:
+def describe(program: str) -> tuple[str, list[int]]:
     """Its name, and the architectures that it knows. Before CUDA 11.1 it cannot list them."""
     release = re.search(r"release (\d+\.\d+)", run_program([program, "--version"])[1])
     codes = re.findall(r"^sm_(\d+)$", run_program([program, "--list-gpu-code"])[1], re.MULTILINE)

@@ -23,6 +23,7 @@ COMMANDS = (
     "run",
     "plot",
     "launch",
+    "execute",
     "self-test",
 )
 

@@ -1,7 +1,9 @@
 """Where the product's own files and the user's stored files are."""
 
+import contextlib
 import os
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 
 _APPLICATION = "kernel-inspector"
@@ -20,6 +22,24 @@ def user_folder() -> Path:
 
     chosen = os.environ.get("INSPECTOR_HOME")
     return Path(chosen) if chosen else platformdirs.user_data_path(_APPLICATION, appauthor=False)
+
+
+def cache_folder() -> Path:
+    """For what can be made again. It may not exist yet, and may not be writable."""
+    import platformdirs
+
+    chosen = os.environ.get("INSPECTOR_HOME")
+    return Path(chosen, "cache") if chosen else platformdirs.user_cache_path(_APPLICATION, appauthor=False)
+
+
+@contextlib.contextmanager
+def short_path(path: str) -> Iterator[str]:
+    """A socket's path has room for about a hundred bytes, which a deep folder would pass. Linux only."""
+    folder = os.open(Path(path).parent, os.O_RDONLY)
+    try:
+        yield f"/proc/self/fd/{folder}/{Path(path).name}"
+    finally:
+        os.close(folder)
 
 
 def bundled(folder: str) -> Path | None:

@@ -6,7 +6,7 @@ Codes are stable: users name them in comments that silence findings, and scripts
 from typing import Literal, NamedTuple
 
 #: Which part of the product gives a code. A "cause" explains a compiler's message, or predicts one.
-Origin = Literal["build", "cause", "rule", "checks", "fit", "launch", "simulator", "gate", "paste"]
+Origin = Literal["build", "cause", "rule", "checks", "fit", "launch", "simulator", "program", "gate", "paste"]
 
 _CODES_BY_ORIGIN: dict[Origin, str] = {
     "build": """compiler left-out missing-header unknown-option no-compiler compiler-stopped not-built
@@ -32,6 +32,10 @@ _CODES_BY_ORIGIN: dict[Origin, str] = {
     "simulator": """out-of-bounds misaligned uninitialised-read data-race divergent-barrier warp-mask deadlock
         timed-out unsupported assertion-failed trap stack-overflow order-dependent uncoalesced-access
         bank-conflict unwaited-copy""",
+    "program": """host-pointer device-pointer wrong-pointer copy-too-long copy-direction size-in-elements
+        use-after-free double-free leak never-written stream-race host-race managed-while-busy call-failed
+        out-of-memory lost-output program-crash output-limit child-process stopped simulated-times
+        assumed-figures""",
     "gate": "over-budget budget-unchecked baseline-differs baseline-new-kernel grew",
     "paste": "runtime-error log-fits log-for-other-target fragment",
 }

@@ -1,7 +1,7 @@
 """The simulator as a library: allocate, copy, load a module, and launch."""
 
 import ctypes
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from typing import Self
 
 from inspector.binaries.ptx_module import Function, MalformedPtx, Module, Variable
@@ -128,8 +128,9 @@ def _view(pointer: int, size: int) -> memoryview:
 class LoadedModule:
     """A module's variables on a device, and its kernels. Raises MalformedPtx."""
 
-    def __init__(self, device: Device, module: Module) -> None:
-        self.device, self.module = device, module
+    def __init__(self, device: Device, module: Module, placed: Mapping[str, int] | None = None) -> None:
+        """`placed` gives the addresses of variables that have their memory already, as managed ones do."""
+        self.device, self.module, self._placed = device, module, placed or {}
         self._addresses: dict[Variable, int] = {}
         self._uninitialised: list[Variable] = []
         self._in_initialisers: list[Function] = []
@@ -149,7 +150,8 @@ class LoadedModule:
                     f"{variable.name} takes {format_bytes(variable.size)}, too much to simulate."
                 )
             space = SPACE.CONSTANT if variable.space == "const" else SPACE.GLOBAL
-            self._addresses[variable] = self.device.allocate(variable.size, variable.name, space)
+            placed = self._placed.get(variable.name)
+            self._addresses[variable] = placed or self.device.allocate(variable.size, variable.name, space)
             self._uninitialised.append(variable)
         return self._addresses[variable]
 

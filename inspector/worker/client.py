@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from inspector.model.errors import DriverFailure
 from inspector.model.plan import LaunchPlan, PlanResult
+from inspector.model.program import BuildProgram, RunProgram
 from inspector.model.progress import CancelToken
 from inspector.model.request import AnswerT, Request
 from inspector.model.simulation import Simulate
@@ -93,6 +94,10 @@ class Worker:
             memory_limit += 4 * sum(buffer.size for buffer in request.buffers)
         elif isinstance(request, Simulate):
             memory_limit = sys.maxsize  # The engine keeps within what the machine has free.
+        elif isinstance(request, BuildProgram | RunProgram):
+            import psutil
+
+            memory_limit = psutil.virtual_memory().available
         heard = weighed = time.monotonic()
         while True:
             token.raise_if_cancelled()

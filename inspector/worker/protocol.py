@@ -14,6 +14,7 @@ from inspector.model.device import FindTools, ListDevices, ProbeDevice
 from inspector.model.driver import AskUsage, ListDrivers
 from inspector.model.errors import Cancelled, DriverFailure, InspectorError
 from inspector.model.plan import LaunchPlan
+from inspector.model.program import BuildProgram, FindProgramTools, RunProgram
 from inspector.model.progress import Progress
 from inspector.model.request import AnswerT, Request
 from inspector.model.simulation import Simulate
@@ -33,6 +34,9 @@ AnyRequest = (
     | CompileJob
     | LaunchPlan
     | Simulate
+    | FindProgramTools
+    | BuildProgram
+    | RunProgram
     | Disassemble
     | FindNvcc
     | FindTools

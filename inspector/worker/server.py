@@ -14,6 +14,7 @@ from inspector.model.device import FindTools, ListDevices, ProbeDevice
 from inspector.model.driver import AskUsage
 from inspector.model.errors import InspectorError
 from inspector.model.plan import LaunchPlan
+from inspector.model.program import BuildProgram, FindProgramTools, RunProgram
 from inspector.model.progress import CancelToken
 from inspector.model.simulation import Simulate
 from inspector.model.survey import SurveyMachine
@@ -105,6 +106,10 @@ def _answer(driver: str, request: AnyRequest, token: CancelToken) -> object:
             from inspector.backends import simulator_plan
 
             return simulator_plan.run(request, token)
+        case FindProgramTools() | BuildProgram() | RunProgram():
+            from inspector.backends import programs
+
+            return programs.answer(request, token)
         case FindNvcc():
             from inspector.backends import nvcc
 

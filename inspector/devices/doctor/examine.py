@@ -13,6 +13,7 @@ from inspector.model.compile import Compiled, CompileJob, Compiler
 from inspector.model.device import API_NAMES, Device, Snapshot
 from inspector.model.errors import InspectorError
 from inspector.model.plan import Buffer, Pointer, Read, Start, Step
+from inspector.model.program import FindProgramTools
 from inspector.model.progress import CancelToken
 from inspector.model.survey import DoctorCheck, DoctorLevel, DoctorReport, Survey, SurveyMachine
 from inspector.worker.machine import COMPILERS, Machine
@@ -57,6 +58,7 @@ def examine(
         _cuda_layer(survey, cuda),
         *_compilers(builds, cuda),
         *_disassembler(builds["nvrtc"], machine, token),
+        *_whole_programs(machine, token),
     ]
     return DoctorReport(
         machine=machine.name, checks=sorted(checks, key=lambda one: get_args(DoctorLevel).index(one.level))
@@ -126,6 +128,14 @@ def _disassembler(built: Compiled, machine: Machine, token: CancelToken) -> Iter
         yield DoctorCheck("compiler-missing", "note", "No nvdisasm to show SASS.", str(error))
     else:
         yield DoctorCheck("compiler", "ok", "nvdisasm shows SASS.")
+
+
+def _whole_programs(machine: Machine, token: CancelToken) -> Iterator[DoctorCheck]:
+    tools = machine.ask(COMPILERS, FindProgramTools(), token=token, channel=_CHANNEL)
+    if tools.problem:
+        yield DoctorCheck("compiler-missing", "note", tools.problem, tools.cure)
+    else:
+        yield DoctorCheck("compiler", "ok", f"{tools.nvcc} and g++ build whole programs for `execute`.")
 
 
 def _cuda_layer(survey: Survey, cuda: Device | None) -> DoctorCheck:

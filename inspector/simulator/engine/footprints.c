@@ -118,9 +118,9 @@ static void undo(const Touched *touched, const Footprint *footprint)
 
 void end_footprints(Launch *launch)
 {
-    u32 when = launch->configuration->undo;
-    bool undoes =
-        when == UNDO_ALWAYS || (when == UNDO_RESTARTS && launch->result->ending == END_WROTE_TO_INPUT);
+    u32 when = launch->configuration->undo, ending = launch->result->ending;
+    bool may_restart = ending == END_WROTE_TO_INPUT || ending == END_DEADLOCK;
+    bool undoes = when == UNDO_ALWAYS || (when == UNDO_RESTARTS && may_restart);
     for (Touched *each = launch->touched; each; each = each->next) {
         for (const Footprint *footprint = each->footprints; footprint < each->footprints + TOUCHES;
              footprint++)

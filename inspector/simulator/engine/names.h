@@ -101,7 +101,7 @@ enum {
     TOUCH_READ, TOUCH_WRITE, TOUCH_ATOMIC_READ, TOUCH_ATOMIC_WRITE, TOUCHES
 };
 
-/* When a launch's writes are taken back. A restart follows END_WROTE_TO_INPUT. */
+/* When a launch's writes are taken back. One may begin again after END_WROTE_TO_INPUT or END_DEADLOCK. */
 enum {
     UNDO_NEVER, UNDO_RESTARTS, UNDO_ALWAYS
 };

@@ -1,0 +1,1 @@
+"""Whole CUDA programs, built with nvcc and run on a simulated card."""
