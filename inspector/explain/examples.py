@@ -21,6 +21,8 @@ class Example(Struct, frozen=True, kw_only=True):
     #: What to select, for `resolve_device` with the source's API. None keeps the selection.
     device: str | None
     settings: BuildSettings
+    #: What its kernels are launched with, as typed in the window: `n`, `in`, and options such as `--expect`.
+    launch: dict[str, str] = {}
 
 
 class _Entry(Struct, forbid_unknown_fields=True):
@@ -30,6 +32,8 @@ class _Entry(Struct, forbid_unknown_fields=True):
     device: str | None = None
     options: list[str] = []
     block: Dimensions | None = None
+    grid: Dimensions | None = None
+    launch: dict[str, str] = {}
 
 
 @cache
@@ -45,5 +49,6 @@ def _example(entry: _Entry) -> Example:
         title=entry.title,
         source=Source(name=entry.file, text=text, api=language_of(entry.file, text)),
         device=entry.device,
-        settings=BuildSettings(options=entry.options, shape=LaunchShape(block=entry.block)),
+        settings=BuildSettings(options=entry.options, shape=LaunchShape(block=entry.block, grid=entry.grid)),
+        launch=entry.launch,
     )

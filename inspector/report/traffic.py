@@ -2,39 +2,30 @@
 
 from inspector.model.simulation import Traffic
 
-HEADERS = [
-    "Line",
-    "Instructions",
-    "Lanes",
-    "Divergences",
-    "Sectors",
-    "Wavefronts",
-    "Atomics",
-    "On one address",
-]
+HEADERS = ["Line", "Sectors", "Wavefronts", "Atomics", "Hottest", "Instructions", "Lanes", "Divergences"]
 #: For each column.
 MEANINGS = [
     "",
-    "PTX instructions, each counted once for a warp",
-    "The lanes that took part in those, on average",
-    "How often a branch divided a warp",
     "32-byte sectors of global loads and stores, and the fewest that could hold their bytes",
     "Shared-memory wavefronts, and how many there would be with no bank conflicts",
     "Each lane's atomics",
     "The most atomics that fell on one address",
+    "PTX instructions, each counted once for a warp",
+    "The lanes that took part in those, on average",
+    "How often a branch divided a warp",
 ]
 
 
 def cells(line: Traffic, main_file: str) -> list[str]:
     return [
         str(line.line) if line.file == main_file else f"{line.file}:{line.line}",
-        f"{line.instructions:,}",
-        f"{line.active_lanes / max(line.instructions, 1):.1f}",
-        _count(line.divergences),
         _beside_need(line.load_sectors + line.store_sectors, line.sectors_needed),
         _beside_need(line.shared_load_wavefronts + line.shared_store_wavefronts, line.wavefronts_needed),
         _count(line.atomics),
         _count(line.most_on_one_address),
+        f"{line.instructions:,}",
+        f"{line.active_lanes / max(line.instructions, 1):.1f}",
+        _count(line.divergences),
     ]
 
 

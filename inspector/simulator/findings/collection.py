@@ -52,6 +52,13 @@ def keyed(findings: Iterable[Finding]) -> Iterator[Keyed]:
                 yield finding, ""
 
 
+def _reads_racing_with_a_store(finding: Finding) -> Iterator[tuple[str, int | None]]:
+    if isinstance(finding.evidence, RaceEvidence) and finding.severity == "error":
+        read, other = sorted(finding.evidence.accesses, key=lambda access: access.action != "reads")
+        if (read.action, other.action) == ("reads", "writes") and read.line != other.line:
+            yield read.file, read.line
+
+
 class Collection:
     def __init__(self) -> None:
         #: Each with the schedule that showed it, which is also the only one that it is counted in.
@@ -72,5 +79,8 @@ class Collection:
                 self._found[key] = replace(known, count=known.count + finding.count), since
 
     def findings(self) -> list[Finding]:
-        found = (finding for finding, _ in self._found.values())
+        found = [finding for finding, _ in self._found.values()]
+        # A read that beat its write to the item finds nothing there, and the race says why.
+        early = {place for finding in found for place in _reads_racing_with_a_store(finding)}
+        found = [f for f in found if f.code != "uninitialised-read" or (f.file, f.line) not in early]
         return sorted(found, key=lambda each: (SEVERITY_ORDER[each.severity], each.file, each.line or 0))

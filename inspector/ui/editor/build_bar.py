@@ -45,12 +45,9 @@ class BuildBar(QFrame):
         )
         for title, value in (("Automatic", None), ("NVRTC", "nvrtc"), ("nvcc", "nvcc")):
             self.compiler.addItem(title, value)
-        self.launch = button("Launch…", icon="play", tip="Run a kernel of this file on the device (F5)")
         self.test_lock = button("Test Lock", icon="lock", tip="Try this file's lock under contention")
         fields = ((self.options, 3), (self.templates, 2), self.compiler)
-        self.setLayout(
-            row(self.build, self.target, *fields, self.launch, self.test_lock, margin=(8, 6, 8, 6), spacing=6)
-        )
+        self.setLayout(row(self.build, self.target, *fields, self.test_lock, margin=(8, 6, 8, 6), spacing=6))
         self.options.textEdited.connect(self.changed)
         self.templates.textEdited.connect(self.changed)
         self.compiler.activated.connect(self.changed)

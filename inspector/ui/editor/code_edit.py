@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 
+from msgspec.structs import replace
 from PySide6.QtCore import QEvent, QMimeData, QPoint, QRect, QRectF, Qt, Signal
 from PySide6.QtGui import (
     QColor,
@@ -27,6 +28,7 @@ from inspector.ui.collector import Collector
 from inspector.ui.editor import editing
 from inspector.ui.editor.gutter import Gutter
 from inspector.ui.editor.highlighter import Highlighter
+from inspector.ui.editor.links import Link, links_of
 from inspector.ui.editor.search import Search
 from inspector.ui.editor.stored import check_size
 from inspector.ui.widgets import tooltip
@@ -48,6 +50,7 @@ class CodeEdit(QPlainTextEdit):
         self.step = editing.indent_of(text, indent)
         #: Each finding's cursor follows its text through edits, until the next build.
         self._marks: list[tuple[QTextCursor, Finding]] = []
+        self.links: list[Link] = []
         self._sought: Search | None = None
         self._wheel = 0
         self._first_shown = 0
@@ -86,6 +89,7 @@ class CodeEdit(QPlainTextEdit):
     def show_findings(self, findings: Sequence[Finding]) -> None:
         located = sorted((f for f in findings if f.line), key=lambda f: SEVERITIES.index(f.severity))
         self._marks = [(self._underlined(finding), finding) for finding in located[:_MOST_MARKS]]
+        self.links = links_of(located, self.document())
         self._decorate()
         self.viewport().update()
         self.gutter.update()
@@ -199,11 +203,12 @@ class CodeEdit(QPlainTextEdit):
         if below and below.isValid() and self._highlighter.colour([below]):
             self.viewport().update()  # A comment was opened or closed, so other lines changed colour.
         super().paintEvent(event)
-        findings = self.findings_by_line()
+        said = {link.other.blockNumber() + 1: (link.message, link.finding) for link in reversed(self.links)}
+        said |= {line: (here[0].message, here[0]) for line, here in self.findings_by_line().items()}
         with QPainter(self.viewport()) as painter:
             for block, area in shown:
-                if here := findings.get(block.blockNumber() + 1):
-                    self._paint_message(painter, block, area, here[0])
+                if here := said.get(block.blockNumber() + 1):
+                    self._paint_message(painter, block, area, replace(here[1], message=here[0]))
 
     def _paint_message(self, painter: QPainter, block: QTextBlock, area: QRectF, finding: Finding) -> None:
         left = area.left() + block.layout().lineAt(0).naturalTextWidth() + 28
@@ -247,6 +252,10 @@ class CodeEdit(QPlainTextEdit):
         line = _filled(colours.stripe)
         line.setProperty(QTextFormat.Property.FullWidthSelection, True)
         styled = [(cursor, line)]
+        for link in self.links:
+            tint = _filled(getattr(colours, f"{link.finding.severity}_fill"))
+            tint.setProperty(QTextFormat.Property.FullWidthSelection, True)
+            styled += [(link.own, tint), (link.other, tint)]
         styled += [(editing.span(document, at, at + 1), _filled(colours.border)) for at in brackets]
         styled += [(match, _filled(colours.match)) for match in self._shown_matches()]
         waves = {severity: _wavy(getattr(colours, severity)) for severity in SEVERITIES}

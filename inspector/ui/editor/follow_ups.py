@@ -13,6 +13,7 @@ from inspector.ui.editor import editing
 from inspector.ui.editor.builder import Builder
 from inspector.ui.editor.open_file import OpenFile
 from inspector.ui.editor.tabs import Tabs
+from inspector.ui.launch.launches import Launches
 from inspector.ui.workbench import Workbench
 
 if TYPE_CHECKING:
@@ -23,17 +24,17 @@ class FollowUps(QObject):
     #: Carries the `Source`.
     lock_test_requested = Signal(object)
 
-    def __init__(self, workbench: Workbench, tabs: Tabs, builder: Builder) -> None:
+    def __init__(self, workbench: Workbench, tabs: Tabs, builder: Builder, launches: Launches) -> None:
         super().__init__(tabs)
         self._workbench = workbench
-        self._tabs = tabs
+        self._tabs, self._launches = tabs, launches
         self._workspace = builder.workspace
         self._pending: tuple[OpenFile, Callable[[FileBuild], None]] | None = None
         builder.built.connect(self._on_built)
         builder.failed.connect(self._on_failed)
 
     def launch(self, kernel: str | None) -> None:
-        self._when_built(partial(self._launch, kernel))
+        self._when_built(partial(self._launches.launch, kernel=kernel))
 
     def test_lock(self) -> None:
         self._when_built(self._test_lock)
@@ -46,8 +47,15 @@ class FollowUps(QObject):
             self._workbench.notify("The text has changed since this was found. Try again once it is built.")
             return
         if file := self.file_of(finding):
+            last = self._launches.last_of(built)
             dialog = FixDialog(
-                self._workbench, built.source, finding, built.settings, self._tabs, device=built.device
+                self._workbench,
+                built.source,
+                finding,
+                built.settings,
+                self._tabs,
+                device=built.device,
+                launch=last.request if last else None,
             )
             dialog.accepted.connect(partial(self._apply, dialog, file, file.edit.text))
             _open(dialog)
@@ -98,15 +106,6 @@ class FollowUps(QObject):
 
     def _on_failed(self) -> None:
         self._pending = None
-
-    def _launch(self, kernel: str | None, built: FileBuild) -> None:
-        from inspector.ui.launch.dialog import LaunchDialog
-
-        dialog = LaunchDialog(self._workbench, built.source, built.settings, self._tabs, kernel=kernel)
-        if main_file := self._main_file():
-            dialog.line_chosen.connect(lambda _: self._tabs.setCurrentWidget(main_file))
-            dialog.line_chosen.connect(main_file.edit.go_to)
-        _open(dialog)
 
     def _test_lock(self, built: FileBuild) -> None:
         self.lock_test_requested.emit(built.source)

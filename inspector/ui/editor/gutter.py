@@ -10,6 +10,7 @@ from PySide6.QtWidgets import QToolTip, QWidget
 from inspector.model.assembly import LineUse
 from inspector.model.units import counted
 from inspector.ui import theme
+from inspector.ui.editor.links import paint_bracket
 from inspector.ui.widgets import tooltip
 
 if TYPE_CHECKING:
@@ -55,6 +56,9 @@ class Gutter(QWidget):
                 if line in self.use:
                     cell = QRectF(numbers_end + digit, top, digit * (_USE - 1), height)
                     self._paint_use(painter, cell, self.use[line], most)
+            for link in self._edit.links:
+                heights = [self._edit.cursorRect(cursor).center().y() for cursor in (link.own, link.other)]
+                paint_bracket(painter, link, self.width(), heights)
 
     def _paint_use(self, painter: QPainter, cell: QRectF, use: LineUse, most: int) -> None:
         if use.registers is not None:

@@ -24,9 +24,13 @@ from inspector.ui.editor.open_file import OpenFile
 from inspector.ui.editor.results import BuildPanes
 from inspector.ui.editor.tabs import Tabs
 from inspector.ui.editor.welcome import Welcome
+from inspector.ui.launch.launches import LastLaunch, Launches
 from inspector.ui.resources.panel import ResourcePanel
 from inspector.ui.widgets import column
 from inspector.ui.workbench import Workbench
+
+#: In pixels, for a finding's words and its picture.
+_EVIDENCE_HEIGHT = 290
 
 
 class EditorPage(QStackedWidget):
@@ -43,15 +47,17 @@ class EditorPage(QStackedWidget):
         self.autosave = Autosave(self.tabs, workbench.settings)
         self.builder = Builder(workbench, self.tabs)
         self.workspace = self.builder.workspace
-        self.follow_ups = FollowUps(workbench, self.tabs, self.builder)
         self.bar, self.find_bar, self.welcome = BuildBar(), FindBar(), Welcome()
 
     def assemble(self) -> Iterator[None]:
         """The rest of the constructor, in steps that each leave the event loop responsive."""
         yield
-        resources = ResourcePanel(self._workbench)
+        self.launches = Launches(self._workbench, self)
+        self.follow_ups = FollowUps(self._workbench, self.tabs, self.builder, self.launches)
         yield
-        self.results = BuildPanes(self._workbench, resources)
+        resources = ResourcePanel(self._workbench, self.launches.panel)
+        yield
+        self.results = BuildPanes(self._workbench, resources, self.launches)
         yield
         self._lay_out()
         self._connect()
@@ -76,6 +82,12 @@ class EditorPage(QStackedWidget):
     def launch(self) -> None:
         kernel = self.results.resources.kernel
         self.follow_ups.launch(kernel.name if kernel else None)
+
+    def _launch_or_stop(self) -> None:
+        if self.launches.task.running:
+            self.launches.stop()
+        else:
+            self.launch()
 
     def new_file(self) -> None:
         self.tabs.new_file(self._workbench.device.api if self._workbench.device else "cuda").setFocus()
@@ -111,6 +123,7 @@ class EditorPage(QStackedWidget):
         # Lay out from the outside in, because Qt restyles all that a widget holds when its parent changes.
         working, code = QWidget(), QWidget()
         across, down = QSplitter(), QSplitter(Qt.Orientation.Vertical)
+        self._down = down
         self.addWidget(self.welcome)
         self.addWidget(working)
         working.setLayout(column(self.bar, (across, 1), spacing=0))
@@ -139,7 +152,6 @@ class EditorPage(QStackedWidget):
         self.builder.activity_changed.connect(self._on_activity_changed)
         self.bar.changed.connect(self._on_choice)
         self.bar.build_requested.connect(self.build)
-        self.bar.launch.clicked.connect(self.launch)
         self.bar.test_lock.clicked.connect(self.follow_ups.test_lock)
         self.bar.stop_requested.connect(self.workspace.stop)
         results.sass.margin_ready.connect(self._show_margin)
@@ -148,7 +160,14 @@ class EditorPage(QStackedWidget):
             view.line_chosen.connect(self._go_to_line)
         resources.shape_changed.connect(self._on_choice)
         resources.options_chosen.connect(self._use_options)
-        resources.launch_requested.connect(self.launch)
+        resources.launch_requested.connect(self._launch_or_stop)
+        launches = self.launches
+        launches.panel.entered.connect(self.launch)
+        launches.results.launch_requested.connect(self.launch)
+        launches.memory.line_chosen.connect(self._go_to_place)
+        launches.task.running_changed.connect(self._on_launching)
+        launches.ended.connect(self._on_launched)
+        self.tabs.closed.connect(lambda file: launches.forget(file.name))
         problems.chosen.connect(self._go_to_finding)
         problems.entered.connect(partial(self._go_to_finding, enter=True))
         problems.fix_requested.connect(self.follow_ups.fix)
@@ -238,14 +257,41 @@ class EditorPage(QStackedWidget):
         else:
             names = [name for name, path in built.paths.items() if path == current.path]
             name = built.source.name if current is main_file else names[0]
-            current.edit.show_findings([finding for finding in built.build.findings if finding.file == name])
+            current.edit.show_findings(
+                [finding for finding in self.launches.findings_of(built) if finding.file == name]
+            )
             if not built.build.ok or built.source.api != "cuda":
                 main_file.edit.show_use({})
             self.results.show_build(built)
             self.bar.show_target(built.device, selected=built.device == self._workbench.device)
         self.status_changed.emit()
 
+    def _on_launching(self, is_running: bool) -> None:
+        self.results.resources.show_launching(is_running)
+        if is_running:
+            self.results.setCurrentWidget(self.launches.results)
+
+    def _on_launched(self, last: LastLaunch | None) -> None:
+        """Brings up the gravest thing that the launch showed, with room for its picture."""
+        built, results = self.results.shown, self.results
+        if built:
+            results.show_findings(built)
+        self._show()
+        if not (built and last and last.is_of(built)):
+            return
+        above, below = self._down.sizes()
+        if below < (wanted := min(_EVIDENCE_HEIGHT, (above + below) // 2)):
+            self._down.setSizes([above + below - wanted, wanted])
+        run = last.launched.report
+        shown = [each for each in run.findings if each.observed or each.severity == "error"]
+        faults = [each for each in shown if each.severity != "note" and each.code != "wrong-result"]
+        if faults or (shown and run.matches is None):
+            self._select_finding((faults or shown)[0])
+        if shown:
+            self._go_to_finding((faults or shown)[0])
+
     def _on_kernel_changed(self, kernel: Kernel) -> None:
+        self.launches.show_kernel(kernel)
         for view in (self.results.ptx, self.results.sass):
             view.follow_kernel(kernel.symbol)
 
@@ -273,6 +319,9 @@ class EditorPage(QStackedWidget):
         if file := self.main_file:
             self.tabs.setCurrentWidget(file)
             file.edit.go_to(line)
+
+    def _go_to_place(self, file: str, line: int) -> None:
+        self._go_to_finding(Finding(code="compiler", severity="note", file=file, line=line, message=""))
 
     def _go_to_finding(self, finding: Finding | None, enter: bool = False) -> None:
         try:

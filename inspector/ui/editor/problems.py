@@ -19,6 +19,7 @@ from PySide6.QtWidgets import (
 from inspector.model.finding import Finding
 from inspector.ui import theme
 from inspector.ui.editor.code_edit import SEVERITIES
+from inspector.ui.evidence import EvidenceView
 from inspector.ui.widgets import Cell, ElidedLabel, EmptyState, Row, Table, button, column, row
 
 _MOST_ROWS = 500
@@ -65,6 +66,7 @@ class Problems(QStackedWidget):
         self.explanation.document().setDocumentMargin(8)
         for view in (self.table, self.explanation):
             view.setProperty("flat", True)
+        self.picture = EvidenceView()
         self._code = ElidedLabel(role="muted", selectable=True)
         self.fix = button("Fix…", self.request_fix, icon="fix", primary=True, tip="Preview the change")
         self.demo = button("Show Demo", self._request_demo, icon="chart", tip="See this mistake at work")
@@ -72,6 +74,7 @@ class Problems(QStackedWidget):
         details.setProperty("role", "sheet")
         details.setLayout(
             column(
+                self.picture,
                 (self.explanation, 1),
                 row(self.fix, self.demo, (self._code, 1), margin=(8, 4, 8, 4)),
                 spacing=0,
@@ -134,7 +137,7 @@ class Problems(QStackedWidget):
     def _extend_menu(self, menu: QMenu, finding: Finding) -> None:
         if finding.edits:
             menu.addAction(theme.icon("fix"), "&Fix…", lambda: self.fix_requested.emit(finding))
-        if finding.line and finding.severity != "error":
+        if finding.line and (finding.severity != "error" or finding.observed):
             menu.addAction("&Silence with a Comment", lambda: self.silence_requested.emit(finding))
 
     def _request_demo(self) -> None:
@@ -148,6 +151,7 @@ class Problems(QStackedWidget):
     def _explain(self) -> None:
         finding = self.current
         self.explanation.clear()
+        self.picture.show_evidence(finding.evidence if finding else None)
         if finding is None:
             return
         cursor = QTextCursor(self.explanation.document())
@@ -163,7 +167,10 @@ class Problems(QStackedWidget):
         self.explanation.moveCursor(QTextCursor.MoveOperation.Start)
         self.fix.setVisible(bool(finding.edits))
         self.demo.setVisible(bool(finding.demo))
-        self._code.setText(f"{finding.severity.capitalize()} · {finding.code}")
+        seen = f"seen {finding.count:,} times" if (finding.count or 0) > 1 else "observed"
+        self._code.setText(
+            f"{finding.severity.capitalize()} · {finding.code}" + (f" · {seen}" if finding.observed else "")
+        )
 
 
 def _write(cursor: QTextCursor, text: str, style: QTextCharFormat) -> None:

@@ -6,6 +6,7 @@ from PySide6.QtWidgets import QTabWidget, QWidget
 from inspector.api.workspace.builds import FileBuild
 from inspector.ui.assembly.view import AssemblyView
 from inspector.ui.editor.problems import Problems
+from inspector.ui.launch.launches import Launches
 from inspector.ui.resources.panel import ResourcePanel
 from inspector.ui.widgets import TextView
 from inspector.ui.workbench import Workbench
@@ -17,10 +18,11 @@ _LONGEST_LOG_LINE = 4000
 
 
 class BuildPanes(QTabWidget):
-    def __init__(self, workbench: Workbench, resources: ResourcePanel) -> None:
+    def __init__(self, workbench: Workbench, resources: ResourcePanel, launches: Launches) -> None:
         super().__init__()
         self._settings = workbench.settings
         self.shown: FileBuild | None = None
+        self._launches = launches
         self.problems = Problems()
         self.log = TextView("Build log", "The compiler printed nothing.")
         self.log.setProperty("flat", True)
@@ -31,6 +33,8 @@ class BuildPanes(QTabWidget):
         self.tabBar().setAccessibleName("Build results")
         for pane, title in (
             (self.problems, "Problems"),
+            (launches.results, "Results"),
+            (launches.memory, "Memory"),
             (self.log, "Build Log"),
             (self.ptx, "PTX"),
             (self.sass, "SASS"),
@@ -40,21 +44,25 @@ class BuildPanes(QTabWidget):
         self._margin_timer.timeout.connect(lambda: self._fill(self.sass))
         self.currentChanged.connect(self.fill_panes)
 
-    def show_build(self, built: FileBuild) -> None:
+    def show_findings(self, built: FileBuild) -> None:
         from inspector.checks.analysis import WHAT_IS_NOT_CHECKED
 
-        if built is self.shown:
-            return
-        self.shown = built
-        build, device = built.build, built.device
-        if build.findings:
-            self.problems.show_findings(build.findings, built.source.name)
+        build, findings, last = built.build, self._launches.findings_of(built), self._launches.last_of(built)
+        if findings:
+            self.problems.show_findings(findings, built.source.name)
         elif build.ok:
             title = "No problems found" + (" in the device code" if build.host_code_skipped else "")
-            self.problems.show_message(title, WHAT_IS_NOT_CHECKED, "success")
+            self.problems.show_message(title, (last and last.coverage) or WHAT_IS_NOT_CHECKED, "success")
         else:
             self.problems.show_message("Not built", "The build log says what happened.", "note")
-        self.setTabText(0, f"Problems ({len(build.findings):,})" if build.findings else "Problems")
+        self.setTabText(0, f"Problems ({len(findings):,})" if findings else "Problems")
+
+    def show_build(self, built: FileBuild) -> None:
+        if built is self.shown:
+            return
+        self.shown, device = built, built.device
+        self._launches.show_file(built)
+        self.show_findings(built)
         for view in (self.ptx, self.sass):
             self.setTabVisible(self.indexOf(view), bool(device.compute_capability))
         # Drawing the plot gets its own turn of the event loop.
@@ -64,6 +72,7 @@ class BuildPanes(QTabWidget):
     def show_message(self, title: str, hint: str = "", icon: str = "") -> None:
         self.shown = None
         self._filled_from.clear()
+        self._launches.show_file(None)
         self.problems.show_message(title, hint, icon)
         self.setTabText(0, "Problems")
         for pane in (self.log, self.ptx, self.sass, self.resources):

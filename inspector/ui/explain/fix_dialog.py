@@ -1,12 +1,13 @@
 """Shows a fix as a diff, and offers it only once a rebuild has confirmed it."""
 
-from functools import partial
 from pathlib import PurePath
 
 from PySide6.QtGui import QColor, QSyntaxHighlighter, QTextCharFormat
 from PySide6.QtWidgets import QDialog, QWidget
 
 from inspector.api.fixes import diff, text_of, verified_fix
+from inspector.api.launches import LaunchRequest
+from inspector.api.trials import Trial
 from inspector.frontend.rewriting import patched
 from inspector.model.build import BuildSettings
 from inspector.model.device import Device
@@ -44,7 +45,9 @@ class FixDialog(QDialog):
         parent: QWidget | None = None,
         *,
         device: Device,
+        launch: LaunchRequest | None = None,
     ) -> None:
+        """With a `launch`, the change is also tried on the simulator."""
         super().__init__(parent)
         self.setWindowTitle(f"Fix {PurePath(finding.file).name}")
         self.resize(780, 460)
@@ -72,26 +75,31 @@ class FixDialog(QDialog):
         machine = workbench.machine_for(device)
         before = text_of(source, finding.file)
 
-        def verify(token: CancelToken) -> str | None:
+        def verify(token: CancelToken) -> tuple[str | None, bool]:
             preview = "\n".join(diff(before, patched(before, finding.edits) or before))
             self.task.post(token, lambda: self.diff.setPlainText(preview))
-            return verified_fix(source, finding, device, machine, settings, token)
+            trial = Trial(launch, device, machine, settings, token) if launch else None
+            text = verified_fix(source, finding, device, machine, settings, token, trial)
+            return text, trial is not None and trial.has_run
 
         self.verdict.show_message("Rebuilding with this change…")
-        self.task.start(verify, partial(self._verified, device), self._failed)
+        self.task.start(verify, lambda result: self._verified(device, *result), self._failed)
 
-    def _verified(self, device: Device, text: str | None) -> None:
+    def _verified(self, device: Device, text: str | None, was_simulated: bool) -> None:
         self.patched = text
         if self.patched is None:
+            why = (
+                f"The launch on a simulated {device.title} went no better with this change"
+                if was_simulated
+                else f"A rebuild for {device.title} did not confirm this change"
+            )
             self.verdict.show_message(
-                f"A rebuild for {device.title} did not confirm this change, so it is not offered. "
-                "It may need "
-                "another error mended first.",
-                "warning",
+                f"{why}, so it is not offered. It may need another error mended first.", "warning"
             )
             return
+        tried = "Rebuilt and simulated" if was_simulated else "Rebuilt"
         self.verdict.show_message(
-            f"Rebuilt for {device.title} with this change: the finding is gone.", "success"
+            f"{tried} for {device.title} with this change: the finding is gone.", "success"
         )
         self.apply.setEnabled(True)
         self.apply.setDefault(True)

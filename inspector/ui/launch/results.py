@@ -1,162 +1,173 @@
-"""What a launch left: its time, buffers, printf text and findings."""
+"""The Results pane: how a launch went, its buffers and its printf text."""
 
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from PySide6.QtCore import Signal
-from PySide6.QtWidgets import QLayout, QSpinBox, QStackedLayout, QTabWidget, QWidget
+from PySide6.QtWidgets import QComboBox, QProgressBar, QStackedLayout, QWidget
 
-from inspector.launching.launcher import Launched
-from inspector.launching.outputs import format_item, plain
 from inspector.model.device import Device
-from inspector.model.finding import Finding
-from inspector.report import launch_summary, npy
-from inspector.ui.settings import Settings
+from inspector.model.progress import Progress
 from inspector.ui.tasks import Task
 from inspector.ui.widgets import (
     Banner,
-    Cell,
+    ElidedLabel,
     EmptyState,
-    Label,
-    Row,
-    Table,
     TextView,
     button,
     column,
     row,
     show_error,
+    tool_button,
+    tooltip,
 )
 from inspector.ui.widgets.files import choose_folder
+from inspector.ui.widgets.messages import Actions, BannerLevel
+from inspector.ui.workbench import Workbench
 
-_PAGE = 256
+if TYPE_CHECKING:
+    from inspector.launching.launcher import Launched
+    from inspector.ui.launch.buffer_view import BufferView
+
 _PRINTED_LINES = 2000
+_STEPS = 1000
 
 
 class LaunchResults(QWidget):
-    #: Carries a `Finding`.
-    finding_chosen = Signal(object)
+    launch_requested = Signal()
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, workbench: Workbench) -> None:
         super().__init__()
-        self._settings = settings
+        self._workbench = workbench
         self.launched: Launched | None = None
-        self.empty = EmptyState()
-        self.banner, self.repeats = Banner(), Banner()
-        self.buffers = Table("Buffers", ["Buffer", "After the first run"], empty="It has no buffers.")
-        self.values = Table("Items")
-        self.first = QSpinBox()
-        self.first.setAccessibleName("The first item shown")
-        self.first.setSingleStep(_PAGE)
-        self.first.setMinimumWidth(100)
-        self.first.valueChanged.connect(self._show_items)
-        self.printed = TextView("printf text", "It printed nothing.")
-        self.problems = Table("Problems", ["Line", "Problem"], empty="There were none.")
-        self.problems.row_selected.connect(self._explain)
-        self.problems.row_activated.connect(self.finding_chosen)
-        self.explanation = Label(wrap=True, selectable=True)
-        self.save_button = button(
-            "Save as .npy…", self._choose_folder, icon="save", tip="Write each buffer to a folder"
-        )
+        self.empty, self.progress = EmptyState(), QProgressBar()
+        self.progress.setTextVisible(False)
+        self.progress.setAccessibleName("Progress of the launch")
+        self.banner, self.summary = Banner(), ElidedLabel(role="muted")
+        self.chooser = QComboBox()
+        self.chooser.setAccessibleName("Buffer")
+        self.chooser.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToContents)
+        self.chooser.activated.connect(self._show_chosen)
+        self.next_button = button("Next Wrong Item", self._show_next_difference)
+        self.save_button = tool_button("save", "Save each buffer as a .npy file…", self._choose_folder)
+        self.printed = TextView("printf text")
+        self.printed.setProperty("flat", True)
+        #: It is made for the first launch, since it brings much with it.
+        self.buffer: BufferView | None = None
         self._saving = Task(self)
-        self.tabs = QTabWidget()
-        paging = row(Label("From item", "muted"), self.first, None, self.save_button)
-        self.tabs.addTab(
-            _page(column((self.buffers, 1), (self.values, 2), paging, margin=(0, 6, 0, 0))), "Buffers"
+        waiting, shown, self._strip = QWidget(), QWidget(), QWidget()
+        waiting.setLayout(column((self.empty, 1), self.progress, margin=(0, 0, 0, 0), spacing=0))
+        self._strip.setLayout(
+            row(self.chooser, (self.summary, 1), self.next_button, self.save_button, margin=(8, 0, 8, 0))
         )
-        self.tabs.addTab(self.printed, "printf")
-        self.tabs.addTab(_page(column((self.problems, 1), self.explanation, margin=(0, 6, 0, 0))), "Problems")
+        self._views = column(self._strip, (self.printed, 1), None, spacing=4)
+        self._views.setStretch(2, 0)
+        shown.setLayout(column(row(self.banner, margin=(8, 6, 8, 0)), (self._views, 1), spacing=4))
         self._pages = QStackedLayout(self)
-        self._pages.addWidget(self.empty)
-        self._pages.addWidget(_page(column(self.banner, self.repeats, (self.tabs, 1))))
+        self._pages.addWidget(waiting)
+        self._pages.addWidget(shown)
+        self.clear()
 
-    def show_message(self, title: str, hint: str = "", icon: str = "") -> None:
+    def clear(self) -> None:
+        hint = "Launch a kernel to check it for races, hangs and bad addresses. It needs no GPU."
+        self.show_message("Not launched yet", hint, actions={"Launch": self.launch_requested.emit})
+
+    def show_message(
+        self, title: str, hint: str = "", icon: str = "", actions: Actions | None = None
+    ) -> None:
         self.launched = None
-        self.empty.show_message(title, hint, icon)
+        self.empty.show_message(title, hint, icon, actions)
+        self.progress.hide()
         self._pages.setCurrentIndex(0)
 
-    def show_launched(self, launched: Launched, device: Device) -> None:
-        self.launched, run = launched, launched.report
+    def show_progress(self, progress: Progress) -> None:
+        self.empty.title.setText(f"{progress.message}…")
+        self.progress.setRange(0, _STEPS if progress.total else 0)
+        self.progress.setValue(progress.done * _STEPS // max(progress.total, 1))
+        self.progress.show()
+
+    def show_launched(self, launched: "Launched", device: Device, *, is_current: bool) -> None:
+        """A launch is not current once the code or the device has changed."""
+        from inspector.report import launch_summary
+
+        run, is_new, self.launched = launched.report, launched is not self.launched, launched
         errors = [finding for finding in run.findings if finding.severity == "error"]
-        warned = any(finding.severity == "warning" for finding in run.findings)
-        if errors or run.time_ns is None:
-            self.banner.show_message(errors[0].message if errors else "It was not launched.", "error")
-        else:
-            # That a run ended does not show it right, so it gets no tick.
-            self.banner.show_message(launch_summary.headline(run, device), "warning" if warned else "note")
-        said = " ".join(filter(None, [launch_summary.repeatability(run), run.shared_with]))
-        self.repeats.show_message(said, "warning" if run.runs_differ or run.shared_with else "note")
-        self.repeats.setVisible(bool(self.repeats.text))
-        rows = [
-            Row(
-                [
-                    Cell(each.name, bold=True),
-                    Cell(said := launch_summary.describe_buffer(each), tip=f"{each.type}\n{said}"),
-                ]
-            )
-            for each in run.buffers
+        sentences = [
+            "" if is_current else "This is from before the last change.",
+            launch_summary.headline(run, device) or "It did not run to its end.",
+            f"{errors[0].message.replace('`', '')}." if errors else "",
+            launch_summary.coverage(run, device),
+            launch_summary.agreement(run),
+            launch_summary.repeatability(run),
+            run.shared_with,
         ]
-        self.buffers.set_rows(rows, fit=True)
-        self.save_button.setEnabled(bool(rows))
-        self.first.setRange(0, max((each.length - 1 for each in run.buffers), default=0))
-        self._show_items()
-        lines = run.printed.split("\n")
-        more = [f"… and {len(lines) - _PRINTED_LINES:,} more lines"] if len(lines) > _PRINTED_LINES else []
-        self.printed.setPlainText("\n".join([*(line[:1000] for line in lines[:_PRINTED_LINES]), *more]))
-        self.problems.set_rows(
-            [
-                Row([Cell(str(each.line or ""), icon=each.severity), each.message], each)
-                for each in run.findings
-            ],
-            fit=True,
+        if run.outcome == "not-launched":
+            sentences[1] = "It was not launched."
+        is_warned = run.shared_with or any(finding.severity == "warning" for finding in run.findings)
+        # That a run ended does not show it right, so only one that was also as expected gets a tick.
+        level: BannerLevel = (
+            "success" if launch_summary.is_proved(run) else "warning" if is_warned else "note"
         )
-        self.explanation.clear()
-        if run.findings:
-            self.problems.select_data(run.findings[0])
-            self._explain(run.findings[0])
-        self.tabs.setTabText(2, f"Problems ({len(run.findings)})" if run.findings else "Problems")
-        changed = any(each.changed for each in run.buffers)
-        self.tabs.setCurrentIndex(2 if errors or warned else 1 if run.printed and not changed else 0)
+        self.banner.show_message(
+            " ".join(filter(None, sentences)),
+            "note" if not is_current else "error" if run.exit_code else level,
+        )
+        if is_new:
+            self._list_buffers(launched)
         self._pages.setCurrentIndex(1)
 
-    def _show_items(self) -> None:
-        outputs = self.launched.outputs if self.launched else []
-        first = self.first.value()
-        # Fewer rows where there are many buffers or large items, so that a page is always quick to fill.
-        count = max(
-            4, min(_PAGE, 8192 // max(sum(max(each.contents.dtype.itemsize, 8) for each in outputs), 1))
-        )
-        self.first.setSingleStep(count)
-        columns = [
-            [format_item(plain(item)) for item in each.items[first : first + count]] for each in outputs
-        ]
-        self.values.set_headers(["Item", *(each.contents.parameter.name for each in outputs)])
-        rows = [
-            Row(
-                [
-                    Cell(f"{first + index:,}", tone="muted"),
-                    *(texts[index] if index < len(texts) else "" for texts in columns),
-                ]
-            )
-            for index in range(max(map(len, columns), default=0))
-        ]
-        self.values.set_rows(rows, fit=True)
-
-    def _explain(self, finding: Finding) -> None:
-        self.explanation.setText("\n\n".join(filter(None, (finding.explanation, finding.fix))))
-
-    def _choose_folder(self) -> None:
-        choose_folder(self, self._settings, "Save the Buffers in a Folder", self.save)
-
     def save(self, folder: Path) -> None:
+        from inspector.report import npy
+
         outputs, inputs = (self.launched.outputs, self.launched.inputs) if self.launched else ([], [])
         self._saving.start(
             lambda _: npy.save_buffers(outputs, folder, inputs),
-            lambda _: self.repeats.show_message(f"Saved in {folder}.", "success"),
+            lambda _: self._workbench.notify(f"Saved in {folder}."),
             partial(show_error, self, "Cannot Save the Buffers"),
         )
 
+    def _list_buffers(self, launched: "Launched") -> None:
+        """It opens on what is wrong, or else on what was in view, or else on what changed."""
+        run, former = launched.report, self.chooser.currentText()
+        names = [each.name[:40] for each in run.buffers] + (["printf text"] if run.printed else [])
+        ranks = [(bool(each.wrong), each.name == former, bool(each.changed)) for each in run.buffers]
+        ranks += [(False, former == names[-1], True)] if run.printed else []
+        self.chooser.clear()
+        self.chooser.addItems(names)
+        self.chooser.setCurrentIndex(ranks.index(max(ranks)) if ranks else -1)
+        lines = run.printed.split("\n")
+        more = [f"… and {len(lines) - _PRINTED_LINES:,} more lines"] if len(lines) > _PRINTED_LINES else []
+        self.printed.setPlainText("\n".join([*(line[:1000] for line in lines[:_PRINTED_LINES]), *more]))
+        self._strip.setVisible(bool(names))
+        self.save_button.setEnabled(bool(run.buffers))
+        self._show_chosen()
 
-def _page(layout: QLayout) -> QWidget:
-    page = QWidget()
-    page.setLayout(layout)
-    return page
+    def _show_chosen(self) -> None:
+        from inspector.report.launch_summary import describe_buffer
+        from inspector.ui.launch.buffer_view import BufferView
+
+        if self.launched is None:
+            return
+        if self.buffer is None:
+            self.buffer = BufferView()
+            self._views.insertWidget(1, self.buffer, 1)
+        index, buffers = self.chooser.currentIndex(), self.launched.report.buffers
+        report = buffers[index] if 0 <= index < len(buffers) else None
+        self.buffer.setVisible(report is not None)
+        self.printed.setVisible(index == len(buffers))
+        self.next_button.setVisible(report is not None and report.wrong > 1)
+        self.summary.setText(describe_buffer(report) if report else "")
+        self.summary.setToolTip(tooltip(f"{report.type}\n{self.summary.text()}" if report else ""))
+        if report:
+            output = self.launched.outputs[index]
+            self.buffer.show_buffer(
+                output, next((c for c in self.launched.comparisons if c.output is output), None)
+            )
+
+    def _show_next_difference(self) -> None:
+        if self.buffer:
+            self.buffer.next_difference()
+
+    def _choose_folder(self) -> None:
+        choose_folder(self, self._workbench.settings, "Save the Buffers in a Folder", self.save)

@@ -16,10 +16,11 @@ from inspector.model.build import Build, BuildSettings, Kernel
 from inspector.model.device import Device
 from inspector.model.launch import LaunchShape
 from inspector.model.source import Source
+from inspector.ui import theme
 from inspector.ui.resources.gauges import GaugeList
 from inspector.ui.resources.occupancy_plot import OccupancyPlot
 from inspector.ui.resources.shape_fields import ShapeFields
-from inspector.ui.widgets import Banner, EmptyState, Label, button, column, row, tool_button, tooltip
+from inspector.ui.widgets import Banner, EmptyState, Label, button, column, row, tooltip
 from inspector.ui.widgets.messages import BannerLevel
 from inspector.ui.workbench import Workbench, device_key
 
@@ -47,7 +48,8 @@ class ResourcePanel(QWidget):
     #: Carries the `Kernel` that is shown.
     kernel_changed = Signal(object)
 
-    def __init__(self, workbench: Workbench) -> None:
+    def __init__(self, workbench: Workbench, launch_panel: QWidget | None = None) -> None:
+        """`launch_panel` stands between the launch's shape and the verdict on it."""
         super().__init__()
         self._workbench = workbench
         #: For each file and device, what each compiler last gave, with the latest of them at the end.
@@ -62,7 +64,13 @@ class ResourcePanel(QWidget):
         self.chooser.setAccessibleName("Kernel")
         self.chooser.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
         self.chooser.activated.connect(self._on_chosen)
-        self.launch_button = tool_button("play", "Launch this kernel…", self.launch_requested.emit)
+        self.launch_button = button(
+            "Launch",
+            self.launch_requested.emit,
+            icon="play",
+            primary=True,
+            tip="Run this kernel, and check it (F5)",
+        )
         self.fields = ShapeFields()
         self.fields.edited.connect(self._on_edited)
         self.verdict = Banner()
@@ -78,22 +86,30 @@ class ResourcePanel(QWidget):
         self.empty = EmptyState()
         self._pages = QStackedLayout(self)
         self._pages.addWidget(self.empty)
-        self._pages.addWidget(self._content())
+        self._pages.addWidget(self._content(launch_panel))
         self.setAccessibleName("Resources")
         self.setMinimumWidth(290)
         self.clear()
 
-    def _content(self) -> QWidget:
+    def _content(self, launch_panel: QWidget | None) -> QWidget:
         body = QWidget()
         body.setLayout(
-            column(self.verdict, self.details, self.gauges, (self.plot, 100), None, margin=(10, 0, 10, 0))
+            column(
+                *filter(None, [launch_panel]),
+                self.verdict,
+                self.details,
+                self.gauges,
+                (self.plot, 100),
+                None,
+                margin=(10, 0, 10, 0),
+            )
         )
         scroller = QScrollArea()
         scroller.setWidget(body)
         scroller.setWidgetResizable(True)
         scroller.setFrameShape(QFrame.Shape.NoFrame)
         scroller.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
-        scroller.setAccessibleName("Verdict and gauges")
+        scroller.setAccessibleName("Arguments, verdict and gauges")
         top = column(
             row((self.chooser, 1), self.launch_button, spacing=4),
             self.fields,
@@ -118,6 +134,11 @@ class ResourcePanel(QWidget):
         self._emitted = shape
         self.fields.set_shape(shape)
         self._refresh()
+
+    def show_launching(self, is_running: bool) -> None:
+        """While a launch runs, its button stops it."""
+        self.launch_button.setText("Stop" if is_running else "Launch")
+        self.launch_button.setIcon(theme.icon("stop" if is_running else "play", "on_accent"))
 
     def clear(self) -> None:
         self._show_empty("No kernel yet", "Open or write a CUDA or OpenCL kernel to see whether it fits.")

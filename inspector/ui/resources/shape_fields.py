@@ -39,7 +39,7 @@ class ShapeFields(QWidget):
             layout.addWidget(label, index // 2, index % 2 * 2)
             layout.addWidget(field, index // 2, index % 2 * 2 + 1)
         layout.addWidget(self.opt_in, 1, 2, 1, 2)
-        self.grid.setPlaceholderText("1")
+        self.grid.setPlaceholderText("to fit")
         self.set_api("cuda")
         self.set_defaults(LaunchShape())
 

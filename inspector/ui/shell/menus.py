@@ -165,7 +165,7 @@ class Menus(QObject):
             "&Fix Problem…", lambda editor, _: editor.results.problems.request_fix(), "Ctrl+.", icon="fix"
         )
         menu.addSeparator()
-        for_file("&Launch…", lambda editor, _: editor.launch(), "F5", icon="play")
+        for_file("&Launch", lambda editor, _: editor.launch(), "F5", icon="play")
         for_file("Test Loc&k", lambda editor, _: editor.follow_ups.test_lock(), "Ctrl+F5", icon="lock")
         menu.addSeparator()
         self._add(menu, "&Explain an Error or Log…", self._window.opener.explain, "Ctrl+Shift+E")

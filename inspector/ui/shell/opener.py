@@ -16,6 +16,7 @@ from inspector.model.errors import InspectorError
 from inspector.model.progress import CancelToken
 from inspector.model.source import Source, language_of
 from inspector.model.units import counted
+from inspector.ui.launch import typed
 from inspector.ui.shell.pages import Pages
 from inspector.ui.tasks import Task
 from inspector.ui.widgets.files import choose_folder, choose_to_open
@@ -90,6 +91,7 @@ class Opener(QObject):
         def show(device: Device | None) -> None:
             if device:
                 self._workbench.select(device)
+            typed.remember(self._workbench.settings, example.source.name, typed.EVERY_KERNEL, example.launch)
             self.open_source(example.source, example.settings)
 
         self.later(resolve, show)

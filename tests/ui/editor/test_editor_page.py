@@ -10,7 +10,6 @@ from inspector.explain.examples import examples
 from inspector.hardware import catalogue
 from inspector.model.errors import InspectorError
 from inspector.ui.explain.fix_dialog import FixDialog
-from inspector.ui.launch.dialog import LaunchDialog
 from inspector.ui.tour import built, settle
 from tests.building.builds import needs_nvcc
 
@@ -103,7 +102,7 @@ def test_a_non_breaking_space_reaches_the_compiler_and_has_a_fix(window):
     assert any(finding.edits and finding.line == 1 for finding in built(window).build.findings)
 
 
-def test_the_buttons_lead_to_the_demo_the_lock_test_and_the_launch(qtbot, launch):
+def test_the_buttons_lead_to_the_demo_and_the_lock_test(launch):
     window = launch(CASES / "cl-unlock-without-fence" / "bad.cl")
     editor, finding = window.editor, built(window).build.findings[0]
     editor.results.problems.demo.click()
@@ -112,13 +111,6 @@ def test_the_buttons_lead_to_the_demo_the_lock_test_and_the_launch(qtbot, launch
     editor.bar.test_lock.click()
     assert window.pages.name == "run"
     window.pages.made["run"].stop()
-    window.show_page("editor")
-    editor.bar.launch.click()
-    dialog = window.findChild(LaunchDialog)
-    assert dialog.isVisible()
-    assert editor.tabs.current.edit.line != finding.line
-    dialog.results.finding_chosen.emit(finding)
-    assert editor.tabs.current.edit.line == finding.line
 
 
 def test_testing_a_cuda_lock_leaves_the_cpu_selected(launch, opencl_device):
