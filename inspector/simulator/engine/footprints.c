@@ -60,10 +60,15 @@ static inline void mark(Footprint *footprint, u64 offset, u32 size)
 {
     footprint->first = MIN(footprint->first, offset);
     footprint->end = MAX(footprint->end, offset + size);
-    for (u64 step; size; offset += step, size -= (u32)step) {
-        step = MIN(size, 8 - offset % 8);
-        footprint->bits[offset / 8] |= (u8)(((1u << step) - 1) << offset % 8);
+    u64 first = offset / 8, last = (offset + size - 1) / 8;
+    u8 head = (u8)(0xFF << offset % 8), tail = (u8)(0xFF >> (7 - (offset + size - 1) % 8));
+    if (first == last) {
+        footprint->bits[first] |= head & tail;
+        return;
     }
+    footprint->bits[first] |= head;
+    memset(footprint->bits + first + 1, 0xFF, last - first - 1);
+    footprint->bits[last] |= tail;
 }
 
 void touch(Launch *launch, Memory *memory, const Operation *op, u64 offset, u32 size)
@@ -81,27 +86,34 @@ void touch_beyond(Launch *launch, Memory *memory, const Operation *op, u64 offse
     }
 }
 
+static void touch_run(Launch *launch, const Access *access, Memory *memory, u64 first, u64 end)
+{
+    Footprint *footprint = footprint_of(launch, memory, access->operation, access->size);
+    bool saves = access->operation->flags & FLAG_WRITES && launch->configuration->undo != UNDO_NEVER;
+    for (u64 page = first / UNDO_PAGE; saves && page <= (end - 1) / UNDO_PAGE; page++)
+        if (!memory->touched->is_saved || !memory->touched->is_saved[page])
+            save_page(launch, memory, page);
+    mark(footprint, first, (u32)(end - first));
+}
+
+/* Neighbouring lanes mostly use the same or neighbouring bytes, and those are marked together. */
 void touch_lanes(Launch *launch, const Access *access)
 {
-    const Memory *last = NULL;
-    Footprint *footprint = NULL;
-    bool saves = access->operation->flags & FLAG_WRITES && launch->configuration->undo != UNDO_NEVER;
+    if (access->is_one_memory && !outlives_launch(access->memory[__builtin_ctz(access->lanes)]))
+        return;
+    Memory *memory = NULL;
+    u64 first = 0, end = 0;
     EACH_LANE(lane, access->lanes) {
-        Memory *memory = access->memory[lane];
-        if (memory != last) {
-            if (!outlives_launch(memory) && access->is_one_memory)
-                return;
-            if (!outlives_launch(memory))
-                continue;
-            footprint = footprint_of(launch, memory, access->operation, access->size);
-            last = memory;
-        }
         u64 offset = access->offset[lane];
-        for (u64 page = offset / UNDO_PAGE; saves && page <= (offset + access->size - 1) / UNDO_PAGE; page++)
-            if (!memory->touched->is_saved || !memory->touched->is_saved[page])
-                save_page(launch, memory, page);
-        mark(footprint, offset, access->size);
+        if (access->memory[lane] != memory || offset - first > end - first) {
+            if (memory && outlives_launch(memory))
+                touch_run(launch, access, memory, first, end);
+            memory = access->memory[lane], first = end = offset;
+        }
+        end = MAX(end, offset + access->size);
     }
+    if (memory && outlives_launch(memory))
+        touch_run(launch, access, memory, first, end);
 }
 
 /* Only the bytes that the launch wrote go back, since the host's threads may be writing their neighbours. */

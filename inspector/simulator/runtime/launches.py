@@ -29,6 +29,7 @@ from inspector.simulator.runtime.arguments import Argument, allocations_in, host
 from inspector.simulator.runtime.calls import Ended
 from inspector.simulator.runtime.memory import Allocation
 from inspector.simulator.runtime.order import Use, Work
+from inspector.simulator.runtime.repeats import WRITES
 from inspector.simulator.runtime.state import HEAP_LIMIT, Runtime
 
 #: A kernel whose threads can notice their order is also tried in other orders, in its first few launches.
@@ -40,12 +41,10 @@ _OTHER_ORDERS = [
     *((SCHEDULE.RANDOM, seed) for seed in range(1, DEFAULT_SCHEDULES - 1)),
 ]
 _MAX_RESTARTS = 3
-_REMEMBERED_LAUNCHES = 64
 #: A card maps memory in pages of this size, so a nearer overrun goes unnoticed there.
 _PAGE = 2 << 20
 #: Larger registered memory is brought to the engine only for a kernel that can know its address.
 _ALWAYS_MIRRORED = 1 << 20
-_WRITES = (TOUCH.WRITE, TOUCH.ATOMIC_WRITE)
 _FAULTS = {
     END.ASSERT: "Assert",
     END.TRAP: "LaunchFailure",
@@ -64,8 +63,10 @@ class History:
     launches: int = 0
     #: The arguments whose memory it has both read and written. The others' reads need no race check.
     updated: set[int] = field(default_factory=set)
-    #: Launches that would do the same again, while the allocations keep these versions.
-    repeatable: dict[object, tuple[dict[Allocation, int], list[Footprint]]] = field(default_factory=dict)
+    #: The `__device__` variables that it has written.
+    variables: set[Allocation] = field(default_factory=set)
+    #: The warp instructions of its last launch.
+    instructions: int = 0
 
 
 class Launch:
@@ -98,21 +99,23 @@ class Launch:
         runtime, history = self._runtime, self._history
         self._describe_allocations()
         key = self._settings.grid, self._settings.block, self._settings.dynamic_shared, tuple(self._arguments)
-        versions, footprints = history.repeatable.pop(key, (None, []))
-        # A benchmark's loop repeats one launch on the same data, and the simulator would repeat its answer.
-        is_repeat = versions is not None and all(
-            each.version == version for each, version in versions.items()
-        )
-        is_repeatable = is_repeat
-        if not is_repeat:
+        if (footprints := runtime.repeats.replay((self._program, key))) is None:
+            updated = (
+                each
+                for each in {*self._given, *history.variables}
+                if each in history.variables or self._given[each].index in history.updated
+            )
+            before = runtime.repeats.before(updated, history.instructions)
             execution = self._simulate()
-            footprints, is_repeatable = execution.footprints, self._is_repeatable(execution)
-        self._note_uses(footprints, changes=not is_repeat)
-        if is_repeatable:
-            touched = (runtime.memory.of_object(each.object) for each in footprints)
-            history.repeatable[key] = {each: each.version for each in touched}, footprints
-            if len(history.repeatable) > _REMEMBERED_LAUNCHES:
-                del history.repeatable[next(iter(history.repeatable))]
+            footprints, history.instructions = execution.footprints, execution.result.instructions
+            for written in (
+                runtime.memory.of_object(each.object) for each in footprints if each.kind in WRITES
+            ):
+                written.version += 1
+                history.variables |= {written} if written.kind == "symbol" else set()
+            if not (execution.printed or history.uses_heap or runtime.context.fault):
+                runtime.repeats.remember((self._program, key), execution, before)
+        self._note_uses(footprints)
 
     def _describe_allocations(self) -> None:
         counts = {int.from_bytes(each.data, "little") for each in self._arguments if len(each.data) in (4, 8)}
@@ -149,7 +152,7 @@ class Launch:
         runtime.device.forget_origins()
         for footprint in execution.footprints:
             if (
-                footprint.kind in _WRITES
+                footprint.kind in WRITES
                 and (written := runtime.memory.of_object(footprint.object)) in mirrored
             ):
                 self._write_back(written, footprint)
@@ -280,7 +283,7 @@ class Launch:
     def _follow_undefined(self, footprints: list[Footprint]) -> None:
         """Undefined values that the kernel stored matter once they reach the host."""
         runtime, device = self._runtime, self._runtime.device
-        for footprint in (each for each in footprints if each.kind in _WRITES and each.end):
+        for footprint in (each for each in footprints if each.kind in WRITES and each.end):
             allocation = runtime.memory.of_object(footprint.object)
             start, size = allocation.address + footprint.first, footprint.end - footprint.first
             if (bits := device.view_undefined(start, size)) is None:
@@ -304,14 +307,7 @@ class Launch:
             address = allocation.address + footprint.first + run.start()
             self._runtime.process.write(address, self._runtime.device.view(address, len(run[0])))
 
-    def _is_repeatable(self, execution: Execution) -> bool:
-        written = {each.object for each in execution.footprints if each.kind in _WRITES}
-        read = {each.object for each in execution.footprints if each.kind != TOUCH.WRITE}
-        is_on_host = any(self._runtime.memory.of_object(each).is_on_host for each in read | written)
-        has_effects = execution.printed or self._history.uses_heap or self._runtime.context.fault
-        return not (has_effects or is_on_host or read & written)
-
-    def _note_uses(self, footprints: list[Footprint], *, changes: bool) -> None:
+    def _note_uses(self, footprints: list[Footprint]) -> None:
         runtime, title = self._runtime, self._work.title
         # The host may wait for a flag that the kernel sets, and that order is not seen here.
         signals = any(
@@ -319,8 +315,8 @@ class Launch:
             for each in footprints
         )
         for each in (each for each in footprints if each.end):
-            allocation, writes = runtime.memory.of_object(each.object), each.kind in _WRITES
-            is_atomic, version = each.kind in (TOUCH.ATOMIC_READ, TOUCH.ATOMIC_WRITE), allocation.version
+            allocation, writes = runtime.memory.of_object(each.object), each.kind in WRITES
+            is_atomic = each.kind in (TOUCH.ATOMIC_READ, TOUCH.ATOMIC_WRITE)
             is_dense = each.bits.bit_count() == each.end - each.first
             place = self._scene.related(each.operation, f"{title} {'writes' if writes else 'reads'} it here")
             excludes_host = not (is_atomic or (signals and self._program.packed.has_clocks))
@@ -337,7 +333,6 @@ class Launch:
                     excludes_host,
                 ),
             )
-            allocation.version = allocation.version if changes else version
 
     def _end_in_deadlock(self, execution: Execution, remark: str, deadlocks: Deadlocks) -> None:
         runtime = self._runtime

@@ -20,6 +20,7 @@ from inspector.simulator.runtime.order import Clock, Order, Stream, Use, Work, c
 from inspector.simulator.runtime.process import Call, Process
 from inspector.simulator.runtime.profile import Profile
 from inspector.simulator.runtime.races import stream_race
+from inspector.simulator.runtime.repeats import Repeats
 from inspector.simulator.runtime.sites import Site, Sites
 from inspector.simulator.runtime.variables import HostVariables
 
@@ -79,6 +80,7 @@ class Runtime:
         self.memory = Memory(device, process, shared_file)
         self.modules = Modules(self.memory, process)
         self.order = Order()
+        self.repeats = Repeats(self.memory)
         self.guards = Guards(process, self.memory, is_concurrent=self.profile.has_concurrent_managed_access)
         self.context = Context()
         self.findings = Collection()
@@ -187,5 +189,4 @@ class Runtime:
             self.report(stream_race(allocation, other, use, byte, self.order.default), allocation.name)
         kept = [each for each in allocation.uses if not (each.work.is_awaited or use.stands_for(each))]
         allocation.uses = [*kept[-_MOST_USES:], use]
-        allocation.version += use.writes
         self.guards.watch(allocation)

@@ -301,6 +301,7 @@ def _note(
     if not side.allocation:
         return
     span, bits = side.span(extent), None
+    side.allocation.version += writes
     if span != extent.width * extent.height * extent.depth:
         mask = bytearray(span)
         side.shaped(mask, extent)[...] = 1
