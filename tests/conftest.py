@@ -30,6 +30,14 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Every login over ssh starts Python several times, and Rusticl takes seconds for each build."""
+    for item in items:
+        if {"ssh", "rusticl_environment"} & set(item.fixturenames):
+            item.add_marker(pytest.mark.slow)
+
+
 @pytest.fixture(scope="session", autouse=True)
 def _away_from_the_real_home(tmp_path_factory):
     os.environ["INSPECTOR_HOME"] = str(tmp_path_factory.mktemp("home"))

@@ -77,6 +77,7 @@ def test_a_fix_in_a_header_gives_the_headers_text(machine, device, tmp_path):
     assert fix_all([PlannedBuild(source, device, BuildSettings())], machine) == (source.text, [])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("encoding", "line_end"), [("utf-16", "\r\n"), ("cp1252", "\r\n"), ("utf-8-sig", "\n")]
 )

@@ -74,6 +74,7 @@ def test_a_folder_with_no_database(tmp_path):
     assert [unit.path for unit in read_project(tmp_path).commands] == [str(tmp_path / "a.cl")]
 
 
+@pytest.mark.slow
 @given(
     st.lists(
         st.sampled_from(["nvcc", "@", "-optf", "-I", "-include", "'", "\\", "\0", "-x cu", " "])

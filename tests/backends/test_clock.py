@@ -42,6 +42,7 @@ pathlib.Path(sys.argv[2]).write_text(json.dumps(answer | {"out": struct.unpack("
 """
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="needs a loader that can load one driver alone")
 @pytest.mark.parametrize(
     ("distortion", "clock"),

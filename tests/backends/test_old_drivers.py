@@ -13,6 +13,7 @@ def kepler(tmp_path_factory):
     return old_driver(tmp_path_factory.mktemp("driver"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "sm", "cuda", "advice"),
     [
@@ -54,6 +55,7 @@ def test_check_gives_what_is_advertised_and_says_so(cli, kepler):
     assert CANNOT in verdict["notes"][0]
 
 
+@pytest.mark.slow
 def test_nothing_is_said_to_have_run(cli, kepler, tmp_path):
     (tmp_path / "k.cu").write_text(KERNEL)
     for command in (["launch", tmp_path / "k.cu", "--block", "32", "--grid", "1"], ["run", "counter"]):
@@ -61,6 +63,7 @@ def test_nothing_is_said_to_have_run(cli, kepler, tmp_path):
         assert (done.code, CANNOT in done.err) == (3, True)
 
 
+@pytest.mark.slow
 def test_the_doctor_asks_for_no_driver_that_does_not_exist(cli, kepler):
     checks = cli("doctor", "--json", env=kepler).json["checks"]
     about = [check for check in checks if "K80" in check["message"]]

@@ -63,6 +63,7 @@ def test_kernels_alone_are_built_by_nvrtc_with_a_word_on_registers(built):
     assert built(KERNEL).caveat == "registers may differ with nvcc"
 
 
+@pytest.mark.slow
 @needs_nvcc
 @pytest.mark.parametrize("compiler", ["nvrtc", "nvcc"])
 def test_a_baseline_is_compared_with_its_own_compiler(cli, tmp_path, compiler):

@@ -288,6 +288,7 @@ def test_nvcc_takes_over_and_says_so(machine):
     assert codes(result) == ["nvcc-fallback"]
 
 
+@pytest.mark.slow
 @needs_nvcc
 def test_nvcc_does_not_hide_an_older_architectures_error(machine):
     result = built(machine, "#include <cuda/barrier>\n__global__ void k() {}", "sm_61", compiler=None)
@@ -301,6 +302,7 @@ def test_precompiling_adds_nothing_to_the_findings(machine):
     assert (names(result), result.findings) == (["k<1>"], [])
 
 
+@pytest.mark.slow
 def test_host_wrappers_of_every_kind(machine):
     result = built(machine, (PROGRAMS / "wrappers.cu").read_text())
     # Thrust's functors are libcu++'s under other names from CUDA 13 on.
@@ -347,6 +349,7 @@ def test_a_launch_in_a_template_operator_is_not_lost_in_silence(machine):
     assert [(f.code, f.line) for f in built(machine, text).findings] == [("launch-not-followed", 2)]
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="uint64_t is unsigned long long on Windows")
 def test_uint64_t_is_the_hosts_beside_libcudacxx(machine):
     text = """#include <cstdint>

@@ -83,6 +83,7 @@ def test_names_do_not_matter(warnings, path):
     assert sorted(warnings(other, device_of(text), name=path.name)) == sorted(marked(text))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("path", VARIANTS, ids=lambda path: path.name)
 def test_every_edit_removes_its_finding_and_the_result_compiles(check, fixed, machine, opencl_device, path):
     text, target = path.read_text(), device_of(path.read_text())

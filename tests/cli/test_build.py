@@ -29,6 +29,7 @@ def found(result):
     return [finding["code"] for built in result.json["builds"] for finding in built["findings"]]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", "1234")
 def test_device_beside_shared_is_shared_memory_whatever_the_hash_seed(cli, tmp_path, seed):
     text = "__device__ __shared__ int n;\n__global__ void k(int *p) { p[threadIdx.x] = atomicAdd(&n, 1); }\n"
@@ -42,6 +43,7 @@ def test_a_time_limit_must_be_a_number(cli):
     assert (done.code, "must be a number of seconds" in done.err) == (2, True)
 
 
+@pytest.mark.slow
 def test_several_devices_side_by_side(cli):
     arguments = ["build", CASES / "cuda-markov-steps" / "bad.cu", "--block", "1024"]
     result = cli(*arguments, "--device", "sm_86", "--device", "GTX 1080", "--json")
@@ -75,12 +77,14 @@ def test_bad_usage(cli, tile, arguments, said):
     assert said in result.err
 
 
+@pytest.mark.slow
 def test_a_budget(cli, tile):
     assert cli("build", tile, "--budget", "shared=1KiB,spill_stores=0").code == 0
     over = cli("build", tile, "--budget", "shared=1023", "--json")
     assert (over.code, found(over)) == (1, ["over-budget"])
 
 
+@pytest.mark.slow
 def test_a_baseline_fails_on_growth_and_names_other_flags(cli, tile, tmp_path):
     saved = tmp_path / "baseline.json"
     assert cli("build", tile, "--save-baseline", saved).code == 0
@@ -101,6 +105,7 @@ def test_fix_keeps_the_files_line_ends(cli, tmp_path):
     assert path.read_bytes() == b"__global__ void k(int *p) {\r\n    *p = 1;\r\n}\r\n"
 
 
+@pytest.mark.slow
 def test_emit_and_sweep(cli, tile):
     assert ".entry _Z4tilePf" in cli("build", tile, "--emit", "ptx").out
     swept = cli(
@@ -119,6 +124,7 @@ def project(folder, nvcc):
     (folder / "compile_commands.json").write_text(json.dumps(entries))
 
 
+@pytest.mark.slow
 def test_a_project_whose_nvcc_is_not_here(cli, tile):
     project(tile.parent, "/nowhere/nvcc")
     result = cli("build", "--project", tile.parent, "--trust-project")
@@ -129,6 +135,7 @@ def test_a_project_whose_nvcc_is_not_here(cli, tile):
     assert result.code == 1
 
 
+@pytest.mark.slow
 @needs_nvcc
 @pytest.mark.skipif(os.name == "nt", reason="the project's nvcc is a shell script")
 def test_a_projects_own_nvcc_builds_it(cli, tile):

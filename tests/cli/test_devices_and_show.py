@@ -46,6 +46,7 @@ def test_a_snapshot_has_the_promised_fields_and_reads_back(cli, opencl_device):
     assert (again["machine"], again["date"]) == (saved.json["machine"], saved.json["date"])
 
 
+@pytest.mark.slow
 def test_import_use_and_forget(cli):
     assert "Kept 3 devices" in cli("devices", "--from", QUERY, CLINFO).out
     assert "Made-up Card" in cli("devices").out
@@ -79,6 +80,7 @@ def test_show_filters_by_words_in_any_column(cli):
     assert "Nothing matches" in cli("show", "sm_86", "--filter", "zebra").err
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("code", "said"), [("abort()", "crashed"), ("sleep(60)", "4 s")])
 def test_a_failed_driver_spoils_only_itself_and_numbers_are_not_trusted(
     cli, with_driver, opencl_device, code, said

@@ -11,6 +11,7 @@ def checks(done):
     return {check["code"]: check for check in reversed(done.json["checks"])}
 
 
+@pytest.mark.slow
 def test_a_working_machine(cli, opencl_device):
     done = cli("doctor", env={"CUDA_VISIBLE_DEVICES": ""})
     assert f"{opencl_device.name} (opencl:" in done.out
@@ -18,6 +19,7 @@ def test_a_working_machine(cli, opencl_device):
         assert said in done.out
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not shutil.which("cc"), reason="needs a C compiler")
 def test_drivers_that_are_missing_crash_or_hang(cli, tmp_path):
     (tmp_path / "gone.icd").write_text("libgone.so.1\n")

@@ -48,6 +48,7 @@ def test_each_thread_gets_its_answers_and_no_false_alarm(cli, shared, number):
         )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "cp1252"])
 def test_a_log_that_fits_ends_with_an_action(cli, tmp_path, encoding):
     path = tmp_path / "log.txt"
@@ -68,6 +69,7 @@ def test_standard_input_and_a_device_that_overrides_the_text(cli):
     assert (build["kernels"][0]["name"], build["kernels"][0]["registers"]) == ("scan", 30)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("arguments", [["-11"], ["--", "-11"], ["CL_BUILD_PROGRAM_FAILURE"]])
 def test_the_error_itself_can_be_the_argument(cli, arguments):
     assert "did not compile" in cli("explain", *arguments).out

@@ -48,6 +48,7 @@ def launch(cli, tmp_path, opencl_device):
     return lambda *arguments: cli("launch", "k.cl", "--device", opencl_device.id, *arguments, cwd=tmp_path)
 
 
+@pytest.mark.slow
 def test_runs_with_every_kind_of_argument(launch, tmp_path):
     np.save(tmp_path / "in.npy", np.arange(100.0))
     arguments = ["--arg=in=in.npy", "--arg=f=0.5,3", "--arg=n=100", "--block=32", "--grid=4"]
@@ -68,6 +69,7 @@ def test_runs_with_every_kind_of_argument(launch, tmp_path):
     assert "3, 3.5, 4, 4.5" in launch("--kernel=apply", *arguments).out
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("arguments", "block", "grid", "changed"),
     [
@@ -83,6 +85,7 @@ def test_with_no_grid_the_launch_covers_the_data(launch, arguments, block, grid,
     assert (report["buffers"][0]["changed"], report["findings"]) == (changed, [])
 
 
+@pytest.mark.slow
 def test_an_endless_kernel_is_stopped_with_its_loop_named(launch):
     checked = launch("--kernel=wait", "--block=1", "--json")
     assert (checked.code, checked.json["outcome"], checked.json["time_ns"]) == (1, "deadlocked", None)
@@ -91,12 +94,14 @@ def test_an_endless_kernel_is_stopped_with_its_loop_named(launch):
     assert {finding["line"] for finding in done.json["findings"]} == {10, 11}
 
 
+@pytest.mark.slow
 def test_a_fault_is_explained(launch):
     done = launch("--kernel=wild", "--arg=far=0x10000000000000")
     assert done.code == 3
     assert "illegal memory address" in done.out
 
 
+@pytest.mark.slow
 def test_a_write_just_past_a_buffer_is_caught(launch):
     for options, code in (([], "out-of-bounds"), (["--no-check"], "buffer-overrun")):
         done = launch("--kernel=wild", "--block=1", "--arg=p=zeros:8", "--arg=far=8", "--json", *options)
@@ -113,6 +118,7 @@ def test_a_launch_that_cannot_fit_is_not_tried(launch):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("arguments", "said"),
     [
@@ -129,6 +135,7 @@ def test_bad_usage_says_what_to_give(launch, arguments, said):
     assert said in done.err
 
 
+@pytest.mark.slow
 def test_a_file_that_does_not_build_gets_its_errors(launch):
     done = launch("--kernel=wait", "--", "-Dflag=+")
     assert (done.code, "k.cl:10:" in done.out) == (1, True)

@@ -22,6 +22,7 @@ FAULTS = Path(__file__).parent.parent / "faults"
 KERNEL = "__global__ void k(int *p) { p[threadIdx.x] = 1; }\n"
 
 
+@pytest.mark.slow
 def test_a_baseline_replaces_no_source_and_no_other_document(cli, tmp_path):
     for name in ("a.cu", "b.cu"):
         (tmp_path / name).write_text(KERNEL)
@@ -33,6 +34,7 @@ def test_a_baseline_replaces_no_source_and_no_other_document(cli, tmp_path):
     assert {file: file.read_bytes() for file in tmp_path.iterdir()} == before
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["a.json", "notes.csv", "page.html"])
 def test_a_report_replaces_only_an_earlier_report(cli, tmp_path, name):
     shutil.copy(FAULTS.parent / "formats" / "snapshot-1.json", tmp_path / name)
@@ -43,6 +45,7 @@ def test_a_report_replaces_only_an_earlier_report(cli, tmp_path, name):
     assert [cli("compare", "sm_75", "sm_86", "--output", name, cwd=tmp_path).code for _ in "12"] == [0, 0]
 
 
+@pytest.mark.slow
 def test_a_failed_gate_saves_no_baseline(cli, tmp_path):
     (tmp_path / "k.cu").write_text(KERNEL)
     assert cli("build", "k.cu", "--save-baseline", "b.json", cwd=tmp_path).code == 0
@@ -52,6 +55,7 @@ def test_a_failed_gate_saves_no_baseline(cli, tmp_path):
         assert (done.code, "was not saved" in done.err) == (1, True)
 
 
+@pytest.mark.slow
 def test_saved_buffers_do_not_replace_their_inputs(cli, tmp_path):
     np.save(tmp_path / "x.npy", np.ones(8, np.float32))
     done = cli("launch", FAULTS / "save-over-input.cl", "--arg", "x=x.npy", "--save", ".", cwd=tmp_path)
@@ -83,6 +87,7 @@ def _project(folder, *words):
     (folder / "compile_commands.json").write_text(json.dumps([entry]).replace("HERE", str(folder)))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "words",
     [
@@ -100,6 +105,7 @@ def test_nothing_of_a_project_runs(cli, tmp_path, words):
     assert (built["ok"], (tmp_path / "ran").exists()) == (True, False)
 
 
+@pytest.mark.slow
 def test_a_trusted_projects_compiler_runs(cli, tmp_path):
     _project(tmp_path, "./nvcc")
     assert "--trust-project" in cli("build", "--project", ".", cwd=tmp_path).err
@@ -107,6 +113,7 @@ def test_a_trusted_projects_compiler_runs(cli, tmp_path):
     assert (tmp_path / "ran").exists()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("answer", "ran"), [(b"y\n", True), (b"\n", False)])
 def test_a_terminal_is_asked(tmp_path, answer, ran):
     _project(tmp_path, "./nvcc")

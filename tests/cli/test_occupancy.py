@@ -30,6 +30,7 @@ def test_suggests_a_block_where_none_is_given(cli):
     assert (launch["shape"]["block"], launch["occupancy"]) == ([1024, 1, 1], 1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("bad", ["--registers=-1", "--block=0", "--shared=lots", "--device=sm_99"])
 def test_bad_usage(cli, bad):
     done = cli("occupancy", "--device=sm_86", bad)

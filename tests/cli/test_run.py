@@ -32,6 +32,7 @@ def test_demos_lists_them_and_shows_a_lesson_and_a_source(cli):
     assert "__kernel void plain_add" in cli("demos", "counter", "--source", "opencl").out
 
 
+@pytest.mark.slow
 def test_run_prints_the_result_format_and_writes_a_plot(cli, opencl_device, tmp_path):
     picture = tmp_path / "plot.png"
     done = cli(
@@ -46,6 +47,7 @@ def test_run_prints_the_result_format_and_writes_a_plot(cli, opencl_device, tmp_
     assert picture.read_bytes().startswith(b"\x89PNG")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "code", "text"),
     [("fenced.cl", 0, "no failure seen in"), ("never_released.cl", 1, "Your lock gave up")],
@@ -56,6 +58,7 @@ def test_the_users_lock_decides_the_exit_code(cli, opencl_device, name, code, te
     assert text in done.out
 
 
+@pytest.mark.slow
 def test_a_lock_with_no_fences_is_not_correct_and_its_faults_are_findings(cli, opencl_device, tmp_path):
     chosen = ("--quick", "--variant", "no-fences", "--device", opencl_device.id)
     outputs = ("--plot", "run.json", "--plot", "run.csv", "--plot", "run.svg")
@@ -76,6 +79,7 @@ def test_a_lock_with_no_fences_is_not_correct_and_its_faults_are_findings(cli, o
         assert "correct" not in text
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [

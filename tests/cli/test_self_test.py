@@ -1,6 +1,7 @@
 import pytest
 
 
+@pytest.mark.slow
 def test_it_uses_every_page_and_leaves_the_settings_alone(cli, tmp_path, home):
     done = cli("self-test", "--screenshots", tmp_path / "pictures", "--json")
     assert [step for step in done.json["steps"] if step["ok"] is False] == []

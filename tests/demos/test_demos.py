@@ -31,6 +31,7 @@ def test_a_name_is_found_however_it_is_typed_and_a_slip_gets_a_hint():
         find_demo("countr")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", NAMES)
 @pytest.mark.parametrize("target", ["sm_50", "sm_90"])
 def test_cuda_sources_build_alone_and_lack_only_kernels_that_say_what_they_need(machine, name, target):

@@ -36,6 +36,7 @@ def outcomes(run):
     return {point.outcome for point in run.series[0].points}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "path",
     [

@@ -56,6 +56,7 @@ def loops_around(assembly, instruction):
     return loops
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("standard", ["1.1", "1.2", "2.0", "3.0"])
 @pytest.mark.parametrize("name", OPENCL)
 def test_every_opencl_source_builds_in_every_version(machine, opencl_device, name, standard):
@@ -64,6 +65,7 @@ def test_every_opencl_source_builds_in_every_version(machine, opencl_device, nam
     assert compiled.ok, compiled.log
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", CUDA)
 def test_every_cuda_source_builds_with_nvcc(tmp_path, name):
     if not shutil.which("nvcc"):

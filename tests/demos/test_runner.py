@@ -63,6 +63,7 @@ def point_of(bench, kernel):
     return measure(bench, Variant(name=kernel, summary=""), ALONE, QUICK, 1e8, has_stalled=False)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("demo", all_demos(), ids=lambda demo: demo.name)
 def test_every_demo_runs_and_its_correct_variants_lose_nothing(machine, opencl_device, demo):
     updates = []

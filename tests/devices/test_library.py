@@ -30,6 +30,7 @@ def test_a_damaged_file_loses_one_device_and_is_left_alone(home):
     assert damaged.exists()
 
 
+@pytest.mark.slow
 def test_instances_importing_at_once_lose_nothing():
     dumps = sorted((TESTS / "dumps").glob("*h200*")) * 2
     command = [sys.executable, "-m", "inspector", "devices", "--from"]

@@ -363,6 +363,7 @@ def prepared(machine, text, device, options=()):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("fault", FAULTS, ids=lambda fault: f"{fault.code}-{fault.device}")
 def test_the_cause_is_named_on_its_line(machine, fault):
     source, *rest = prepared(machine, fault.text, fault.device, fault.options)

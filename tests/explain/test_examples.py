@@ -35,6 +35,7 @@ def built(example, machine):
     return inspect(example.source, device, machine, example.settings)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("example", examples(), ids=lambda example: example.source.name)
 def test_an_example_gives_its_answers_and_no_other_warning(machine, example):
     build = built(example, machine)

@@ -26,6 +26,7 @@ def recorded_output(name):
     return zlib.decompress(base64.b64decode(RECORDED["outputs"][name]))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("family", forms.FAMILIES)
 def test_every_instruction_form_gives_the_card_s_bits(family):
     assert differing(run_cases(*cases.form_cases(forms.FAMILIES[family]))) == []
@@ -44,6 +45,7 @@ def test_generated_kernels_give_the_card_s_bits_and_break_no_rule(first):
     assert [name for name, each in ran.items() if each.execution.violations] == []
 
 
+@pytest.mark.slow
 def test_the_libraries_and_features_give_the_card_s_bits_under_every_schedule():
     ptx, listed = cases.feature_cases()
     for schedule in (SCHEDULE.FIRST_TO_LAST, SCHEDULE.LAST_TO_FIRST, SCHEDULE.RANDOM):

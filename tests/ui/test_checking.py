@@ -29,6 +29,7 @@ def panel(qtbot, workbench, opencl_device):
     return panel
 
 
+@pytest.mark.slow
 def test_a_disagreement_stands_out_and_opens_its_kernel(qtbot, workbench, opencl_device, panel, monkeypatch):
     few = [
         replace(cell, advertised=cell.memory == "global")

@@ -48,6 +48,7 @@ def launch(own, opencl_device):
     return launch
 
 
+@pytest.mark.slow
 def test_a_crash_is_described_and_the_next_request_works(launch):
     with pytest.raises(WorkerFailure, match="crashed with a segmentation fault") as failure:
         launch("wild")
@@ -102,11 +103,12 @@ def test_cancelling_kills_the_kernel(own, launch):
     wait_until_gone(workers)
 
 
+@pytest.mark.slow
 def test_a_compiler_that_runs_away_is_stopped(own, monkeypatch):
-    monkeypatch.setattr(client, "MEMORY_LIMIT", 400 << 20)
+    monkeypatch.setattr(client, "MEMORY_LIMIT", 250 << 20)
     doubling = "".join(f"#define M{n + 1} M{n}, M{n}\n" for n in range(40))
     text = f"#define M0 1\n{doubling}__device__ int a[] = {{M40}};"
-    with pytest.raises(WorkerFailure, match="took over 400 MiB"):
+    with pytest.raises(WorkerFailure, match="took over 250 MiB"):
         own.ask(COMPILERS, CompileJob(compiler="nvrtc", name="k.cu", text=text, target="sm_80"), timeout=200)
 
 

@@ -9,6 +9,7 @@ from inspector.model.compile import CompileJob
 from inspector.worker.machine import COMPILERS
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "api", "compiler", "family"),
     [
@@ -35,6 +36,7 @@ def test_the_probes_build_for_cards_that_are_not_here(machine, name, api, compil
     assert "warning" not in built.log
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("operation", ["cas", "max", "load"])
 @pytest.mark.parametrize("memory", ["global", "shared"])
 def test_a_cells_kernel_is_clean_in_the_editor(machine, operation, memory):

@@ -38,6 +38,7 @@ def is_the_drivers_own(cell, fixture):
     return fixture == "opencl_device" and cell.operation in ("min", "max") and hung
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("fixture", DEVICES)
 def test_everything_advertised_works_and_nothing_is_left_untested(request, machine, fixture):
     device = request.getfixturevalue(fixture)
@@ -97,6 +98,7 @@ def test_a_failure_that_names_no_line_is_narrowed_down(machine, opencl_device, m
     assert "nowhere" in cells[1].detail
 
 
+@pytest.mark.slow
 def test_a_compare_and_swap_of_floats_is_suspected_first(machine, opencl_device, monkeypatch):
     unlinkable = "{ int nowhere(void); old = nowhere(); }"
     rewrite_calls(
@@ -129,6 +131,7 @@ def test_a_crash_spoils_only_its_own_cell(machine, opencl_device, monkeypatch):
     assert "crashed" in cells[1].detail
 
 
+@pytest.mark.slow
 def test_a_hang_is_traced_to_its_cell_and_not_waited_for_twice(machine, opencl_device, monkeypatch):
     endless = "while (atomic_or((volatile {} int *)word, 0) == 0);"
     rewrite_calls(

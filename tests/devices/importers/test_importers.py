@@ -330,6 +330,7 @@ def test_our_other_documents_that_hold_devices():
     assert devices_in(to_json(DeviceReport(device=one.devices[1]))) == [one.devices[1]]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("text", "message"),
     [

@@ -147,6 +147,7 @@ def test_the_margin_shows_live_registers_and_local_memory(qtbot, launch, kernel)
     assert gutter.use[4].registers > 0
 
 
+@pytest.mark.slow
 def test_the_margin_and_the_advice_are_the_selected_instances(qtbot, launch):
     pytest.importorskip("nvidia.cu13", reason="needs nvdisasm")
     window = launch(CASES.parent / "faults" / "gemm.cu")

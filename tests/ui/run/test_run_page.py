@@ -162,6 +162,7 @@ def test_the_axes_and_the_sweep_can_be_changed(opened):
     assert [row.texts[0] for row in opened.details.table.rows[0].children] == ["1", "8", "64", "1,024"]
 
 
+@pytest.mark.slow
 def test_another_device_is_run_as_an_overlay_and_exported_with_it(qtbot, opened, workbench, tmp_path):
     opened.controls.quick.setChecked(True)
     menu = opened.overlay.menu()

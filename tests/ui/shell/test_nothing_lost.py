@@ -85,6 +85,7 @@ def test_a_wrong_guess_loses_no_byte_and_reopening_keeps_what_was_typed(window, 
     assert path.read_bytes() == "// да\r\n".encode("cp1251") + original
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform == "win32", reason="needs signals")
 @pytest.mark.parametrize("name", ["SIGKILL", "SIGTERM"])
 def test_unsaved_text_comes_back_after_the_process_is_killed(launch, home, name):

@@ -117,6 +117,7 @@ def test_a_snapshot_is_saved_and_devices_are_compared(window, tmp_path):
     assert dialogs(window) == ["CompareDialog"]
 
 
+@pytest.mark.slow
 def test_an_added_machine_lists_and_builds_and_a_bad_one_says_why(qtbot, window):
     window.menus.actions["Add Machine"].trigger()
     settle()
