@@ -30,7 +30,7 @@ _REFERENCE = f"""\
 | `// inspector: ignore[plain-update, plain-poll]` | The same, for these codes only |
 | `// inspector: ignore-file[lockstep-deadlock]` | The whole file; without a list, for every code |
 
-Errors cannot be silenced.
+An error can be silenced only if a run showed it.
 
 ## Fragments
 

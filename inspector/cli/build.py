@@ -218,13 +218,15 @@ def _fix_files(
 ) -> tuple[list[Finding], str]:
     """Rewrites the files and updates the plan to their new text. Gives what was fixed, and the diff."""
     from inspector.api.fixes import fix_all, rewrite, unified_diff
+    from inspector.api.trials import trial_of_every_kernel
 
     applied: list[Finding] = []
     diffs = []
     for name in dict.fromkeys(entry.source.name for entry in planned if isinstance(entry, PlannedBuild)):
         items = {i: e for i, e in enumerate(planned) if isinstance(e, PlannedBuild) and e.source.name == name}
         before = next(iter(items.values())).source.text
-        text, findings = fix_all(list(items.values()), machine, token)
+        trial = trial_of_every_kernel(next(iter(items.values())), machine, token)
+        text, findings = fix_all(list(items.values()), machine, token, trial)
         if text != before:
             rewrite(Path(name), before, text, encoding)
             applied += findings

@@ -38,7 +38,7 @@ def _about(
     )
 
 
-def _not_in_other_kernels(findings: list[Finding], kernel: Kernel, unit: TranslationUnit) -> list[Finding]:
+def not_in_other_kernels(findings: list[Finding], kernel: Kernel, unit: TranslationUnit) -> list[Finding]:
     instance = unit.instance_of(kernel)
     others = [each.syntax.span for each in unit.kernels if each is not instance.function] if instance else []
     # One macro's call, or one line, may hold several kernels.
@@ -57,7 +57,7 @@ def timed_out(
     kernel: Kernel, analysis: Analysis, timeout: float, has_run: bool, token: CancelToken
 ) -> list[Finding]:
     source = analysis.unit.source
-    loops = _not_in_other_kernels(analysis.suspect_loops(token), kernel, analysis.unit)
+    loops = not_in_other_kernels(analysis.suspect_loops(token), kernel, analysis.unit)
     why = "It finished in an earlier run, so whether it ends depends on timing. " if has_run else ""
     why += (
         "The loops listed with this end only if something changes that may never change."
@@ -85,7 +85,7 @@ def warnings(
         *analysis.unread([kernel]),
     ]
     found = [each for each in found if each.severity == "warning" or each.code == "not-checked"]
-    return _not_in_other_kernels(found, kernel, analysis.unit)
+    return not_in_other_kernels(found, kernel, analysis.unit)
 
 
 def refused(kernel: Kernel, source: Source, device: Device, error: DriverError) -> Finding:

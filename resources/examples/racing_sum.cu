@@ -1,7 +1,7 @@
 // Press F5 to run this on a simulated card. The sum has a race, which a real
 // card would hide on most days. Press Fix, then F5 again.
 
-constexpr int BLOCK = 256;
+#define BLOCK 256
 
 __global__ void sum(const float *values, float *total, int n)
 {

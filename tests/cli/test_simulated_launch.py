@@ -52,3 +52,13 @@ def test_github_annotations_stay_on_one_line_each(launch, cli, tmp_path):
     built = cli("build", "a,b.cu", "--device=sm_86", "--format=github", cwd=tmp_path)
     assert {each.split()[0] for each in built.out.splitlines()} == {"::warning"}
     assert launch("--format=github", "--json").code == 2
+
+
+def test_an_edit_that_leaves_its_race_is_refused(cli, tmp_path):
+    """No fence can mend a lock that is another one in each block."""
+    text = RACY.replace("(lock,", "(&lock[blockIdx.x],")
+    for name, arguments in (("rebuilt.cu", []), ("tried.cu", ["--grid=2"])):
+        (tmp_path / name).write_text(text)
+        cli("build", name, "--device=sm_86", "--block=1", "--fix", *arguments, cwd=tmp_path)
+    assert "__threadfence();" in (tmp_path / "rebuilt.cu").read_text()
+    assert (tmp_path / "tried.cu").read_text() == text
