@@ -1,15 +1,18 @@
-"""The Linux packages that pip cannot supply: Qt's libraries, a font, PoCL and a C++ compiler."""
+"""The Linux packages that pip cannot supply: Qt's libraries, a font, PoCL, clang and a C++ compiler."""
 
 import contextlib
 import ctypes
 import importlib.util
 import os
+import re
 import shlex
 import shutil
 import subprocess
 import sys
 from pathlib import Path
 
+#: The first release whose clang builds OpenCL for the simulator.
+OLDEST_LLVM = 15
 MANAGERS = {
     "apt-get": ["apt-get", "install", "-y", "-q", "--no-install-recommends"],
     "dnf": ["dnf", "install", "-y"],
@@ -37,6 +40,8 @@ PACKAGES = {
     "libxcb-xkb.so.1": ("libxcb-xkb1", "libxcb", "libxcb"),
     "a font": ("fonts-dejavu-core", "dejavu-sans-fonts", "ttf-dejavu"),
     "PoCL": ("pocl-opencl-icd", "pocl", "pocl"),
+    "clang": ("clang-{llvm}", "clang", "clang"),
+    "libclc": ("libclc-{llvm}", "libclc", "libclc"),
     "a C++ compiler": ("g++", "gcc-c++", "gcc"),
     "Python's venv module": ("python3-venv", "python3", "python"),
 }
@@ -62,6 +67,7 @@ def provide(*, first_time: bool, needs_venv: bool) -> None:
     missing = [name for name in PACKAGES if ".so" in name and not _loads(name)]
     missing += [] if any(Path("/usr/share/fonts").rglob("*.[ot]tf")) else ["a font"]
     missing += ["PoCL"] if first_time and not has_pocl() else []
+    missing += ["clang", "libclc"] if first_time and not _has_clang_with_libclc() else []
     missing += ["a C++ compiler"] if first_time and not shutil.which("g++") else []
     missing += ["Python's venv module"] if needs_venv and not importlib.util.find_spec("ensurepip") else []
     # A server that has only the command line in use should not hear of Qt's libraries at every start.
@@ -71,9 +77,15 @@ def provide(*, first_time: bool, needs_venv: bool) -> None:
     if manager is None:
         say(f"Please install these with your package manager: {', '.join(missing)}.")
         return
-    packages = sorted({PACKAGES[name][list(MANAGERS).index(manager)] for name in missing})
+    as_root = _as_root()
+    if as_root is not None and manager == "apt-get":
+        _run([*as_root, "apt-get", "update", "-q"])
+    llvm = _llvm_release() if manager == "apt-get" else None
+    packages = sorted({PACKAGES[name][list(MANAGERS).index(manager)].format(llvm=llvm) for name in missing})
     command = [*MANAGERS[manager], *packages]
-    if not _install(command):
+    if as_root is not None:
+        say(f"Installing system packages: {shlex.join([*as_root, *command])}")
+    if as_root is None or not _run([*as_root, "env", "DEBIAN_FRONTEND=noninteractive", *command]):
         line = ("sudo apt-get update && " if manager == "apt-get" else "") + shlex.join(["sudo", *command])
         say(f"Missing: {', '.join(missing)}. This command installs them:\n\n    {line}\n")
 
@@ -84,15 +96,25 @@ def _loads(library: str) -> bool:
     return False
 
 
-def _install(command: list[str]) -> bool:
-    as_root = [] if os.geteuid() == 0 else ["sudo", "-n"]
-    if as_root and not (shutil.which("sudo") and _run([*as_root, "true"], quiet=True)):
-        return False
-    say(f"Installing system packages: {shlex.join([*as_root, *command])}")
-    as_root += ["env", "DEBIAN_FRONTEND=noninteractive"]
-    if command[0] == "apt-get":
-        _run([*as_root, "apt-get", "update", "-q"])
-    return _run([*as_root, *command])
+def _has_clang_with_libclc() -> bool:
+    folders = ("/usr/lib/clc", "/usr/lib64/clc", "/usr/share/clc")
+    names = ["clang", *(f"clang-{release}" for release in range(OLDEST_LLVM, 31))]
+    has_libclc = any(Path(folder, "nvptx64--nvidiacl.bc").exists() for folder in folders)
+    return has_libclc and any(map(shutil.which, names))
+
+
+def _llvm_release() -> int:
+    """Debian's packages have the release in their names, and each Debian or Ubuntu has other releases."""
+    listed = subprocess.run(["apt-cache", "pkgnames", "libclc-"], capture_output=True, text=True, check=False)
+    releases = [int(release) for release in re.findall(r"^libclc-(\d+)$", listed.stdout, re.MULTILINE)]
+    return min((release for release in releases if release >= OLDEST_LLVM), default=OLDEST_LLVM)
+
+
+def _as_root() -> list[str] | None:
+    """What goes before a command so that root runs it. None where that would take a password."""
+    if os.geteuid() == 0:
+        return []
+    return ["sudo", "-n"] if shutil.which("sudo") and _run(["sudo", "-n", "true"], quiet=True) else None
 
 
 def _run(command: list[str], *, quiet: bool = False) -> bool:
