@@ -23,6 +23,7 @@ COMMANDS = (
     "run",
     "plot",
     "launch",
+    "tune",
     "execute",
     "self-test",
 )

@@ -1,5 +1,6 @@
 """`inspector launch`: runs one of the user's own kernels."""
 
+from dataclasses import replace as changed
 from pathlib import Path
 
 import click
@@ -7,9 +8,9 @@ from msgspec.structs import replace
 
 from inspector.api.launches import LaunchRequest, launch_prepared, prepare_for
 from inspector.cli.figures import check_plot, plot_option, write_plot
+from inspector.cli.launch_options import run_options
 from inspector.cli.options import (
     PassThrough,
-    Seconds,
     encoding_option,
     format_option,
     launch_options,
@@ -19,14 +20,12 @@ from inspector.cli.progress import progress
 from inspector.devices.resolve import resolve_device
 from inspector.frontend.sources import load_source
 from inspector.launching import arguments, launcher
-from inspector.launching.checking import CHECK_BUDGET
 from inspector.launching.prepared import choose_kernel
 from inspector.model.build import BuildSettings
 from inspector.model.device import Device
 from inspector.model.finding import Finding
 from inspector.model.launch import LaunchShape
 from inspector.model.progress import CancelToken
-from inspector.model.simulation import DEFAULT_SCHEDULES, MAX_SCHEDULES, Schedules
 from inspector.model.source import Source
 from inspector.report import bottleneck, npy
 from inspector.report.formats import OutputFormat, print_for_machines
@@ -45,34 +44,9 @@ _LIMITS_BUDGET = 10.0
 )
 @click.option("--device", "spec", metavar="DEVICE", help="A live device, or any other, which is simulated.")
 @launch_options
-@click.option("--arg", "pairs", multiple=True, metavar="NAME=VALUE", help="An argument. Repeat it for each.")
-@click.option("--expect", multiple=True, metavar="NAME=VALUES", help="What a buffer should hold afterwards.")
-@click.option("--reference", metavar="KERNEL|FILE.py:FUNCTION", help="Compare the results with this one's.")
-@click.option("--tolerance", type=click.FloatRange(0), metavar="X", help="The relative difference allowed.")
-@click.option("--simulate", is_flag=True, help="Use the simulator, even for a live device.")
-@click.option("--no-check", is_flag=True, help="Do not look for races, hangs and bad addresses.")
-@click.option("--seed", type=click.IntRange(0, 1 << 62), metavar="N", help="Begin with this random schedule.")
-@click.option(
-    "--schedules",
-    type=click.IntRange(1, MAX_SCHEDULES),
-    metavar="N",
-    help=f"[default: {DEFAULT_SCHEDULES} for a kernel with atomics or volatile accesses, else 1]",
-)
+@run_options
 @click.option("--traffic", is_flag=True, help="Show each line's sectors, bank conflicts and atomics.")
 @click.option("--fix", is_flag=True, help="First apply the fixes that a rebuild and the simulator confirm.")
-@click.option(
-    "--timeout",
-    type=Seconds(86400),
-    metavar="SECONDS",
-    help=f"Stop a run that takes longer.  [default: {launcher.DEFAULT_TIMEOUT:g} on a live device]",
-)
-@click.option(
-    "--runs",
-    type=click.IntRange(1, 10000),
-    metavar="N",
-    help="Time it so often.  [default: until the noise is small]",
-)
-@click.option("--warm", is_flag=True, help="Time it with a warm cache.")
 @click.option(
     "--limits", is_flag=True, help="Show how near each resource is to its peak, measuring those if need be."
 )
@@ -88,19 +62,10 @@ def command(
     name: str | None,
     spec: str | None,
     shape: LaunchShape,
-    pairs: tuple[str, ...],
-    expect: tuple[str, ...],
-    reference: str | None,
-    tolerance: float | None,
-    simulate: bool,
-    no_check: bool,
-    seed: int | None,
-    schedules: int | None,
+    given: dict[str, str],
+    run: launcher.LaunchOptions,
     traffic: bool,
     fix: bool,
-    timeout: float | None,
-    runs: int | None,
-    warm: bool,
     limits: bool,
     plot: Path | None,
     save: Path | None,
@@ -123,30 +88,15 @@ def command(
 
     A buffer with no --arg holds zeros.
     """
-    request = LaunchRequest(
-        kernel=name,
-        shape=shape,
-        given=_named(pairs, "--arg"),
-        options=launcher.LaunchOptions(
-            timeout=timeout,
-            runs=runs,
-            warm=warm,
-            check_budget=_LIMITS_BUDGET if limits or plot else CHECK_BUDGET,
-            simulate=simulate,
-            check=not no_check,
-            schedules=Schedules(seed=seed, count=schedules),
-            expect=_named(expect, "--expect"),
-            reference=reference,
-            tolerance=tolerance,
-        ),
-    )
+    run = changed(run, check_budget=_LIMITS_BUDGET) if limits or plot else run
+    request = LaunchRequest(kernel=name, shape=shape, given=given, options=run)
     if plot:
         check_plot(plot, [file])
     source, settings = load_source(file, options, encoding), BuildSettings(options=options, once=not fix)
     fixed, diff = list[Finding](), ""
     with progress() as token:
         device = resolve_device(spec, machine, source.api, token=token)
-        if (limits or plot) and device.gives_times and not (device.peaks or simulate):
+        if (limits or plot) and device.gives_times and not (device.peaks or run.simulate):
             from inspector.devices.peaks.measure import measure_peaks
 
             device = measure_peaks(device, machine, token).device
@@ -198,15 +148,3 @@ def _fix(
     if text != source.text:
         rewrite(Path(source.name), source.text, text, encoding)
     return replace(source, text=text), fixed, unified_diff(source.name, source.text, text)
-
-
-def _named(pairs: tuple[str, ...], option: str) -> dict[str, str]:
-    given: dict[str, str] = {}
-    for pair in pairs:
-        name, equals, value = (part.strip() for part in pair.partition("="))
-        if not (name and equals and value):
-            raise click.BadParameter(f"{pair!r} is not NAME=VALUE.", param_hint=option)
-        if name in given:
-            raise click.BadParameter(f"{name} is given twice.", param_hint=option)
-        given[name] = value
-    return given

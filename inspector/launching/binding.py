@@ -138,6 +138,31 @@ def bind(prepared: Prepared, kernel: Kernel, shape: LaunchShape, given: Mapping[
     return Binding(prepared, kernel, shape, parameters, passed, binder.contents, scalars, pointer_variables)
 
 
+def rebound(
+    binding: Binding, prepared: Prepared, kernel: Kernel, shape: LaunchShape, given: Mapping[str, Given]
+) -> Binding | None:
+    """The same buffers for another build or shape. None where the kernel's parameters are not the same."""
+    parameters = prepared.parameters(kernel)
+    ours, theirs = ([(p.name, p.kind, p.dtype) for p in each] for each in (binding.parameters, parameters))
+    if ours != theirs:
+        return None
+    matched = arguments.match_names(
+        parameters, {k: v for k, v in given.items() if k in {p.name for p in parameters}}
+    )
+    local_sizes, passed = _local_sizes(parameters, matched, shape), list(binding.arguments)
+    for index, parameter in enumerate(parameters):
+        if parameter.kind == "local":
+            passed[index] = Local(local_sizes[parameter.name])
+        elif (
+            parameter.kind == "value"
+            and parameter.name in matched
+            and parameter.dtype is not None
+            and parameter.dtype.names is None
+        ):
+            passed[index] = Value(values.value_of(parameter, str(matched[parameter.name])).tobytes())
+    return changed(binding, prepared=prepared, kernel=kernel, shape=shape, arguments=passed)
+
+
 @dataclass
 class _Binder:
     prepared: Prepared

@@ -109,6 +109,9 @@ class DeviceBuffers:
     def holds(self, name: str) -> bool:
         return name in self._sizes
 
+    def size_of(self, name: str) -> int:
+        return self._sizes[name]
+
     def pieces(self, name: str, offset: int, size: int) -> Iterator[bytes]:
         for start in range(offset, offset + size, _PIECE_BYTES):
             self.token.report(f"Reading {name}", start - offset, size)

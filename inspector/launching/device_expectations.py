@@ -53,10 +53,12 @@ class Expectation:
     def step(self, place: str) -> Compare:
         return Compare(place, self.source, self._layout, self.count, self._tolerances)
 
-    def comparison(self, place: str, difference: Difference, *, only_later: bool = False) -> Comparison:
+    def comparison(
+        self, place: str, difference: Difference, *, only_later: bool = False, shown_bytes: int = _SHOWN_BYTES
+    ) -> Comparison:
         """`place` still holds what `step` found that difference in."""
         size, dtype = self._layout.size, self.output.contents.dtype
-        shown = min(max(_SHOWN_BYTES // size, 1), self.count) if difference.count else 1
+        shown = min(max(shown_bytes // size, 1), self.count) if difference.count else 1
         start = 0 if shown == self.count else difference.first or 0
         parts = [(start, min(shown, self.count - start))]
         actual, expected = self._read(place, parts), self._read(self.source, parts)

@@ -349,7 +349,7 @@ def results_of_kernel(
 
 def _check_expectations(binding: Binding, expect: Mapping[str, Given]) -> None:
     contents = {each.name: each for each in binding.contents}
-    _require_buffers(expect, list(contents))
+    require_buffers(expect, list(contents))
     for name, expected in expect.items():
         expectations.check_length(contents[name], expected)
 
@@ -368,11 +368,11 @@ def _compare(
         assert not isinstance(wanted, Expectation)
         return expectations.compare(output, expectations.expected_items(output, wanted), tolerance)
 
-    _require_buffers(expected, [each.name for each in outputs])
+    require_buffers(expected, [each.name for each in outputs])
     return [compare(output, expected[output.name]) for output in outputs if output.name in expected]
 
 
-def _require_buffers(expected: Mapping[str, object], names: list[str]) -> None:
+def require_buffers(expected: Mapping[str, object], names: list[str]) -> None:
     if unknown := [name for name in expected if name not in names]:
         has = f"Its buffers are {listed(names)}" if names else "It has no buffers"
         raise InspectorError(

@@ -77,6 +77,7 @@ def prepare(
     machine: Machine,
     settings: BuildSettings,
     token: CancelToken | None = None,
+    channel: str = CHANNEL,
 ) -> Prepared:
     if device.api != source.api:
         raise InspectorError(
@@ -88,7 +89,7 @@ def prepare(
         TranslationUnit(source, Target(source.api, device, [*settings.options, *lines]), token)
     )
     compilation = compile_unit(
-        analysis.unit, machine, replace(settings, device_code_only=True, channel=CHANNEL)
+        analysis.unit, machine, replace(settings, device_code_only=True, channel=channel)
     )
     built = compilation.build
     if not built.ok or not device.can_run:

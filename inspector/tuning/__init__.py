@@ -1,0 +1,1 @@
+"""Searches a kernel's macros, template arguments, launch bounds and launch shapes for the quickest."""
