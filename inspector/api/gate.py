@@ -72,9 +72,8 @@ def as_recorded(settings: BuildSettings, file: str, device: Device, baseline: Bu
     return replace(settings, built_by_nvcc=True)
 
 
-def growth(built: Build, baseline: BuildReport) -> Iterator[Finding]:
-    if not built.kernels:
-        return
+def recorded_build(built: Build, baseline: BuildReport) -> Build | None:
+    """The baseline's build of the same file for the same target."""
     same_target = [
         old
         for old in baseline.builds
@@ -86,11 +85,20 @@ def growth(built: Build, baseline: BuildReport) -> Iterator[Finding]:
         for old in same_target
         if _shared_tail(old.file, built.file) or names & {k.name for k in old.kernels}
     ]
-    if not related:
+    return max(
+        related,
+        key=lambda old: (_shared_tail(old.file, built.file), old.options == built.options),
+        default=None,
+    )
+
+
+def growth(built: Build, baseline: BuildReport) -> Iterator[Finding]:
+    if not built.kernels:
+        return
+    if (old := recorded_build(built, baseline)) is None:
         message = f"The baseline has no build of this file for {built.device}, so nothing was compared"
         yield _finding("baseline-differs", "warning", built, None, message)
         return
-    old = max(related, key=lambda old: (_shared_tail(old.file, built.file), old.options == built.options))
     if (old.compiler, _device_options(old)) != (built.compiler, _device_options(built)):
         message = f"The baseline was built by {_made_by(old)}, and this by {_made_by(built)}"
         why = "Figures change with the compiler and its options, so a difference may not come from the code."

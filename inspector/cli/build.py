@@ -153,6 +153,8 @@ def command(
         from inspector.report.text.builds import print_report
 
         print_report(report, devices, shape, as_table=project is not None, assembly_only=emit is not None)
+        if earlier and not emit:
+            _print_changes(builds, earlier)
     if any(finding.code == "compiler-stopped" for finding in findings):
         raise SystemExit(DriverFailure.exit_code)
     if failed:
@@ -259,6 +261,22 @@ def _with_extras(
             s for i in items if sweep for s in sweep_registers(i.source, i.device, machine, i.settings, token)
         ],
     )
+
+
+def _print_changes(builds: list[Build], baseline: BuildReport) -> None:
+    """A table for each kernel in which a figure has changed."""
+    from inspector.api.versions import changes, unlaunched
+    from inspector.report.text.changes import print_changes
+
+    for built in builds:
+        old = gate.recorded_build(built, baseline)
+        before = {kernel.name: kernel for kernel in old.kernels} if old else {}
+        for kernel in (each for each in built.kernels if each.name in before):
+            rows = changes(
+                *(unlaunched(each, built.file, built.device) for each in (before[kernel.name], kernel))
+            )
+            if any(row.change for row in rows):
+                print_changes(rows, f"{kernel.name} on {built.device}")
 
 
 def _save_baseline(path: Path, builds: list[Build], *, gate_failed: bool) -> None:

@@ -6,6 +6,7 @@ from pathlib import Path
 import click
 from msgspec.structs import replace
 
+from inspector.api import versions
 from inspector.api.launches import LaunchRequest, launch_prepared, prepare_for
 from inspector.cli.figures import check_plot, plot_option, write_plot
 from inspector.cli.launch_options import run_options
@@ -18,6 +19,8 @@ from inspector.cli.options import (
 )
 from inspector.cli.progress import progress
 from inspector.devices.resolve import resolve_device
+from inspector.files.documents import to_json
+from inspector.files.output import check_output, document_kind, write_output
 from inspector.frontend.sources import load_source
 from inspector.launching import arguments, launcher
 from inspector.launching.prepared import choose_kernel
@@ -25,6 +28,7 @@ from inspector.model.build import BuildSettings
 from inspector.model.device import Device
 from inspector.model.finding import Finding
 from inspector.model.launch import LaunchShape
+from inspector.model.launch_run import LaunchRun
 from inspector.model.progress import CancelToken
 from inspector.model.source import Source
 from inspector.report import bottleneck, npy
@@ -35,6 +39,7 @@ from inspector.worker.machine import Machine
 
 #: Seconds. One block of a large product can take the simulator longer than an ordinary check has.
 _LIMITS_BUDGET = 10.0
+_BASELINE = document_kind("launch")
 
 
 @click.command("launch", cls=PassThrough)
@@ -52,6 +57,12 @@ _LIMITS_BUDGET = 10.0
 )
 @plot_option
 @click.option(
+    "--baseline", type=click.Path(path_type=Path), metavar="FILE", help="Show this launch beside a saved one."
+)
+@click.option(
+    "--save-baseline", type=click.Path(path_type=Path), metavar="FILE", help="Save this launch as a baseline."
+)
+@click.option(
     "--save", type=click.Path(path_type=Path), metavar="FOLDER", help="Write each buffer as NAME.npy."
 )
 @encoding_option
@@ -68,6 +79,8 @@ def command(
     fix: bool,
     limits: bool,
     plot: Path | None,
+    baseline: Path | None,
+    save_baseline: Path | None,
     save: Path | None,
     encoding: str | None,
     options: list[str],
@@ -92,6 +105,9 @@ def command(
     request = LaunchRequest(kernel=name, shape=shape, given=given, options=run)
     if plot:
         check_plot(plot, [file])
+    if save_baseline:
+        check_output(save_baseline, _BASELINE, [file])
+    earlier = versions.read_baseline(baseline) if baseline else []
     source, settings = load_source(file, options, encoding), BuildSettings(options=options, once=not fix)
     fixed, diff = list[Finding](), ""
     with progress() as token:
@@ -112,19 +128,39 @@ def command(
                 arguments.input_files([*request.given.values(), *request.options.expect.values()]),
             )
         launched = launch_prepared(request, prepared, machine, settings, token, warn)
-    report = replace(launched.report, fixed=fixed, diff=diff)
+        report = replace(launched.report, fixed=fixed, diff=diff)
+        if (baseline or save_baseline) and report.kernel:
+            assembly = versions.assembly_of(
+                source, device, machine, request.build_settings(source, settings), token
+            )
+            report = replace(
+                report, instructions=versions.mix_of(assembly, report.kernel) if assembly else None
+            )
+    if before := versions.counterpart(report, earlier):
+        report = replace(report, changes=versions.changes(before, report))
+    elif baseline and report.kernel:
+        warn(f"The baseline {baseline} has no kernel called {report.kernel.name}.")
     if output_format == "text":
         print_launch(report, device, with_traffic=traffic, with_limits=limits)
     else:
         print_for_machines(output_format, report, report.findings)
     if save and launched.outputs:
         npy.save_buffers(launched.outputs, save, launched.inputs)
-    if plot and (figure := bottleneck.roofline(report, device)):
-        write_plot(figure, plot)
-    elif plot:
+    if plot:
+        _plot(report, before, device, plot)
+    if save_baseline and report.exit_code:
+        warn(f"The baseline {save_baseline} was not saved, because the launch fell short.")
+    elif save_baseline:
+        write_output(save_baseline, to_json(versions.as_baseline(report)).encode(), _BASELINE)
+    raise SystemExit(report.exit_code)
+
+
+def _plot(report: LaunchRun, before: LaunchRun | None, device: Device, path: Path) -> None:
+    if figure := bottleneck.roofline(report, device, before):
+        write_plot(figure, path)
+    else:
         why = bottleneck.why_not_known(report) or "The kernel does no floating-point work on buffers."
         warn(f"No roofline was drawn. {why}")
-    raise SystemExit(report.exit_code)
 
 
 def _fix(

@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from inspector.model.bottleneck import Bottleneck
 from inspector.model.build import Kernel
+from inspector.model.changes import Change, InstructionMix
 from inspector.model.document import DatedDocument
 from inspector.model.finding import Finding
 from inspector.model.launch import LaunchShape
@@ -96,6 +97,9 @@ class LaunchRun(DatedDocument, frozen=True, kw_only=True, tag="launch"):
     traffic: list[Traffic] = []
     work: Work | None = None
     bottleneck: Bottleneck | None = None
+    #: These come with `--save-baseline` and `--baseline`.
+    instructions: InstructionMix | None = None
+    changes: list[Change] = []
     #: What `--fix` mended before the launch, and its changes as a unified diff.
     fixed: list[Finding] = []
     diff: str = ""

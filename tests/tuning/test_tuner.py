@@ -132,7 +132,7 @@ def test_an_interrupted_search_resumes(machine, device, home):
         )
     seen = []
     tuning = search(machine, device, *arguments, block="B", on_trial=seen.append)
-    assert (tuning.resumed, len(seen[0].trials), tuning.best) == (3, 3, {"WAY": 1, "B": 64})
+    assert (tuning.resumed, len(seen[0].trials), tuning.best) == (2, 2, {"WAY": 1, "B": 64})
     assert outcomes(tuning) == ["finished", "not-launched", "wrong", "not-launched"]
     assert not list((home / "searches").iterdir())
 

@@ -4,6 +4,7 @@ from inspector.launching.outputs import format_item
 from inspector.model.device import Device
 from inspector.model.launch_run import LaunchRun
 from inspector.report import bottleneck, launch_summary, traffic
+from inspector.report.text.changes import print_changes
 from inspector.report.text.console import console, printable, table
 
 _SHOWN_ITEMS = 16
@@ -33,6 +34,8 @@ def print_launch(
     if run.printed:
         say("\nprintf:", style="bold")
         print(printable(run.printed.rstrip("\n")))
+    if run.changes:
+        print_changes(run.changes)
     if with_traffic and run.traffic:
         _print_traffic(run)
     for finding in run.findings:
