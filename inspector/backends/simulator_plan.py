@@ -245,7 +245,8 @@ class _Simulation:
             estimate = f", about {_duration(left)} left" if left > 1 and budget == inf else ""
             verb = "Simulating" if budget == inf else "Checking"
             self._token.report(f"{verb} {scene.kernel}{self._stage}{estimate}", blocks_done, scene.blocks)
-        if now - self._began > budget or now - self._launched > (self._request.timeout or inf):
+        overtime = 0 if blocks_done else self._request.overtime
+        if now - self._began > budget + overtime or now - self._launched > (self._request.timeout or inf):
             return COMMAND.STOP
         if filled > _STOP_AFTER_BYTES and blocks_done > 2:
             return COMMAND.STOP

@@ -37,8 +37,6 @@ from inspector.report.text.console import warn
 from inspector.report.text.launches import print_launch
 from inspector.worker.machine import Machine
 
-#: Seconds. One block of a large product can take the simulator longer than an ordinary check has.
-_LIMITS_BUDGET = 10.0
 _BASELINE = document_kind("launch")
 
 
@@ -101,7 +99,7 @@ def command(
 
     A buffer with no --arg holds zeros.
     """
-    run = changed(run, check_budget=_LIMITS_BUDGET) if limits or plot else run
+    run = changed(run, needs_counts=bool(limits or plot or baseline or save_baseline))
     request = LaunchRequest(kernel=name, shape=shape, given=given, options=run)
     if plot:
         check_plot(plot, [file])

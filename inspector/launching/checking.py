@@ -17,6 +17,8 @@ from inspector.worker.simulations import card_of, simulate
 
 #: Seconds for checking a launch that a live device will run.
 CHECK_BUDGET = 2.0
+#: Seconds more, where the counts are wanted. One block of a large product can take longer than a check has.
+COUNTING_OVERTIME = 10.0
 #: For all the buffers that must travel to or from the simulator.
 MAX_SIMULATED_BYTES = 256 << 20
 _COMPARED_BYTES = 16 << 20
@@ -38,6 +40,7 @@ def simulated(
     schedules: Schedules,
     *,
     budget: float | None = None,
+    overtime: float = 0.0,
     timeout: float | None = None,
 ) -> Simulated:
     travelling = [each for each in binding.contents if budget is None or not isinstance(each.stored, Fill)]
@@ -57,6 +60,7 @@ def simulated(
         arrays=_arrays(binding, program.ptx),
         schedules=schedules,
         budget=budget,
+        overtime=overtime,
         timeout=timeout,
     )
     return simulate(machine, request, token)

@@ -56,8 +56,8 @@ class LaunchOptions:
     #: Use the simulator even for a live device.
     simulate: bool = False
     check: bool = True
-    #: Seconds for the check of a live launch.
-    check_budget: float = checking.CHECK_BUDGET
+    #: Let the check of a live launch take longer, if it has not yet counted a whole block.
+    needs_counts: bool = False
     schedules: Schedules = field(default_factory=Schedules)
     #: By the buffers' names.
     expect: Mapping[str, Given] = field(default_factory=dict)
@@ -198,13 +198,16 @@ def checked(
     binding: Binding,
     report: LaunchRun,
     machine: Machine,
-    schedules: Schedules,
-    budget: float,
+    options: LaunchOptions,
     token: CancelToken,
+    budget: float = checking.CHECK_BUDGET,
 ) -> LaunchRun:
     """With what the simulator sees of a launch that a live device is to run."""
+    overtime = checking.COUNTING_OVERTIME if options.needs_counts else 0.0
     try:
-        result = checking.simulated(binding, machine, token, schedules, budget=budget)
+        result = checking.simulated(
+            binding, machine, token, options.schedules, budget=budget, overtime=overtime
+        )
     except InspectorError as error:
         return replace(
             report, findings=[failures.not_simulated(binding.kernel, binding.prepared.source, str(error))]
@@ -231,7 +234,7 @@ def _run_live(
         loading, others = pool.submit(buffers.load), pool.submit(other_users, machine, prepared.device)
         try:
             if options.check:
-                report = checked(binding, report, machine, options.schedules, options.check_budget, token)
+                report = checked(binding, report, machine, options, token)
             loading.result()
         except KeyboardInterrupt:
             token.cancel()

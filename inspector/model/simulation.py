@@ -140,5 +140,7 @@ class Simulate(Request[Simulated], frozen=True, kw_only=True):
     schedules: Schedules = Schedules()
     #: Seconds. After half of them only a sample of the remaining blocks is run. None runs everything.
     budget: float | None = None
+    #: Seconds past its budget for which it waits for a first block to end, since `work` needs one.
+    overtime: float = 0.0
     #: Seconds after which an unfinished launch counts as endless.
     timeout: float | None = None

@@ -59,7 +59,9 @@ def _heading(source: Source, candidate: Candidate, shape: LaunchShape, device: s
     parts = [candidate.kernel] if candidate.kernel else []
     sides = (("block", shape.block), ("grid", shape.grid))
     parts += [f"{name} {format_dimensions(each, 'x')}" for name, each in sides if each]
-    parts += [f"{shape.dynamic_shared} bytes of dynamic shared memory"] if candidate.shape.dynamic_shared else []
+    parts += (
+        [f"{shape.dynamic_shared} bytes of dynamic shared memory"] if candidate.shape.dynamic_shared else []
+    )
     parts += [f"{name}={value}" for name, value in candidate.given.items()]
     parts += [" ".join(candidate.compiler_options)] if candidate.compiler_options else []
     note = " ".join(f"// Tuned on {device}: {', '.join(parts)}.".split())

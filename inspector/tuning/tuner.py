@@ -191,8 +191,9 @@ class _Tuner:
         key, run = describe_parameters(built.candidate.parameters), launcher.not_built(built.prepared, [])
         if self._options.check and key not in self._checks:
             self._say(f"Checking {key} on the simulator")
-            inner, schedules = self._token.inner(), self._options.schedules
-            self._checks[key] = launcher.checked(binding, run, self._machine, schedules, _CHECK_BUDGET, inner)
+            self._checks[key] = launcher.checked(
+                binding, run, self._machine, self._options, self._token.inner(), _CHECK_BUDGET
+            )
         return self._checks.get(key, run)
 
     def _final_round(self) -> Trial | None:
@@ -235,7 +236,9 @@ class _Tuner:
             bind(built.prepared, built.kernel, shape, given),
             launcher.not_built(built.prepared, []),
         )
-        run = launcher.checked(binding, blank, self._machine, options.schedules, _CHECK_BUDGET, inner)
+        run = launcher.checked(
+            binding, blank, self._machine, changed(options, needs_counts=True), inner, _CHECK_BUDGET
+        )
         if run.checked == "all" and not _has_fault(run):
             whole = changed(options, simulate=True, check=False, expect=options.expect or self._first_results)
             launched = launcher.launch(
