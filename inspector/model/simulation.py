@@ -75,9 +75,13 @@ class Traffic(Struct, frozen=True, kw_only=True):
     wavefronts_needed: int = 0
     #: Each lane's counts.
     atomics: int = 0
-    #: Tries of a waiting loop that changed nothing. They depend on the schedule.
+    #: Tries to take something, or of a waiting loop, that changed nothing. They depend on the schedule.
     failed_atomics: int = 0
+    #: Of the atomics that did not fail, those in shared memory.
+    shared_atomics: int = 0
     most_on_one_address: int = 0
+    #: Each lane's fences, and its stores and atomics with release order.
+    fences: int = 0
 
 
 class Work(Struct, frozen=True, kw_only=True):

@@ -90,6 +90,30 @@ def test_a_lane_that_counts_its_tries_lets_two_others_meet():
     assert ran.execution.result.ending == END.FINISHED
 
 
+@pytest.mark.parametrize(("lockstep", "ending"), [(False, END.FINISHED), (True, END.DEADLOCK)])
+def test_a_spin_that_shares_its_header_with_the_loop_around_it_is_a_wait(lockstep, ending):
+    body = """.reg .pred %p; ld.param.u64 %rd1, [p]; mov.u32 %r1, 0;
+        again: atom.global.cas.b32 %r2, [%rd1], 0, 1; setp.ne.u32 %p, %r2, 0; @%p bra again;
+        atom.global.exch.b32 %r2, [%rd1], 0; add.u32 %r1, %r1, 1; setp.lt.u32 %p, %r1, 2; @%p bra again;"""
+    case = cases.Case("k", "k", 1, 32, [bytearray(4)])
+    ran = run_cases(kernel_of(body), [case], lockstep=lockstep, instruction_limit=100_000)["k"]
+    assert ran.execution.result.ending == ending
+
+
+def test_a_wide_compare_and_swap_changes_both_words_or_neither():
+    """The lanes go in order, and only the even ones expect both words as they then are."""
+    body = """.reg .b128 %old, %seen, %new; ld.param.u64 %rd1, [p];
+        mov.u32 %r1, %tid.x; cvt.u64.u32 %rd2, %r1;
+        shr.u64 %rd3, %rd2, 1; mov.b128 %seen, {%rd3, %rd2};
+        add.u64 %rd3, %rd3, 1; add.u64 %rd2, %rd2, 2; mov.b128 %new, {%rd3, %rd2};
+        atom.global.cas.b128 %old, [%rd1], %seen, %new;
+        mov.b128 {%rd2, %rd3}, %old; red.global.add.u64 [%rd1+16], %rd3;"""
+    kernel = kernel_of(body).replace("(.param", "(.param .u64 unused, .param")
+    ran = run_cases(kernel, [cases.Case("k", "k", 1, 4, [bytearray(4), bytearray(24)])])["k"]
+    assert list(memoryview(ran.outputs).cast("Q")) == [2, 4, 0 + 2 + 2 + 4]
+    assert sum(each.failed_atomics for each in ran.execution.counts) == 2
+
+
 @pytest.mark.parametrize(
     ("body", "problem"),
     [

@@ -165,12 +165,57 @@ static u64 updated(const Operation *op, u32 space, u64 old, u64 operand, u64 rep
     return combine(op->mode, type, op->flags | flush, old, operand, replacement);
 }
 
+/* An atomic that changes nothing has failed, if it is a way to take something or a loop waits on it. */
+static void count_atomic(Launch *launch, const Operation *op, bool changes)
+{
+    Counts *counts = &launch->configuration->counts[pc_of(launch, op)];
+    bool takes = op->mode == COMBINE_CAS || op->mode == COMBINE_EXCH || op->mode == COMBINE_OR;
+    counts->atomics++;
+    counts->failed_atomics += !changes && (op->flags & FLAG_POLLS || (takes && op->results));
+}
+
+/* An exchange or a compare-and-swap of 128 bits. Each operand is two registers, and the last is stored. */
+static void wide_atomic(Launch *launch, Warp *warp, Frame *frame, const Operation *op, u32 lanes)
+{
+    Access access;
+    begin(launch, &access, warp, frame, op, lanes, 2);
+    for (u32 rest = lanes; rest;) {
+        u32 lane = next_lane(launch, &rest);
+        u64 old[2] = {0, 0};
+        Undefined was[2] = {{0}, {0}};
+        if (access.lanes >> lane & 1) {
+            bool stores = true, changes = false;
+            for (u32 n = 0; n < 2; n++) {
+                old[n] = read_bytes(access.memory[lane]->bytes + access.offset[lane] + 8 * n, 8);
+                was[n] = load_undefined(launch, &access, lane, 8 * n, 8);
+                stores &= op->mode == COMBINE_EXCH || old[n] == source(launch, frame, op, 1 + n)->lane[lane];
+            }
+            watch_lane(&access, lane);
+            for (u32 n = 0, from = op->sources - 2; n < 2; n++, from++) {
+                u64 value = stores ? source(launch, frame, op, from)->lane[lane] : old[n];
+                changes |= value != old[n];
+                write_element(launch, &access, lane, 8 * n, 8, value,
+                              stores ? undefined_source(launch, &access, frame, from, lane) : was[n]);
+            }
+            count_atomic(launch, op, changes);
+        }
+        for (u32 n = 0; n < 2; n++) {
+            result(launch, frame, op, n, 1u << lane)->lane[lane] = old[n];
+            if (was[n].bits)
+                set_undefined(launch, frame, result_index(launch, op, n), lane, was[n]);
+        }
+    }
+}
+
 /* `type` gives the size of the access, and `source_type` the arithmetic. */
 void atomic(Launch *launch, Warp *warp, Frame *frame, const Operation *op, u32 lanes)
 {
+    if (op->results == 2) {
+        wide_atomic(launch, warp, frame, op, lanes);
+        return;
+    }
     Access access;
     begin(launch, &access, warp, frame, op, lanes, 1);
-    Counts *counts = &launch->configuration->counts[pc_of(launch, op)];
     const Register *operand = source(launch, frame, op, 1),
                    *replacement = source(launch, frame, op, op->sources - 1);
     EACH_LANE(lane, op->results ? lanes & ~access.lanes : 0)
@@ -188,8 +233,7 @@ void atomic(Launch *launch, Warp *warp, Frame *frame, const Operation *op, u32 l
         }
         watch_lane(&access, lane);
         write_element(launch, &access, lane, 0, size, value, now);
-        counts->atomics++;
-        counts->failed_atomics += op->flags & FLAG_POLLS && (value & low_bits(8 * size)) == old;
+        count_atomic(launch, op, (value & low_bits(8 * size)) != old);
         if (op->results) {
             result(launch, frame, op, 0, 1u << lane)->lane[lane] = old;
             if (was.bits)

@@ -40,6 +40,10 @@ class Tally:
             line["most_on_one_address"] = max(line["most_on_one_address"], count.most_on_one_address)
             if operation.is_first:
                 line.update(instructions=count.executions, active_lanes=count.lanes)
+            if count.wavefronts:
+                line.update(shared_atomics=count.atomics - count.failed_atomics)
+            if operation.opcode == OP.FENCE or operation.flags & FLAG.RELEASE:
+                line.update(fences=count.lanes - count.failed_atomics)
             if operation.opcode != OP.ATOMIC:
                 kind = "store" if operation.flags & FLAG.WRITES else "load"
                 line.update({f"{kind}_sectors": count.sectors, f"shared_{kind}_wavefronts": count.wavefronts})

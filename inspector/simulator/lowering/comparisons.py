@@ -83,7 +83,11 @@ def _select(emitter: Emitter, modifiers: Modifiers) -> None:
 
 @lowers("mov")
 def _move(emitter: Emitter, modifiers: Modifiers) -> None:
-    type, (written, operand) = modifiers.need(*INTEGERS, *FLOATS, "pred"), emitter.operands(2)
+    type, (written, operand) = modifiers.need(*INTEGERS, *FLOATS, "pred", "b128"), emitter.operands(2)
+    if type == "b128":
+        for result, value in zip(emitter.halves(written), emitter.halves(operand), strict=True):
+            emitter.compute(OP.MOV, value, into=result)
+        return
     if type == "pred":
         predicate = emitter.predicate(operand)
         emitter.compute(OP.PREDICATE_OR, predicate, predicate, into=emitter.result(written))

@@ -168,6 +168,15 @@ class Emitter:
             raise ValueError(f"{self.instruction.opcode} needs a vector of {count or 'some elements'}")
         return items
 
+    def halves(self, operand: Operand) -> list[int]:
+        """The low and the high word of a 128-bit register, or two 64-bit registers in braces."""
+        variable = self.find(operand)
+        if isinstance(variable, Variable) and variable.space == "reg" and variable.item_bytes == 16:
+            return [self.register((variable, str(operand), half)) for half in ("low", "high")]
+        if not isinstance(operand, list) or len(operand) != 2 or not all(isinstance(x, str) for x in operand):
+            raise Unsupported
+        return [self.result(each) for each in operand]
+
     def value(self, operand: Operand, type: str = "b64") -> int:
         if isinstance(operand, int | Float):
             return self.constant(literal_bits(operand, type))

@@ -22,7 +22,7 @@ from inspector.simulator.lowering.flow import FlowGraph
 from inspector.simulator.lowering.operation import LOWERINGS, Modifiers, Operation, Unsupported
 from inspector.simulator.lowering.symbols import Symbols
 from inspector.simulator.lowering.waits import Wait, find_waits, pointer_roots
-from inspector.simulator.names import CONSTANT_BIT, NONE, OP
+from inspector.simulator.names import CONSTANT_BIT, FLAG, NONE, OP
 
 #: Each fills LOWERINGS as it is imported.
 FAMILIES = (comparisons, control, floats, integers, matrices, memory, opencl, textures, video)
@@ -179,7 +179,10 @@ def _with_loops_and_joins(
                 wait.registers - numbers.transient, key=lambda each: (each not in predicates, each)
             )
             registers = registers[:_MAX_OPERANDS]
-            instruction = graph.operations[block.start].instruction
+            # Threads are said to wait at the poll. A loop can begin with code that was moved there.
+            inside = (graph.operations[i] for each in sorted(wait.loop.blocks) for i in graph.blocks[each])
+            polls = (each for each in inside if each.reads_memory and each.flags & FLAG.POLLS)
+            instruction = next(polls, graph.operations[block.start]).instruction
             count = len(predicates.intersection(registers))
             operations.append(Operation(OP.LOOP_ENTER, [], [], instruction, flags=wait.flags))
             operations.append(

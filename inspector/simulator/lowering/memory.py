@@ -141,8 +141,24 @@ def _store(emitter: Emitter, modifiers: Modifiers) -> None:
             )
 
 
+def _wide_atomic(emitter: Emitter, modifiers: Modifiers) -> None:
+    space, combiner, flags = (
+        space_of(modifiers),
+        modifiers.need("exch", "cas"),
+        _order(modifiers, FLAG.ATOMIC),
+    )
+    count = 3 + (combiner == "cas")
+    written, address, *operands = emitter.operands(count, count + 1)[:count]
+    values = [half for each in operands for half in emitter.halves(each)]
+    place = emitter.address(address, space)
+    access(emitter, OP.ATOMIC, emitter.halves(written), place, values, flags, mode=COMBINE[combiner])
+
+
 @lowers("atom", "red")
 def _atomic(emitter: Emitter, modifiers: Modifiers) -> None:
+    if modifiers.name == "atom" and modifiers.take("b128"):
+        _wide_atomic(emitter, modifiers)
+        return
     type, space, combiner = (
         modifiers.need(*INTEGERS, *FLOATS),
         space_of(modifiers),

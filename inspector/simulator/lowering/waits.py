@@ -45,6 +45,12 @@ class _Slicer:
             for result in operation.results:
                 self.definitions[result].append(operation)
         self.exits = [graph.last(b) for b in loop.blocks if not loop.blocks.issuperset(graph.successors[b])]
+        # Compilers give a spin the header of the loop around it, and the spin's own exit then stays inside.
+        self.exits += [
+            graph.last(block)
+            for block in loop.blocks
+            if loop.header in graph.successors[block] and len(loop.blocks & {*graph.successors[block]}) > 1
+        ]
         self._controllers: dict[int, list[Operation]] = defaultdict(list)
         for block in loop.blocks:
             self._note_controlled_by(block)
