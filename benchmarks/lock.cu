@@ -6,7 +6,7 @@
 typedef cuda::binary_semaphore<cuda::thread_scope_device> Semaphore;
 
 struct __align__(128) Guarded {
-    unsigned long long lock, rest_of_lock_line[15];  // room for either kind
+    unsigned long long lock[16];  // room for either kind
     unsigned count, rest_of_count_line[31];
 };
 

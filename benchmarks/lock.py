@@ -9,10 +9,13 @@ multiprocessor depends on its address, and changes the time by a third, so each 
 
 import struct
 import sys
+from math import nan
 from pathlib import Path
 from statistics import mean
 from typing import NamedTuple
 
+from inspector.demos.definitions import find_demo
+from inspector.demos.runner import run_demo
 from inspector.devices.resolve import resolve_device
 from inspector.files.paths import resource
 from inspector.model.device import Device
@@ -64,6 +67,14 @@ def nanoseconds(machine: Machine, device: Device, kernel: str, load: Load) -> fl
     return mean(times[1:]) / sections
 
 
+def with_many_locks(machine: Machine, device: Device) -> float:
+    """The last point of the spin-lock demo's sweep over locks, as a ratio to the semaphore's."""
+    run = run_demo(find_demo("spin-lock"), device, machine, variants=["warp-aggregated", "binary-semaphore"])
+    sweep = next(each for each in run.sweeps if each.name == "locks")
+    times = {series.variant: sweep.points(series)[-1][1].ns_per_op or nan for series in run.series}
+    return times["warp-aggregated"] / times["binary-semaphore"]
+
+
 def compare(machine: Machine, device: Device) -> bool:
     units = device.compute_units or 1
     full = Load(units, 256, 1)
@@ -95,14 +106,20 @@ def compare(machine: Machine, device: Device) -> bool:
         print(f"| {load.blocks} × {load.threads} | {load.rounds:,} | {load.locks:,} | {peer:,.4g} |{cells}")
         slowest = max(slowest, max(ours) / peer)
         if load == full:
-            speed_up, over_serial = peer / ours[0], ours[1] / serial
+            speed_up, general, over_serial = peer / ours[0], ours[0] / serial, ours[1] / serial
+    sparse = with_many_locks(machine, device)
     targets = [
         (f"`run` at full load has {speed_up:.1f}× the semaphore's throughput (target: 20×)", speed_up >= 20),
+        (f"`run` at full load takes {general:.2f}× the serial limit (target: 1.5×)", general <= 1.5),
         (
             f"`run_block` at full load takes {over_serial:.2f}× the serial limit (target: 1.25×)",
             over_serial <= 1.25,
         ),
-        (f"At worst, either takes {slowest:.2f}× the semaphore's time (target: 1.15×)", slowest <= 1.15),
+        (f"At worst, either takes {slowest:.2f}× the semaphore's time (target: 1.0×)", slowest <= 1.0),
+        (
+            f"With 1,024 locks the demo's `run` takes {sparse:.2f}× the semaphore's time (target: 1.05×)",
+            sparse <= 1.05,
+        ),
     ]
     print("".join(f"\n{'met' if met else 'MISSED'}: {text}" for text, met in targets))
     return all(met for _, met in targets)

@@ -19,12 +19,17 @@ __device__ unsigned mix(unsigned a, unsigned b) {
     return bits ^ bits >> 13;
 }
 
+#ifdef NO_WATCHDOG
+// The simulator knows a deadlock when it sees one, and a deadline would hide it.
+typedef inspector::detail::Endless Watchdog;
+#else
 // No wait lasts over a second or so. One that ends that way shows as a section asked for and not run.
 struct Watchdog {
     long long start;
     __device__ Watchdog() : start(clock64()) {}
     __device__ bool operator()() const { return clock64() - start < 2000000000; }
 };
+#endif
 
 __device__ __forceinline__ void update(Account *account) {
     if (account->thrice != 3 * account->count) account->torn += 1;

@@ -4,16 +4,23 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from inspector.building.simulation import build_for_simulator
 from inspector.demos.sweeps import compiler_options
 from inspector.files.paths import resource
+from inspector.hardware import catalogue
 from inspector.model.compile import CompileJob
 from inspector.model.plan import Buffer, Pointer, Read, Start, Value
 from inspector.worker.machine import COMPILERS
 from inspector.worker.plans import program_for, run_plan
+from inspector.worker.simulations import simulate
 
 STRESS = Path(__file__).with_name("lock_stress.cu").read_text()
 HEADERS = {path.name: path.read_text() for path in resource("include").iterdir()}
-ACCOUNT = np.dtype([(name, "<u4") for name in ("held", "joined", "left", "count", "asked", "thrice", "torn")])
+ACCOUNT = np.dtype(
+    [(name, "<u8") for name in ("state", "last_in_line")]
+    + [(name, "<u4") for name in ("joined", "left", "count", "asked", "thrice", "torn")]
+)
+KERNELS = ("scattered", "clustered", "divergent", "nested", "impatient", "block_wide")
 #: Where an empty queue's counters start, so that they change sign or wrap around.
 QUEUE_STARTS = [0xFFFFFFFD, 0x7FFFFFFD, 0]
 
@@ -85,11 +92,87 @@ def test_the_opencl_lock_loses_nothing_on_nvidia(machine, nvidia_opencl_device, 
     assert opencl_totals(machine, nvidia_opencl_device, 128, locks, rounds) == 128 * 48 * rounds // 2
 
 
+def stress_plan(kernel, blocks, block, accounts, rounds):
+    start = np.zeros(accounts, ACCOUNT)
+    start["joined"] = start["left"] = np.resize(QUEUE_STARTS, accounts)
+    arguments = [Pointer("accounts"), Value(struct.pack("<II", rounds, accounts))]
+    steps = [Start(kernel, (blocks, 1, 1), block, arguments), Read("accounts")]
+    return [Buffer("accounts", start.nbytes, start.tobytes())], steps
+
+
+def sections_in(accounts, case):
+    """Checks that none was lost, and that every lock and queue was left free."""
+    end = np.frombuffer(accounts, ACCOUNT)
+    assert np.array_equal(end["count"], end["asked"]), case
+    assert np.array_equal(end["thrice"], 3 * end["asked"]), case
+    assert not end["torn"].any(), case
+    assert np.array_equal(end["joined"], end["left"]), case
+    assert not (end["state"] & 1).any(), case
+    assert not end["last_in_line"].any(), case
+    return int(end["count"].sum())
+
+
+def faults_in(simulated):
+    return [each.message for each in simulated.findings if each.severity != "note"]
+
+
+def simulated_stress(machine, card, header=HEADERS["inspector_lock.cuh"]):
+    device, headers = catalogue.find(card), {"inspector_lock.cuh": header}
+    job = program_for(device, "lock_stress.cu", STRESS, options=["-DNO_WATCHDOG"], headers=headers)
+    return build_for_simulator(job, device, machine)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("card", ["GTX 1080", "sm_75", "H100"])
+def test_the_cuda_lock_is_clean_in_the_simulator(machine, card):
+    program = simulated_stress(machine, card)
+    for kernel in KERNELS:
+        for block, accounts in [((7, 5, 3), 1), ((96, 1, 1), 5)]:
+            simulated = simulate(machine, program.request(*stress_plan(kernel, 3, block, accounts, 2)))
+            assert (simulated.ending, simulated.schedules, faults_in(simulated)) == ("finished", 4, []), (
+                kernel
+            )
+            for reads in (simulated.reads, *simulated.other_reads):
+                assert sections_in(reads[0], (kernel, block)) > 100
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("card", "right", "wrong", "code"),
+    [
+        ("H100", "last_holder == block_name()", "last_holder != 1", "data-race"),
+        ("H100", "st.release.cta.shared", "st.relaxed.cta.shared", "data-race"),
+        ("H100", "detail::clear(awaited);", "", "deadlock"),
+        ("GTX 1080", "{ __threadfence(); atomicExch", "{ atomicExch", "data-race"),
+    ],
+)
+def test_the_same_stress_catches_a_damaged_lock(machine, card, right, wrong, code):
+    program = simulated_stress(machine, card, HEADERS["inspector_lock.cuh"].replace(right, wrong))
+    simulated = simulate(machine, program.request(*stress_plan("clustered", 3, (96, 1, 1), 1, 2)))
+    assert code in {each.code for each in simulated.findings}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("card", ["GTX 1080", "H100", "gfx90a", "intel:tgllp"])
+def test_the_opencl_lock_is_clean_in_the_simulator(machine, card):
+    """Its work-groups end in a partial sub-group, and only every second work-item comes to it."""
+    device = catalogue.find(card, "opencl")
+    job = program_for(device, "a.cl", OPENCL_USER, options=compiler_options(device), headers=HEADERS)
+    arguments = [Pointer("locks"), Pointer("totals"), *(Value(struct.pack("<I", n)) for n in (3, 4))]
+    steps = [Start("add", (3, 1, 1), (48, 1, 1), arguments), Read("totals")]
+    request = build_for_simulator(job, device, machine).request(
+        [Buffer("locks", 12), Buffer("totals", 12)], steps
+    )
+    simulated = simulate(machine, request)
+    assert (simulated.ending, simulated.schedules, faults_in(simulated)) == ("finished", 4, [])
+    assert sum(memoryview(simulated.reads[0]).cast("I")) == 3 * 48 * 2
+
+
 def stress(machine, device, options, effort):
     """Returns how many sections ran."""
     program = program_for(device, "lock_stress.cu", STRESS, options=options, headers=HEADERS)
     sections = 0
-    for kernel in ("scattered", "clustered", "divergent", "nested", "impatient", "block_wide"):
+    for kernel in KERNELS:
         for block, accounts, rounds in [
             ((1, 1, 1), 1, 20),
             ((33, 1, 1), 1, 2),
@@ -98,22 +181,11 @@ def stress(machine, device, options, effort):
             ((100, 3, 1), 4099, effort // 8),
             ((64, 4, 2), 262_144, effort),
         ]:
-            start = np.zeros(accounts, ACCOUNT)
-            start["joined"] = start["left"] = np.resize(QUEUE_STARTS, accounts)
-            arguments = [Pointer("accounts"), Value(struct.pack("<II", rounds, accounts))]
-            steps = [Start(kernel, (device.compute_units + 9, 1, 1), block, arguments), Read("accounts")]
-            result = run_plan(
-                machine, device, program, [Buffer("accounts", start.nbytes, start.tobytes())], steps
-            )
+            plan = stress_plan(kernel, device.compute_units + 9, block, accounts, rounds)
+            result = run_plan(machine, device, program, *plan)
             assert result.built, result.log
             assert result.error is None
-            end, case = np.frombuffer(result.reads[0], ACCOUNT), (kernel, block, accounts)
-            assert np.array_equal(end["count"], end["asked"]), case
-            assert np.array_equal(end["thrice"], 3 * end["asked"]), case
-            assert not end["torn"].any(), case
-            assert np.array_equal(end["joined"], end["left"]), case
-            assert not end["held"].any(), case
-            sections += int(end["count"].sum())
+            sections += sections_in(result.reads[0], (kernel, block, accounts))
     return sections
 
 
