@@ -9,13 +9,15 @@ from msgspec.structs import replace
 from inspector.cli.options import json_option
 from inspector.demos.chart import ChartOptions
 from inspector.demos.definitions import closest_name
+from inspector.demos.readings import COUNTS
 from inspector.demos.results import merged, read_results
 from inspector.model.measurement import DemoResults
 from inspector.report.export import PICTURE_SUFFIXES, check_runs_destination, export_runs
 from inspector.report.json import print_json
-from inspector.report.text.runs import print_run
+from inspector.report.text.runs import print_runs
 
 OUTPUT = click.Path(path_type=Path, readable=False)
+_COUNTS = {name.replace("_", "-"): name for name in COUNTS}
 
 
 @click.command()
@@ -25,6 +27,11 @@ OUTPUT = click.Path(path_type=Path, readable=False)
 @click.option("--sweep", metavar="NAME", help="Draw a parameter, such as locks, and not the threads.")
 @click.option("--variant", "variants", metavar="NAME", multiple=True, help="Only these variants.")
 @click.option("--throughput", is_flag=True, help="Operations a second, and not the time of one.")
+@click.option(
+    "--count",
+    type=click.Choice(list(_COUNTS)),
+    help="What to draw of a simulated run, which has no times.",
+)
 @click.option("--linear", is_flag=True, help="Linear axes, and not logarithmic ones.")
 @json_option
 def command(
@@ -34,6 +41,7 @@ def command(
     sweep: str | None,
     variants: tuple[str, ...],
     throughput: bool,
+    count: str | None,
     linear: bool,
     as_json: bool,
 ) -> None:
@@ -47,13 +55,13 @@ def command(
     runs = [run for results in saved for run in results.runs]
     if sweep:
         sweep = closest_name(sweep, list({one.name: 0 for run in runs for one in run.sweeps}), "sweep")
+    view = ChartOptions(sweep, throughput, logarithmic=not linear, counted=_COUNTS.get(count or ""))
     for output in outputs:
-        write_output(saved, output, ChartOptions(sweep=sweep, throughput=throughput, logarithmic=not linear))
+        write_output(saved, output, view)
     if as_json:
         print_json(merged(saved))
     elif not outputs:
-        for run in runs:
-            print_run(run)
+        print_runs(runs)
 
 
 def check_output(path: Path, inputs: Sequence[Path] = ()) -> None:

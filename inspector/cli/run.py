@@ -11,20 +11,39 @@ from inspector.demos.chart import ChartOptions
 from inspector.demos.definitions import LOCK_DEMO, Demo, all_demos, closest_name, find_demo
 from inspector.demos.results import MAX_RUNS, results_of
 from inspector.demos.runner import run_demo
+from inspector.devices.listing import list_devices
 from inspector.devices.resolve import resolve_device
+from inspector.hardware.catalogue import DEFAULT_CUDA_ARCHITECTURE
+from inspector.model.device import API_NAMES, Api, Device
 from inspector.model.errors import DriverFailure
 from inspector.model.measurement import Run
+from inspector.model.simulation import MAX_SCHEDULES, Schedules
 from inspector.model.source import Source
 from inspector.report.json import print_json
 from inspector.report.text.console import fail, warn
-from inspector.report.text.runs import print_run
+from inspector.report.text.runs import print_runs
 from inspector.worker.machine import Machine
 
 
 @click.command()
 @click.argument("names", metavar="DEMO...", nargs=-1)
 @click.option(
-    "--device", "devices", metavar="DEVICE", multiple=True, help="A live device. Repeat to compare."
+    "--device",
+    "devices",
+    metavar="DEVICE",
+    multiple=True,
+    help="A live device, or any card, which is simulated. Repeat to compare.",
+)
+@click.option("--simulate", is_flag=True, help="Use the simulator, even for a live device.")
+@click.option(
+    "--language",
+    type=click.Choice(["cuda", "opencl"], case_sensitive=False),
+    help="Which kernels to run on an NVIDIA card. CUDA is the default.",
+)
+@click.option("--no-check", is_flag=True, help="Leave the simulator's verdicts out of a live run.")
+@click.option("--seed", type=click.IntRange(0, 1 << 62), metavar="N", help="Begin with this random schedule.")
+@click.option(
+    "--schedules", type=click.IntRange(1, MAX_SCHEDULES), metavar="N", help="How many schedules to try."
 )
 @click.option("--quick", is_flag=True, help="Fewer points and repeats: under 5 s a demo.")
 @click.option("--lock", "lock_path", metavar="FILE", help="Put your own lock through spin-lock too.")
@@ -36,6 +55,11 @@ from inspector.worker.machine import Machine
 def command(
     names: tuple[str, ...],
     devices: tuple[str, ...],
+    simulate: bool,
+    language: Api | None,
+    no_check: bool,
+    seed: int | None,
+    schedules: int | None,
     quick: bool,
     lock_path: str | None,
     variants: tuple[str, ...],
@@ -46,7 +70,8 @@ def command(
 ) -> None:
     """Measure what locks and atomics cost on a device, and check every launch.
 
-    `inspector demos` lists the demos, and `all` runs them all. The JSON is the result format.
+    `inspector demos` lists the demos, and `all` runs them all. The JSON is the result format. A card that is
+    not present is simulated, and has verdicts and counts in place of times.
 
     \b
     A --lock file is CUDA or OpenCL, with two functions on a word that starts at zero:
@@ -71,8 +96,7 @@ def command(
             warn(run.shared_with)
 
     with progress() as token:
-        api = lock.api if lock else None
-        for device in [resolve_device(spec, machine, api, live=True) for spec in devices or [None]]:
+        for device in [_device(spec, machine, language, lock) for spec in devices or [None]]:
             for demo in demos:
                 run = run_demo(
                     demo,
@@ -82,6 +106,9 @@ def command(
                     repeats=repeats,
                     variants=chosen[demo.name],
                     lock=lock if demo.name == LOCK_DEMO else None,
+                    simulate=simulate,
+                    check=not no_check,
+                    schedules=Schedules(seed=seed, count=schedules),
                     token=token,
                     on_update=say_who_else,
                 )
@@ -89,13 +116,25 @@ def command(
     _report(runs, outputs, as_json)
 
 
+def _device(spec: str | None, machine: Machine, language: Api | None, lock: Source | None) -> Device:
+    """With no live device for the language, a card stands in, as it does for a build."""
+    api = language or (lock.api if lock else None)
+    if spec is None and api != "cuda":
+        present = list_devices(machine, api=api)
+        if not present.devices and all(problem.missing for problem in present.problems):
+            spec = DEFAULT_CUDA_ARCHITECTURE
+    device = resolve_device(spec, machine, api)
+    if language and device.api != language:
+        raise click.UsageError(f"{device.id} ({device.title}) does not run {API_NAMES[language]}.")
+    return device
+
+
 def _report(runs: list[Run], outputs: tuple[Path, ...], as_json: bool) -> None:
     results = results_of(runs)
     if as_json:
         print_json(results)
     else:
-        for run in runs:
-            print_run(run)
+        print_runs(runs)
     for output in outputs:
         write_output([results], output, ChartOptions())
     if errors := [f"{run.demo}: {run.error}" for run in runs if run.error]:

@@ -102,7 +102,7 @@ class Bench:
         for _ in range(8):
             buffers = [lab_buffer("pace", ticks), Buffer("memory", 4)]
             # Delays only ever make a launch longer.
-            elapsed = max(1.0, min(self._run(buffers, [_alone("pace", "pace")] * 2).times))
+            elapsed = max(1.0, min(self._run(buffers, [on_one_thread("pace", "pace")] * 2).times))
             self._ticks_per_nanosecond = ticks / elapsed
             if elapsed > wanted / 4 or ticks >= self._most_ticks:
                 return
@@ -137,7 +137,7 @@ class Bench:
         return self.loop_limit // 2 if self.loop_limit else MOST_TICKS
 
     def _try_driver(self) -> None:
-        pace = _alone("pace")
+        pace = on_one_thread("pace")
         trial = self._tally(pace, lab_buffer("lab", 1, trial_passes=_LONG_TRIAL))
         self.narrow_fence = trial.narrow_fence
         if self.clock == "host":
@@ -150,7 +150,7 @@ class Bench:
     def _largest_group(self) -> int | None:
         size = _WIDE_GROUP
         while size > 1:
-            start = replace(_alone("try_fences"), block=(size, 1, 1))
+            start = replace(on_one_thread("try_fences"), block=(size, 1, 1))
             if self._tally(start, lab_buffer("lab", 1, rounds=8)).done == size:
                 break
             size //= 2
@@ -165,9 +165,9 @@ class Bench:
             # Only a new plan resets a lock that is kept in a `__device__` variable.
             singly = launches._replace(repeats=1)
             return [one for _ in range(launches.repeats) for one in self._launch(variant, workload, singly)]
-        timed = _timed(variant, workload, launches.rounds)
-        before = [_alone(variant.prepare)] if variant.prepare else []
-        after = [_alone("verify")] if self.demo.verify else []
+        timed = main_launches(variant, workload, launches.rounds)
+        before = [on_one_thread(variant.prepare)] if variant.prepare else []
+        after = [on_one_thread("verify")] if self.demo.verify else []
         steps: list[Step] = [*before, *timed, *after]
         if variant.host_reads:
             delay = launches.deadline / 1e9 / 20 if variant.host_reads == "published" else 0.0
@@ -214,11 +214,13 @@ class Bench:
         return result
 
 
-def _alone(kernel: str, lab: str = "lab") -> Start:
+def on_one_thread(kernel: str, lab: str = "lab") -> Start:
     return Start(kernel, (1, 1, 1), (1, 1, 1), [Pointer(lab), Pointer("memory")])
 
 
-def _timed(variant: Variant, workload: Workload, rounds: int) -> list[Start]:
+def main_launches(variant: Variant, workload: Workload, rounds: int) -> list[Start]:
+    """Those that are timed."""
+
     def start(kernel: str, blocks: int) -> Start:
         grid, block = (blocks, 1, 1), (workload.threads, 1, 1)
         cooperative = variant.launch == "cooperative"

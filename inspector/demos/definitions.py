@@ -12,7 +12,7 @@ from msgspec import Meta, Struct
 from inspector.files.paths import resource
 from inspector.model.device import Api
 from inspector.model.errors import InspectorError
-from inspector.model.measurement import VariantRole
+from inspector.model.measurement import Count, VariantRole
 from inspector.model.source import SUFFIX_OF, Source
 
 #: Blocks, and threads in each. "all" is one block for each multiprocessor.
@@ -57,6 +57,8 @@ class SweptParameter(Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
     values: tuple[int, ...]
     quick: tuple[int, ...]
     load: Load
+    #: Its values in a full simulated run. Empty where it changes only the time.
+    simulated: tuple[int, ...] = ()
 
 
 class Demo(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -76,11 +78,20 @@ class Demo(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     quick_loads: tuple[Load, ...] = ((1, 1), ("all", 1), ("all", 32), ("all", 256))
     #: These replace `quick_loads` on a CPU, whose driver compiles each variant anew for each block size.
     quick_cpu_loads: tuple[Load, ...] = ()
+    #: The same on every card, and lightest first. A quick run takes every second one, and a live run's check
+    #: the last.
+    simulated_loads: tuple[tuple[int, int], ...] = ((1, 1), (2, 1), (4, 1), (4, 8), (4, 64))
     #: Its blocks must run at the same time, so no load has more of them than there are multiprocessors.
     all_at_once: bool = True
     least_blocks: int = 1
     most_rounds: int = 1 << 24
     parameters: Annotated[tuple[SweptParameter, ...], Meta(max_length=2)] = ()
+    #: What a simulated run plots.
+    count: Count = "atomics"
+    #: Plain names for the words that the simulator finds fault with, such as "memory[64]".
+    names: dict[str, str] = {}
+    #: The layout of its memory repeats after so many 32-bit words.
+    period: int = 1 << 30
     #: This says how each figure that the kernels report is combined over the launches.
     metrics: Annotated[dict[str, Literal["largest", "distinct"]], Meta(max_length=2)] = {}
 
@@ -92,6 +103,10 @@ class Demo(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     def folders(self) -> list[Path]:
         """Where its headers are."""
         return [resource("demos", self.name), resource("demos"), resource("include")]
+
+    @property
+    def blocks_wait_for_each_other(self) -> bool:
+        return self.least_blocks > 1 or any(each.launch == "too-many-blocks" for each in self.variants)
 
     @property
     def has_opencl_fences(self) -> bool:

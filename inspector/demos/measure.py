@@ -68,13 +68,13 @@ def summarise(demo: Demo, workload: Workload, untimed: list[Sample], timed: list
     gave_up = any(sample.stalled or not sample.done for sample in timed)
     times = [] if gave_up else sorted(sample.nanoseconds / sample.done for sample in timed)
     outcome: PointOutcome = "wrong" if lost else "gave-up" if gave_up else "correct"
-    metrics = _metrics(demo, [sample for sample in samples if not sample.stopped])
+    metrics = metrics_of(demo, [sample for sample in samples if not sample.stopped])
     if stopped := sum(sample.stopped for sample in timed):
         metrics[STOPPED] = stopped
     return Point(
         **workload._asdict(),
-        ns_per_op=_rounded(median(times)) if times else None,
-        spread=(_rounded(times[0]), _rounded(times[-1])) if times else None,
+        ns_per_op=rounded(median(times)) if times else None,
+        spread=(rounded(times[0]), rounded(times[-1])) if times else None,
         repeats=len(times),
         lost=lost,
         metrics=metrics,
@@ -125,13 +125,13 @@ def _wait_in_full(
             return [sample]
 
 
-def _metrics(demo: Demo, samples: list[Sample]) -> dict[str, float]:
+def metrics_of(demo: Demo, samples: list[Sample]) -> dict[str, float]:
     metrics: dict[str, float] = {}
     for index, (name, fold) in enumerate(demo.metrics.items()):
         if values := [sample.metrics[index] for sample in samples if math.isfinite(sample.metrics[index])]:
-            metrics[name] = len(set(values)) if fold == "distinct" else _rounded(max(values))
+            metrics[name] = len(set(values)) if fold == "distinct" else rounded(max(values))
     return metrics
 
 
-def _rounded(figure: float) -> float:
+def rounded(figure: float) -> float:
     return float(f"{figure:.5g}")

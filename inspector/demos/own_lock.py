@@ -16,6 +16,7 @@ from inspector.demos.bench import Bench, BuildFailed
 from inspector.demos.definitions import Demo, Variant, with_headers_inline
 from inspector.demos.lock_calls import LockCalls, write_calls
 from inspector.demos.lock_routines import LockRoutines, find_routines
+from inspector.demos.simulated_bench import SimulatedBench
 from inspector.demos.sweeps import compiler_options
 from inspector.frontend.limits import MAX_TREE_DEPTH, TooComplex
 from inspector.frontend.rewriting import edited
@@ -25,7 +26,7 @@ from inspector.frontend.unit import TranslationUnit
 from inspector.model.compile import CompileJob
 from inspector.model.device import API_NAMES, Device
 from inspector.model.errors import InspectorError
-from inspector.model.finding import Finding
+from inspector.model.finding import Finding, RelatedPlace
 from inspector.model.progress import CancelToken
 from inspector.model.source import Source
 from inspector.worker.machine import Machine
@@ -38,6 +39,11 @@ _CALLS_FILE = "<the calls to your lock>"
 _OUR_WORDS = re.compile(r" `[^`]*inspector_words[^`]*`")
 _OUR_DATA = re.compile(r"`\*?guarded_data`")
 _LINE = re.compile(r" on line (\d+)")
+_BARE_LINE = re.compile(r"\bline \d+\b(?! of )")
+_RACE_FIX = (
+    "Let only one holder in, by an atomic of the device's scope. Put a fence of that scope right after "
+    "taking the lock and just before releasing it, or give those atomics acquire and release order."
+)
 _DEFINITIONS = {
     "cuda": (
         "__device__ __forceinline__ void inspector_init(char *inspector_words) {{ {prepare} }}\n"
@@ -70,8 +76,8 @@ class LockSource(NamedTuple):
 
 class OwnLock(NamedTuple):
     variant: Variant
-    bench: Bench
-    notes: list[str]
+    lock: LockSource
+    #: Of the rules.
     findings: list[Finding]
 
 
@@ -83,8 +89,7 @@ def load_lock(path: Path | str) -> Source:
     return source_from_text(source.name, source.text, "opencl")
 
 
-def prepare_lock(source: Source, demo: Demo, device: Device, machine: Machine, token: CancelToken) -> OwnLock:
-    """Builds it, so that a mistake in it is known before anything is timed."""
+def prepare_lock(source: Source, device: Device, machine: Machine, token: CancelToken) -> OwnLock:
     if source.api != device.api:
         raise InspectorError(
             f"{source.name} is {API_NAMES[source.api]}, and {device.id} ({device.title}) runs "
@@ -93,17 +98,6 @@ def prepare_lock(source: Source, demo: Demo, device: Device, machine: Machine, t
     target = Target(source.api, device, compiler_options(device))
     lock = read_lock(to_send(TranslationUnit(source, target, token), machine))
     _, routines, calls = lock
-    findings = _findings(lock, target, token)
-    notes = []
-    for bounded in (True, False):
-        bench = Bench(demo, lock_program(lock, demo, device, bounded=bounded), device, machine, token)
-        try:
-            bench.wake()
-            break
-        except BuildFailed as failure:
-            if not bounded:
-                raise LockDoesNotBuild(_build_message(source, device, failure.log)) from failure
-            notes.append("Your lock's loops could not be given a deadline, so only the time limit stops it.")
     names = " and ".join(routine.name for routine in (routines.enter, routines.release) if routine)
     variant = Variant(
         name=VARIANT,
@@ -113,7 +107,60 @@ def prepare_lock(source: Source, demo: Demo, device: Device, machine: Machine, t
         prepare="inspector_prepare" if calls.prepare else "",
         ignores=() if calls.uses_words else ("locks",),
     )
-    return OwnLock(variant, bench, [f"Your lock is {variant.summary}", *notes], findings)
+    return OwnLock(variant, lock, _findings(lock, target, token))
+
+
+def live_bench(
+    lock: LockSource, demo: Demo, device: Device, machine: Machine, token: CancelToken
+) -> tuple[Bench, list[str]]:
+    """Builds it, so that a mistake in it is known before anything is timed. Gives notes too."""
+    notes = []
+    for bounded in (True, False):
+        bench = Bench(demo, lock_program(lock, demo, device, bounded=bounded), device, machine, token)
+        try:
+            bench.wake()
+            break
+        except BuildFailed as failure:
+            if not bounded:
+                raise does_not_build(lock, device, failure.log) from failure
+            notes.append("Your lock's loops could not be given a deadline, so only the time limit stops it.")
+    return bench, notes
+
+
+def simulated_bench(
+    lock: LockSource, demo: Demo, device: Device, machine: Machine, token: CancelToken
+) -> SimulatedBench:
+    """Raises CannotSimulate."""
+    job = lock_program(lock, demo, device, bounded=False, inline=False)
+    bench = SimulatedBench(demo, job, device, machine, token)
+    bench.texts |= lock.unit.source.files
+    return bench
+
+
+def at_the_lock(finding: Finding, own: OwnLock) -> Finding:
+    """A race shows in our critical section, and is the fault of the user's acquire and release."""
+    source, routines = own.lock.unit.source, own.lock.routines
+    if finding.file in source.files or not finding.observed:
+        return finding
+
+    def reworded(text: str) -> str:
+        return _BARE_LINE.sub(lambda line: f"{line[0]} of {finding.file}", text)
+
+    section = RelatedPlace(file=finding.file, line=finding.line or 1, message="The test's critical section")
+    return replace(
+        finding,
+        file=source.name,
+        line=routines.enter.line,
+        column=None,
+        message=f"In the critical section, {reworded(finding.message[0].lower() + finding.message[1:])}",
+        explanation=finding.explanation and reworded(finding.explanation),
+        fix=_RACE_FIX if finding.code == "data-race" else finding.fix and reworded(finding.fix),
+        related=[section, *finding.related],
+    )
+
+
+def does_not_build(lock: LockSource, device: Device, log: str) -> LockDoesNotBuild:
+    return LockDoesNotBuild(_build_message(lock.unit.source, device, log))
 
 
 def read_lock(source: Source) -> LockSource:
@@ -131,11 +178,16 @@ def read_lock(source: Source) -> LockSource:
     return LockSource(unit, routines, write_calls(unit, routines))
 
 
-def lock_program(lock: LockSource, demo: Demo, device: Device, *, bounded: bool) -> CompileJob:
+def lock_program(
+    lock: LockSource, demo: Demo, device: Device, *, bounded: bool, inline: bool = True
+) -> CompileJob:
+    """Our headers are written out `inline` for a driver's cache, and stay files for the simulator's lines."""
     unit, source, calls = lock.unit, lock.unit.source, lock.calls
     edits = [*rewriting.without_kernels(unit), *rewriting.made_public(unit, calls.opened)]
     start = f'#include "own-lock.{"cuh" if source.api == "cuda" else "cl"}"\n'
-    start = with_headers_inline(start, demo.headers_of(start)) + "\n"
+    ours = demo.headers_of(start)
+    if inline:
+        start, ours = with_headers_inline(start, ours) + "\n", {}
     if bounded:
         edits += rewriting.bounded_loops(unit)
         if source.api == "opencl":
@@ -151,7 +203,7 @@ def lock_program(lock: LockSource, demo: Demo, device: Device, *, bounded: bool)
         options.append(f"--pre-include={PRELUDE}")
     quoted = source.name.replace("\\", "\\\\").replace('"', '\\"').replace("\n", " ")
     text = f'{start}#line 1 "{quoted}"\n{files.pop(source.name)}\n\n#line 1 "{_CALLS_FILE}"\n{definitions}'
-    return program_for(device, source.name, text, options=options, headers=files)
+    return program_for(device, source.name, text, options=options, headers=ours | files)
 
 
 def _findings(lock: LockSource, target: Target, token: CancelToken) -> list[Finding]:

@@ -4,12 +4,22 @@ from collections.abc import Sequence
 from pathlib import PurePath
 from typing import NamedTuple
 
+from inspector.model.device import API_NAMES
+from inspector.model.evidence import RaceEvidence, WaitEvidence
 from inspector.model.finding import Finding
-from inspector.model.measurement import STOPPED, Point, Run, Series, Sweep
-from inspector.model.units import WORDS, counted
+from inspector.model.measurement import STOPPED, Count, Point, QuotedLine, Run, Series, Sweep, Work
+from inspector.model.units import WORDS, counted, listed
 
 #: Times that differ by less than this are called the same.
 _NOISE = 1.1
+
+COUNTS: dict[Count, str] = {
+    "atomics": "Global atomics",
+    "shared_atomics": "Shared atomics",
+    "failed_tries": "Failed tries",
+    "fences": "Fences",
+}
+FAILED_TRIES_VARY = "Failed tries depend on the schedule, and a real card's waiting threads make many more."
 
 
 class _Timed(NamedTuple):
@@ -42,15 +52,64 @@ def rate(nanoseconds: float) -> str:
     return f"{figure(per_second)}/s"
 
 
+def count_figure(value: float) -> str:
+    """Counts are exact, so they have no trailing zeros."""
+    text = figure(value)
+    return text.rstrip("0").rstrip(".") if "." in text else text
+
+
+def judgement(series: Series) -> str:
+    """What the simulator made of it, in a word or a few. Empty where it was not asked."""
+    if len({each.verdict for each in series.judgements}) < 2:
+        return series.judgements[0].verdict if series.judgements else ""
+    in_lockstep, apart = sorted(series.judgements[:2], key=lambda each: not each.lockstep)
+    if apart.verdict == "clean":
+        return f"{in_lockstep.verdict} in lockstep"
+    if in_lockstep.verdict == "clean":
+        return f"{apart.verdict}, except in lockstep"
+    return f"{apart.verdict}, and {in_lockstep.verdict} in lockstep"
+
+
+def result(run: Run, series: Series, points: Sequence[Point]) -> str:
+    """The simulator's verdict on a series, with what some of its points showed."""
+    seen, judged = verdict(run, points), judgement(series)
+    if not judged or all(point.outcome == "unsupported" for point in points):
+        return seen
+    if not run.simulated:
+        return f"{judged}; {seen}" if series.is_faulted else seen
+    if not series.is_faulted:
+        return f"clean in {counted(series.judgements[0].schedules, 'schedule')}"
+    wrong = [point for point in points if point.outcome == "wrong" and point.lost]
+    return f"{judged}: {_failures(run, wrong)}" if wrong else judged
+
+
+def point_result(run: Run, series: Series, point: Point) -> str:
+    """A verdict is on a whole series, so a point that passed must not be read without it."""
+    if run.simulated and point.reason and point.outcome != "unsupported":
+        return point.reason
+    seen = verdict(run, [point])
+    return f"{seen}; the variant {predicate(series)}" if series.is_faulted and point.passed else seen
+
+
+def device_name(run: Run) -> str:
+    return f"{run.device.title} ({API_NAMES[run.device.api]}{', simulated' if run.simulated else ''})"
+
+
+def work_text(run: Run, work: Work) -> str:
+    counts = (f"{count_figure(getattr(work, name))} {title.lower()}" for name, title in COUNTS.items())
+    return f"Per {run.operation}: {', '.join(counts)}"
+
+
 def verdict(run: Run, points: Sequence[Point]) -> str:
     """What some points of a series showed. Passing proves nothing of a lock that is not known to be right."""
     if wrong := [point for point in points if point.outcome == "wrong"]:
         return f"wrong: {_failures(run, wrong)}"
     if any(point.outcome == "gave-up" for point in points):
-        return "gave up: no progress"
+        return "hangs" if run.simulated else "gave up: no progress"
     if passed := [point for point in points if point.passed]:
         if any(point.outcome == "no-failure-seen" for point in passed):
-            return f"no failure seen in {counted(sum(one.launches or one.repeats for one in passed), 'run')}"
+            launches = sum(one.launches or one.repeats for one in passed)
+            return f"no failure seen in {counted(launches, 'schedule' if run.simulated else 'run')}"
         return "correct"
     return f"{points[0].outcome}: {points[0].reason or 'no reason was recorded'}" if points else "not run"
 
@@ -83,16 +142,40 @@ def cautions(run: Run) -> list[str]:
     return [*filter(None, [run.shared_with, run.error]), *run.notes]
 
 
+def place_text(file: str, line: int | None) -> str:
+    return f"{PurePath(file).name}:{line}" if line else PurePath(file).name
+
+
+def sentence_case(text: str) -> str:
+    return f"{text[:1].upper()}{text[1:].removesuffix('.')}."
+
+
 def finding_text(finding: Finding) -> str:
-    name = PurePath(finding.file).name
-    place = f"{name}:{finding.line}" if finding.line else name
-    return f"{place}: {finding.severity}: {finding.message} [{finding.code}]"
+    return f"{place_text(finding.file, finding.line)}: {finding.severity}: {finding.message} [{finding.code}]"
+
+
+def lines_of(series: Series, finding: Finding) -> list[QuotedLine]:
+    """The code of the two accesses that race, or of the places where threads stand."""
+    match finding.evidence:
+        case RaceEvidence(accesses=accesses):
+            places = [(each.file, each.line) for each in accesses]
+        case WaitEvidence(groups=groups):
+            places = [(each.file or "", each.line) for each in groups]
+        case _:
+            places = []
+    return [
+        each for place in dict.fromkeys(places) for each in series.quoted if (each.file, each.line) == place
+    ]
 
 
 def sentence(run: Run, sweep: Sweep | None = None) -> str:
     sweep = sweep or run.sweeps[0]
     shown = [(series, [point for _, point in sweep.points(series)]) for series in run.series]
-    clauses = [*_own(run, sweep), *_fastest(run, sweep), *_failed(run, shown)]
+    if run.simulated:
+        clauses = [*_own_judged(run), *_least_work(run, sweep), *_faulted(run)]
+    else:
+        clauses = [*_own(run, sweep), *_fastest(run, sweep), *_failed(run, shown)]
+        clauses += [f"in the simulator {listed(faulted)}"] if (faulted := _faulted(run)) else []
     if not clauses:
         reasons = (point.reason for _, points in shown for point in points if point.reason)
         reason = next(reasons, None)
@@ -116,9 +199,62 @@ def _own(run: Run, sweep: Sweep) -> list[str]:
                 clauses.append(f"your lock takes {time}, with {verdict(run, series.points)}")
             else:
                 clauses.append(f"your lock ran, with {verdict(run, series.points)}")
-            if faults := sum(finding.severity != "note" for finding in series.findings):
-                clauses.append(f"the rules found {counted(faults, 'fault')} in its source")
+            if series.judgements:
+                clauses.append(f"in the simulator it {predicate(series)}")
+            clauses += _ruled_against(series)
     return clauses
+
+
+def _own_judged(run: Run) -> list[str]:
+    clauses = []
+    for series in run.series:
+        if series.role == "own":
+            clauses.append(f"your lock {predicate(series) if series.judgements else 'could not be tested'}")
+            clauses += _ruled_against(series)
+    return clauses
+
+
+def _ruled_against(series: Series) -> list[str]:
+    faults = sum(finding.severity != "note" and not finding.observed for finding in series.findings)
+    return [f"the rules found {counted(faults, 'fault')} in its source"] if faults else []
+
+
+def predicate(series: Series) -> str:
+    """ "is racy", or "hangs in lockstep"."""
+    judged = judgement(series)
+    if judged == "clean" and len(series.judgements) > 1:
+        return "is clean under both kinds of scheduling"
+    return judged if judged.startswith("hangs") else f"is {judged}"
+
+
+def _faulted(run: Run) -> list[str]:
+    groups: dict[str, list[str]] = {}
+    for series in run.series:
+        if series.role != "own" and series.is_faulted:
+            groups.setdefault(predicate(series), []).append(series.variant)
+    return [
+        f"{listed(names)} {what if len(names) == 1 else what.replace('is ', 'are ').replace('hangs', 'hang')}"
+        for what, names in groups.items()
+    ]
+
+
+def _least_work(run: Run, sweep: Sweep) -> list[str]:
+    """Compares the clean variants at the far end of the sweep. Fewer need not mean faster."""
+    placed = [
+        (position, getattr(point.work, run.count), series.variant)
+        for series in run.series
+        if series.role in ("contender", "peer") and not (series.broken_on_purpose or series.is_faulted)
+        for position, point in sweep.points(series)
+        if point.work
+    ]
+    if not placed:
+        return []
+    end = max(position for position, _, _ in placed)
+    last = [(work, name) for position, work, name in placed if position == end]
+    (least, name), (most, other) = (choose(last, key=lambda pair: pair[0]) for choose in (min, max))
+    noun = COUNTS[run.count].lower().removesuffix("s" if least == 1 else "")
+    text = f"{_place(run, sweep, end)}, {name} makes {count_figure(least)} {noun} per {run.operation}"
+    return [f"{text}, and {other} {count_figure(most)}" if most > least else text]
 
 
 def _fastest(run: Run, sweep: Sweep) -> list[str]:

@@ -2,25 +2,32 @@
 
 import time
 from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, NamedTuple
 
 from msgspec.structs import replace
 
 from inspector.demos import sweeps
 from inspector.demos.bench import TIME_LIMIT, Bench, LaunchFailed, TooManyPasses
 from inspector.demos.definitions import Demo, Variant, closest_name
+from inspector.demos.judging import with_defaults
 from inspector.demos.measure import DEADLINE, QUICK, THOROUGH, TimeBudget, measure
+from inspector.demos.run_in_progress import RunInProgress
+from inspector.demos.simulated_run import Simulator
 from inspector.demos.sweeps import Workload
 from inspector.model.device import Device
 from inspector.model.errors import DriverFailure
-from inspector.model.finding import Finding
-from inspector.model.measurement import Point, PointOutcome, Run, RunSettings, Series
+from inspector.model.measurement import Point, PointOutcome, Run, RunSettings
 from inspector.model.plan import HOST_CLOCK_NOTE
 from inspector.model.progress import CancelToken
+from inspector.model.simulation import Schedules
 from inspector.model.source import Source
 from inspector.worker.ending import WorkerFailure
 from inspector.worker.machine import Machine
 from inspector.worker.neighbours import other_users
 from inspector.worker.plans import program_for
+
+if TYPE_CHECKING:
+    from inspector.demos.own_lock import OwnLock
 
 _NO_SUCH_KERNEL = ("CUDA_ERROR_NOT_FOUND", "CL_INVALID_KERNEL_NAME")
 
@@ -34,80 +41,112 @@ def run_demo(
     repeats: int | None = None,
     variants: Sequence[str] = (),
     lock: Source | None = None,
+    simulate: bool = False,
+    check: bool = True,
+    schedules: Schedules | None = None,
     token: CancelToken | None = None,
     on_update: Callable[[Run], object] = lambda run: None,
 ) -> Run:
-    """`on_update` gets the run so far: once before anything is timed, and again after each point.
+    """A device that is not live is simulated. A live run is given the simulator's verdicts with `check`.
 
+    `on_update` gets the run so far: once before anything is timed, and again after each point and verdict.
     A driver's failure ends the run, and is its `error`, so that what was measured is kept.
     """
-    token = token or CancelToken()
+    token, schedules = token or CancelToken(), with_defaults(schedules or Schedules())
     budget = _budget(quick, repeats)
     ends = time.monotonic() + budget.seconds
-    # Headers go through a temporary folder, whose name would defeat an OpenCL driver's cache.
-    source = demo.standalone_source(device.api)
+    simulate, chosen = simulate or not device.can_run, _chosen(demo, device, variants)
     options = sweeps.compiler_options(device)
-    program = program_for(device, source.name, source.text, options=options)
-    bench = Bench(demo, program, device, machine, token)
-    entries = [(variant, bench) for variant in _chosen(demo, device, variants)]
-    notes = [note] if (note := sweeps.contention_note(demo, device)) else []
+    settings = RunSettings(quick=quick, options=options, lock=lock.name if lock else None)
+    if simulate or check:
+        settings = replace(settings, schedules=schedules.count, seed=schedules.seed)
     run = Run(
         demo=demo.name,
         device=device,
+        simulated=simulate,
+        count=demo.count,
         operation=demo.operation,
         failure=demo.failure,
-        sweeps=sweeps.sweeps_of(demo, device, quick),
-        settings=RunSettings(
-            quick=quick,
-            repeats=budget.repeats,
-            deadline=DEADLINE / 1e9,
-            options=options,
-            lock=lock.name if lock else None,
-        ),
-        notes=notes,
-        shared_with=other_users(machine, device),
+        sweeps=(sweeps.simulated_sweeps_of if simulate else sweeps.sweeps_of)(demo, device, quick),
+        settings=settings if simulate else replace(settings, repeats=budget.repeats, deadline=DEADLINE / 1e9),
+        shared_with=None if simulate else other_users(machine, device),
         complete=False,
     )
     on_update(run)
-    findings: dict[str, list[Finding]] = {}
+    own, progress = None, RunInProgress(run, token, on_update)
     if lock:
         from inspector.demos.own_lock import prepare_lock
 
         token.report(f"Building {lock.name}")
-        own = prepare_lock(lock, demo, device, machine, token)
-        entries.insert(0, (own.variant, own.bench))
-        findings[own.variant.name] = own.findings
-        run = replace(run, notes=[*own.notes, *notes])
-    progress = _RunInProgress(run, ends, token, on_update)
+        own = prepare_lock(lock, device, machine, token)
+        chosen.insert(0, own.variant)
+        progress.findings[own.variant.name] = own.findings
+        progress.note(f"Your lock is {own.variant.summary}")
+    simulator = Simulator(demo, own, progress, schedules, machine, token)
     try:
-        token.report(f"Building {demo.name}")
-        bench.wake()
-        fitted = replace(device, max_block_threads=bench.group_limit) if bench.group_limit else device
-        progress.workloads = {
-            variant.name: sweeps.workloads_of(demo, variant, fitted, quick) for variant, _ in entries
-        }
-        progress.run = replace(
-            run,
-            sweeps=sweeps.sweeps_of(demo, fitted, quick),
-            settings=replace(run.settings, compiler=bench.compiler, layer=bench.layer, clock="device"),
-            notes=[*run.notes, *_driver_notes(bench, [variant for variant, _ in entries])],
-        )
-        progress.note_clock(bench)
-        for variant, its_bench in entries:
-            progress.begin(variant, its_bench, findings.get(variant.name, []))
-            _sweep(its_bench, variant, budget, progress)
+        if simulate:
+            simulator.run(chosen)
+        else:
+            benches = _benches(demo, own, progress, machine, token)
+            _measure(benches, chosen, budget, ends, progress)
+            simulator.check(chosen if check else [])
     except DriverFailure as failure:
         return replace(progress.run, error=str(failure))
     return replace(progress.run, complete=True)
 
 
+class _Benches(NamedTuple):
+    ours: Bench
+    yours: Bench | None
+
+
+def _benches(
+    demo: Demo, own: "OwnLock | None", progress: RunInProgress, machine: Machine, token: CancelToken
+) -> _Benches:
+    device, yours = progress.run.device, None
+    if own:
+        from inspector.demos.own_lock import live_bench
+
+        yours, notes = live_bench(own.lock, demo, device, machine, token)
+        progress.note(*notes)
+    progress.note(*filter(None, [sweeps.contention_note(demo, device)]))
+    token.report(f"Building {demo.name}")
+    # Headers go through a temporary folder, whose name would defeat an OpenCL driver's cache.
+    source = demo.standalone_source(device.api)
+    program = program_for(device, source.name, source.text, options=progress.run.settings.options)
+    ours = Bench(demo, program, device, machine, token)
+    ours.wake()
+    return _Benches(ours, yours)
+
+
+def _measure(
+    benches: _Benches, variants: list[Variant], budget: TimeBudget, ends: float, progress: RunInProgress
+) -> None:
+    bench, run = benches.ours, progress.run
+    demo, quick = bench.demo, run.settings.quick
+    fitted = replace(run.device, max_block_threads=bench.group_limit) if bench.group_limit else run.device
+    progress.workloads = {each.name: sweeps.workloads_of(demo, each, fitted, quick) for each in variants}
+    progress.run = replace(
+        run,
+        sweeps=sweeps.sweeps_of(demo, fitted, quick),
+        settings=replace(run.settings, compiler=bench.compiler, layer=bench.layer, clock="device"),
+    )
+    progress.note(*_driver_notes(bench, variants))
+    _note_clock(bench, progress)
+    for variant in variants:
+        its_bench = benches.yours if benches.yours and variant.role == "own" else bench
+        progress.begin(variant, narrow_fence=its_bench.narrow_fence)
+        _sweep(its_bench, variant, budget, ends, progress)
+
+
+def _note_clock(bench: Bench, progress: RunInProgress) -> None:
+    if bench.clock == "host":
+        progress.run = replace(progress.run, settings=replace(progress.run.settings, clock="host"))
+        progress.note(HOST_CLOCK_NOTE)
+
+
 def _driver_notes(bench: Bench, variants: list[Variant]) -> list[str]:
-    notes = []
-    if bench.narrow_fence and (unproven := [variant.name for variant in variants if variant.device_fence]):
-        notes.append(
-            "This driver has no fence that reaches beyond the work-group, so nothing promises that these are "
-            f"right here: {', '.join(unproven)}."
-        )
+    notes = sweeps.narrow_fence_notes(variants if bench.narrow_fence else [])
     if bench.loop_limit:
         notes.append(
             f"This driver ends a work-item's loops after {bench.loop_limit:,} passes in all. "
@@ -121,56 +160,7 @@ def _driver_notes(bench: Bench, variants: list[Variant]) -> list[str]:
     return notes
 
 
-class _RunInProgress:
-    """The run so far, and the time that is left for the rest."""
-
-    def __init__(self, run: Run, ends: float, token: CancelToken, on_update: Callable[[Run], object]) -> None:
-        self.run = run
-        #: Where each variant is to be measured.
-        self.workloads: dict[str, list[Workload]] = {}
-        self._done = 0
-        self._ends = ends
-        self._token = token
-        self._on_update = on_update
-
-    @property
-    def share(self) -> float:
-        return max(0.0, self._ends - time.monotonic()) * 1e9 / (self._total - self._done)
-
-    def begin(self, variant: Variant, bench: Bench, findings: list[Finding]) -> None:
-        series = Series(
-            variant=variant.name,
-            broken_on_purpose=sweeps.is_broken(variant, self.run.device),
-            role=variant.role,
-            summary=variant.summary,
-            narrow_fence=variant.device_fence and bench.narrow_fence,
-            findings=findings,
-        )
-        self.run = replace(self.run, series=[*self.run.series, series])
-        self._report()
-
-    def note_clock(self, bench: Bench) -> None:
-        if bench.clock == "host" and self.run.settings.clock != "host":
-            settings = replace(self.run.settings, clock="host")
-            self.run = replace(self.run, settings=settings, notes=[*self.run.notes, HOST_CLOCK_NOTE])
-
-    def add(self, point: Point) -> None:
-        *former, last = self.run.series
-        self.run = replace(self.run, series=[*former, replace(last, points=[*last.points, point])])
-        self._done += 1
-        self._report()
-        self._on_update(self.run)
-
-    @property
-    def _total(self) -> int:
-        return sum(map(len, self.workloads.values()))
-
-    def _report(self) -> None:
-        self._token.raise_if_cancelled()
-        self._token.report(f"{self.run.demo}: {self.run.series[-1].variant}", self._done, self._total)
-
-
-def _sweep(bench: Bench, variant: Variant, budget: TimeBudget, progress: _RunInProgress) -> None:
+def _sweep(bench: Bench, variant: Variant, budget: TimeBudget, ends: float, progress: RunInProgress) -> None:
     obstacle = sweeps.obstacle(bench.demo, variant, bench.device)
     #: What becomes of the remaining points, once there is no sense in trying them.
     rest: tuple[PointOutcome, str] | None = ("unsupported", obstacle) if obstacle else None
@@ -182,14 +172,15 @@ def _sweep(bench: Bench, variant: Variant, budget: TimeBudget, progress: _RunInP
         try:
             if variant.launch == "too-many-blocks":
                 workload = workload._replace(blocks=bench.too_many_blocks(variant, workload.threads))
-            point = measure(bench, variant, workload, budget, progress.share, has_stalled=has_stalled)
+            share = max(0.0, ends - time.monotonic()) * 1e9 / progress.points_left
+            point = measure(bench, variant, workload, budget, share, has_stalled=has_stalled)
             has_stalled |= point.ns_per_op is None and not bench.device.runs_on_host
         except TooManyPasses as failure:
             point = _unmeasured(workload, "unsupported", str(failure))
         except (LaunchFailed, WorkerFailure) as failure:
             outcome, reason, rest = _after_failure(failure, variant, bench.device)
             point = _unmeasured(workload, outcome, reason)
-        progress.note_clock(bench)
+        _note_clock(bench, progress)
         progress.add(point)
 
 

@@ -1,10 +1,11 @@
 """Where a demo is measured on one device, and what that device cannot show."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
-from inspector.demos.definitions import Demo, Load, Variant
+from inspector.demos.definitions import Demo, Load, SweptParameter, Variant
 from inspector.hardware import capabilities
-from inspector.model.device import Device
+from inspector.model.device import Api, Device
 from inspector.model.measurement import Sweep
 from inspector.model.units import WORDS, counted
 
@@ -18,17 +19,39 @@ class Workload(NamedTuple):
 
 
 def sweeps_of(demo: Demo, device: Device, quick: bool) -> list[Sweep]:
-    words = WORDS[device.api]
-    usual = _usual(demo)
+    loads = {each: _fitted(each.load, demo, device, quick) for each in demo.parameters}
+    return _sweeps(demo, device, loads)
+
+
+def simulated_sweeps_of(demo: Demo, device: Device, quick: bool) -> list[Sweep]:
+    swept = [each for each in demo.parameters if each.simulated and not quick]
+    return _sweeps(demo, device, dict.fromkeys(swept, demo.simulated_loads[-1]))
+
+
+def _sweeps(demo: Demo, device: Device, loads: dict[SweptParameter, tuple[int, int]]) -> list[Sweep]:
+    words, usual = WORDS[device.api], _usual(demo)
     label = f"{words.block.capitalize()}s" if demo.axis == "blocks" else f"Contending {words.thread}s"
     sweeps = [Sweep(demo.axis, label, usual)]
-    for parameter in demo.parameters:
-        blocks, threads = _fitted(parameter.load, demo, device, quick)
+    for parameter, (blocks, threads) in loads.items():
         others = {name: value for name, value in usual.items() if name != parameter.name}
         sweeps.append(
             Sweep(parameter.name, parameter.label, {"blocks": blocks, "threads": threads, **others})
         )
     return sweeps
+
+
+def simulated_workloads_of(demo: Demo, variant: Variant, units: int, quick: bool) -> list[Workload]:
+    """`units` is the card's count of multiprocessors."""
+    usual, loads = _usual(demo), demo.simulated_loads[:: 2 if quick else 1]
+    if demo.blocks_wait_for_each_other:
+        loads = tuple(sorted({(min(blocks, units), threads) for blocks, threads in loads}))
+    workloads = [Workload(*load, usual) for load in loads]
+    if variant.launch == "too-many-blocks":
+        return workloads[-1:]
+    swept = [each for each in demo.parameters if not quick and each.name not in variant.ignores]
+    return workloads + [
+        Workload(*loads[-1], usual | {each.name: value}) for each in swept for value in each.simulated[1:]
+    ]
 
 
 def workloads_of(demo: Demo, variant: Variant, device: Device, quick: bool) -> list[Workload]:
@@ -87,6 +110,19 @@ def contention_note(demo: Demo, device: Device) -> str | None:
     if min(at_once, _units(device)) == 1:
         return f"{one_by_one}, so nothing contends here: a race cannot show, and the times are uncontended."
     return f"{one_by_one}, so at most {min(at_once, _units(device))} contend here, one on each compute unit."
+
+
+def narrow_fence_notes(variants: Sequence[Variant]) -> list[str]:
+    unproven = ", ".join(variant.name for variant in variants if variant.device_fence)
+    text = "This driver has no fence that reaches beyond the work-group, so nothing promises that these are"
+    return [f"{text} right here: {unproven}."] if unproven else []
+
+
+def contrasting_cards(api: Api) -> list[Device]:
+    """A well-known card whose warps run in lockstep, and one whose threads are scheduled apart."""
+    from inspector.hardware import catalogue
+
+    return [card for name in ("GTX 1080", "RTX 4090") if (card := catalogue.find(name, api))]
 
 
 def compiler_options(device: Device) -> list[str]:

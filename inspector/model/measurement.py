@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from msgspec import Meta, Struct, field
+from msgspec import UNSET, Meta, Struct, UnsetType, field
 from msgspec.structs import force_setattr, replace
 
 from inspector.model.device import Device
@@ -16,9 +16,41 @@ PointOutcome = Literal["correct", "no-failure-seen", "wrong", "gave-up", "skippe
 VariantRole = Literal["contender", "peer", "limit", "own"]
 StoredCount = Annotated[int, Meta(ge=0, lt=1 << 62)]
 Nanoseconds = Annotated[float, Meta(ge=0, le=1e18)]
+WorkPerOperation = Annotated[float, Meta(ge=0, le=1e18)]
+#: The fields of `Work`.
+Count = Literal["atomics", "shared_atomics", "failed_tries", "fences"]
+#: What the simulator made of a variant. "wrong" is a wrong result with no race, and "faulty" any other error.
+Verdict = Literal["clean", "racy", "hangs", "wrong", "faulty"]
 
 #: The metric that counts the timed launches which reached their deadline.
 STOPPED = "stopped_at_deadline"
+
+
+class Work(Struct, frozen=True, kw_only=True):
+    """What the simulator counted for each operation, under one random schedule."""
+
+    #: Those that got something done, in global and in shared memory.
+    atomics: WorkPerOperation
+    shared_atomics: WorkPerOperation
+    #: Atomics that tried and changed nothing. Another schedule gives another number.
+    failed_tries: WorkPerOperation
+    #: With the stores and atomics that have release order.
+    fences: WorkPerOperation
+
+
+class Judgement(Struct, frozen=True, kw_only=True):
+    """The simulator's verdict on a variant, on one card."""
+
+    card: str
+    lockstep: bool
+    verdict: Verdict
+    schedules: StoredCount
+
+
+class QuotedLine(Struct, frozen=True):
+    file: str
+    line: int
+    text: str
 
 
 class Point(Struct, frozen=True, kw_only=True):
@@ -31,6 +63,8 @@ class Point(Struct, frozen=True, kw_only=True):
     #: The fastest and the slowest of those launches.
     spread: tuple[Nanoseconds, Nanoseconds] | None = None
     repeats: StoredCount = 0
+    #: A simulated point has this in place of a time.
+    work: Work | UnsetType = UNSET
     #: Failures over all launches: lost updates, or what else the demo looks for.
     lost: StoredCount | None = None
     metrics: dict[str, float] = {}
@@ -59,16 +93,24 @@ class Series(Struct, frozen=True, kw_only=True):
     #: It needs a fence that reaches the whole device, and the device's compiler had none.
     narrow_fence: bool = False
     points: list[Point] = []
-    #: What the rules found in the source of the user's lock.
+    #: What the simulator saw, and then what the rules found in the source of the user's lock.
     findings: list[Finding] = []
+    #: For the run's device, and for the user's lock also for a card that schedules its warps the other way.
+    judgements: list[Judgement] = []
+    #: The lines that the findings point at, so that a saved result can show them.
+    quoted: list[QuotedLine] = []
 
     def __post_init__(self) -> None:
         """Measured or read from a file, a series that is not known to be right has no correct point."""
-        if self.broken_on_purpose or self.narrow_fence or self.role == "own":
+        if self.broken_on_purpose or self.narrow_fence or self.role == "own" or self.is_faulted:
             points = [
                 replace(point, outcome="no-failure-seen") if point.passed else point for point in self.points
             ]
             force_setattr(self, "points", points)
+
+    @property
+    def is_faulted(self) -> bool:
+        return any(each.verdict != "clean" for each in self.judgements)
 
     @property
     def falls_short(self) -> bool:
@@ -78,7 +120,8 @@ class Series(Struct, frozen=True, kw_only=True):
         """
         outcomes = {point.outcome for point in self.points}
         if self.role != "own":
-            return "wrong" in outcomes and not self.broken_on_purpose
+            failed = "wrong" in outcomes or (self.is_faulted and not self.narrow_fence)
+            return failed and not self.broken_on_purpose
         return (
             not outcomes.isdisjoint(("wrong", "gave-up"))
             or "no-failure-seen" not in outcomes
@@ -115,6 +158,9 @@ class RunSettings(Struct, frozen=True, kw_only=True):
     layer: str | None = None
     #: "host" where the host's clock timed any of the launches.
     clock: Clock | None = None
+    #: How many schedules the simulator was to try, and the seed of the first.
+    schedules: int | None = None
+    seed: int | None = None
     #: The user's own lock.
     lock: str | None = None
 
@@ -122,6 +168,10 @@ class RunSettings(Struct, frozen=True, kw_only=True):
 class Run(Struct, frozen=True, kw_only=True):
     demo: str
     device: Device
+    #: Its points have counts, and no times.
+    simulated: bool = False
+    #: The count that tells its variants apart.
+    count: Count = "atomics"
     #: What `ns_per_op` and `lost` count.
     operation: str = "operation"
     failure: str = "failure"

@@ -4,7 +4,9 @@ import csv
 import io
 from collections.abc import Iterable, Iterator, Sequence
 
-from inspector.demos.readings import cautions, finding_text, verdict
+from msgspec.structs import astuple
+
+from inspector.demos.readings import COUNTS, cautions, finding_text, judgement, verdict
 from inspector.model.atomics import AtomicCell
 from inspector.model.comparison import Comparison
 from inspector.model.measurement import DemoResults, Point, Run, Series
@@ -81,11 +83,17 @@ def runs_to_csv(saved: Sequence[DemoResults]) -> str:
             *(results.date, results.version),
             run.settings.clock,
             "; ".join(map(finding_text, series.findings)),
+            *(
+                run.simulated,
+                judgement(series),
+                *(astuple(point.work) if point.work else [None] * len(COUNTS)),
+            ),
         ]
 
     header = [
         *("demo", "device", "api", "variant", "broken_on_purpose", "blocks", "threads", *parameters),
         *("ns_per_op", "spread_low", "spread_high", "repeats", "lost", "outcome", *metrics),
         *("note", "driver", "compiler", "machine", "date", "version", "clock", "findings"),
+        *("simulated", "verdict", *(f"{name}_per_op" for name in COUNTS)),
     ]
     return to_csv([header, *(row(*entry) for entry in placed)])

@@ -1,6 +1,6 @@
 // What every OpenCL demo shares: its settings, its deadline and its tally. See docs/demos.md.
 
-// inspector/contention/tally.py packs and reads this.
+// inspector/demos/tally.py packs and reads this.
 typedef struct {
     uint deadline;       // in clock ticks from a work-item's start
     uint rounds;         // operations for each work-item
@@ -51,6 +51,8 @@ typedef struct {
 #define GUARDED volatile
 #endif
 
+#include "tally.cl"
+
 // A load that the compiler must repeat.
 INLINE uint peek(const volatile __global uint *word) { return *word; }
 
@@ -82,8 +84,15 @@ INLINE bool more(const Job *job) { return job->round < job->rounds && !job->stop
 
 // The bound on every spin.
 INLINE bool keep_waiting(Job *job) {
+#ifdef INSPECTOR_NO_DEADLINE
+    // A deadline would hide a hang from the simulator. The compiler must still think that there is one.
+    uint is_late = 0;
+    __asm__ volatile("" : "+r"(is_late));
+    job->stopped |= is_late;
+#else
     job->waited = ticks(job) - job->start;
     job->stopped |= job->waited > job->deadline;
+#endif
     return !job->stopped;
 }
 
@@ -104,8 +113,8 @@ INLINE void check_loops(__global Lab *lab) {
 
 INLINE void end(const Job *job) {
     check_loops(job->lab);
-    if (job->done) atomic_add(&job->lab->done, job->done);
-    if (job->lost) atomic_add(&job->lab->lost, job->lost);
+    tally(&job->lab->done, job->done);
+    tally(&job->lab->lost, job->lost);
     if (job->progress) atomic_max(&job->lab->progress, job->progress);
     if (job->stopped) atomic_or(&job->lab->stopped, 1u);
 }
@@ -117,9 +126,11 @@ __kernel void pace(__global Lab *lab, __global uint *unused) {
     lab->narrow_fence = 1;
 #endif
     check_loops(lab);
+#ifndef INSPECTOR_NO_DEADLINE
     Job job;
     begin(&job, lab);
     while (keep_waiting(&job)) {}
+#endif
 }
 
 // Some releases of llvmpipe take a fence for a barrier. Unless a work-group fits in one vector of lanes, its

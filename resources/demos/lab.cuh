@@ -1,5 +1,6 @@
 // What every CUDA demo shares: its settings, its deadline and its tally. See docs/demos.md.
 #pragma once
+#include "tally.cuh"
 
 // Whether a kernel that needs this architecture is built. nvcc's pass over the host code must see them all.
 #ifdef __CUDA_ARCH__
@@ -8,7 +9,7 @@
 #define BUILT_FOR(architecture) 1
 #endif
 
-// inspector/contention/tally.py packs and reads this, and after it the fields that only OpenCL needs.
+// inspector/demos/tally.py packs and reads this, and after it the fields that only OpenCL needs.
 struct Lab {
     unsigned deadline;       // in clock ticks from a thread's start
     unsigned rounds;         // operations for each thread
@@ -35,8 +36,15 @@ struct Job {
 
     // The bound on every spin.
     __device__ bool keep_waiting() {
+#ifdef INSPECTOR_NO_DEADLINE
+        // A deadline would hide a hang from the simulator. The compiler must still think that there is one.
+        unsigned is_late = 0;
+        asm volatile("" : "+r"(is_late));
+        stopped |= is_late != 0;
+#else
         waited = static_cast<unsigned>(clock()) - start;
         stopped |= waited > deadline;
+#endif
         return !stopped;
     }
 
@@ -48,8 +56,8 @@ struct Job {
     }
 
     __device__ ~Job() {
-        if (done) atomicAdd(&lab->done, done);
-        if (lost) atomicAdd(&lab->lost, lost);
+        tally(&lab->done, done);
+        tally(&lab->lost, lost);
         if (progress) atomicMax(&lab->progress, progress);
         if (stopped) atomicOr(&lab->stopped, 1);
     }

@@ -70,8 +70,8 @@ def test_a_lock_with_no_fences_is_not_correct_and_its_faults_are_findings(cli, o
     assert "correct" not in {point["outcome"] for point in broken["points"]}
     found = {(finding["code"], finding["line"]) for finding in own["findings"]}
     assert found >= {("lockstep-deadlock", 1), ("lock-without-fence", 1), ("unlock-without-fence", 2)}
-    assert broken["findings"] == []
-    assert done.code == any(finding["severity"] == "error" for finding in own["findings"])
+    assert {finding["code"] for finding in broken["findings"]} == {"data-race"}
+    assert (done.code, own["findings"][0]["code"]) == (1, "data-race")
     texts = [cli("plot", tmp_path / "run.json").out]
     texts += [(tmp_path / name).read_text(encoding="utf-8") for name in ("run.csv", "run.svg")]
     for text in texts:
@@ -90,7 +90,6 @@ def test_a_lock_with_no_fences_is_not_correct_and_its_faults_are_findings(cli, o
         (["run", "spin-lock", "--lock", "absent.cl"], "Cannot read absent.cl"),
         (["run", "counter", "--plot", "plot.bmp"], "must end in"),
         (["run", "counter", "--plot", "absent/plot.png"], "no folder absent"),
-        (["run", "counter", "--device", "sm_86"], "needs one that is present"),
         (["run", "all", *["--device", "cpu"] * 9, "--plot", "all.json"], "result file holds 64"),
         (["plot", LOCKS / "fenced.cl"], "fenced.cl is not a"),
         (["plot", SAMPLE, "--output", SAMPLE], "one of the inputs"),

@@ -25,8 +25,8 @@ def opencl(text):
     return Source(name="mine.cl", text=text, api="opencl")
 
 
-def tried(machine, device, lock):
-    run = run_demo(DEMO, device, machine, quick=True, variants=["serial-limit"], lock=lock)
+def tried(machine, device, lock, check=False):
+    run = run_demo(DEMO, device, machine, quick=True, variants=["serial-limit"], lock=lock, check=check)
     assert run.complete, run.error
     assert (run.series[0].variant, run.series[0].broken_on_purpose) == ("your-lock", False)
     return run
@@ -45,10 +45,13 @@ def outcomes(run):
     ],
     ids=lambda path: path.name,
 )
-def test_a_working_lock_passes_however_it_is_written(machine, opencl_device, path):
-    run = tried(machine, opencl_device, load_lock(path))
+def test_a_lock_is_run_and_judged_however_it_is_written(machine, opencl_device, path):
+    run = tried(machine, opencl_device, load_lock(path), check=True)
     assert outcomes(run) == {"no-failure-seen"}
-    assert not run.series[0].falls_short
+    # The others have no fence that reaches another work-group, which a CPU hides.
+    is_sound = path.name in ("ticket_struct.cl", "inspector_lock.cl")
+    assert run.series[0].judgements[0].verdict == ("clean" if is_sound else "racy")
+    assert run.series[0].falls_short != is_sound
     assert not any("deadline" in note for note in run.notes)
 
 
@@ -71,7 +74,7 @@ def test_a_lock_that_is_never_released_gives_up_without_being_killed(machine, op
 @pytest.mark.parametrize("name", ["no_fences.cl", "macros.cl", "no_lock_at_all.cl"])
 def test_findings_speak_only_of_what_the_user_wrote(machine, opencl_device, name):
     lock = load_lock(LOCKS / name)
-    findings = prepare_lock(lock, DEMO, opencl_device, machine, CancelToken()).findings
+    findings = prepare_lock(lock, opencl_device, machine, CancelToken()).findings
     lines = range(1, len(lock.text.splitlines()) + 1)
     assert findings
     for finding in findings:

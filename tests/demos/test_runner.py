@@ -73,9 +73,8 @@ def test_every_demo_runs_and_its_correct_variants_lose_nothing(machine, opencl_d
     assert run.settings.compiler.startswith("PoCL")
     assert run.settings.clock == "device"
     points = [(series, point) for series in run.series for point in series.points]
-    assert [sum(len(series.points) for series in one.series) for one in updates] == list(
-        range(len(points) + 1)
-    )
+    so_far = [sum(len(series.points) for series in one.series) for one in updates]
+    assert list(dict.fromkeys(so_far)) == list(range(len(points) + 1))
     for series, point in points:
         if point.outcome == "unsupported":
             assert point.reason.startswith("It needs")
@@ -86,6 +85,7 @@ def test_every_demo_runs_and_its_correct_variants_lose_nothing(machine, opencl_d
         else:
             assert (point.outcome, point.lost) == ("correct", 0), series
             assert 0 < point.spread[0] <= point.ns_per_op <= point.spread[1]
+            assert [each.verdict for each in series.judgements] == ["clean"]
             assert point.launches > point.repeats >= 1
         if series.variant == "two-passes":
             assert point.metrics["distinct_results"] == 1

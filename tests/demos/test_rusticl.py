@@ -50,12 +50,13 @@ def test_the_command_line_lists_builds_and_launches(cli, rusticl_environment, tm
 @pytest.mark.parametrize("demo", all_demos(), ids=lambda demo: demo.name)
 def test_no_sound_variant_is_called_wrong_and_no_time_is_nonsense(rusticl, demo):
     machine, device = rusticl
-    run = run_demo(demo, device, machine, quick=True)
+    run = run_demo(demo, device, machine, quick=True, check=demo.name == "float-sum")
     assert run.complete, run.error
     needs_fence = {variant.name for variant in demo.variants if variant.device_fence}
     has_fence = "CL_DEVICE_ATOMIC_SCOPE_DEVICE" in device.names("CL_DEVICE_ATOMIC_FENCE_CAPABILITIES")
     for series in run.series:
         outcomes = {point.outcome for point in series.points}
+        assert not series.falls_short, series
         assert all(point.ns_per_op > LEAST_TIME for point in series.points if point.passed), series
         assert series.broken_on_purpose or "wrong" not in outcomes, series
         if series.variant in needs_fence and not has_fence:
@@ -89,7 +90,9 @@ def test_a_launch_whose_loops_were_cut_short_is_never_counted(rusticl):
 def test_a_lock_that_deadlocks_in_lockstep_gives_up(rusticl):
     machine, device = rusticl
     lock = load_lock(LOCKS / "no_fences.cl")
-    run = run_demo(find_demo("spin-lock"), device, machine, quick=True, variants=["naive"], lock=lock)
+    run = run_demo(
+        find_demo("spin-lock"), device, machine, quick=True, variants=["naive"], lock=lock, check=False
+    )
     for series in run.series:
         assert {point.outcome for _, point in run.sweeps[0].points(series)} == {"gave-up"}, series
     assert run.series[0].falls_short

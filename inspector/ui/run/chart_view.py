@@ -41,7 +41,7 @@ class ChartView(QWidget):
         self._hidden: Collection[str | int] = ()
         #: Only curves that have changed are drawn again, which keeps a live plot quick.
         self._drawn: dict[tuple[int, str], tuple[object, list[Any]]] = {}
-        self._untimed_y = 1.0
+        self._untimed_y, self._zero_y = 1.0, 0.0
         self._ring = pyqtgraph.ScatterPlotItem(size=20, brush=None)
         self.plot.addItem(self._ring)
         theme.changed.connect(self._recolour)
@@ -82,13 +82,16 @@ class ChartView(QWidget):
 
     def _inputs(self, curve: PlottedSeries) -> object:
         has_untimed = any(mark.y is None for mark in curve.marks)
-        return curve, self.chart and self.chart.logarithmic, has_untimed and self._untimed_y
+        has_zero = any(mark.y == 0 for mark in curve.marks)
+        is_logarithmic = self.chart and self.chart.logarithmic
+        return curve, is_logarithmic, has_untimed and self._untimed_y, has_zero and self._zero_y
 
     def _scaled(self, value: float) -> float:
         return math.log10(max(value, 1e-12)) if self.chart and self.chart.logarithmic else value
 
     def _place(self, mark: PlottedPoint) -> tuple[float, float]:
-        return self._scaled(max(mark.x, 0.5)), self._untimed_y if mark.y is None else self._scaled(mark.y)
+        y = self._untimed_y if mark.y is None else self._scaled(mark.y) if mark.y else self._zero_y
+        return self._scaled(max(mark.x, 0.5)), y
 
     def _label_axes(self, chart: Chart) -> None:
         self.plot.setLabel("bottom", html.escape(chart.x_label))
@@ -109,15 +112,19 @@ class ChartView(QWidget):
             for x in reversed(xs):
                 if not x_ticks or x_ticks[-1][0] - self._scaled(x) > 1.5 * across * len(x_ticks[-1][1]) / 3:
                     x_ticks.append((self._scaled(x), _short(x)))
-        y_ticks = self._ticks(floor, ceiling)
+        y_ticks, self._zero_y = self._ticks(floor, ceiling), 0.0
+        if chart.logarithmic and any(mark.y == 0 for mark in marks):
+            # A count of zero has no logarithm, and goes on a line of its own below the scale.
+            self._zero_y = floor - (ceiling - floor) * 0.1
+            floor = self._zero_y - (ceiling - floor) * 0.05
+            y_ticks.append((self._zero_y, "0"))
         if any(mark.y is None for mark in marks):
             # Points with no time go on a line of their own, beyond the slowest end of the scale.
             gap = (ceiling - floor) * (-0.06 if chart.throughput else 0.06)
             self._untimed_y = (floor if chart.throughput else ceiling) + gap
             floor, ceiling = min(floor, self._untimed_y + gap), max(ceiling, self._untimed_y + gap)
-            y_ticks.append(
-                (self._untimed_y, "gave up" if any(mark.outcome == "gave-up" for mark in marks) else "failed")
-            )
+            gave_up = any(mark.outcome == "gave-up" for mark in marks)
+            y_ticks.append((self._untimed_y, styles.gave_up_label(chart) if gave_up else "failed"))
         self.plot.setRange(xRange=(left - across, right + 2 * across), yRange=(floor, ceiling), padding=0)
         self.plot.getAxis("bottom").setTicks([x_ticks])
         self.plot.getAxis("left").setTicks([y_ticks])

@@ -1,9 +1,10 @@
 """The left of the Run page: the demos, the settings and the buttons."""
 
 from PySide6.QtCore import Signal
-from PySide6.QtWidgets import QCheckBox, QProgressBar, QWidget
+from PySide6.QtWidgets import QCheckBox, QComboBox, QProgressBar, QWidget
 
 from inspector.demos.definitions import all_demos
+from inspector.model.device import API_NAMES, Device
 from inspector.model.progress import Progress
 from inspector.ui.settings import Settings
 from inspector.ui.widgets import (
@@ -36,8 +37,20 @@ class Controls(QWidget):
             tooltip("Fewer points and repeats: about 5 s, where a full run takes up to 20 s.")
         )
         self.quick.toggled.connect(lambda checked: settings.set("run_quick", checked))
+        self.simulate = QCheckBox("Si&mulate")
+        self.simulate.setToolTip(tooltip("Count the work in the simulator, in place of timing it."))
+        self.language = QComboBox()
+        self.language.setAccessibleName("Language of the kernels")
+        self.language.setToolTip(tooltip("This card runs both languages."))
+        for api, name in API_NAMES.items():
+            self.language.addItem(f"{name} kernels", api)
         self.start = button(
-            "Run", icon="play", primary=True, tip="Measure this demo on the selected device (Ctrl+R)"
+            "Run", icon="play", primary=True, tip="Run this demo on the selected device (Ctrl+R)"
+        )
+        self.compare = button(
+            "Two Cards",
+            icon="compare",
+            tip="Simulate a card whose warps run in lockstep beside one whose threads are scheduled apart",
         )
         self.stop = button("Stop", icon="stop", tip="Stop, and keep what has been measured (Esc)")
         self.progress = QProgressBar(textVisible=False)
@@ -60,10 +73,12 @@ class Controls(QWidget):
                 Label("Demos", "strong"),
                 (self.demos, 1),
                 self._lock_row,
-                self.quick,
+                self.language,
+                row(self.quick, self.simulate, spacing=6),
                 row(self.start, self.stop, spacing=6),
                 self.progress,
                 self.status,
+                self.compare,
                 self.open_source,
                 self.test_lock,
                 self.export_lock,
@@ -78,6 +93,14 @@ class Controls(QWidget):
         self.lock_name.setText(f"With {name}")
         self.lock_name.setToolTip(tooltip(name or ""))
         self._lock_row.setVisible(name is not None)
+
+    def show_device(self, device: Device | None, *, has_two_languages: bool) -> None:
+        """A device that is not live can only be simulated."""
+        is_live = device is None or device.can_run
+        if is_live != self.simulate.isEnabled():
+            self.simulate.setChecked(not is_live)
+        self.simulate.setEnabled(is_live)
+        self.language.setVisible(has_two_languages)
 
     def show_progress(self, progress: Progress | None) -> None:
         """None while nothing runs."""

@@ -1,7 +1,7 @@
 """The Run page: demos on the left, the plot in the middle, and the table and the lesson beside it."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from pathlib import Path, PurePath
 from typing import NamedTuple
@@ -10,12 +10,14 @@ from PySide6.QtCore import QTimer, Signal
 from PySide6.QtGui import QKeySequence, QShortcut
 from PySide6.QtWidgets import QMenu, QSplitter, QWidget
 
-from inspector.demos.chart import layer_names, sweep_of
+from inspector.demos.chart import layer_names
 from inspector.demos.definitions import LOCK_DEMO, Demo, all_demos
 from inspector.demos.history import History
 from inspector.demos.results import read_results
 from inspector.demos.runner import run_demo
-from inspector.demos.sweeps import compiler_options
+from inspector.demos.sweeps import compiler_options, contrasting_cards
+from inspector.hardware import catalogue
+from inspector.hardware.catalogue import DEFAULT_CUDA_ARCHITECTURE
 from inspector.model.build import BuildSettings
 from inspector.model.device import API_NAMES, Api, Device
 from inspector.model.errors import InspectorError
@@ -108,6 +110,13 @@ class RunPage(QWidget):
     def start(self, quick: bool = False) -> None:
         self._start(self._device, quick=quick or self.controls.quick.isChecked())
 
+    def compare_cards(self, api: Api) -> None:
+        """Simulates the demo on a card of each kind of scheduling, and shows the two side by side."""
+        first, *others = contrasting_cards(api)
+        self.stop()
+        self.history.clear()
+        self._start(first, quick=self.controls.quick.isChecked(), then=others)
+
     def stop(self) -> None:
         if self._running.running:
             self._running.cancel()
@@ -117,16 +126,26 @@ class RunPage(QWidget):
             self._end()
 
     @property
+    def _user_lock(self) -> _UserLock | None:
+        return self._lock if self.demo_name == LOCK_DEMO else None
+
+    @property
+    def _has_two_languages(self) -> bool:
+        selected = self._workbench.device
+        return bool(
+            selected and not self._user_lock and catalogue.for_language(selected, "opencl") != selected
+        )
+
+    @property
     def _device(self) -> Device | None:
         """The selected device, unless the user's lock needs one of another kind. The selection stays."""
-        selected, lock = self._workbench.device, self._lock
-        if lock is None or self.demo_name != LOCK_DEMO:
-            return selected
+        selected, lock = self._workbench.device, self._user_lock
+        if lock is None:
+            return selected and catalogue.for_language(selected, self.controls.language.currentData())
         from inspector.api.workspace.builds import target_for
 
         live = [one for one in self._workbench.devices if one.can_run and one.api == lock.api]
-        target = target_for(lock.api, selected, live)
-        return target if target and target.can_run else next(iter(live), None)
+        return target_for(lock.api, selected, live) or catalogue.find(DEFAULT_CUDA_ARCHITECTURE, lock.api)
 
     @property
     def _is_live(self) -> bool:
@@ -135,6 +154,7 @@ class RunPage(QWidget):
     def _lay_out(self) -> None:
         self.overlay.setMenu(QMenu(self))
         self.export.setMenu(self.exports.results_menu)
+        self.controls.compare.setMenu(QMenu(self))
         self.controls.export_lock.setMenu(self.exports.lock_menu)
         middle = QWidget()
         heading = row((self.title, 1), self.overlay, self.export)
@@ -153,6 +173,8 @@ class RunPage(QWidget):
         controls.demos.row_activated.connect(lambda _: self.start())
         controls.start.clicked.connect(lambda: self.start())
         controls.stop.clicked.connect(self.stop)
+        controls.simulate.clicked.connect(self._show_plot)
+        controls.compare.menu().aboutToShow.connect(self._fill_compare_menu)
         controls.open_source.clicked.connect(self._open_source)
         controls.test_lock.clicked.connect(self._ask_for_lock)
         controls.drop_lock.clicked.connect(self._drop_lock)
@@ -166,24 +188,38 @@ class RunPage(QWidget):
         # A disabled button's shortcut is off too, which leaves Escape to others while nothing runs.
         controls.stop.setShortcut(QKeySequence("Escape"))
 
-    def _start(self, device: Device | None, *, quick: bool, overlay: bool = False) -> None:
+    def _start(
+        self, device: Device | None, *, quick: bool, overlay: bool = False, then: Sequence[Device] = ()
+    ) -> None:
+        """The devices of `then` follow, as overlays."""
         self.stop()
         self.run, demo, history = None, self.demo, self.history
         self.banner.hide()
-        if demo is None or device is None or not device.can_run:
-            self._fail(InspectorError(self._why_not(device)))
+        if demo is None or device is None:
+            self._fail(InspectorError(self._why_not()))
             return
-        machine, lock = self._workbench.machine_for(device), self._lock if demo.name == LOCK_DEMO else None
+        machine, lock = self._workbench.machine_for(device), self._user_lock
+        # An overlay has to have what the plot shows: counts, or times.
+        simulate = history.shown[0].run.simulated if overlay else self.controls.simulate.isChecked()
 
         def work(token: CancelToken) -> Run:
             def on_update(run: Run) -> None:
                 self._running.post(token, partial(self._update, history, overlay, run))
 
             source = lock and lock.read()
-            return run_demo(demo, device, machine, quick=quick, lock=source, token=token, on_update=on_update)
+            return run_demo(
+                demo,
+                device,
+                machine,
+                quick=quick,
+                lock=source,
+                simulate=simulate,
+                token=token,
+                on_update=on_update,
+            )
 
         self._running.start(
-            work, partial(self._finish, history, overlay), self._fail, self.controls.show_progress
+            work, partial(self._finish, history, overlay, then), self._fail, self.controls.show_progress
         )
         self.controls.show_progress(Progress("Starting…"))
         self._refresh()
@@ -198,13 +234,17 @@ class RunPage(QWidget):
         if not self._redraw.isActive():
             self._redraw.start()
 
-    def _finish(self, history: History, overlay: bool, run: Run) -> None:
+    def _finish(self, history: History, overlay: bool, then: Sequence[Device], run: Run) -> None:
         self._update(history, overlay, run)
+        if then and not run.error and history is self.history and history.shown:
+            self._live = None
+            self._start(then[0], quick=run.settings.quick, overlay=True, then=then[1:])
+            return
         if run.error:
             self.banner.show_message(run.error, "error")
         else:
             self.run = run
-        self._end()
+        self._end(then_point_out=history is self.history)
 
     def _fail(self, error: InspectorError) -> None:
         # A driver's failure is part of the run. What is raised while there is a lock is about the lock.
@@ -213,10 +253,12 @@ class RunPage(QWidget):
         self._show_error(error)
         self._end()
 
-    def _end(self) -> None:
+    def _end(self, *, then_point_out: bool = False) -> None:
         self._live = None
         self.controls.show_progress(None)
         self._refresh()
+        if then_point_out:
+            self.details.point_out_a_fault()
         self.finished.emit()
 
     def _show_error(self, error: InspectorError) -> None:
@@ -245,33 +287,38 @@ class RunPage(QWidget):
     def _show_plot(self) -> None:
         self._redraw.stop()
         demo, device, shown = self.demo, self._device, self.history.shown
-        can_run = bool(demo and device and device.can_run)
-        self.controls.start.setEnabled(can_run and not self._running.running)
+        self.controls.start.setEnabled(bool(demo and device) and not self._running.running)
+        self.controls.compare.setEnabled(demo is not None and not self._running.running)
+        self.controls.show_device(device, has_two_languages=self._has_two_languages)
         self.controls.open_source.setEnabled(demo is not None)
-        self.controls.show_lock(self._lock.name if self._lock and self.demo_name == LOCK_DEMO else None)
+        self.controls.show_lock(self._user_lock.name if self._user_lock else None)
         self.export.setEnabled(bool(shown))
         if self._running.running:
             self.plot.empty.show_message("Measuring…", "The plot fills in as the points arrive.", "clock")
-        elif demo and device and can_run:
-            hint = f"{demo.summary}\nPress Run to measure it on {device.title}."
+        elif demo and device:
+            verb = "simulate" if self.controls.simulate.isChecked() else "measure"
+            hint = f"{demo.summary}\nPress Run to {verb} it on {device.title}."
             self.plot.empty.show_message(demo.title, hint, "chart", {"Run": self.start})
         else:
-            self.plot.empty.show_message("Nothing to run on", self._why_not(device), "gpu")
+            steps = {"Simulate Two Cards": partial(self.compare_cards, "cuda")} if demo else {}
+            self.plot.empty.show_message("Nothing to run on", self._why_not(), "gpu", steps)
         self.plot.show_layers(shown, is_live=self._is_live)
         self.title.setText(self.plot.chart.title[:150] if self.plot.chart else self.demo_name)
 
     def _show_table(self) -> None:
-        run = next((run for run, _ in self.history.shown), None)
-        self.details.show_run(run, sweep_of(run, self.plot.view) if run else None, is_live=self._is_live)
+        self.details.show_runs([run for run, _ in self.history.shown], self.plot.view, is_live=self._is_live)
 
-    def _why_not(self, device: Device | None) -> str:
+    def _why_not(self) -> str:
         if self.demo is None:
             return f"This version has no demo called {self.demo_name}."
-        if device is None and self._lock and self.demo_name == LOCK_DEMO:
-            return f"{self._lock.name} needs a live {API_NAMES[self._lock.api]} device, and there is none."
-        if device is None:
-            return "A demo needs a live device. The Device page says what to install."
-        return f"{device.title} is not present, and a demo needs a device that is. Select one in the list."
+        return "No device is selected. Select any card in the list: one that is not present is simulated."
+
+    def _fill_compare_menu(self) -> None:
+        menu, lock = self.controls.compare.menu(), self._user_lock
+        menu.clear()
+        for api in [lock.api] if lock else API_NAMES:
+            cards = " and ".join(card.title for card in contrasting_cards(api))
+            menu.addAction(f"{cards}, in {API_NAMES[api]}", partial(self.compare_cards, api))
 
     def _fill_overlay_menu(self) -> None:
         menu, history = self.overlay.menu(), self.history
@@ -284,10 +331,15 @@ class RunPage(QWidget):
             action.toggled.connect(partial(self._overlay, key))
         menu.addSeparator()
         drawn = [run.device for run, _ in history.shown]
-        for device in self._workbench.devices:
-            if device.gives_times and device not in drawn and drawn and self.demo:
+        is_simulated = bool(drawn) and history.shown[0].run.simulated
+        others = [device for device in self._workbench.devices if is_simulated or device.gives_times]
+        for device in [*(contrasting_cards(drawn[0].api) if is_simulated else []), *others]:
+            lock = self._user_lock
+            if device not in drawn and drawn and self.demo and (lock is None or lock.api == device.api):
+                drawn.append(device)
                 start = partial(self._start, device, quick=self.controls.quick.isChecked(), overlay=True)
-                menu.addAction(menu_text(f"Run on {device.title} ({API_NAMES[device.api]})"), start)
+                verb = "Simulate" if is_simulated else "Run"
+                menu.addAction(menu_text(f"{verb} on {device.title} ({API_NAMES[device.api]})"), start)
         ask = partial(choose_to_open, self, self._workbench.settings, "Open Results", "Results (*.json)")
         menu.addAction("&Saved Results…", lambda: ask(self.open_result))
         menu.addAction("C&lear the Plot", self._clear).setEnabled(bool(drawn) and not self._running.running)
@@ -302,7 +354,7 @@ class RunPage(QWidget):
         self._refresh()
 
     def _open_source(self) -> None:
-        device = self._workbench.device
+        device = self._device
         if demo := self.demo:
             api = device.api if device and device.api in demo.apis else demo.apis[0]
             options = [*(compiler_options(device) if device else []), *(f"-I{one}" for one in demo.folders)]

@@ -7,6 +7,7 @@ from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QCheckBox, QComboBox, QStackedWidget, QWidget
 
 from inspector.demos.chart import Chart, ChartOptions, PlottedRun, chart_of
+from inspector.demos.readings import COUNTS
 from inspector.ui import theme
 from inspector.ui.run.chart_view import ChartView
 from inspector.ui.run.legend import Legend
@@ -36,19 +37,24 @@ class PlotPanel(QStackedWidget):
         self.measure.setAccessibleName("What to plot")
         self.measure.addItems(["Latency", "Throughput"])
         self.measure.setCurrentIndex(settings.get("run_throughput", False))
+        self.counted = QComboBox()
+        self.counted.setAccessibleName("What to count")
+        for name, title in COUNTS.items():
+            self.counted.addItem(title, name)
         self.logarithmic = QCheckBox("Lo&g scale")
         self.logarithmic.setChecked(settings.get("run_logarithmic", True))
         self.legend = Legend()
         self._card_column = column(self.legend, margin=6, spacing=2)
         card = CardFrame()
         card.setLayout(self._card_column)
-        controls = row(self.sweep, self.measure, self.logarithmic, None)
+        controls = row(self.sweep, self.measure, self.counted, self.logarithmic, None)
         self._filled = QWidget()
         self._filled.setLayout(column(self.sentence, (card, 1), controls, self.cautions))
         self.addWidget(self.empty)
         self.addWidget(self._filled)
         self.sweep.activated.connect(self._change_view)
         self.measure.currentIndexChanged.connect(self._change_view)
+        self.counted.activated.connect(self._change_view)
         self.logarithmic.toggled.connect(self._change_view)
         self.legend.toggled.connect(self._redraw)
         theme.changed.connect(self._redraw)
@@ -63,7 +69,10 @@ class PlotPanel(QStackedWidget):
     @property
     def view(self) -> ChartOptions:
         return ChartOptions(
-            self.sweep.currentData(), self.measure.currentIndex() == 1, self.logarithmic.isChecked()
+            self.sweep.currentData(),
+            self.measure.currentIndex() == 1,
+            self.logarithmic.isChecked(),
+            self.counted.currentData(),
         )
 
     def show_layers(self, layers: Sequence[PlottedRun], *, is_live: bool = False) -> None:
@@ -71,8 +80,12 @@ class PlotPanel(QStackedWidget):
         if [run.demo for run, _ in layers] != [run.demo for run, _ in self._layers]:
             same_demo = layers and self._layers and layers[0].run.demo == self._layers[0].run.demo
             self.legend.hidden = {name for name in self.legend.hidden if same_demo and isinstance(name, str)}
+            if layers and not same_demo:
+                self.counted.setCurrentIndex(self.counted.findData(layers[0].run.count))
         self._layers, self._is_live = layers, is_live
         if layers:
+            self.measure.setVisible(not layers[0].run.simulated)
+            self.counted.setVisible(layers[0].run.simulated)
             self._offer_sweeps([(sweep.label, sweep.name) for sweep in layers[0].run.sweeps])
         self._redraw()
 

@@ -67,6 +67,10 @@ def gave_up_style(colour: QColor) -> Style:
     return Style(colour, "crosshair", size=9, filled=False)
 
 
+def gave_up_label(chart: Chart) -> str:
+    return "hangs" if chart.simulated else "gave up"
+
+
 def key_of(chart: Chart) -> list[LegendEntry]:
     first_of_variant = {curve.variant: curve for curve in reversed(chart.curves)}
     entries = [
@@ -78,7 +82,7 @@ def key_of(chart: Chart) -> list[LegendEntry]:
     if "wrong" in outcomes:
         entries.append(LegendEntry("wrong result", wrong_style()))
     if "gave-up" in outcomes:
-        entries.append(LegendEntry("gave up", gave_up_style(theme.colour("text"))))
+        entries.append(LegendEntry(gave_up_label(chart), gave_up_style(theme.colour("text"))))
     for layer, name in enumerate(chart.layers if len(chart.layers) > 1 else []):
         line = _LAYER_LINES[layer % len(_LAYER_LINES)]
         entries.append(LegendEntry(name, Style(theme.colour("text"), line=line), layer))

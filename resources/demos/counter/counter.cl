@@ -79,5 +79,5 @@ __kernel void warp_aggregated(__global Lab *lab, __global Counter *counters) {
 __kernel void verify(__global Lab *lab, __global Counter *counters) {
     uint total = 0;
     for (uint i = 0; i < lab->parameters[0]; ++i) total += counters[i].value;
-    atomic_add(&lab->lost, abs_diff(lab->done, total));
+    lab->lost += abs_diff(lab->done, total);
 }

@@ -55,5 +55,5 @@ extern "C" __global__ void warp_aggregated(Lab *lab, Memory *memory) {
 extern "C" __global__ void verify(Lab *lab, Memory *memory) {
     unsigned total = 0;
     for (unsigned i = 0; i < lab->parameters[0]; ++i) total += memory->counters[i].value;
-    atomicAdd(&lab->lost, difference(lab->done, total));
+    lab->lost += difference(lab->done, total);
 }

@@ -113,5 +113,5 @@ __kernel void verify(__global Lab *lab, __global Memory *memory) {
     const float error = abs_diff((long)(memory->total * 0x1p24f), exact);
     lab->metrics[0] = exact ? error / exact : 0;
     lab->metrics[1] = memory->total;
-    atomic_add(&lab->lost, (uint)rint(lab->metrics[0] * lab->done));
+    lab->lost += (uint)rint(lab->metrics[0] * lab->done);
 }

@@ -91,5 +91,5 @@ extern "C" __global__ void verify(Lab *lab, Memory *memory) {
     const float error = fabsf(static_cast<float>(static_cast<long long>(memory->total * 16777216.0f) - exact));
     lab->metrics[0] = exact ? error / exact : 0;
     lab->metrics[1] = memory->total;
-    atomicAdd(&lab->lost, __float2uint_rn(lab->metrics[0] * lab->done));
+    lab->lost += __float2uint_rn(lab->metrics[0] * lab->done);
 }

@@ -8,16 +8,17 @@ typedef struct {
     uint arrivals, rest_of_arrivals_line[31];
     uint released, rest_of_released_line[95];
     uint flags[MOST_GROUPS];
-    uint rounds_reached[MOST_GROUPS];
+    uint rounds_reached[2][MOST_GROUPS];
 } Memory;
 
-INLINE volatile __global uint *round_reached(__global Memory *memory, uint group) {
-    return &memory->rounds_reached[group % get_num_groups(0) % MOST_GROUPS];
+// Odd and even rounds have places of their own, so a group that is a round ahead does not race with its reader.
+INLINE volatile __global uint *round_reached(__global Memory *memory, uint group, uint round) {
+    return &memory->rounds_reached[round % 2][group % get_num_groups(0) % MOST_GROUPS];
 }
 
 // Returns the round's number.
 INLINE uint arrive(__global Memory *memory, const Job *job) {
-    *round_reached(memory, get_group_id(0)) = job->round + 1;
+    *round_reached(memory, get_group_id(0), job->round + 1) = job->round + 1;
     device_fence();
     return job->round + 1;
 }
@@ -25,7 +26,7 @@ INLINE uint arrive(__global Memory *memory, const Job *job) {
 INLINE void leave(__global Memory *memory, Job *job) {
     if (job->stopped) return;
     device_fence();
-    job->lost += *round_reached(memory, get_group_id(0) + 1) <= job->round;
+    job->lost += *round_reached(memory, get_group_id(0) + 1, job->round + 1) <= job->round;
     finish_round(job, get_group_id(0) == 0);
 }
 
@@ -74,8 +75,8 @@ __kernel void flags(__global Lab *lab, __global Memory *memory) {
 // One round for each launch.
 __kernel void second_launch(__global Lab *lab, __global Memory *memory) {
     if (get_local_id(0) != 0) return;
-    const uint group = get_group_id(0), finished = *round_reached(memory, group);
-    if (*round_reached(memory, group + 1) < finished) atomic_inc(&lab->lost);
-    *round_reached(memory, group) = finished + 1;
+    const uint group = get_group_id(0), finished = memory->flags[group]++;
+    tally(&lab->lost, *round_reached(memory, group + 1, finished) < finished);
+    *round_reached(memory, group, finished + 1) = finished + 1;
     if (group == 0) lab->done += 1;
 }

@@ -7,20 +7,21 @@ struct Memory {
     unsigned arrivals, rest_of_arrivals_line[31];
     unsigned released, rest_of_released_line[95];
     unsigned flags[MOST_BLOCKS];
-    unsigned rounds_reached[MOST_BLOCKS];
+    unsigned rounds_reached[2][MOST_BLOCKS];
 };
 
-__device__ volatile unsigned &round_reached(Memory *memory, unsigned block) {
-    return memory->rounds_reached[block % gridDim.x % MOST_BLOCKS];
+// Odd and even rounds have places of their own, so a block that is a round ahead does not race with its reader.
+__device__ volatile unsigned &round_reached(Memory *memory, unsigned block, unsigned round) {
+    return memory->rounds_reached[round % 2][block % gridDim.x % MOST_BLOCKS];
 }
 
 // `barrier(goal)` returns false, for the whole block, where it gave up.
 template <class Barrier>
 __device__ void run_rounds(Job &job, Memory *memory, Barrier barrier) {
     for (unsigned round = 1; round <= job.rounds; ++round) {
-        if (threadIdx.x == 0) round_reached(memory, blockIdx.x) = round;
+        if (threadIdx.x == 0) round_reached(memory, blockIdx.x, round) = round;
         if (!barrier(round)) return;
-        if (threadIdx.x == 0) job.lost += round_reached(memory, blockIdx.x + 1) < round;
+        if (threadIdx.x == 0) job.lost += round_reached(memory, blockIdx.x + 1, round) < round;
         job.finish_round(thread_number() == 0);
     }
 }
@@ -80,9 +81,9 @@ extern "C" __global__ void flags(Lab *lab, Memory *memory) {
 extern "C" __global__ void second_launch(Lab *lab, Memory *memory) {
     if (threadIdx.x != 0) return;
     Job job(lab);
-    const unsigned finished = round_reached(memory, blockIdx.x);
-    job.lost += round_reached(memory, blockIdx.x + 1) < finished;
-    round_reached(memory, blockIdx.x) = finished + 1;
+    const unsigned finished = memory->flags[blockIdx.x]++;
+    job.lost += round_reached(memory, blockIdx.x + 1, finished) < finished;
+    round_reached(memory, blockIdx.x, finished + 1) = finished + 1;
     job.finish_round(blockIdx.x == 0);
 }
 

@@ -4,6 +4,7 @@
 #define Job inspector_Job
 #define Data inspector_Data
 #define Guarded inspector_Guarded
+#define tally inspector_tally
 #define peek inspector_peek
 #define ticks inspector_ticks
 #define begin inspector_begin
@@ -50,6 +51,7 @@ __kernel void inspector_own_lock(__global Lab *lab, __global Guarded *all) {
 #undef Job
 #undef Data
 #undef Guarded
+#undef tally
 #undef peek
 #undef ticks
 #undef begin

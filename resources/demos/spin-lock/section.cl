@@ -27,5 +27,5 @@ INLINE __global Guarded *mine(const __global Lab *lab, __global Guarded *all) {
 __kernel void verify(__global Lab *lab, __global Guarded *all) {
     uint total = 0;
     for (uint i = 0; i < lab->parameters[1]; ++i) total += all[i].data.count;
-    atomic_add(&lab->lost, abs_diff(lab->done, total));
+    lab->lost += abs_diff(lab->done, total);
 }

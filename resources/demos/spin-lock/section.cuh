@@ -10,7 +10,9 @@ struct __align__(128) Guarded {
     Data data;
 };
 
-__device__ __noinline__ void add(Data *data, unsigned amount) { data->count += amount; }
+__device__ __noinline__ void add(Data *data, unsigned amount) {
+    data->count += amount;
+}
 
 __device__ __noinline__ void add_slowly(Data *data, unsigned amount, unsigned length) {
     const unsigned count = data->count;
@@ -38,5 +40,5 @@ __device__ inline Guarded *mine(const Lab *lab, Guarded *all) { return all + thr
 extern "C" __global__ void verify(Lab *lab, Guarded *all) {
     unsigned total = 0;
     for (unsigned i = 0; i < lab->parameters[1]; ++i) total += all[i].data.count;
-    atomicAdd(&lab->lost, difference(lab->done, total));
+    lab->lost += difference(lab->done, total);
 }

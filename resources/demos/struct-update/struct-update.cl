@@ -58,5 +58,5 @@ __kernel void packed_64(__global Lab *lab, __global Memory *memory) {
 #endif
 
 __kernel void verify(__global Lab *lab, __global Memory *memory) {
-    atomic_add(&lab->lost, abs_diff(lab->done, memory->packed.pair.count));
+    lab->lost += abs_diff(lab->done, memory->packed.pair.count);
 }

@@ -62,5 +62,5 @@ extern "C" __global__ void packed_128(Lab *lab, Memory *memory) {
 #endif
 
 extern "C" __global__ void verify(Lab *lab, Memory *memory) {
-    atomicAdd(&lab->lost, difference(lab->done, memory->pair.count + memory->wide.count));
+    lab->lost += difference(lab->done, memory->pair.count + memory->wide.count);
 }

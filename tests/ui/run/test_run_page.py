@@ -73,12 +73,39 @@ def test_stop_keeps_the_points_so_far_and_the_next_run_works(qtbot, page):
     assert page.run.complete
 
 
-def test_a_device_that_is_not_present_cannot_run(qtbot, page, workbench):
+@pytest.mark.slow
+def test_a_card_that_is_not_present_is_simulated_in_either_language(qtbot, page, workbench):
     workbench.select(catalogue.find("sm_86"))
-    assert not page.controls.start.isEnabled()
-    assert "is not present" in page.plot.empty.hint.text()
+    assert "Press Run to simulate it" in page.plot.empty.hint.text()
+    page.controls.language.setCurrentText("OpenCL kernels")
     with qtbot.waitSignal(page.finished):
-        page.start()
+        page.start(quick=True)
+    assert (page.run.simulated, page.run.device.api) == (True, "opencl")
+    assert page.plot.chart.y_label == "Global atomics per addition"
+    assert [row.texts for row in page.details.table.rows[:2]] == [
+        ["plain-add", "0", "racy"],
+        ["atomic-add", "1", "clean"],
+    ]
+    assert "*counter += 1" in page.details.evidence.text
+    page.plot.counted.setCurrentText("Failed tries")
+    page.plot.counted.activated.emit(page.plot.counted.currentIndex())
+    assert "depend on the schedule" in page.plot.cautions.text()
+    assert page.details.table.rows[1].texts[1] == "0"
+
+
+@pytest.mark.slow
+def test_two_cards_show_the_naive_lock_hanging_on_one(qtbot, page):
+    page.show_demo("local-lock")
+    page.controls.quick.setChecked(True)
+    menu = page.controls.compare.menu()
+    menu.aboutToShow.emit()
+    with qtbot.waitSignal(page.finished):
+        menu.actions()[0].trigger()
+    assert ["naive-lock", "hangs", "clean"] in [row.texts for row in page.details.table.rows]
+    assert page.details.table.current_data == ("naive-lock", None)
+    assert page.details.tabs.currentWidget() is page.details.evidence
+    assert "holds it" in page.details.evidence.text
+    assert {curve.layer for curve in page.plot.chart_view.curves} == {0, 1}
 
 
 def test_the_users_lock_joins_the_plot(qtbot, page):
@@ -88,7 +115,7 @@ def test_the_users_lock_joins_the_plot(qtbot, page):
     assert {"your-lock", "fenced"} <= set(drawn(page))
     assert "no failure seen in" in page.plot.sentence.text()
     assert "the rules found" in page.plot.sentence.text()
-    assert page.details.table.rows[0].texts[2] == "unsafe"
+    assert page.details.table.rows[0].texts[2] == "hangs"
     assert "fenced.cl:2: warning: " in page.details.lesson.toPlainText()
     assert "[lockstep-deadlock]" in page.plot.cautions.text()
 
@@ -104,11 +131,13 @@ def test_a_lock_runs_on_a_device_of_its_kind_and_the_selection_stays(qtbot, page
         page.start()
 
 
-def test_a_lock_with_no_device_of_its_kind_is_explained(qtbot, page, workbench, opencl_device):
+@pytest.mark.slow
+def test_a_lock_with_no_device_of_its_kind_is_simulated(qtbot, page, workbench, opencl_device):
     workbench.hosts[0].snapshot = replace(workbench.hosts[0].snapshot, devices=[opencl_device])
+    page.controls.quick.setChecked(True)
     with qtbot.waitSignal(page.finished):
         page.test_lock(load_lock(LOCKS / "fenced.cu"))
-    assert "fenced.cu needs a live CUDA device" in page.banner.text
+    assert page.plot.sentence.text().startswith("Your lock hangs in lockstep")
     assert workbench.device == opencl_device
     assert page.controls.start.isEnabled()
 
