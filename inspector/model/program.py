@@ -125,6 +125,8 @@ class RunProgram(Request[RanProgram], frozen=True, kw_only=True):
     card: Card
     #: The user's own files, the main one first: by path, the name for findings.
     files: dict[str, str]
+    #: By path, the text that was built in place of a file's own.
+    texts: dict[str, str] = {}
     #: Shared arrays and variables as the source declares them.
     arrays: dict[str, Array] = {}
     #: A socket that hands over the three standard streams. Its closing stops the program.

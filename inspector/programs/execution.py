@@ -74,6 +74,7 @@ def execute(
         report = _after_build(program, device, built, names, source, reading)
         if not built.executable:
             return report
+        token.report("Running the program")
         with Console(stdin, on_output, token) as console:
             run = RunProgram(
                 program=built,
@@ -85,6 +86,7 @@ def execute(
                 device=device,
                 card=card,
                 files=names,
+                texts={each.path: each.text for each in request.sources if each.text is not None},
                 arrays=reading.arrays,
                 console=console.address,
                 is_interactive=is_interactive,
@@ -114,7 +116,7 @@ def _read(program: Program, device: Device, token: CancelToken) -> "Reading":
 
 def _names(program: Program, built: BuiltProgram) -> dict[str, str]:
     """A file goes by the name that the user gave it, and a header by one of the same form."""
-    names = {str(program.path(name)): name for name in (*program.compiled, *program.unsaved)}
+    names = {str(program.path(name)): name for name in program.compiled}
     is_relative = not Path(program.compiled[0]).is_absolute()
     for path in built.files:
         real = os.path.realpath(path)

@@ -34,12 +34,12 @@ def test_a_kernel_s_finding_names_the_launch_and_the_allocation(run):
     lines = SOURCE.read_text().splitlines()
     related = {each.message: lines[each.line - 1] for each in finding.related}
     assert "stale<<<" in related["This is launch 1, of stale, with a grid of 1 and blocks of 1"]
-    assert "cudaMalloc(" in related["made is allocated here, with 1,024 bytes"]
-    assert "cudaFree(" in related["made is freed here"]
+    assert "cudaMalloc(" in related["d is allocated here, with 1,024 bytes"]
+    assert "cudaFree(" in related["d is freed here"]
 
 
 def test_a_leak_is_a_note(run):
     ran = run(SOURCE, arguments=["room_to_spare"])
     assert [(each.severity, each.message) for each in ran.findings if each.code == "leak"] == [
-        ("note", "made is never freed: 1,024 bytes")
+        ("note", "d is never freed: 1,024 bytes")
     ]

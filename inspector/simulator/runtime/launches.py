@@ -229,15 +229,18 @@ class Launch:
             runtime.report(finding, finding.message)
         if from_host:
             return
-        self._report(self._findings(execution), execution)
-        for footprint in execution.footprints:
-            allocation = runtime.memory.of_object(footprint.object)
-            if footprint.reach and (
-                short := results.allocated_in_items(
-                    allocation, allocation.item_bytes or footprint.size, footprint.reach
+        too_short = set(self._report_sizes_in_items(execution.footprints))
+        cure = "Correct the size of its allocation."
+        self._report(
+            (
+                (
+                    changed(each, fix=cure) if array in too_short and each.code == "out-of-bounds" else each,
+                    array,
                 )
-            ):
-                runtime.report(short, allocation.name)
+                for each, array in self._findings(execution)
+            ),
+            execution,
+        )
         if ending == END.DEADLOCK:
             self._end_in_deadlock(execution, "", self._deadlocks)
         if ending == END.ASSERT:
@@ -256,6 +259,16 @@ class Launch:
                     self._placed(finding, execution),
                 )
             self._report(keyed([finding]), execution)
+
+    def _report_sizes_in_items(self, footprints: list[Footprint]) -> Iterator[str]:
+        """Gives the names of the allocations that are too short for that reason."""
+        for footprint in (each for each in footprints if each.reach):
+            allocation = self._runtime.memory.of_object(footprint.object)
+            if short := results.allocated_in_items(
+                allocation, allocation.item_bytes or footprint.size, footprint.reach
+            ):
+                self._runtime.report(short, allocation.name)
+                yield allocation.name
 
     def _findings(self, execution: Execution) -> Iterator[Keyed]:
         """A value that an earlier kernel left undefined is blamed on that kernel's own mistake."""

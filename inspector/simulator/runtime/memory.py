@@ -105,10 +105,17 @@ class Allocation:
     def name(self) -> str:
         if not self.site:
             return variable_name(self.symbol)
-        written = _CASTS.sub("", self.site.argument(0)).replace(" ", "")
-        named = re.fullmatch(
-            r"\(*&\(*([\w.>\[\]-]+)\)*" if self.kind != "registered" else r"(\w+)(?:\.data\(\))?", written
+        pattern = r"(\w+)(?:\.data\(\))?" if self.kind == "registered" else r"\(*&\(*([\w.>\[\]-]+)\)*"
+        named = re.fullmatch(pattern, _CASTS.sub("", self.site.argument(0)).replace(" ", ""))
+        # A helper allocates for all its callers, so the name that matters is the one that its caller has.
+        is_helper = self.site.lines[1:] and (
+            not named or re.search(rf"return\b[^;]*\b{re.escape(named[1])}\b", self.site.following)
         )
+        if is_helper and self.site.argument(0):
+            names = re.findall(
+                r"(\w+) ?= ?[\w:<>]+\(" if named else r"\( ?&(\w+)", _CASTS.sub("", self.site.code_of_caller)
+            )
+            return names[0] if len(names) == 1 else f"the memory allocated on {self.site.on_line(depth=1)}"
         return named[1] if named else f"the memory allocated on {self.site.on_line()}"
 
     def item(self, byte: int) -> str:

@@ -157,7 +157,7 @@ def _check_transfer(runtime: Runtime, allocation: Allocation, transfer: Transfer
         )
         runtime.report(
             site.finding(
-                "size-in-elements", message, explanation=why, fix=_IN_BYTES, related=allocation.related()
+                "size-in-elements", message, explanation=why, fix=_IN_BYTES, related=allocation.related()[:1]
             )
         )
 

@@ -35,9 +35,9 @@ class Line(NamedTuple):
 class Sites:
     """Lines are looked up only when they are needed, so a correct program pays little for them."""
 
-    def __init__(self, executable: str, files: Mapping[str, str]) -> None:
+    def __init__(self, executable: str, files: Mapping[str, str], unsaved: Mapping[str, str]) -> None:
         self.main = next(iter(files.values()))
-        self._executable = executable
+        self._executable, self._unsaved = executable, unsaved
         self._files = {os.path.realpath(path): name for path, name in files.items()}
         self._lines: dict[int, list[Line]] = {}
         self._texts: dict[str, str] = {}
@@ -64,7 +64,7 @@ class Sites:
         """With its comments and strings blanked."""
         if path not in self._texts:
             try:
-                text = read_text(Path(path), MAX_SOURCE_BYTES)
+                text = self._unsaved.get(path) or read_text(Path(path), MAX_SOURCE_BYTES)
             except InspectorError:
                 text = ""
             self._texts[path] = _NOT_CODE.sub(lambda match: re.sub(r"[^\n]", " ", match[0]), text)
@@ -119,17 +119,28 @@ class Site:
     @property
     def code(self) -> str:
         """The text of its line."""
-        if not self.lines:
-            return ""
-        return "".join(
-            self.sites.text(self.lines[0].path).split("\n")[self.lines[0].number - 1 : self.lines[0].number]
-        )
+        return self._text(0, 1)
 
-    def on_line(self, seen_from: "Site | None" = None) -> str:
+    @property
+    def following(self) -> str:
+        """The text of its line and of the next few, as far as its function goes."""
+        return self._text(0, _NEARBY_LINES).partition("\n}")[0] if "}" not in self.code else self.code
+
+    @property
+    def code_of_caller(self) -> str:
+        return self._text(1, 1)
+
+    def _text(self, depth: int, count: int) -> str:
+        if depth >= len(self.lines):
+            return ""
+        _, number, path = self.lines[depth]
+        return "\n".join(self.sites.text(path).split("\n")[number - 1 :][:count])
+
+    def on_line(self, seen_from: "Site | None" = None, depth: int = 0) -> str:
         """ "line 9", with its file where that is another than the finding's."""
         if not self.lines:
             return "a line of a library"
-        file, number, _ = self.lines[0]
+        file, number, _ = self.lines[depth]
         is_elsewhere = file != (seen_from.lines[0].file if seen_from and seen_from.lines else self.sites.main)
         return f"line {number} of {file}" if is_elsewhere else f"line {number}"
 
@@ -139,10 +150,7 @@ class Site:
 
     def launch_argument(self, index: int) -> str:
         """As it is written after the <<< >>>, or ""."""
-        if not self.lines:
-            return ""
-        lines = self.sites.text(self.lines[0].path).split("\n")[self.lines[0].number - 1 :][:_NEARBY_LINES]
-        text = "\n".join(lines)
+        text = self._text(0, _NEARBY_LINES)
         launch = re.match(r"[^\n]*?<<<[^;]*?>>>\s*\(", text) if self.code.count("<<<") == 1 else None
         return "".join(split_arguments(text, launch.end())[0][index : index + 1]) if launch else ""
 

@@ -75,7 +75,7 @@ class Runtime:
         self.request, self.device, self.process, self.pace = request, device, process, pace
         self.architecture = architecture
         self.profile = Profile(request.device, architecture, request.card, request.program.types_header)
-        self.sites = Sites(request.program.executable or "", request.files)
+        self.sites = Sites(request.program.executable or "", request.files, request.texts)
         self.variables = HostVariables(request.program.executable or "", process)
         self.memory = Memory(device, process, shared_file)
         self.modules = Modules(self.memory, process)

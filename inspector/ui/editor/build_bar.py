@@ -46,8 +46,25 @@ class BuildBar(QFrame):
         for title, value in (("Automatic", None), ("NVRTC", "nvrtc"), ("nvcc", "nvcc")):
             self.compiler.addItem(title, value)
         self.test_lock = button("Test Lock", icon="lock", tip="Try this file's lock under contention")
+        self.run_program = button(
+            "Run Program",
+            icon="play",
+            tip="Run this file's main on a simulated card, and check it (Shift+F5)",
+        )
+        self.run_program.setMinimumWidth(self.run_program.sizeHint().width())
+        self.run_program.hide()
         fields = ((self.options, 3), (self.templates, 2), self.compiler)
-        self.setLayout(row(self.build, self.target, *fields, self.test_lock, margin=(8, 6, 8, 6), spacing=6))
+        self.setLayout(
+            row(
+                self.build,
+                self.target,
+                *fields,
+                self.test_lock,
+                self.run_program,
+                margin=(8, 6, 8, 6),
+                spacing=6,
+            )
+        )
         self.options.textEdited.connect(self.changed)
         self.templates.textEdited.connect(self.changed)
         self.compiler.activated.connect(self.changed)
@@ -69,6 +86,11 @@ class BuildBar(QFrame):
         self.target.setIcon(theme.icon("cpu" if device.type == "cpu" else "gpu"))
         self.target.setToolTip(tooltip(f"Built for {device.title}{why}. Click to choose another (Ctrl+D)."))
         self.target.setAccessibleName(f"Built for {device.title}")
+
+    def show_program(self, *, is_offered: bool, is_running: bool) -> None:
+        self.run_program.setVisible(is_offered or is_running)
+        self.run_program.setText("Stop" if is_running else "Run Program")
+        self.run_program.setIcon(theme.icon("stop" if is_running else "play"))
 
     def show_no_target(self) -> None:
         self.target.setText("Choose Device")

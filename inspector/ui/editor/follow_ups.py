@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QObject, Qt, Signal
@@ -35,6 +36,9 @@ class FollowUps(QObject):
 
     def launch(self, kernel: str | None) -> None:
         self._when_built(partial(self._launches.launch, kernel=kernel))
+
+    def run_program(self, run: Callable[[FileBuild], None]) -> None:
+        self._when_built(run)
 
     def test_lock(self) -> None:
         self._when_built(self._test_lock)
@@ -75,7 +79,12 @@ class FollowUps(QObject):
         if path := built.paths.get(finding.file):
             return self._tabs.open_path(path)
         if finding.file != built.source.name:
-            return None
+            # A whole program's finding may be in another of its sources.
+            return (
+                self._tabs.open_path(Path(finding.file))
+                if Path(finding.file).is_absolute() and Path(finding.file).is_file()
+                else None
+            )
         self._tabs.setCurrentWidget(main_file)
         return main_file
 

@@ -1,5 +1,6 @@
 """The Editor page: joins the tabs, the builder and the results."""
 
+import re
 import shlex
 from collections.abc import Iterator, Mapping
 from functools import partial
@@ -25,12 +26,14 @@ from inspector.ui.editor.results import BuildPanes
 from inspector.ui.editor.tabs import Tabs
 from inspector.ui.editor.welcome import Welcome
 from inspector.ui.launch.launches import LastLaunch, Launches
+from inspector.ui.program.runs import LastRun, ProgramRuns
 from inspector.ui.resources.panel import ResourcePanel
 from inspector.ui.widgets import column
 from inspector.ui.workbench import Workbench
 
 #: In pixels, for a finding's words and its picture.
 _EVIDENCE_HEIGHT = 290
+_MAIN = re.compile(r"main(?<!\wmain)\s*\(")
 
 
 class EditorPage(QStackedWidget):
@@ -53,11 +56,12 @@ class EditorPage(QStackedWidget):
         """The rest of the constructor, in steps that each leave the event loop responsive."""
         yield
         self.launches = Launches(self._workbench, self)
+        self.programs = ProgramRuns(self._workbench, self.tabs, self)
         self.follow_ups = FollowUps(self._workbench, self.tabs, self.builder, self.launches)
         yield
         resources = ResourcePanel(self._workbench, self.launches.panel)
         yield
-        self.results = BuildPanes(self._workbench, resources, self.launches)
+        self.results = BuildPanes(self._workbench, resources, self.launches, self.programs)
         yield
         self._lay_out()
         self._connect()
@@ -88,6 +92,14 @@ class EditorPage(QStackedWidget):
             self.launches.stop()
         else:
             self.launch()
+
+    def run_or_stop_program(self) -> None:
+        if self.programs.task.running:
+            self.programs.stop()
+        elif self.main_file and self.main_file.api == "cuda":
+            self.follow_ups.run_program(self.programs.run)
+        else:
+            self._workbench.notify("Only a CUDA file can be run as a whole program.")
 
     def new_file(self) -> None:
         self.tabs.new_file(self._workbench.device.api if self._workbench.device else "cuda").setFocus()
@@ -168,6 +180,10 @@ class EditorPage(QStackedWidget):
         launches.task.running_changed.connect(self._on_launching)
         launches.ended.connect(self._on_launched)
         self.tabs.closed.connect(lambda file: launches.forget(file.name))
+        self.bar.run_program.clicked.connect(self.run_or_stop_program)
+        self.programs.pane.run_requested.connect(self.run_or_stop_program)
+        self.programs.task.running_changed.connect(self._on_program_running)
+        self.programs.ended.connect(self._on_program_ran)
         problems.chosen.connect(self._go_to_finding)
         problems.entered.connect(partial(self._go_to_finding, enter=True))
         problems.fix_requested.connect(self.follow_ups.fix)
@@ -258,11 +274,12 @@ class EditorPage(QStackedWidget):
             names = [name for name, path in built.paths.items() if path == current.path]
             name = built.source.name if current is main_file else names[0]
             current.edit.show_findings(
-                [finding for finding in self.launches.findings_of(built) if finding.file == name]
+                [finding for finding in self.results.findings_of(built) if finding.file == name]
             )
             if not built.build.ok or built.source.api != "cuda":
                 main_file.edit.show_use({})
             self.results.show_build(built)
+            self._offer_program()
             self.bar.show_target(built.device, selected=built.device == self._workbench.device)
         self.status_changed.emit()
 
@@ -279,9 +296,7 @@ class EditorPage(QStackedWidget):
         self._show()
         if not (built and last and last.is_of(built)):
             return
-        above, below = self._down.sizes()
-        if below < (wanted := min(_EVIDENCE_HEIGHT, (above + below) // 2)):
-            self._down.setSizes([above + below - wanted, wanted])
+        self._make_room()
         run = last.launched.report
         shown = [each for each in run.findings if each.observed or each.severity == "error"]
         faults = [each for each in shown if each.severity != "note" and each.code != "wrong-result"]
@@ -289,6 +304,35 @@ class EditorPage(QStackedWidget):
             self._select_finding((faults or shown)[0])
         if shown:
             self._go_to_finding((faults or shown)[0])
+
+    def _offer_program(self) -> None:
+        built, last = self.results.shown, self.programs.last
+        is_part = bool(built and last and built.source.name in last.run.files)
+        has_main = bool(built and built.source.api == "cuda" and _MAIN.search(built.source.text))
+        self.bar.show_program(is_offered=has_main or is_part, is_running=self.programs.task.running)
+
+    def _on_program_running(self, is_running: bool) -> None:
+        self._offer_program()
+        if is_running:
+            self.results.setCurrentWidget(self.programs.pane)
+            self._make_room()
+
+    def _on_program_ran(self, last: LastRun | None) -> None:
+        if built := self.results.shown:
+            self.results.show_findings(built)
+        self._show()
+        if (
+            last
+            and last.run.outcome != "stopped"
+            and (faults := [each for each in self.results.problems.findings if each.severity == "error"])
+        ):
+            self._select_finding(faults[0])
+            self._go_to_finding(faults[0])
+
+    def _make_room(self) -> None:
+        above, below = self._down.sizes()
+        if below < (wanted := min(_EVIDENCE_HEIGHT, (above + below) // 2)):
+            self._down.setSizes([above + below - wanted, wanted])
 
     def _on_kernel_changed(self, kernel: Kernel) -> None:
         self.launches.show_kernel(kernel)

@@ -164,6 +164,11 @@ class Problems(QStackedWidget):
                 cursor.insertBlock(spaced)
                 cursor.insertText(lead, strong)
                 _write(cursor, text, plain)
+        for place in finding.related if finding.observed and not finding.evidence else ():
+            cursor.insertBlock(spaced)
+            file = "Line " if place.file == finding.file else f"{PurePath(place.file).name}:"
+            cursor.insertText(f"{file}{place.line}: ", strong)
+            _write(cursor, place.message, plain)
         self.explanation.moveCursor(QTextCursor.MoveOperation.Start)
         self.fix.setVisible(bool(finding.edits))
         self.demo.setVisible(bool(finding.demo))

@@ -4,9 +4,11 @@ from PySide6.QtCore import QSize, QTimer
 from PySide6.QtWidgets import QTabWidget, QWidget
 
 from inspector.api.workspace.builds import FileBuild
+from inspector.model.finding import Finding
 from inspector.ui.assembly.view import AssemblyView
 from inspector.ui.editor.problems import Problems
 from inspector.ui.launch.launches import Launches
+from inspector.ui.program.runs import ProgramRuns
 from inspector.ui.resources.panel import ResourcePanel
 from inspector.ui.widgets import TextView
 from inspector.ui.workbench import Workbench
@@ -18,11 +20,13 @@ _LONGEST_LOG_LINE = 4000
 
 
 class BuildPanes(QTabWidget):
-    def __init__(self, workbench: Workbench, resources: ResourcePanel, launches: Launches) -> None:
+    def __init__(
+        self, workbench: Workbench, resources: ResourcePanel, launches: Launches, programs: ProgramRuns
+    ) -> None:
         super().__init__()
         self._settings = workbench.settings
         self.shown: FileBuild | None = None
-        self._launches = launches
+        self._launches, self._programs = launches, programs
         self.problems = Problems()
         self.log = TextView("Build log", "The compiler printed nothing.")
         self.log.setProperty("flat", True)
@@ -35,6 +39,7 @@ class BuildPanes(QTabWidget):
             (self.problems, "Problems"),
             (launches.results, "Results"),
             (launches.memory, "Memory"),
+            (programs.pane, "Program"),
             (self.log, "Build Log"),
             (self.ptx, "PTX"),
             (self.sass, "SASS"),
@@ -44,10 +49,14 @@ class BuildPanes(QTabWidget):
         self._margin_timer.timeout.connect(lambda: self._fill(self.sass))
         self.currentChanged.connect(self.fill_panes)
 
+    def findings_of(self, built: FileBuild) -> list[Finding]:
+        """The build's, with those of its last launch and of its program's last run."""
+        return self._programs.findings_of(built, self._launches.findings_of(built))
+
     def show_findings(self, built: FileBuild) -> None:
         from inspector.checks.analysis import WHAT_IS_NOT_CHECKED
 
-        build, findings, last = built.build, self._launches.findings_of(built), self._launches.last_of(built)
+        build, findings, last = built.build, self.findings_of(built), self._launches.last_of(built)
         if findings:
             self.problems.show_findings(findings, built.source.name)
         elif build.ok:
@@ -62,6 +71,10 @@ class BuildPanes(QTabWidget):
             return
         self.shown, device = built, built.device
         self._launches.show_file(built)
+        self._programs.show_file(built)
+        self.setTabVisible(
+            self.indexOf(self._programs.pane), built.source.api == "cuda" or self._programs.task.running
+        )
         self.show_findings(built)
         for view in (self.ptx, self.sass):
             self.setTabVisible(self.indexOf(view), bool(device.compute_capability))

@@ -166,6 +166,7 @@ class Menus(QObject):
         )
         menu.addSeparator()
         for_file("&Launch", lambda editor, _: editor.launch(), "F5", icon="play")
+        for_file("&Run Program", lambda editor, _: editor.run_or_stop_program(), "Shift+F5", icon="play")
         for_file("Test Loc&k", lambda editor, _: editor.follow_ups.test_lock(), "Ctrl+F5", icon="lock")
         menu.addSeparator()
         self._add(menu, "&Explain an Error or Log…", self._window.opener.explain, "Ctrl+Shift+E")
