@@ -18,8 +18,9 @@ from inspector.model.errors import DriverFailure
 from inspector.model.program import BuildProgram, BuiltProgram, MissingSymbol, ProgramSource
 from inspector.model.progress import CancelToken
 
-#: A tail call would take the user's own line off the stack.
-_FOR_LINES = ["-g", "-lineinfo", "-Xcompiler", "-fno-optimize-sibling-calls"]
+#: A tail call would take the user's own line off the stack. With DWARF 5, addr2line 2.40 puts inline
+#: functions in the wrong file.
+_FOR_LINES = ["-g", "-lineinfo", "-Xcompiler=-fno-optimize-sibling-calls,-gdwarf-4"]
 #: nvcc puts paths into shell commands with faulty quoting.
 _PLAIN_PATH = re.compile(r"[^`$'\"\\\n,;&|<>()*?!#]+")
 _CLOCKS = ["clock", "clock_gettime", "gettimeofday", "omp_get_wtime"]
@@ -73,6 +74,7 @@ class _Build:
             nvcc,
             self._compiler,
             self._for_card,
+            _FOR_LINES,
             [os.environ.get(name) for name in _COMPILER_VARIABLES],
             request.folder,
         )

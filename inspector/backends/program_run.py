@@ -88,6 +88,8 @@ class _Run:
         self._runtime = Runtime(request, device, Process(channel), shared, self._pace)
         self._began = self._polled = time.monotonic()
         self._is_stopped = False
+        #: When the program was first seen to make no call, by `_host_clock`.
+        self._quiet_since: float | None = None
 
     def run(self) -> RanProgram:
         runtime, outcome, exit_code = self._runtime, None, None
@@ -118,6 +120,7 @@ class _Run:
             while self._child.returncode is None:
                 if select.select([self._channel], [], [], _POLL_SECONDS)[0]:
                     serving.serve(runtime, runtime.process.next_call())
+                    self._quiet_since = None
                 self._watch(is_connected=True)
         # It may have closed its descriptors, or become another program.
         while self._child.returncode is None:
@@ -138,9 +141,11 @@ class _Run:
         goes_on = self._pace("Running the program")
         if (goes_on and polled == self._polled) or self._child.poll() is not None:
             return
-        if goes_on and (self._request.timeout or self._host_seconds() <= HOST_SECONDS):
+        now = self._host_clock()
+        self._quiet_since = now if self._quiet_since is None else self._quiet_since
+        if goes_on and (self._request.timeout or now - self._quiet_since <= HOST_SECONDS):
             return
-        limit = f"{HOST_SECONDS:g} s outside kernels" if goes_on else f"{runtime.time_limit or 0:g} s"
+        limit = f"{HOST_SECONDS:g} s with no call of CUDA" if goes_on else f"{runtime.time_limit or 0:g} s"
         site = self._whereabouts() if is_connected else runtime.sites.site("", ())
         why = f"It had made {counted(runtime.launch_count, 'launch', 'launches')}."
         fix = (
@@ -154,10 +159,11 @@ class _Run:
             ),
         )
 
-    def _host_seconds(self) -> float:
+    def _host_clock(self) -> float:
+        """Where someone types the input, only the processor's time counts."""
         if self._request.is_interactive:
             return sum(psutil.Process(self._child.pid).cpu_times()[:2])
-        return time.monotonic() - self._began - self._runtime.kernel_seconds
+        return time.monotonic()
 
     def _whereabouts(self) -> Site:
         """The signal's handler makes a call, which carries the stack."""

@@ -45,7 +45,7 @@ _INTERRUPTED = 130
     "--timeout",
     type=Seconds(7 * 86400),
     metavar="SECONDS",
-    help=f"Stop a run that takes longer. [default: {HOST_SECONDS:g} outside kernels, "
+    help=f"Stop a run that takes longer. [default: {HOST_SECONDS:g} with no call of CUDA, "
     f"{TOTAL_SECONDS:g} in all]",
 )
 @encoding_option

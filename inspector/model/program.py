@@ -17,7 +17,7 @@ ProgramOutcome = Literal[
     "finished", "not-launched", "failed", "crashed", "timed-out", "deadlocked", "unsupported", "stopped"
 ]
 
-#: With no time limit of the user's: the seconds that a program may spend outside kernels, and in all.
+#: The default limits: the seconds that a program may go without calling CUDA, and may take in all.
 HOST_SECONDS = 60.0
 TOTAL_SECONDS = 600.0
 #: A report lists this many launches, and counts the rest.

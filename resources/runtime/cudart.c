@@ -19,7 +19,7 @@
 
 typedef uint64_t u64;
 
-enum { ARGUMENTS = 10, FRAMES = 40, NESTED_LAUNCHES = 8, INITIALIZATION_ERROR = 3 };
+enum { ARGUMENTS = 10, FRAMES = 40, NEARBY = 1024, NESTED_LAUNCHES = 8, INITIALIZATION_ERROR = 3 };
 enum { RETURN, RETRY, READ, WRITE, MAP, PROTECT, KEEP, PRINT, START, FIND_BLOCK };
 
 typedef struct {
@@ -30,6 +30,9 @@ typedef struct {
     char name[64];
     u64 thread, image, arguments[ARGUMENTS];
     Stack stack;
+    u64 nearby_start,
+        nearby_size; /* The top of the stack, which holds most of what the worker would ask for. */
+    char nearby[NEARBY];
 } Call;
 
 typedef struct {
@@ -186,6 +189,11 @@ static u64 call(const char *name, const u64 arguments[ARGUMENTS])
         message.stack = *launch_site, launch_site = NULL;
     else
         _Unwind_Backtrace(add_frame, &message.stack);
+    u64 top = (u64)arguments,
+        outermost = message.stack.depth ? message.stack.frames[message.stack.depth - 1][1] : 0;
+    message.nearby_start = top;
+    message.nearby_size = outermost < top ? 0 : outermost - top < NEARBY ? outermost - top : NEARBY;
+    memcpy(message.nearby, (void *)top, message.nearby_size);
     u64 words[4] = {RETRY};
     /* The lock fails only for a signal that has interrupted a call of the same thread. */
     while (words[0] == RETRY && !pthread_mutex_lock(&turn)) {

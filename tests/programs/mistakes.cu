@@ -68,6 +68,22 @@ PROGRAM(allocation_in_items) {
     cudaMalloc((void **)&d, N); // ! size-in-elements
     cudaMemcpy(d, host, N * sizeof(float), cudaMemcpyHostToDevice); // ! copy-too-long
 }
+PROGRAM(size_of_the_pointer) {
+    float *d = cleared(), *results = new float[N];
+    cudaMemcpy(results, d, sizeof(results), cudaMemcpyDeviceToHost); // ! size-in-elements
+}
+PROGRAM(two_items_on_purpose) {
+    float *d = cleared(), two[2];
+    cudaMemcpy(two, d, sizeof(two), cudaMemcpyDeviceToHost);
+}
+struct Owner { float *p = device(); ~Owner() { cudaFree(p); } }; // ! double-free in owner_is_copied
+PROGRAM(owner_is_copied) {
+    Owner first, second = first;
+}
+PROGRAM(managed_counter_read_too_soon) {
+    count<<<1, 32>>>();
+    printf("%d\n", tally); // ! host-race
+}
 PROGRAM(a_quarter_on_purpose) {
     float *d = device(), host[N];
     const size_t whole = N * sizeof(float), part = whole / 4;

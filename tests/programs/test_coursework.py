@@ -59,3 +59,8 @@ def test_a_student_s_product_can_be_mended_by_following_the_findings(run, tmp_pa
         assert ran.status == bool(expected)
         for old, new in edits.items():
             text = text.replace(old, new, 1)
+
+
+def test_thrust_and_cub_give_the_host_s_answers_and_no_finding(run):
+    ran = run(Path(__file__).with_name("libraries.cu"))
+    assert (ran.stdout, ran.findings) == ("sum 1\nodd 1\nsorted 1\nscan 1\n", [])

@@ -74,7 +74,8 @@ def _outside(scene: Scene, violation: Violation, who: str) -> tuple[str, str | N
             f"{name} is the launch's dynamic shared memory, and the launch gives it "
             f"{counted(place.length, 'byte')}."
         )
-        fix = "Give the size in bytes as the third value in <<< >>>, which is --dynamic-shared here."
+        fix = "Give the size in bytes as the third value in <<< >>>"
+        fix += "." if scene.is_in_program else ", which is --dynamic-shared here."
     elif place.space == SPACE.SHARED and "_param_" in scene.program.shared[place.object][0] and not why:
         why = f"{name} is a __local argument, and the launch gives it {counted(place.length, 'byte')}."
         fix = "clSetKernelArg takes its size in bytes, not in items. If that is right, correct the index."

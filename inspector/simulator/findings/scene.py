@@ -56,6 +56,8 @@ class Scene:
     #: What the device's allocations are called, by the `object` of a place.
     names: Mapping[int, str]
     arrays: Mapping[str, Array]
+    #: The user's own host code made the launch, and so no option of ours can change it.
+    is_in_program: bool = False
 
     @property
     def words(self) -> Words:

@@ -1,8 +1,7 @@
 """Runs one of a program's launches on the engine, and reports what it showed."""
 
 import re
-import time
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field, replace
 from itertools import chain
 from math import prod
@@ -29,7 +28,7 @@ from inspector.simulator.runtime.arguments import Argument, allocations_in, host
 from inspector.simulator.runtime.calls import Ended
 from inspector.simulator.runtime.memory import Allocation
 from inspector.simulator.runtime.order import Use, Work
-from inspector.simulator.runtime.repeats import WRITES
+from inspector.simulator.runtime.repeats import WRITES, allowance_of
 from inspector.simulator.runtime.state import HEAP_LIMIT, Runtime
 
 #: A kernel whose threads can notice their order is also tried in other orders, in its first few launches.
@@ -41,6 +40,7 @@ _OTHER_ORDERS = [
     *((SCHEDULE.RANDOM, seed) for seed in range(1, DEFAULT_SCHEDULES - 1)),
 ]
 _MAX_RESTARTS = 3
+_LIBRARY = re.compile(r"(?:cub|thrust|cuda)::")
 #: A card maps memory in pages of this size, so a nearer overrun goes unnoticed there.
 _PAGE = 2 << 20
 #: Larger registered memory is brought to the engine only for a kernel that can know its address.
@@ -65,8 +65,8 @@ class History:
     updated: set[int] = field(default_factory=set)
     #: The `__device__` variables that it has written.
     variables: set[Allocation] = field(default_factory=set)
-    #: The warp instructions of its last launch.
-    instructions: int = 0
+    #: The bytes that were worth digesting to spare its last launch.
+    allowance: int = 0
 
 
 class Launch:
@@ -92,30 +92,32 @@ class Launch:
             runtime.request.card,
             runtime.memory,
             runtime.request.arrays,
+            is_in_program=True,
         )
         self._given = allocations_in(runtime, arguments)
 
     def run(self) -> None:
-        runtime, history = self._runtime, self._history
+        settings = self._settings
         self._describe_allocations()
-        key = self._settings.grid, self._settings.block, self._settings.dynamic_shared, tuple(self._arguments)
-        if (footprints := runtime.repeats.replay((self._program, key))) is None:
-            updated = (
-                each
-                for each in {*self._given, *history.variables}
-                if each in history.variables or self._given[each].index in history.updated
-            )
-            before = runtime.repeats.before(updated, history.instructions)
-            execution = self._simulate()
-            footprints, history.instructions = execution.footprints, execution.result.instructions
-            for written in (
-                runtime.memory.of_object(each.object) for each in footprints if each.kind in WRITES
-            ):
+        key = self._program, settings.grid, settings.block, settings.dynamic_shared, tuple(self._arguments)
+        footprints = self._runtime.repeats.replay(key)
+        self._note_uses(self._simulate_and_remember(key) if footprints is None else footprints)
+
+    def _simulate_and_remember(self, key: Hashable) -> list[Footprint]:
+        runtime, history = self._runtime, self._history
+        updated = {each for each, argument in self._given.items() if argument.index in history.updated}
+        before = runtime.repeats.before(updated | history.variables, history.allowance)
+        execution = self._simulate()
+        history.allowance = allowance_of(execution)
+        for footprint in execution.footprints:
+            if footprint.kind in WRITES:
+                written = runtime.memory.of_object(footprint.object)
                 written.version += 1
-                history.variables |= {written} if written.kind == "symbol" else set()
-            if not (execution.printed or history.uses_heap or runtime.context.fault):
-                runtime.repeats.remember((self._program, key), execution, before)
-        self._note_uses(footprints)
+                if written.kind == "symbol":
+                    history.variables.add(written)
+        if not (execution.printed or history.uses_heap or runtime.context.fault):
+            runtime.repeats.remember(key, execution, before)
+        return execution.footprints
 
     def _describe_allocations(self) -> None:
         counts = {int.from_bytes(each.data, "little") for each in self._arguments if len(each.data) in (4, 8)}
@@ -186,7 +188,7 @@ class Launch:
             )
             return COMMAND.GO_ON if goes_on and reports != most_reports else COMMAND.STOP
 
-        began, restarts = time.monotonic(), 0
+        restarts = 0
         while True:
             is_hopeful = restarts < _MAX_RESTARTS and not self._history.uses_heap
             inputs = [
@@ -202,7 +204,6 @@ class Launch:
             for each in inputs:
                 device.set_input(each.address, False)
             if execution.result.ending != END.WROTE_TO_INPUT:
-                runtime.kernel_seconds += time.monotonic() - began
                 return execution
             self._history.updated.add(
                 self._given[runtime.memory.of_object(execution.result.written_input)].index
@@ -323,16 +324,18 @@ class Launch:
     def _note_uses(self, footprints: list[Footprint]) -> None:
         runtime, title = self._runtime, self._work.title
         # The host may wait for a flag that the kernel sets, and that order is not seen here.
-        signals = any(
-            each.kind == TOUCH.ATOMIC_WRITE and runtime.memory.of_object(each.object).is_on_host
+        flags = [
+            each
             for each in footprints
-        )
+            if runtime.memory.of_object(each.object).is_on_host and self._is_for_host(each)
+        ]
+        signals = self._program.packed.has_clocks and any(each.kind in WRITES for each in flags)
         for each in (each for each in footprints if each.end):
             allocation, writes = runtime.memory.of_object(each.object), each.kind in WRITES
             is_atomic = each.kind in (TOUCH.ATOMIC_READ, TOUCH.ATOMIC_WRITE)
             is_dense = each.bits.bit_count() == each.end - each.first
             place = self._scene.related(each.operation, f"{title} {'writes' if writes else 'reads'} it here")
-            excludes_host = not (is_atomic or (signals and self._program.packed.has_clocks))
+            excludes_host = not (signals or each in flags)
             runtime.use(
                 allocation,
                 Use(
@@ -346,6 +349,12 @@ class Launch:
                     excludes_host,
                 ),
             )
+
+    def _is_for_host(self, footprint: Footprint) -> bool:
+        """A volatile access, or an atomic of the whole system, is made to meet the host's."""
+        return not {"volatile", "sys"}.isdisjoint(
+            self._program.operations[footprint.operation].instruction.opcode.split(".")
+        )
 
     def _end_in_deadlock(self, execution: Execution, remark: str, deadlocks: Deadlocks) -> None:
         runtime = self._runtime
@@ -383,7 +392,7 @@ class Launch:
     def _report(self, findings: Iterator[Keyed], execution: Execution, remark: str = "") -> None:
         for finding, array in findings:
             # What is only doubtful in a library's own kernel is not the user's to mend.
-            if finding.line or finding.severity == "error":
+            if finding.severity == "error" or (finding.line and not _LIBRARY.match(self._scene.kernel)):
                 placed = self._placed(finding, execution)
                 self._runtime.findings.add([(placed, array)], bool(remark), remark)
                 self._runtime.has_error |= finding.severity == "error"

@@ -5,7 +5,7 @@ import struct
 from enum import IntEnum
 from typing import Any, NamedTuple
 
-_CALL = struct.Struct("<64sQQ10QQ80Q")
+_CALL = struct.Struct("<64sQQ10QQ80QQQ1024s")
 _ALL_BITS = (1 << 64) - 1
 
 
@@ -36,9 +36,14 @@ class Process:
 
     def __init__(self, channel: socket.socket) -> None:
         self._channel = channel
+        #: The top of the calling thread's stack, and its address.
+        self._nearby, self._nearby_start = b"", 0
 
     def next_call(self) -> Call:
-        name, thread, image, *words = _CALL.unpack(self._receive(_CALL.size))
+        name, thread, image, *words, self._nearby_start, size, nearby = _CALL.unpack(
+            self._receive(_CALL.size)
+        )
+        self._nearby = nearby[:size]
         stack = words[11 : 11 + 2 * words[10]]
         frames = tuple(address - image for address in stack[::2])
         return Call(
@@ -58,6 +63,8 @@ class Process:
         self._send(_Command.RETRY)
 
     def read(self, address: int, size: int) -> bytearray:
+        if 0 <= (offset := address - self._nearby_start) <= len(self._nearby) - size:
+            return bytearray(self._nearby[offset : offset + size])
         self._send(_Command.READ, address, size)
         data = self._receive(size + 8)
         if not data[size]:
@@ -66,6 +73,7 @@ class Process:
         return data
 
     def write(self, address: int, data: bytes | memoryview) -> None:
+        self._nearby = b""
         if not self._ask(_Command.WRITE, address, len(data), data=data):
             raise BadAddress(address)
 

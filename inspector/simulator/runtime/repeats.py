@@ -18,8 +18,8 @@ WRITES = (TOUCH.WRITE, TOUCH.ATOMIC_WRITE)
 _MOST_BYTES = 1 << 30
 #: What keeping a launch costs, beside the bytes that it wrote.
 _OVERHEAD = 1 << 16
-#: Digesting this many bytes takes a small part of the time of one warp instruction.
-_BYTES_PER_INSTRUCTION = 32
+#: Digesting so many bytes takes a small part of the time of one warp instruction, and of one byte's checks.
+_BYTES_PER_INSTRUCTION, _BYTES_PER_BYTE = 32, 4
 
 
 @dataclass(eq=False)
@@ -55,10 +55,10 @@ class Repeats:
                 known.versions[allocation] = allocation.version = allocation.version + 1
         return known.footprints
 
-    def before(self, updated: Iterable[Allocation], instructions: int) -> dict[Allocation, bytes]:
-        """The digests of what a launch of about so many instructions is expected to both read and write."""
+    def before(self, updated: Iterable[Allocation], allowance: int) -> dict[Allocation, bytes]:
+        """The digests of what a launch is expected to both read and write, within `allowance_of` its like."""
         updated = list(updated)
-        return {each: self._digest(each) for each in updated} if _is_worth(updated, instructions) else {}
+        return {each: self._digest(each) for each in updated} if _is_worth(updated, allowance) else {}
 
     def remember(self, launch: Hashable, execution: Execution, before: dict[Allocation, bytes]) -> None:
         """The versions of what it wrote must have gone up already."""
@@ -68,7 +68,7 @@ class Repeats:
         read = {of(each.object) for each in footprints if each.kind != TOUCH.WRITE}
         is_known = all(each.kind not in ("internal", "registered") for each in read | written)
         is_known &= read & written <= before.keys() and not any(each.reach for each in footprints)
-        if not (is_known and _is_worth(read | written, execution.result.instructions)):
+        if not (is_known and _is_worth(read | written, allowance_of(execution))):
             return
         kept = []
         for each in writes:
@@ -111,8 +111,14 @@ def _mask(footprint: Footprint) -> "np.ndarray | slice":
     return np.unpackbits(packed, count=size, bitorder="little").view(bool)
 
 
-def _is_worth(allocations: Iterable[Allocation], instructions: int) -> bool:
-    return sum(each.size for each in allocations) <= _BYTES_PER_INSTRUCTION * instructions
+def allowance_of(execution: Execution) -> int:
+    """The bytes that are worth digesting to spare such a launch."""
+    touched = sum(each.bits.bit_count() for each in execution.footprints)
+    return _BYTES_PER_INSTRUCTION * execution.result.instructions + _BYTES_PER_BYTE * touched
+
+
+def _is_worth(allocations: Iterable[Allocation], allowance: int) -> bool:
+    return sum(each.size for each in allocations) <= allowance
 
 
 def _cost(remembered: _Remembered) -> int:

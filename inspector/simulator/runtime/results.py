@@ -1,5 +1,6 @@
 """Mistakes that show in what a buffer holds: results that were never written, and sizes in items."""
 
+import re
 from collections.abc import Iterator
 
 import numpy as np
@@ -13,6 +14,7 @@ from inspector.simulator.runtime.state import Runtime
 _LEAST_HOLE = 16
 #: A copy of fewer bytes is more likely meant for one item than for that many.
 _LEAST_COUNT = 9
+_POINTER_BYTES = 8
 _IN_BYTES = "Multiply it by the size of an item: count * sizeof(T)."
 
 
@@ -132,11 +134,41 @@ def note_transfer(runtime: Runtime, allocation: Allocation, offset: int, transfe
         allocation.transferred[transfer.writes], offset + transfer.size
     )
     if not offset and len(allocation.transfers) < 8:
+        if transfer.size == _POINTER_BYTES < allocation.size and allocation.site:
+            runtime.at_end.setdefault(
+                (transfer.site, 0), lambda: _check_size_of_pointer(runtime, allocation, transfer)
+            )
         allocation.transfers[transfer.site, transfer.size] = transfer
         if _LEAST_COUNT <= transfer.size < allocation.size and not allocation.size % transfer.size:
             runtime.at_end.setdefault(
                 (transfer.site, transfer.size), lambda: _check_transfer(runtime, allocation, transfer)
             )
+
+
+def _check_size_of_pointer(runtime: Runtime, allocation: Allocation, transfer: Transfer) -> None:
+    site = transfer.site
+    written = site.argument(transfer.argument)
+    named = re.fullmatch(r"sizeof ?\(? ?(\w+) ?\)?", written)
+    # The other argument may be an array of just that size, and then nothing says that it is a pointer.
+    if (
+        named
+        and named[1] in (site.argument(0), site.argument(1))
+        and (named[1] == allocation.name or site.declares_pointer(named[1]))
+    ):
+        message = (
+            f"{site.function} is given {written}, which is the size of the pointer and not "
+            "of what it points to"
+        )
+        why = f"So it covers only {transfer.size} of the {allocation.size:,} bytes of {allocation.name}."
+        runtime.report(
+            site.finding(
+                "size-in-elements",
+                message,
+                explanation=why,
+                fix="Give the number of items times the size of one.",
+                related=allocation.related()[:1],
+            )
+        )
 
 
 def _check_transfer(runtime: Runtime, allocation: Allocation, transfer: Transfer) -> None:

@@ -154,6 +154,13 @@ class Site:
         launch = re.match(r"[^\n]*?<<<[^;]*?>>>\s*\(", text) if self.code.count("<<<") == 1 else None
         return "".join(split_arguments(text, launch.end())[0][index : index + 1]) if launch else ""
 
+    def declares_pointer(self, name: str) -> bool:
+        """Whether its file declares a pointer of this name, and no array."""
+        text = self.sites.text(self.lines[0].path) if self.lines else ""
+        return bool(re.search(rf"[\w,] *\*+ *{name} *[=;,)]", text)) and not re.search(
+            rf"\b(?!return)\w+ +{name} *\[", text
+        )
+
     def counts_bytes(self, index: int) -> bool:
         """Whether an argument may be in bytes: it is unknown, or it or a name in it comes of `sizeof`."""
         pending, seen = [self.argument(index)], set[str]()

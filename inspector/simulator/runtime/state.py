@@ -90,8 +90,6 @@ class Runtime:
         self.launches: list[tuple[ProgramLaunch, Site]] = []
         self.launch_count = 0
         self.refused: dict[Site, RefusedLaunch] = {}
-        #: The seconds that the engine has run.
-        self.kernel_seconds = 0.0
         self.last_errors: dict[int, int] = {}
         self.strings: dict[str, int] = {}
         #: Checks that can be made only when the program has ended.
