@@ -114,7 +114,7 @@ def _mask(footprint: Footprint) -> "np.ndarray | slice":
 def allowance_of(execution: Execution) -> int:
     """The bytes that are worth digesting to spare such a launch."""
     touched = sum(each.bits.bit_count() for each in execution.footprints)
-    return _BYTES_PER_INSTRUCTION * execution.result.instructions + _BYTES_PER_BYTE * touched
+    return _BYTES_PER_INSTRUCTION * int(execution.result.instructions) + _BYTES_PER_BYTE * touched
 
 
 def _is_worth(allocations: Iterable[Allocation], allowance: int) -> bool:
