@@ -11,22 +11,17 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from inspector.api.project import Project
-from inspector.binaries.cubin import read_cubin
 from inspector.devices.resolve import resolve_device
-from inspector.files.text import read_bytes
-from inspector.fit.verdict import with_verdicts
 from inspector.frontend.sources import load_source
 from inspector.model.build import Build, BuildSettings
 from inspector.model.device import Api, Device
 from inspector.model.errors import InspectorError, NeedsConsent
 from inspector.model.finding import Finding
-from inspector.model.launch import LaunchShape
 from inspector.model.progress import CancelToken
 from inspector.model.source import Source
 from inspector.model.toolkit import FindNvcc
 from inspector.worker.machine import BUILD_CHANNEL, COMPILERS, Machine
 
-MAX_CUBIN_BYTES = 256 << 20
 _MAX_CHANNELS = 8
 
 Builder = Callable[[Source, Device, Machine, BuildSettings, CancelToken | None], Build]
@@ -139,30 +134,3 @@ def build_all(
             yield future.result()
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
-
-
-def cubin_builds(path: Path, choose: Chooser, shape: LaunchShape) -> list[tuple[Build, Device]]:
-    architecture, kernels = read_cubin(read_bytes(path, MAX_CUBIN_BYTES), str(path))
-    builds = []
-    for device in choose("cuda", (architecture,)):
-        own = device.architecture or ""
-        # Machine code runs on its own architecture, and on later ones of the same major version.
-        loads = own[:-1] == architecture[:-1] and own >= architecture
-        mismatch = Finding(
-            code="wrong-architecture",
-            severity="error",
-            file=str(path),
-            message=f"This cubin is for {architecture}, so {device.name} cannot load it",
-            fix=f"Build it with -arch={own}." if own.startswith("sm_") else None,
-        )
-        built = Build(
-            file=str(path),
-            device=device.id,
-            architecture=architecture,
-            compiler=None,
-            ok=None,
-            kernels=sorted(kernels, key=lambda kernel: kernel.name),
-            findings=[] if loads else [mismatch],
-        )
-        builds.append((with_verdicts(built, device, shape) if loads else built, device))
-    return builds

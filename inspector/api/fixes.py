@@ -34,7 +34,7 @@ Trial = Callable[[Source, Source, Sequence[Finding]], bool]
 
 
 def text_of(source: Source, file: str) -> str:
-    return source.text if file == source.name else source.headers.get(file, "")
+    return source.written if file == source.name else source.headers.get(file, "")
 
 
 def diff(before: str, after: str) -> list[str]:
@@ -117,7 +117,7 @@ class _Fixer:
         self, items: Sequence[PlannedBuild], machine: Machine, token: CancelToken | None, trial: Trial | None
     ) -> None:
         self._items, self._machine, self._token, self._trial = items, machine, token, trial
-        self.text = items[0].source.text
+        self.text = items[0].source.written
         self.fixed: list[Finding] = []
         self._builds = [self._build(item, self.text) for item in items]
         #: By their code, their message and the text of their line, since other fixes move them.
@@ -167,12 +167,17 @@ class _Fixer:
         others = (pair for i, pair in enumerate(zip(self._builds, builds, strict=True)) if i != index)
         if not helps or any(_is_worse(*pair) for pair in others):
             return None
-        before, after = (replace(self._items[index].source, text=text) for text in (self.text, new))
+        source = self._items[index].source
+        before, after = (with_text(source, source.name, text) for text in (self.text, new))
         return (new, builds) if self._trial is None or self._trial(before, after, findings) else None
 
     def _build(self, item: PlannedBuild, text: str) -> Build:
         return inspect(
-            replace(item.source, text=text), item.device, self._machine, item.settings, self._token
+            with_text(item.source, item.source.name, text),
+            item.device,
+            self._machine,
+            item.settings,
+            self._token,
         )
 
 

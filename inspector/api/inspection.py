@@ -5,11 +5,14 @@ from concurrent.futures import ThreadPoolExecutor
 from msgspec.structs import replace
 
 from inspector.api.build import compile_and_judge
+from inspector.api.host_files import in_host_file
 from inspector.api.launch_bounds import with_launch_bounds_tried
 from inspector.building.compilation import Compilation
 from inspector.checks.analysis import Analysis
+from inspector.checks.reporting import not_checked
 from inspector.checks.silence import without_silenced
 from inspector.explain.diagnosis import explained
+from inspector.frontend.embedded.programs import programs_of
 from inspector.frontend.target import Target
 from inspector.frontend.unit import TranslationUnit
 from inspector.model.build import Build, BuildSettings
@@ -29,7 +32,8 @@ def inspect(
     token: CancelToken | None = None,
 ) -> Build:
     """Findings come gravest first, and then in the order of the source."""
-    return inspect_with_log(source, device, machine, settings, token).build
+    builds = [inspect_with_log(each, device, machine, settings, token).build for each in programs_of(source)]
+    return in_host_file(source, builds) if source.host else builds[0]
 
 
 def inspect_with_log(
@@ -50,6 +54,8 @@ def inspect_with_log(
     if built.kernels and any(finding.code == "grid-barrier" for finding in checked):
         # The kernels' figures say exactly how many blocks the barrier can have.
         checked = analysis.findings(settings.shape, built.kernels, token)
+    if source.ptx:
+        checked = [not_checked("This file", "it is PTX, which only a launch can check", source.name)]
     checked += analysis.unread(built.kernels) if built.ok else []
     findings = merged(explained(replace(compilation, build=built), analysis), checked)
     # A stand-in may have built what the device's own compiler would refuse.

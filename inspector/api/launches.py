@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from inspector.api.inspection import inspect
 from inspector.devices.resolve import resolve_device
+from inspector.frontend.embedded.programs import program_with
 from inspector.frontend.sources import load_source
 from inspector.launching import launcher, references
 from inspector.launching.arguments import Given
@@ -60,6 +61,7 @@ def prepare_for(
     settings: BuildSettings,
     token: CancelToken | None = None,
 ) -> Prepared:
+    source = program_with(source, request.kernel)
     return prepare(source, device, machine, request.build_settings(source, settings), token)
 
 

@@ -7,6 +7,7 @@ from inspector.model.compile import Compiled, CompileJob, Compiler
 _MODULES: dict[Compiler, str] = {
     "nvrtc": "nvrtc",
     "nvcc": "nvcc",
+    "ptxas": "ptxas",
     "opencl": "opencl_build",
     "clang": "clang",
     "clang-ptx": "clang_ptx",

@@ -56,7 +56,7 @@ def build_program(job: CompileJob) -> tuple["cl.Program | None", Compiled]:
     if (
         _is_pocl(device)
         and not any(found.shared for found in attributes.values())
-        and _LOCAL_ARRAY.search(job.text)
+        and _LOCAL_ARRAY.search(job.headers.get(job.name, job.text))
     ):
         # Newer releases count local variables only once a kernel is launched.
         attributes = {name: msgspec.structs.replace(found, shared=None) for name, found in attributes.items()}

@@ -1,5 +1,6 @@
 """What only the PTX tells about a kernel."""
 
+import json
 import re
 from graphlib import CycleError, TopologicalSorter
 
@@ -48,6 +49,20 @@ def code_of(ptx: str, symbol: str) -> str:
             reached[name] = bodies.get(name, "")
             pending += _CALL.findall(reached[name])
     return "\n".join(reached.values())
+
+
+def with_own_lines(ptx: str, name: str) -> str:
+    """PTX with no line information gets some that points at the PTX itself, under the file's name."""
+    if re.search(r"^\s*\.(?:loc|file)\s", ptx, re.MULTILINE):
+        return ptx
+    lines, is_between = [], True
+    for number, line in enumerate(ptx.split("\n"), 1):
+        code = line.partition("//")[0].strip()
+        if is_between and re.match(r"[@a-z][^:]*(?:::[^:]*)*$", code):
+            lines.append(f"\t.loc 1 {number} {len(line) - len(line.lstrip()) + 1}")
+        lines.append(line)
+        is_between = code.endswith((";", "{", "}", ":")) if code else is_between
+    return "\n".join([*lines, f".file 1 {json.dumps(name, ensure_ascii=False)}\n"])
 
 
 def synchronises_grid(ptx: str, symbol: str) -> bool:

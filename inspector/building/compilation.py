@@ -1,7 +1,9 @@
 """One build with what went into it, and the steps that building for either API shares."""
 
 import dataclasses
+import os
 import re
+import shlex
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -23,11 +25,15 @@ from inspector.model.compile import Compiled, CompileJob
 from inspector.model.device import Device
 from inspector.model.finding import Finding, KernelPlaces, Severity
 from inspector.model.source import Source
+from inspector.model.units import counted
 from inspector.worker.ending import WorkerFailure
 from inspector.worker.machine import COMPILERS, Machine
 
 #: Seconds. A project's own files can keep nvcc busy for minutes.
 TIME_LIMIT, NVCC_TIME_LIMIT = 60.0, 600.0
+_LIBRARY_FOLDER = re.compile(
+    r"(?i)(?:third|3rd)[-_]?party|extern(?:als?)?|vendor|_?deps|submodules|site-packages"
+)
 _COMPUTED_INCLUDE = re.compile(r"#[ \t]*include[ \t]+[A-Za-z_]")
 
 
@@ -64,6 +70,12 @@ class BuildRequest:
     def flags(self) -> Flags:
         return self.unit.target.flags
 
+    @property
+    def instances(self) -> list[str]:
+        """The template kernels to build: those that the user names, or else those that the host file does."""
+        host = self.source.host
+        return self.settings.instantiate or (host.programs[0].instances if host else [])
+
     def with_options(self, options: list[str]) -> "BuildRequest":
         return dataclasses.replace(self, unit=self.unit.with_options(options))
 
@@ -88,7 +100,7 @@ class BuildRequest:
     @cached_property
     def forced_includes(self) -> list[str]:
         """Those of `-include`, by their names among the headers where they were gathered."""
-        folders = self.unit.target.include_folders(self.source.name)
+        folders = self.unit.target.search_path(self.source)
         return [
             find_header(name, True, "", folders, self.files) or name for name in self.flags.forced_includes
         ]
@@ -142,6 +154,14 @@ class BuildRequest:
         notes: Sequence[Finding],
     ) -> Compilation:
         """Puts the kernels in the order of the source, each with what the source says of it."""
+        foreign = [each for each in diagnostics if self._is_a_librarys_warning(each.finding)]
+        diagnostics = [each for each in diagnostics if each not in foreign]
+        if foreign:
+            files = ", ".join(list(dict.fromkeys(Path(each.finding.file).name for each in foreign))[:3])
+            message = (
+                f"Not shown: {counted(len(foreign), 'warning')} in the headers of libraries, such as {files}"
+            )
+            notes = [*notes, self.finding("left-out", "note", message, "The compiler's log has them.")]
         repeated = Counter(kernel.name for kernel in kernels)
         # Overloads are told apart by their parameters.
         named = (
@@ -159,11 +179,37 @@ class BuildRequest:
             ok=None if compiled.missing else compiled.ok,
             log="" if compiled.missing else compiled.log,
             kernels=[kernel for kernel, _ in located],
-            findings=[*(each.finding for each in diagnostics), *notes],
+            findings=[*(each.finding for each in diagnostics), *notes, *self._found_headers()],
             options=self.options,
             headers=list(self.source.headers),
         )
         return Compilation(build, job, compiled, list(diagnostics), {k.name: places for k, places in located})
+
+    def _is_a_librarys_warning(self, finding: Finding) -> bool:
+        if finding.severity != "warning" or finding.file == self.source.name:
+            return False
+        folders = set(Path(finding.file).resolve().parts) - set(Path(self.source.name).resolve().parts)
+        is_system = any(_is_in(finding.file, folder) for folder in self.flags.values("system-include"))
+        return is_system or any(map(_LIBRARY_FOLDER.fullmatch, folders))
+
+    def _found_headers(self) -> list[Finding]:
+        """Names the folders that were searched unasked, if the build reads a header from them."""
+        if not (folders := self.source.found_folders):
+            return []
+        read = self.unit.source_map.included if self.unit.is_readable else self.source.headers.keys()
+        used = {
+            folder: names
+            for folder in folders
+            if (
+                names := sorted(
+                    os.path.relpath(n, folder) for n in read - {self.source.name} if _is_in(n, folder)
+                )
+            )
+        }
+        found = ", and ".join(f"{names[0]} in {folder}" for folder, names in used.items())
+        why = "No option names that folder, so the project's own tree was searched."
+        fix = f"Build with {' '.join(shlex.quote(f'-I{folder}') for folder in used)}."
+        return [self.finding("header-found", "note", f"Found {found}", why, fix)] if used else []
 
     def _located(self, kernel: Kernel) -> tuple[Kernel, KernelPlaces]:
         if (instance := self.unit.instance_of(kernel)) is None:
@@ -182,3 +228,7 @@ class BuildRequest:
         return self.result(
             job, compiled, [Kernel(name=name) for name in self.declared_kernels()], [], [finding]
         )
+
+
+def _is_in(file: str, folder: str) -> bool:
+    return Path(file).resolve().is_relative_to(Path(folder).resolve())

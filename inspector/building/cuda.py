@@ -8,18 +8,20 @@ from msgspec.structs import replace
 
 from inspector.binaries import ptxas_log
 from inspector.binaries.cubin import read_cubin
-from inspector.binaries.ptx import kernels_reading_block_size, recursive_kernels
+from inspector.binaries.ptx import kernels_reading_block_size, recursive_kernels, with_own_lines
 from inspector.building.compilation import BuildRequest, Compilation
 from inspector.building.extraction import probes
+from inspector.building.extraction.pytorch import has_real_headers
 from inspector.building.nvcc import build_whole_program, build_with_nvcc, nvcc_knows, with_fallback
 from inspector.building.nvrtc import Attempt, build_with_nvrtc
 from inspector.building.relaxed_constexpr import host_constexpr_calls
 from inspector.frontend.lexical import without_comments
+from inspector.frontend.pytorch import uses_pytorch
 from inspector.frontend.symbols import Function
 from inspector.frontend.unit import TranslationUnit
 from inspector.hardware import architectures
 from inspector.model.build import Kernel
-from inspector.model.compile import Compiled
+from inspector.model.compile import Compiled, CompileJob
 from inspector.model.errors import InspectorError
 from inspector.model.finding import Finding
 from inspector.model.units import counted
@@ -94,6 +96,8 @@ def _within_register_limit(request: BuildRequest) -> BuildRequest:
 
 def _attempt(request: BuildRequest, target: str) -> Attempt:
     settings = request.settings
+    if request.source.ptx:
+        return _assembled(request, target)
     if settings.nvcc and settings.compiler != "nvrtc" and not settings.device_code_only:
         attempt = build_with_nvcc(request, target)
         if not attempt.compiled.missing:
@@ -104,6 +108,8 @@ def _attempt(request: BuildRequest, target: str) -> Attempt:
         if attempt.compiled.missing:
             raise InspectorError(attempt.compiled.log)
         return attempt
+    if uses_pytorch(request.source) and not has_real_headers(request.flags):
+        return _with_pytorch_stand_ins(request, target)
     is_open = not (settings.compiler or settings.device_code_only)
     if (
         is_open
@@ -113,6 +119,36 @@ def _attempt(request: BuildRequest, target: str) -> Attempt:
         return build_whole_program(request, target)
     attempt = build_with_nvrtc(request, target)
     return attempt if settings.compiler else with_fallback(request, target, attempt)
+
+
+def _assembled(request: BuildRequest, target: str) -> Attempt:
+    flags = request.flags
+    options = [
+        *flags.values("ptxas-options"),
+        *(f"-maxrregcount={n}" for n in flags.values("maxrregcount")[-1:]),
+    ]
+    options += ["--compile-only"] if flags.relocatable else []
+    source = request.source
+    job = CompileJob(
+        compiler="ptxas",
+        name=source.name,
+        text=source.ptx,
+        options=options,
+        target=target,
+        ordinal=request.device.ordinal,
+    )
+    compiled = request.ask(job)
+    if compiled.ptx and flags.values("generate-line-info"):
+        compiled = replace(compiled, ptx=with_own_lines(compiled.ptx, source.name))
+    return Attempt(job, compiled, request.diagnostics(compiled), [])
+
+
+def _with_pytorch_stand_ins(request: BuildRequest, target: str) -> Attempt:
+    attempt = build_with_nvrtc(request, target)
+    message = "PyTorch's headers are not here, so stand-ins for its types and dispatch macros were used"
+    fix = "For the real ones, name the folders of `torch.utils.cpp_extension.include_paths()` with -I."
+    attempt.notes.append(request.finding("pytorch-stand-ins", "note", message, fix=fix))
+    return attempt
 
 
 def _without_own_nvcc(request: BuildRequest, target: str) -> Attempt:
@@ -193,7 +229,7 @@ def _notes(
     if (
         unit.is_readable
         and attempt.job.compiler == "nvrtc"
-        and not request.flags.values("expt-relaxed-constexpr")
+        and not (request.flags.values("expt-relaxed-constexpr") or uses_pytorch(request.source))
     ):
         yield from host_constexpr_calls(unit, built)
     uninstantiated = list(_uninstantiated(unit, built)) if unit.is_readable else []

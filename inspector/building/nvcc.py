@@ -45,7 +45,7 @@ def build_with_nvcc(request: BuildRequest, target: str) -> Attempt:
         options.append("--compile")
     text += "".join(f'#include "{name}"\n' for name in request.forced_includes)
     text += f"#line 1\n{headers.pop(request.source.name)}\n"
-    for index, name in enumerate(request.settings.instantiate):
+    for index, name in enumerate(request.instances):
         text += f'#line 1 "--instantiate"\nvoid *__inspector_instance{index} = (void *){name};\n'
     job = CompileJob(
         compiler="nvcc",
@@ -74,7 +74,7 @@ def with_fallback(request: BuildRequest, target: str, first: Attempt) -> Attempt
 
 
 def _reason(request: BuildRequest, attempt: Attempt) -> str | None:
-    """nvcc takes seconds, so a plain mistake is not put to it."""
+    """nvcc takes seconds, so while one types, a plain mistake is not put to it."""
     if attempt.compiled.missing:
         return "NVRTC is not installed."
     notes = {note.code: note for note in reversed(attempt.notes)}
@@ -87,7 +87,7 @@ def _reason(request: BuildRequest, attempt: Attempt) -> str | None:
     if error.is_in_library:
         return f"NVRTC stopped inside a library: {finding.message}."
     may_be_ours = "needs-host-code" in topics or _may_be_a_librarys(request, topics.get("undefined", ""))
-    if "beyond-nvrtc" in topics or (attempt.is_program and may_be_ours):
+    if request.settings.once or "beyond-nvrtc" in topics or (attempt.is_program and may_be_ours):
         return f"NVRTC stopped at line {finding.line}: {finding.message}."
     return None
 

@@ -8,11 +8,15 @@ from msgspec.structs import replace
 
 from inspector.building.compilation import BuildRequest
 from inspector.building.diagnostics import Diagnostic, LogEntry, entries_in
-from inspector.building.extraction import dialect, probes
+from inspector.building.extraction import dialect, probes, pytorch
 from inspector.building.extraction.device_code import DeviceCode, as_written, extract
+from inspector.building.extraction.expansion import readable
 from inspector.building.extraction.host_library import PRELUDE
+from inspector.building.extraction.reach import with_members
 from inspector.frontend.flags import KNOWN_OPTIONS
 from inspector.frontend.includes import includes_in
+from inspector.frontend.pytorch import uses_pytorch
+from inspector.frontend.unexpanded import UnexpandedProgram
 from inspector.model.compile import Compiled, CompileJob
 from inspector.model.finding import Finding, Span
 
@@ -39,9 +43,12 @@ def build_with_nvrtc(request: BuildRequest, target: str) -> Attempt:
         return Attempt(job, refused, [], [_unknown(request, option) for option in request.flags.unknown])
     wanted = lines = probes.probes(request.unit) if request.unit.is_readable else []
     absent: dict[str, Diagnostic] = {}
+    host_headers: set[str] = set()
+    first: tuple[CompileJob, Compiled, DeviceCode] | None = None
+    program = readable(request.program, request.unit)
     for rounds_left in reversed(range(_MAX_ROUNDS)):
         twins = probes.text_of(lines)
-        code = extract(request.program, twins, absent)
+        code = extract(program, twins, {*absent, *host_headers})
         job = _job(request, target, code, twins)
         compiled = request.ask(job)
         if compiled.ok:
@@ -50,12 +57,18 @@ def build_with_nvrtc(request: BuildRequest, target: str) -> Attempt:
             absent |= missing
             continue
         errors = [error for error in entries_in(compiled.log) if error.severity == "error"]
+        if rounds_left > 2 and (libraries := _host_libraries(program, errors) - host_headers):
+            host_headers |= libraries
+            first = first or (job, compiled, code)
+            continue
         failed = {error.line or 0 for error in errors if error.file == probes.FILE}
         # A host declaration that NVRTC cannot read spoils the launches that name it.
         is_spoiled = any(e.file == PRELUDE or (e.file, e.line) in code.borrowed_lines for e in errors)
         if not lines or not (failed or is_spoiled):
             break
         lines = probes.without(lines, failed) if failed and rounds_left > 1 else []
+    if host_headers and not compiled.ok and first:
+        job, compiled, code = first  # Doing without them did not help, so their own errors are the cause.
     compiled = replace(compiled, log=_without_ours(as_written(compiled.log), code))
     diagnostics = [_reworded(each, code) for each in request.diagnostics(compiled)]
     if not compiled.ok:
@@ -77,6 +90,18 @@ def _dispensable_header(request: BuildRequest, compiled: Compiled, code: DeviceC
     return {}
 
 
+def _host_libraries(program: UnexpandedProgram, errors: list[LogEntry]) -> set[str]:
+    """The user's headers that NVRTC cannot read and that hold no device code, such as a JSON library's."""
+    named = {error.file for error in errors if error.file and error.file != program.source.name}
+    declared = {file: list(with_members(program.declarations.get(file, ()))) for file in named}
+    return {
+        file
+        for file, found in declared.items()
+        if any(each.side == "host" and each.body for each in found)
+        and all(each.side != "device" for each in found)
+    }
+
+
 def _done_without(header: str, diagnostic: Diagnostic) -> Diagnostic:
     note = replace(
         diagnostic.finding,
@@ -95,15 +120,16 @@ def _job(request: BuildRequest, target: str, code: DeviceCode, twins: str) -> Co
         text += f'\n#line 1 "{probes.FILE}"\n{twins}'
     forced = [f"--pre-include={name}" for name in (PRELUDE, *request.forced_includes)]
     lenient = dialect.options_for(code.files.values(), has_standard=bool(request.flags.values("std")))
+    lenient += pytorch.OPTIONS if uses_pytorch(request.source) else []
     return CompileJob(
         compiler="nvrtc",
         name=request.source.name,
         text=text,
         headers=headers,
-        options=[*request.flags.for_nvrtc(), *lenient, *request.own_folder, *forced],
+        options=[*lenient, *request.flags.for_nvrtc(), *request.own_folder, *forced],
         target=target,
         ordinal=request.device.ordinal,
-        instantiate=request.settings.instantiate,
+        instantiate=request.instances,
         precompile=not request.settings.once,
     )
 

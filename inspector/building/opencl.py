@@ -8,6 +8,7 @@ from inspector.binaries import ptxas_log
 from inspector.building.compilation import BuildRequest, Compilation
 from inspector.building.diagnostics import Diagnostic
 from inspector.devices.listing import list_devices
+from inspector.frontend.flags import without_forced_includes
 from inspector.hardware.capabilities import features_of, language_versions
 from inspector.model.build import Kernel
 from inspector.model.compile import Compiled, CompileJob, Compiler
@@ -62,12 +63,17 @@ def compile_opencl(request: BuildRequest) -> Compilation:
 
 def _job(request: BuildRequest, compiler: Compiler) -> CompileJob:
     headers = dict(request.files)
+    # No driver takes -include, and NVIDIA's ignores #line, so the file is included after its other parts.
+    parts = [*request.forced_includes, request.source.name]
+    text = (
+        "".join(f'#include "{name}"\n' for name in parts) if parts[1:] else headers.pop(request.source.name)
+    )
     return CompileJob(
         compiler=compiler,
         name=request.source.name,
-        text=headers.pop(request.source.name),
+        text=text,
         headers=headers,
-        options=request.options,
+        options=without_forced_includes(request.options),
         target=request.device.architecture or "",
     )
 

@@ -61,5 +61,5 @@ def missed_by(diagnostics: Iterable[Diagnostic], sent: Source, unit: Translation
 def _gathered(unit: TranslationUnit, includes: Iterable[tuple[str, bool, str]]) -> list[str]:
     """Each include is a name as written, whether it was quoted, and its includer."""
     source = unit.source
-    folders = unit.target.include_folders(source.name)
+    folders = unit.target.search_path(source)
     return list(filter(None, (find_header(*include, folders, source.headers) for include in includes)))

@@ -103,7 +103,7 @@ def build_for_simulator(
         card = card_of(device)
     except InspectorError as error:
         raise CannotSimulate(str(error)) from error
-    if is_cuda := job.compiler in ("nvrtc", "nvcc"):
+    if is_cuda := job.compiler in ("nvrtc", "nvcc", "ptxas"):
         has_lines = {"-lineinfo", "--generate-line-info", "-G", "--device-debug"} & {*job.options}
         own = job if has_lines else replace(job, options=[*job.options, "--generate-line-info"])
     else:

@@ -5,11 +5,12 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
-from itertools import islice
+from itertools import islice, product
 from math import prod
 from threading import Lock
 
 from inspector.checks.facts.locks import HelperLocks
+from inspector.checks.facts.memory import Memory
 from inspector.checks.facts.threads import Threads
 from inspector.checks.facts.trace import Site, Trace
 from inspector.checks.facts.values import dependencies
@@ -30,7 +31,7 @@ from inspector.frontend.unit import TranslationUnit
 from inspector.model.build import Kernel
 from inspector.model.codes import superseding
 from inspector.model.errors import Cancelled
-from inspector.model.finding import Finding, Span
+from inspector.model.finding import Finding, Severity, Span
 from inspector.model.launch import LaunchShape
 from inspector.model.progress import CancelToken
 
@@ -76,7 +77,7 @@ class Analysis:
 
     def trace_of(self, kernel: Kernel) -> Trace | None:
         """None where a compiled kernel was not read, or was given up on."""
-        instance = self.unit.instance_of(kernel)
+        instance = None if self.unit.source.ptx else self.unit.instance_of(kernel)
         traces = (trace for trace in (self.traces() if instance else ()) if isinstance(trace, Trace))
         return next((trace for trace in traces if instance and trace.node == instance.function.node), None)
 
@@ -209,13 +210,15 @@ def _check_all(all_facts: Iterator[KernelFacts], rules: Sequence[Rule], token: C
 
 
 def _check(facts: KernelFacts, rules: Sequence[Rule], token: CancelToken) -> Iterator[Finding]:
-    explained = set()
+    explained: set[tuple[str, Memory | None, Severity]] = set()
     for rule in rules:
         token.raise_if_cancelled()
         better = superseding(rule.code, "memory")
         for report in islice(rule.check(facts), MAX_PER_KERNEL):
-            if not (report.memory and any((code, report.memory) in explained for code in better)):
-                explained.add((rule.code, report.memory))
+            # A note is only a guess, so it never takes the place of a warning.
+            rivals = product(better, [report.memory], {"warning", report.severity}) if report.memory else ()
+            if explained.isdisjoint(rivals):
+                explained.add((rule.code, report.memory, report.severity))
                 yield as_finding(rule.code, report, facts, rule.demo)
 
 

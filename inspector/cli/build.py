@@ -8,9 +8,11 @@ from msgspec.structs import replace
 
 from inspector.api import batch, gate
 from inspector.api.batch import PlannedBuild
+from inspector.api.built_files import builds_of
 from inspector.api.inspection import inspect
 from inspector.api.project import Project, read_project
 from inspector.binaries.demangle import base_name
+from inspector.binaries.fatbin import is_built_file
 from inspector.cli.options import (
     ParsedOption,
     PassThrough,
@@ -24,8 +26,10 @@ from inspector.cli.options import (
 from inspector.cli.progress import progress
 from inspector.files.documents import to_json
 from inspector.files.output import check_output, document_kind, write_output
+from inspector.frontend.embedded.programs import programs_of
 from inspector.frontend.flags import read_flags
 from inspector.frontend.lexical import words_in
+from inspector.frontend.rewriting import with_text
 from inspector.frontend.sources import load_source
 from inspector.model.build import Build, BuildReport, BuildSettings
 from inspector.model.device import Device
@@ -100,7 +104,8 @@ def command(
 ) -> None:
     """Build CUDA or OpenCL files, report what each kernel uses, and check the launch and the code.
 
-    A FILE is a kernel, a whole program, or a built .cubin.
+    A FILE is a kernel, a whole program, a .py, .ipynb or C++ file with kernels in its strings, PTX, or a
+    built .cubin, .fatbin, .o or .so.
     """
     if not files and project is None:
         raise click.UsageError("Name a FILE to build, or a project with --project FOLDER.")
@@ -120,7 +125,7 @@ def command(
     with progress() as token:
         # With no --device, `-arch` and `-gencode` choose the targets, as they do for nvcc.
         choose = batch.chooser(specs or read_flags(options).architectures, machine, token)
-        planned, devices = _plan_files(files, choose, settings, encoding)
+        planned, devices = _plan_files(files, choose, settings, encoding, machine)
         if listed:
             machine.may_send.add(listed.folder)
             planned += batch.project_builds(listed, choose, settings, withheld)
@@ -132,7 +137,9 @@ def command(
             and not all(isinstance(entry, PlannedBuild) for entry in planned)
             and not project
         ):
-            raise click.UsageError("--emit and --sweep-registers need a source file, not a cubin.")
+            raise click.UsageError(
+                "--emit and --sweep-registers need a source file, not one that is already built."
+            )
         applied, diff = _fix_files(planned, machine, token, encoding) if fix else ([], "")
         builds = list(batch.build_all(planned, inspect, machine, token, keep_going=project is not None))
         succeeded = [
@@ -181,16 +188,20 @@ def _as_in_baseline(entry: PlannedBuild | Build, baseline: BuildReport | None) -
 
 
 def _plan_files(
-    files: tuple[str, ...], choose: batch.Chooser, settings: BuildSettings, encoding: str | None
+    files: tuple[str, ...],
+    choose: batch.Chooser,
+    settings: BuildSettings,
+    encoding: str | None,
+    machine: Machine,
 ) -> tuple[list[PlannedBuild | Build], list[Device]]:
-    """What is to be built and what needs no building, in the order of the report, and the cubins' devices."""
+    """What is to be built and what is built already, in the report's order, and the latter's devices."""
     planned: list[PlannedBuild | Build] = []
     devices: list[Device] = []
     for file in dict.fromkeys(files):
         if Path(file).is_dir():
             raise InspectorError(f"{file} is a folder. Build it with --project {file}.")
-        if file.lower().endswith(".cubin"):
-            for built, device in batch.cubin_builds(Path(file), choose, settings.shape):
+        if is_built_file(file):
+            for built, device in builds_of(Path(file), choose, settings.shape, machine):
                 planned.append(built)
                 devices.append(device)
         else:
@@ -226,7 +237,7 @@ def _fix_files(
     diffs = []
     for name in dict.fromkeys(entry.source.name for entry in planned if isinstance(entry, PlannedBuild)):
         items = {i: e for i, e in enumerate(planned) if isinstance(e, PlannedBuild) and e.source.name == name}
-        before = next(iter(items.values())).source.text
+        before = next(iter(items.values())).source.written
         trial = trial_of_every_kernel(next(iter(items.values())), machine, token)
         text, findings = fix_all(list(items.values()), machine, token, trial)
         if text != before:
@@ -234,7 +245,7 @@ def _fix_files(
             applied += findings
             diffs.append(unified_diff(name, before, text))
             for index, item in items.items():
-                planned[index] = item._replace(source=replace(item.source, text=text))
+                planned[index] = item._replace(source=with_text(item.source, name, text))
     return applied, "".join(diffs)
 
 
@@ -254,6 +265,7 @@ def _with_extras(
     from inspector.api.register_sweep import sweep_registers
     from inspector.building.assembly import assemble
 
+    items = [item._replace(source=each) for item in items for each in programs_of(item.source)]
     return replace(
         report,
         assemblies=[assemble(emit, i.source, i.device, machine, i.settings, token) for i in items if emit],

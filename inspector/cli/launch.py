@@ -21,6 +21,7 @@ from inspector.cli.progress import progress
 from inspector.devices.resolve import resolve_device
 from inspector.files.documents import to_json
 from inspector.files.output import check_output, document_kind, write_output
+from inspector.frontend.rewriting import with_text
 from inspector.frontend.sources import load_source
 from inspector.launching import arguments, launcher
 from inspector.launching.prepared import choose_kernel
@@ -179,6 +180,6 @@ def _fix(
         source, device, replace(request.build_settings(source, settings), shape=request.shape)
     )
     text, fixed = fix_all([planned], machine, token, Trial(request, device, machine, settings, token))
-    if text != source.text:
-        rewrite(Path(source.name), source.text, text, encoding)
-    return replace(source, text=text), fixed, unified_diff(source.name, source.text, text)
+    if text != source.written:
+        rewrite(Path(source.name), source.written, text, encoding)
+    return with_text(source, source.name, text), fixed, unified_diff(source.name, source.written, text)

@@ -2,8 +2,9 @@
 
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -117,6 +118,12 @@ class Flags:
             for name, value in self.given
             if name in ("define-macro", "undefine-macro")
         )
+
+    @property
+    def defined(self) -> dict[str, str]:
+        """What -D gives each macro."""
+        definitions = (value.partition("=") for value in self.values("define-macro"))
+        return {name: body if equals else "1" for name, equals, body in definitions}
 
     @property
     def generated_code(self) -> list[GeneratedCode]:
@@ -279,6 +286,20 @@ def read_flags(options: Sequence[str], api: Api = "cuda") -> Flags:
         flags.forwarded = [word for word in flags.unknown if word[:1] == "-" and word[:2] != "-D"]
         flags.unknown = [word for word in flags.unknown if word not in flags.forwarded]
     return flags
+
+
+def without_forced_includes(options: Sequence[str]) -> list[str]:
+    named = ("-include", "--pre-include")
+    pairs = pairwise(["", *options])
+    return [word for former, word in pairs if former not in named and word.partition("=")[0] not in named]
+
+
+def without_macros(options: Sequence[str], names: Container[str]) -> list[str]:
+    """Leaves out each -D of one of these names."""
+    joined = (
+        f"-D{word}" if former == "-D" else word for former, word in pairwise(["", *options]) if word != "-D"
+    )
+    return [word for word in joined if not (word.startswith("-D") and word[2:].partition("=")[0] in names)]
 
 
 def _is_attached(letter: str, value: str) -> bool:

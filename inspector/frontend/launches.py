@@ -24,6 +24,8 @@ class LaunchSite(NamedTuple):
     shared: int
     #: It is known to launch the kernel that was asked about, and not another overload or instance.
     is_certain: bool
+    #: By their places, the arguments that are the block's size along an axis, as in `k<<<1, n>>>(n)`.
+    block_arguments: frozenset[tuple[int, int]]
 
 
 def launch_calls(tree: Tree) -> list[Syntax]:
@@ -82,7 +84,22 @@ class HostEvaluator(Evaluator):
         )
         grid, block = (None if is_opaque else self.dimensions(size) for size in sizes[:2])
         shared = max(self.constant(sizes[2]) or 0, 0) if block and sizes[2:] else 0
-        return LaunchSite(call, grid, block, shared, is_certain)
+        return LaunchSite(call, grid, block, shared, is_certain, self._block_arguments(call, sizes[1]))
+
+    def _block_arguments(self, call: Syntax, block: Node) -> frozenset[tuple[int, int]]:
+        tree, sizes = self.symbols.tree, [block]
+        symbol = self.find(block)[0] if block.type == "identifier" else None
+        is_shape = isinstance(symbol, Variable) and symbol.head.endswith("dim3")
+        listed = self.first_value(symbol) if isinstance(symbol, Variable) and is_shape else block
+        if listed and listed.type == "call_expression" and Syntax(tree, listed).name == "dim3":
+            listed = listed.child_by_field_name("arguments")
+        if listed and listed.type.endswith("_list"):
+            sizes = listed.named_children
+        axes = {tree.text_of(size): axis for axis, size in reversed(list(enumerate(sizes[:3])))}
+        texts = (argument.text for argument in call.arguments)
+        return frozenset(
+            (place, axes[text]) for place, text in enumerate(texts) if text in axes and text.isidentifier()
+        )
 
     def _agrees(self, written: Node, actual: Type | int | None) -> bool | None:
         """A parameter of the host's own template takes the value that the instance shows."""

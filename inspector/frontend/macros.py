@@ -127,7 +127,7 @@ class Macros:
                 continue
             tokens = arguments.get(token, [token])
             if before == "#":
-                tokens = ['""']
+                tokens = ['"' + re.sub(r'["\\]', r"\\\g<0>", " ".join(tokens)) + '"']
             elif token in arguments and "##" not in (before, after):
                 tokens = self._rescan(list(reversed(tokens)), iter(()), depth + 1)
             self._spend(len(tokens))

@@ -11,6 +11,7 @@ from inspector.frontend.includes import find_header
 from inspector.frontend.lexical import COMMENT, LITERAL
 from inspector.frontend.limits import MAX_EXPANDED, MAX_PREPROCESSOR_DEPTH, TooComplex
 from inspector.frontend.macros import Macros, tokenize
+from inspector.frontend.pytorch import pytorch_macros
 from inspector.frontend.source_map import Piece, SourceMap
 from inspector.frontend.symbol_table import SymbolTable
 from inspector.frontend.target import Target
@@ -38,10 +39,10 @@ def preprocess(source: Source, target: Target, token: CancelToken) -> SourceMap:
     macros = Macros()
     for name, body in target.predefined.items():
         macros.define(f"{name} {body}")
-    for line in target.flags.macro_directives.splitlines():
+    for line in (pytorch_macros(source) + target.flags.macro_directives).splitlines():
         directive, _, rest = line.partition(" ")
         (macros.define if directive == "#define" else macros.undefine)(rest)
-    folders = target.include_folders(source.name)
+    folders = target.search_path(source)
     preprocessor = _Preprocessor(source, folders, macros, _scanner(source, macros), token)
     for name in target.flags.forced_includes:
         preprocessor.include(name, True, ("",))

@@ -6,6 +6,7 @@ from itertools import pairwise
 
 from msgspec.structs import replace
 
+from inspector.frontend.embedded.programs import host_file, with_host
 from inspector.frontend.lexical import COMMENT, Lines
 from inspector.frontend.source_map import SourceMap
 from inspector.frontend.syntax import Syntax
@@ -43,6 +44,8 @@ def patched(text: str, edits: Sequence[Edit]) -> str | None:
 
 def with_text(source: Source, file: str, text: str) -> Source:
     """The source with a new text for itself or for one of its headers."""
+    if file == source.name and source.host and (host := host_file(file, text, source.host.given)):
+        return with_host(source, host)
     if file == source.name:
         return replace(source, text=text)
     return replace(source, headers={**source.headers, file: text})

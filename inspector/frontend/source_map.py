@@ -33,7 +33,7 @@ class SourceMap:
     def __init__(self, text: str, pieces: list[Piece], files: Mapping[str, str]) -> None:
         self.text = text
         self.files = files
-        self._pieces = pieces
+        self.pieces = pieces
         self._offsets = [piece.offset for piece in pieces]
         self._lines: dict[str, Lines] = {}
 
@@ -45,11 +45,11 @@ class SourceMap:
     @property
     def included(self) -> set[str]:
         """The files that were read."""
-        return {piece.file for piece in self._pieces}
+        return {piece.file for piece in self.pieces}
 
     def origin(self, start: int, end: int) -> Origin:
-        first = self._pieces[bisect_right(self._offsets, start) - 1]
-        last = self._pieces[bisect_right(self._offsets, max(start, end - 1)) - 1]
+        first = self.pieces[bisect_right(self._offsets, start) - 1]
+        last = self.pieces[bisect_right(self._offsets, max(start, end - 1)) - 1]
         begins = first.start + (start - first.offset if first.call_end is None else 0)
         if last.file != first.file:
             return Origin(first.file, begins, begins, True)

@@ -3,14 +3,18 @@
 import os
 from collections import deque
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from threading import Lock
 
 from cachetools import LRUCache, cached
 
 from inspector.files.text import read_text
+from inspector.frontend.embedded.programs import host_file, unwrapped
 from inspector.frontend.flags import read_flags
+from inspector.frontend.header_search import folder_with
 from inspector.frontend.includes import candidates, includes_in
+from inspector.frontend.ptx_declarations import declarations_of
 from inspector.model.device import Api
 from inspector.model.errors import InspectorError
 from inspector.model.source import MAX_SOURCE_BYTES, Source, language_of
@@ -18,6 +22,10 @@ from inspector.model.source import MAX_SOURCE_BYTES, Source, language_of
 MAX_HEADERS = 2000
 MAX_WITH_LIBRARIES = 200
 MAX_HEADER_BYTES = 32 << 20
+
+#: A header's name as written, whether it was quoted, and the file that includes it.
+_Include = tuple[str, bool, str]
+_HOST_LIBRARIES = ("fmt/", "spdlog/", "gtest/", "pybind11/", "nlohmann/", "torch/", "ATen/", "c10/")
 
 
 def load_source(path: Path | str, options: Sequence[str] = (), encoding: str | None = None) -> Source:
@@ -35,7 +43,11 @@ def source_from_text(
     """`unsaved` holds the text of open files by their paths, and goes before what is on disk."""
     if len(text) > MAX_SOURCE_BYTES:
         raise InspectorError(f"{name} is larger than the limit of {MAX_SOURCE_BYTES >> 20} MiB.")
-    api = api or language_of(name, text)
+    if name.lower().endswith(".ptx"):
+        return ptx_source(name, text)
+    host = host_file(name, text, read_flags(options, api or language_of(name, text)).defined)
+    programs = [each.text for each in host.programs] if host else [text]
+    api = api or language_of(name, programs[0])
     flags = read_flags(options, api)
     folders = [folder for folder in flags.include_folders if not _is_installed_library(folder)]
     if api == "opencl":
@@ -43,40 +55,67 @@ def source_from_text(
     libraries = [folder for folder in flags.values("system-include") if not _is_installed_library(folder)]
     edited = {os.path.realpath(path): body for path, body in (unsaved or {}).items()}
     wanted = [(header, True, "") for header in flags.forced_includes]
-    wanted += [(include.written, include.quoted, name) for include in includes_in(text)]
+    wanted += [(each.written, each.quoted, name) for program in programs for each in includes_in(program)]
+    gatherer = _Gatherer(name, api, edited, [*flags.include_folders, *flags.values("system-include")])
     # A small library travels like the user's own headers. The compiler reads a large one in place.
-    headers = _gather(wanted, folders + libraries, edited, MAX_WITH_LIBRARIES) if libraries else None
-    if headers is None and (headers := _gather(wanted, folders, edited, MAX_HEADERS)) is None:
+    headers = gatherer.gather(wanted, folders + libraries, MAX_WITH_LIBRARIES) if libraries else None
+    if headers is None and (headers := gatherer.gather(wanted, folders, MAX_HEADERS)) is None:
         raise InspectorError(
             f"{name} has more than {MAX_HEADERS:,} headers, or {MAX_HEADER_BYTES >> 20} MiB of them. "
             "Name the folders of large libraries with -isystem: their headers are then read in place."
         )
-    return Source(name=name, text=text, api=api, headers=headers)
+    return Source(
+        name=name, text=programs[0], api=api, headers=headers, found_folders=gatherer.found, host=host
+    )
 
 
-def _gather(
-    wanted: list[tuple[str, bool, str]], folders: list[str], edited: dict[str, str], limit: int
-) -> dict[str, str] | None:
-    """None past the limits. Each of `wanted` is a name, whether it was quoted, and its includer."""
-    headers: dict[str, str] = {}
-    pending, size = deque(wanted), 0
-    while pending:
-        for path in candidates(*pending.popleft(), folders):
-            if path in headers:
-                break
-            if (body := _header_text(path, edited)) is not None:
-                headers[path] = body
-                size += len(body)
-                pending += [(include.written, include.quoted, path) for include in includes_in(body)]
-                break
-        if len(headers) > limit or size > MAX_HEADER_BYTES:
-            return None
-    return headers
+def ptx_source(name: str, ptx: str) -> Source:
+    return Source(name=name, text=declarations_of(ptx), api="cuda", ptx=ptx)
+
+
+@dataclass
+class _Gatherer:
+    name: str
+    api: Api
+    edited: dict[str, str]
+    #: All that the options name, with those whose headers are read in place.
+    named_folders: list[str]
+    #: The project's folders that turned out to be needed too.
+    found: list[str] = field(default_factory=list)
+
+    def gather(self, wanted: list[_Include], folders: list[str], limit: int) -> dict[str, str] | None:
+        """None past the limits."""
+        headers: dict[str, str] = {}
+        pending, size, self.found = deque(wanted), 0, []
+        while pending:
+            written, quoted, includer = include = pending.popleft()
+            # These hold host code alone, and nvcc reads them in place.
+            searched = [] if written.startswith(_HOST_LIBRARIES) else [*folders, *self.found]
+            for path in candidates(written, quoted, includer, searched):
+                if path in headers:
+                    break
+                if (body := _header_text(path, self.edited)) is not None:
+                    headers[path] = body = unwrapped(body) if self.api == "opencl" else body
+                    size += len(body)
+                    pending += [(each.written, each.quoted, path) for each in includes_in(body)]
+                    break
+            else:
+                if (folder := self._project_folder(written)) and folder not in self.found:
+                    self.found.append(folder)
+                    pending.appendleft(include)
+            if len(headers) > limit or size > MAX_HEADER_BYTES:
+                return None
+        return headers
+
+    def _project_folder(self, written: str) -> str | None:
+        is_in_place = any(os.path.lexists(Path(folder, written)) for folder in self.named_folders)
+        return None if is_in_place or not os.path.lexists(self.name) else folder_with(written, self.name)
 
 
 def _is_installed_library(folder: str) -> bool:
     """A toolkit's headers must match the compiler that reads them, and the C library's are the host's."""
-    return any(Path(folder, mark).exists() for mark in ("cuda_runtime_api.h", "cub/version.cuh", "stdio.h"))
+    marks = ("cuda_runtime_api.h", "cub/version.cuh", "stdio.h", "Python.h")
+    return any(Path(folder, mark).exists() for mark in marks)
 
 
 def _header_text(path: str, edited: dict[str, str]) -> str | None:

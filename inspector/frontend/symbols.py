@@ -193,10 +193,6 @@ class Variable(_Defaulted):
         return "parameter" in self.node.type
 
     @property
-    def is_declared_alone(self) -> bool:
-        return len(self.node.children_by_field_name("declarator")) == 1
-
-    @property
     def initialiser(self) -> Syntax | None:
         node = nodes.initialiser(self.node, self.declarator) if self.declarator else None
         return Syntax(self.tree, node) if node else None

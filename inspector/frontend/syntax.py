@@ -203,11 +203,6 @@ class Syntax(Struct, frozen=True, gc=False):
         """The innermost statement or declaration that it is part of."""
         return next((outer for outer in self.outward() if outer.is_statement), self)
 
-    def statement_without(self, other: "Syntax") -> "Syntax":
-        """The outermost statement around it that does not hold `other`."""
-        statement = self.statement
-        return [statement, *(outer for outer in statement.outward() if not outer.contains(other))][-1]
-
     @property
     def outermost_declaration(self) -> "Syntax":
         """What holds it and stands directly in the file or in a namespace."""
@@ -294,10 +289,6 @@ class Syntax(Struct, frozen=True, gc=False):
         return self._field("body") or self._field("consequence")
 
     @property
-    def has_else(self) -> bool:
-        return self._field("alternative") is not None
-
-    @property
     def has_step(self) -> bool:
         """It is a `for` with a third part."""
         return self._field("update") is not None
@@ -314,13 +305,6 @@ class Syntax(Struct, frozen=True, gc=False):
         if self.kind == "block":
             return self.parts
         return [] if self.text == ";" else [self]
-
-    @property
-    def jump_target(self) -> "Syntax | None":
-        """The loop or the `switch` that a `break` or a `continue` belongs to."""
-        if self.kind == "break":
-            return self.enclosing(*LOOPS, "switch")
-        return self.enclosing(*LOOPS) if self.kind == "continue" else None
 
     @property
     def operator(self) -> str:

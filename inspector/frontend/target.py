@@ -10,6 +10,7 @@ from typing import Literal
 from inspector.frontend.flags import Flags, read_flags
 from inspector.hardware import architectures, capabilities
 from inspector.model.device import Api, Device
+from inspector.model.source import Source
 
 #: Without -cl-std, a driver is to compile OpenCL C 1.x, however new the device.
 DEFAULT_LANGUAGE = (1, 2)
@@ -59,8 +60,11 @@ class Target:
     def flags(self) -> Flags:
         return read_flags(self.options, self.api)
 
+    def search_path(self, source: Source) -> list[str]:
+        return [*self.include_folders(source.name), *source.found_folders]
+
     def include_folders(self, file: str) -> list[str]:
-        """Where headers are sought. OpenCL's drivers search the program's own folder for <…> too."""
+        """Those that the user named. OpenCL's drivers search the program's own folder for <…> too."""
         own = [] if self.is_cuda else [str(Path(file).parent)]
         return [*self.flags.include_folders, *own, *self.flags.values("system-include")]
 

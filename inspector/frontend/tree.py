@@ -35,6 +35,7 @@ SPECIFIERS: dict[Api, frozenset[str]] = {
     "cuda": DEVICE_WORDS.union(
         _RESTRICT,
         {"__host__", "__forceinline__", "__noinline__", "__inline__", "__inline_hint__", "__nv_pure__"},
+        {"__extension__"},
         {"__grid_constant__", "__stdcall", "__cdecl", "CUDART_CB", "CUDARTAPI", "WINAPI", "APIENTRY"},
     ),
     "opencl": frozenset(_OPENCL_QUALIFIERS).union(

@@ -16,6 +16,7 @@ from inspector.frontend import nodes
 from inspector.frontend.caching import cached_by_text
 from inspector.frontend.includes import linked
 from inspector.frontend.lexical import DIRECTIVE, LITERAL, blank, without_comments, without_literals, words_in
+from inspector.frontend.pytorch import pytorch_macros
 from inspector.frontend.rewriting import edited
 from inspector.frontend.source_map import SourceMap
 from inspector.frontend.target import Target
@@ -62,18 +63,20 @@ class Declaration:
     #: Of a function: where its own words begin, after any `template <…>`, and where its body does.
     head: int = 0
     body: int | None = None
+    #: The grammar could not read all of what stands outside its body.
+    has_unread_head: bool = False
 
 
 class UnexpandedProgram:
     def __init__(self, source: Source, target: Target, token: CancelToken) -> None:
-        self._source, self._token = source, token
-        self._folders = target.include_folders(source.name)
-        self._given = target.flags.macro_directives
+        self.source, self._token = source, token
+        self._folders = target.search_path(source)
+        self._given = pytorch_macros(source, for_host_code=False) + target.flags.macro_directives
 
     @cached_property
     def files(self) -> dict[str, str]:
         """Each file's text, with the user's headers included by their names in `Source.headers`."""
-        headers, written = self._source.headers, self._source.files
+        headers, written = self.source.headers, self.source.files
         return (
             {name: linked(name, text, headers, self._folders) for name, text in written.items()}
             if headers
@@ -82,7 +85,7 @@ class UnexpandedProgram:
 
     @cached_property
     def macros(self) -> UserMacros:
-        return user_macros([self._given, *self.files.values()], self._source.api)
+        return user_macros([self._given, *self.files.values()], self.source.api)
 
     @cached_property
     def declarations(self) -> dict[str, list[Declaration]]:
@@ -90,11 +93,11 @@ class UnexpandedProgram:
         found = {}
         for name, text in self.files.items():
             self._token.raise_if_cancelled()
-            found[name] = _declarations_in(text, self._source.api, self.macros.roles)
+            found[name] = _declarations_in(text, self.source.api, self.macros.roles)
         return found
 
     def tree_of(self, file: str) -> Tree:
-        return _tree_of(file, self._source.files[file], self._source.api, self.macros.roles)
+        return _tree_of(file, self.source.files[file], self.source.api, self.macros.roles)
 
 
 def _tree_of(file: str, text: str, api: Api, roles: MacroRoles) -> Tree:
@@ -184,6 +187,8 @@ class _Reader:
         own = " ".join(text[start:end] for start, end in zip(starts, ends, strict=True))
         found.code = _DIRECTIVE.sub(lambda match: blank(match[0]), own) if "#" in own else own
         found.uses = words_in(found.code)
+        parts = inner.children[:-1] if found.body else [node]
+        found.has_unread_head = any(part.has_error for part in parts) or not (found.names or found.members)
         if not found.is_function:
             found.side = self._side(found, inner)
             is_variable = inner.type == "declaration" or "static" in found.uses

@@ -12,6 +12,7 @@ from typing import Any, Generic, TypeVar
 
 from inspector.frontend.evaluation import Evaluator
 from inspector.frontend.expression_types import ExpressionTypes
+from inspector.frontend.flags import without_macros
 from inspector.frontend.instances import KernelInstance
 from inspector.frontend.launches import (
     HostEvaluator,
@@ -69,6 +70,8 @@ class TranslationUnit:
     def __init__(
         self, source: Source, target: Target, token: CancelToken | None = None, *, fragment: bool = False
     ) -> None:
+        if source.host and (names := source.host.substituted):
+            target = dataclasses.replace(target, options=without_macros(target.options, names))
         self.source, self.target, self.fragment = source, target, fragment
         self.token = token or CancelToken()
         self._answers: dict[object, Any] = {}
@@ -258,11 +261,15 @@ class TranslationUnit:
 
     def launches_of(self, kernel: Function, instance: Sequence[Type | int | None] = ()) -> list[LaunchSite]:
         """Those that may launch it: any instance of it, or the one with these template arguments."""
-        sites = (
-            self._evaluator(HostEvaluator).site(call, instance, is_only=is_only)
-            for call, is_only in self._launches.get(kernel, ())
-        )
-        return [site for site in sites if site]
+        key = (kernel, *instance)
+        if key not in self._answers:
+            sites = (
+                self._evaluator(HostEvaluator).site(call, instance, is_only=is_only)
+                for call, is_only in self._launches.get(kernel, ())
+            )
+            self._answers[key] = [site for site in sites if site]
+        found: list[LaunchSite] = self._answers[key]
+        return found
 
     @_once
     def _launches(self) -> dict[Function, list[tuple[Syntax, bool]]]:

@@ -8,7 +8,7 @@ from inspector.model.launch import Dimensions
 from inspector.model.request import Request
 
 #: "clang-ptx" builds OpenCL for the simulator, and "clang-plain-ptx" builds it to PTX that ptxas can read.
-Compiler = Literal["nvrtc", "nvcc", "opencl", "clang", "clang-ptx", "clang-plain-ptx", "ocloc"]
+Compiler = Literal["nvrtc", "nvcc", "ptxas", "opencl", "clang", "clang-ptx", "clang-plain-ptx", "ocloc"]
 
 
 class KernelAttributes(Struct, frozen=True, kw_only=True):

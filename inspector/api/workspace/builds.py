@@ -90,6 +90,7 @@ def awaits_nvcc(quick: FileBuild) -> bool:
     """nvcc is the compiler that will build this file, and it has not yet done so."""
     settings = quick.settings
     is_open = quick.source.api == "cuda" and settings.device_code_only and settings.compiler != "nvrtc"
+    is_open &= not any(finding.code == "pytorch-stand-ins" for finding in quick.build.findings)
     return is_open and bool(quick.build.host_code_skipped or settings.nvcc or settings.built_by_nvcc)
 
 

@@ -9,10 +9,11 @@ from typing import NamedTuple
 
 import regex
 
-from inspector.building.extraction import dialect, host_library
+from inspector.building.extraction import dialect, host_library, pytorch
 from inspector.building.extraction.reach import Reach, needed_code, with_members
 from inspector.frontend.includes import includes_in
 from inspector.frontend.lexical import DIRECTIVE, blank, without_comments, words_in
+from inspector.frontend.pytorch import pytorch_macros, uses_pytorch
 from inspector.frontend.rewriting import Replacement, edited
 from inspector.frontend.unexpanded import Declaration, UnexpandedProgram
 
@@ -72,14 +73,19 @@ def extract(program: UnexpandedProgram, extra: str = "", absent: Collection[str]
         for name, text in files.items()
     }
     included = [include.written for text in files.values() for include in includes_in(text)]
+    defined = {name for found in reach.top if found in staying for name in found.names}.union(
+        reach.macros.uses
+    )
+    implied = ["torch/types.h"] if uses_pytorch(program.source) else []
     library = host_library.prelude(
         "\n".join([code, *(reach.macros.bodies[word] for word in words & reach.macros.bodies.keys())]),
         words,
-        defined={name for found in reach.top if found in staying for name in found.names}.union(
-            reach.macros.uses
-        ),
-        included=[written for written in included if written not in files],
+        defined,
+        included=[written for written in included if written not in files] + implied,
     )
+    if uses_pytorch(program.source):
+        macros = pytorch_macros(program.source, for_host_code=False)
+        library += macros + pytorch.stand_ins(words, included, defined) + "\n"
     aliases = "".join(f"#define {alias} {meaning}\n" for alias, meaning in _ALIASES.values())
     host = [found for found in with_members(reach.top) if found.side == "host"]
     return DeviceCode(

@@ -3,7 +3,7 @@
 import re
 import tomllib
 from collections.abc import Callable, Iterable
-from fnmatch import fnmatchcase, translate
+from fnmatch import fnmatchcase
 from functools import cache
 from string import Template
 
@@ -11,6 +11,7 @@ import msgspec
 import regex
 
 from inspector.files.paths import resource
+from inspector.frontend.header_search import is_host_header
 
 PRELUDE = "<library>"
 
@@ -42,7 +43,6 @@ class _Entry(msgspec.Struct):
 
 
 class _Library(msgspec.Struct):
-    host_headers: str
     implicit: _Names
     included: _Names
     by_header: dict[str, _Names]
@@ -57,8 +57,7 @@ def is_needed(header: str, words: set[str]) -> bool:
     """Whether NVRTC is to read a header that is not the user's, given the words of the device code."""
     if header == "curand_kernel.h":  # it comes in a wheel of its own, so do without it where we can
         return any(word.startswith("curand") for word in words)
-    is_standard = re.fullmatch("[a-z_0-9]+", header)  # C++'s own have no suffix
-    return not is_standard and not _host_headers().match(header.replace("\\", "/"))
+    return not is_host_header(header)
 
 
 def has_stand_in(scope: str, name: str) -> bool:
@@ -132,11 +131,6 @@ def _texts(wanted: Iterable[tuple[str, str]]) -> Iterable[str]:
 def _entry(scope: str, name: str) -> _Entry | None:
     entries = (entry for entry in _library().entries if entry.scope == scope)
     return next((e for e in entries if any(fnmatchcase(name, pattern) for pattern in e.names.split())), None)
-
-
-@cache
-def _host_headers() -> re.Pattern[str]:
-    return re.compile("|".join(map(translate, _library().host_headers.split())))
 
 
 @cache

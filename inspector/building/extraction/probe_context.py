@@ -2,6 +2,7 @@
 
 import re
 
+from inspector.building.extraction.pytorch import without_tensors
 from inspector.frontend.lexical import words_in
 from inspector.frontend.symbols import Enumerator, Function, Symbol, TemplateParameter, Variable
 from inspector.frontend.syntax import Syntax
@@ -74,7 +75,7 @@ def _redeclared(symbol: Symbol) -> str:
         and not any(value.find("call", "member", "subscript"))
     )
     if is_fixed or words & {"auto", "constexpr"}:
-        given = value.one_line if value else ""
+        given = without_tensors(value) if value else ""
         return f"{head} {shape}{given if symbol.is_constructed else f' = {given}'};"
     alias = re.sub(rf"\b{re.escape(name)}\b", f"{name}__type", shape, count=1).replace("[]", "[1]")
     return f"typedef {head} {alias}; {name}__type &{name} = {ANY};"

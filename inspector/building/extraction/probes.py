@@ -11,6 +11,7 @@ from itertools import takewhile
 from typing import NamedTuple
 
 from inspector.building.extraction.probe_context import ANY, in_context
+from inspector.building.extraction.pytorch import without_tensors
 from inspector.frontend.lexical import words_in
 from inspector.frontend.symbols import Function, TemplateParameter, Variable
 from inspector.frontend.syntax import Syntax
@@ -185,10 +186,12 @@ class _TwinWriter:
         values: list[str] = []
         for place, parameter in self._deducing(function).items():
             if passed is not None and parameter.is_pack:
-                values += [argument.one_line for argument in passed[place:]]
+                values += map(without_tensors, passed[place:])
             else:
                 values.append(
-                    passed[place].one_line if passed and place in deducing and place < len(passed) else ANY
+                    without_tensors(passed[place])
+                    if passed and place in deducing and place < len(passed)
+                    else ANY
                 )
         return values
 

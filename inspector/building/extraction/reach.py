@@ -12,6 +12,7 @@ from inspector.frontend.unexpanded import Declaration, UnexpandedProgram
 
 _NAMESPACE = regex.compile(r"\bnamespace\s+([\w:]+)\s*[{=]")
 _DEVICE_NAMESPACES = {"cooperative_groups", "nvcuda", "wmma", "cuda", "std", "thrust", "cub", "experimental"}
+_DEVICE_NAMESPACES |= {"at", "c10", "torch", "native"}
 _ASSERTION_WORDS = {"static_assert", "sizeof", "alignof", "true", "false", "int", "float", "double", "char"}
 _STRAY_WORDS = re.compile(r"[a-z][a-z0-9_ ]*;")
 _CALLED = re.compile(r"\b(\w+)\s*[(<]")

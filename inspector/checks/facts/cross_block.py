@@ -63,7 +63,8 @@ def _has_offset(index: Polynomial) -> bool:
 
 def _is_clamped(index: Polynomial) -> bool:
     factors = [factor for term in index for factor in term]
-    return len(factors) == 1 and (factors[0].op == "phi" or factors[0].label in ("min", "max", "clamp"))
+    is_each_threads = len(factors) == 1 and bool(factors[0].varies & THREAD_AXES)
+    return is_each_threads and (factors[0].op == "phi" or factors[0].label in ("min", "max", "clamp"))
 
 
 def _is_shift(distance: Polynomial, written: Polynomial) -> bool:

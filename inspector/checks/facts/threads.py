@@ -64,7 +64,9 @@ class Threads:
         self.block_count = block_count
         #: The axes along which the launch has more than one index. With no launch, those that the code uses.
         self.axes = trace.used_axes
-        if block:
+        if not block:
+            self.axes &= ~_flat_axes(trace)
+        else:
             self.axes = self.axes & BLOCK | sum(THREAD_X << axis for axis in range(3) if block[axis] > 1)
         if block_count:
             self.axes = self.axes & THREAD_AXES | (0 if block_count == 1 else self.axes & BLOCK or BLOCK_X)
@@ -208,6 +210,25 @@ class Threads:
             (size and coefficient % size == 0) or any(_is_multiple(f, size, axis) for f in factors)
             for factors, coefficient in terms
         )
+
+
+def _flat_axes(trace: Trace) -> int:
+    """The thread axes that count only as part of a global index, in code that takes another axis alone.
+
+    Such a kernel is written for blocks of one row, whatever shape its grid has.
+    """
+    if not trace.used_axes & THREAD_AXES & ~THREAD_X:
+        return 0
+    alone = 0
+    for value in trace.values.all:
+        is_global_index = value.op == "+" and any(
+            arg.op == "*" and {factor.op for factor in arg.args} == {"block_idx", "block_dim"}
+            for arg in value.args
+        )
+        alone |= 0 if is_global_index else varies_of(arg for arg in value.args if arg.op == "thread_idx")
+    for access in trace.accesses:
+        alone |= varies_of(index for index in access.place.indices if index.op == "thread_idx")
+    return THREAD_AXES & ~alone & ~THREAD_X if alone else 0
 
 
 def _is_multiple(value: Value, size: int, axis: int) -> bool:

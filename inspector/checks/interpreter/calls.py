@@ -42,9 +42,14 @@ class Inliner:
         """Runs a function that has no caller. A kernel's arguments are uniform, and a helper's unknown."""
         storage, values, names = self._storage, self._values, self._environment.scopes[0].names
         names.update(self._template_constants(function, None))
-        for parameter in function.parameters:
+        sites = self._program.unit.launches_of(function) if function.is_kernel else []
+        agreed = frozenset.intersection(*(site.block_arguments for site in sites)) if sites else frozenset()
+        block_axes = {} if any(site.block for site in sites) else dict(agreed)
+        for place, parameter in enumerate(function.parameters):
             name, type = self._types.parameter(parameter.node)
-            if scope := builtins.GROUP_SCOPES.get(type.name):
+            if place in block_axes:
+                initial = values.position("block_dim", block_axes[place])
+            elif scope := builtins.GROUP_SCOPES.get(type.name):
                 initial = values.apply("group", scope, ())
             else:
                 initial = values.named(name, 0 if function.is_kernel else UNKNOWN)

@@ -250,7 +250,11 @@ def _space_behind(pointer: Value) -> Space:
     if pointer.op in ("phi", "loop_phi", "loop_exit"):
         spaces = {value.target.memory.space for value in dependencies(pointer) if value.target}
         return "global" if spaces == {"global"} else "unknown"
-    from_host = pointer.op in ("name", "field") or (pointer.place and pointer.place.memory.space != "shared")
+    whole = pointer
+    while whole.op in ("field", "record"):
+        whole = whole.args[0]
+    # A member of a local variable whose type is not known may as well be an array of the thread's own.
+    from_host = whole.op == "name" or (whole.place and whole.place.memory.space != "shared")
     return "global" if from_host and not pointer.varies & UNKNOWN else "unknown"
 
 

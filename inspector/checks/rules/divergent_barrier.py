@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from inspector.checks import barriers
 from inspector.checks.facts.trace import Guard, Loop, Site, Sync
+from inspector.checks.facts.values import Value, dependencies
 from inspector.checks.interpreter import syntax
 from inspector.checks.kernel_facts import KernelFacts
 from inspector.checks.rule import Report, Rule
@@ -23,16 +24,16 @@ def check(facts: KernelFacts) -> Iterator[Report]:
         if guard := facts.threads.divergent_guard(barrier):
             if guard not in seen:
                 seen.update((guard, *barrier.loops()))
-                yield _report(facts, barrier, Site(guard.node, guard.frame), guard.kind)
+                yield _report(facts, barrier, Site(guard.node, guard.frame), guard.kind, guard.condition)
             continue
         for loop in (loop for loop in barrier.loops() if loop not in seen):
             seen.add(loop)
             if exit := next((e for e in loop.exits if facts.threads.is_divergent(e.condition)), None):
                 kind = "loop" if exit.node == loop.node else "exit"
-                yield _report(facts, barrier, Site(exit.node, loop.frame), kind)
+                yield _report(facts, barrier, Site(exit.node, loop.frame), kind, exit.condition)
 
 
-def _report(facts: KernelFacts, barrier: Sync, cause: Site, kind: str) -> Report:
+def _report(facts: KernelFacts, barrier: Sync, cause: Site, kind: str, tested: Value) -> Report:
     source_text = facts.source_text
     site = barrier.site.at_level_of(cause)
     where = source_text.line(cause.node)
@@ -54,7 +55,19 @@ def _report(facts: KernelFacts, barrier: Sync, cause: Site, kind: str) -> Report
         f"{why} Every thread of the block must reach the same barrier. {_outcome(facts, cause)}",
         fix,
         _move_out(facts, barrier, cause) if kind == "branch" and site.node == barrier.node else [],
+        "note" if _has_checked_size(facts, tested) else "warning",
         related={cause.node: "The threads diverge here"},
+    )
+
+
+def _has_checked_size(facts: KernelFacts, tested: Value) -> bool:
+    """After `if (n % 32 != 0) __trap();`, a bound of `n` may well be the same for all threads."""
+    sizes = {
+        part for part in dependencies(tested, through_loads=False) if part.op == "name" and not part.varies
+    }
+    remainders = (value for value in facts.trace.values.all if value.op in ("==", "!=", "!"))
+    return any(
+        test.args[0].op == "%" and test.args[0].args[0] in sizes and not test.varies for test in remainders
     )
 
 

@@ -57,6 +57,7 @@ def check(facts: KernelFacts) -> Iterator[Report]:
         if threads.axes or write.place.varies & (THREAD | BLOCK):
             if collision := threads.collision(write) or _with_neighbour(facts, write):
                 is_doubtful = collision == "data" and _may_be_permutation(facts, write)
+                is_doubtful |= collision == "blocks" and _is_left_to_the_host(write)
                 yield _report(facts, read, write, collision, "note" if is_doubtful else "warning")
         elif not (facts.trace.kind == "helper" or threads.block or threads.active(write).uncertain):
             # Code that never asks which thread it is may well be meant for one.
@@ -85,6 +86,14 @@ def _has_atomic_twin(facts: KernelFacts, write: Access) -> bool:
     twins = (other for other in facts.trace.accesses_near(write, 12) if other.atomic)
     guards = (twin.guard for twin in twins if twin.place.same(write.place))
     return any(other and other is not guard and other.node == guard.node for other in guards)
+
+
+def _is_left_to_the_host(write: Access) -> bool:
+    """A row's threads each have their own element, and an argument may keep this to grids of one row."""
+    is_own = write.place.varies & THREAD and write.place.varies & BLOCK
+    return bool(is_own) and any(
+        guard.kind == "branch" and not guard.condition.varies for guard in write.guards(8)
+    )
 
 
 def _with_neighbour(facts: KernelFacts, write: Access) -> Collision | None:
@@ -201,7 +210,8 @@ RULE = Rule(
     title="A plain update of one address by many threads",
     reason="`x += y` is a read, an addition and a write. Threads that do it to the same address at once "
     "overwrite each other. It is a note, not a warning, where the index comes from data that may be "
-    "a permutation, and where the kernel may be meant for a single thread.",
+    "a permutation, where the kernel may be meant for a single thread, and where an argument "
+    "may keep the update to grids of one row.",
     wrong="""
         __global__ void total(const int *in, int *sum) {
             *sum += in[blockIdx.x * blockDim.x + threadIdx.x];  // <-

@@ -5,6 +5,7 @@ from pathlib import Path
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QDialog, QWidget
 
+from inspector.binaries.fatbin import is_built_file
 from inspector.ui.project.panel import ProjectPanel
 from inspector.ui.widgets import column
 from inspector.ui.workbench import Workbench
@@ -20,7 +21,7 @@ class ProjectDialog(QDialog):
         self.resize(1200, 620)
         self.panel = ProjectPanel(workbench)
         self.setLayout(column(self.panel))
-        if path.suffix.lower() == ".cubin":
+        if is_built_file(path):
             self.panel.open_cubin(path)
         else:
             self.panel.open_folder(path)

@@ -7,8 +7,10 @@ from PySide6.QtCore import Qt, QTimer, Signal
 from PySide6.QtWidgets import QComboBox, QProgressBar, QSplitter, QWidget
 
 from inspector.api import batch
+from inspector.api.built_files import builds_of
 from inspector.api.inspection import inspect
 from inspector.api.project import read_project
+from inspector.binaries.fatbin import is_built_file
 from inspector.model.build import Build, BuildSettings
 from inspector.model.device import Api, Device
 from inspector.model.errors import InspectorError, NeedsConsent
@@ -145,8 +147,8 @@ class ProjectPanel(QWidget):
             self._task.post(token, partial(self._add, built, settings))
 
         its_own = batch.chooser((), machine, token)
-        if path.suffix.lower() == ".cubin":
-            for built, _ in batch.cubin_builds(path, choose, LaunchShape()):
+        if is_built_file(path):
+            for built, _ in builds_of(path, choose, LaunchShape(), machine, token):
                 arrived(built, BuildSettings())
             return
         project = read_project(path)
@@ -182,7 +184,7 @@ class ProjectPanel(QWidget):
     def _done(self, prefix: str = "") -> None:
         self.kernels.empty = "No kernel was built."
         self._show_builds(fit=True)
-        can_open = self.kernels.rows and self._path.suffix.lower() != ".cubin"
+        can_open = self.kernels.rows and not is_built_file(self._path)
         hint = " Double-click a row to open it." if can_open else ""
         self.status.setText(prefix + summary_of(self.builds) + hint)
         self.finished.emit()
@@ -226,5 +228,5 @@ class ProjectPanel(QWidget):
         self.problems.search(text)
 
     def _open(self, place: RowTarget) -> None:
-        if not place.file.lower().endswith(".cubin"):
+        if not is_built_file(place.file):
             self._workbench.open_file(place.file, place.line, self._settings[place.build])

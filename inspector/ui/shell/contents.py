@@ -5,6 +5,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+from inspector.binaries.fatbin import is_built_file, is_cubin
 from inspector.devices.importers import looks_like_dump
 from inspector.explain.paste import looks_like_paste
 from inspector.files.documents import kind_of
@@ -20,6 +21,10 @@ SOURCE_SUFFIXES = {
     ".cl",
     ".ocl",
     ".clh",
+    ".opencl",
+    ".ptx",
+    ".py",
+    ".ipynb",
     ".c",
     ".cc",
     ".cpp",
@@ -31,8 +36,6 @@ SOURCE_SUFFIXES = {
     ".inc",
     ".inl",
 }
-_ELF = b"\x7fELF"
-_CUDA_MACHINE = (190).to_bytes(2, "little")
 
 
 class RecognisedFile(NamedTuple):
@@ -43,14 +46,14 @@ class RecognisedFile(NamedTuple):
 def of_file(path: Path) -> RecognisedFile:
     if path.is_dir():
         return RecognisedFile("lab" if _holds_snapshots(path) else "project")
-    if path.name == "compile_commands.json" or path.suffix.lower() == ".cubin":
+    if path.name == "compile_commands.json" or is_built_file(path):
         return RecognisedFile("project")
     if path.suffix.lower() in SOURCE_SUFFIXES:
         return RecognisedFile("source")
     if path.exists() and not path.is_file():
         raise InspectorError(f"{path} is not an ordinary file.")
     data = read_bytes(path)
-    if data.startswith(_ELF) and data[18:20] == _CUDA_MACHINE:
+    if is_cubin(data):
         return RecognisedFile("project")
     return of_text(decode(data, str(path))[0], path.name)
 
