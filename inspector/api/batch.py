@@ -46,6 +46,12 @@ def chooser(specs: Sequence[str], machine: Machine, token: CancelToken | None = 
     return choose
 
 
+def devices_for(source: Source, choose: Chooser, architectures: tuple[str, ...] = ()) -> list[Device]:
+    """Unless the user named some: those of its project's settings that take its language, or else its own."""
+    listed = choose(source.api, tuple(source.project.devices)) if source.project.devices else []
+    return [each for each in listed if can_build(source.api, each)] or choose(source.api, architectures)
+
+
 def can_build(api: Api, device: Device) -> bool:
     return api == "opencl" or (device.architecture or "").startswith("sm_")
 
@@ -75,7 +81,7 @@ def project_builds(
             if command.problem:
                 raise InspectorError(command.problem)
             source = load_source(command.path, options)
-            devices = choose(source.api, command.architectures)
+            devices = devices_for(source, choose, command.architectures)
         except InspectorError as error:
             yield failed(command.path, "", error)
         else:

@@ -12,33 +12,7 @@ from inspector.model.build import Build, BuildReport, BuildSettings, Kernel
 from inspector.model.device import Device
 from inspector.model.errors import InspectorError
 from inspector.model.finding import Finding, Severity
-from inspector.model.units import parse_size
-
-#: Each figure that can be limited, in words that follow a number.
-FIGURES = {
-    "registers": "registers",
-    "scalar_registers": "scalar registers",
-    "spilled_registers": "spilled registers",
-    "stack": "bytes of stack",
-    "spill_stores": "bytes of spill stores",
-    "spill_loads": "bytes of spill loads",
-    "shared": "bytes of shared memory",
-    "constant": "bytes of constant memory",
-}
-
-
-def parse_budget(text: str) -> dict[str, int]:
-    """Takes "registers=64,spill_stores=0,shared=16KiB"."""
-    budget = {}
-    for item in text.split(","):
-        name, equals, limit = (part.strip() for part in item.partition("="))
-        name = name.lower().replace("-", "_")
-        if name not in FIGURES:
-            raise InspectorError(f"'{name}' cannot have a budget. These can: {', '.join(FIGURES)}.")
-        if not equals or not limit or ("registers" in name and not (limit.isdecimal() and len(limit) < 10)):
-            raise InspectorError(f"The budget for {name} needs a whole number, as in {name}=64.")
-        budget[name] = parse_size(limit)
-    return budget
+from inspector.model.project_settings import FIGURES
 
 
 def over_budget(built: Build, budget: dict[str, int]) -> Iterator[Finding]:

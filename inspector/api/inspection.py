@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from msgspec.structs import replace
 
 from inspector.api.build import compile_and_judge
+from inspector.api.gate import over_budget
 from inspector.api.host_files import in_host_file
 from inspector.api.launch_bounds import with_launch_bounds_tried
 from inspector.building.compilation import Compilation
@@ -33,7 +34,10 @@ def inspect(
 ) -> Build:
     """Findings come gravest first, and then in the order of the source."""
     builds = [inspect_with_log(each, device, machine, settings, token).build for each in programs_of(source)]
-    return in_host_file(source, builds) if source.host else builds[0]
+    built = in_host_file(source, builds) if source.host else builds[0]
+    # A project's budget spans its devices and languages, so a figure that one does not report is no fault.
+    over = [each for each in over_budget(built, source.project.budget) if each.severity == "error"]
+    return replace(built, findings=in_order([*built.findings, *over], source.name)) if over else built
 
 
 def inspect_with_log(

@@ -4,11 +4,14 @@ import os
 import re
 import shlex
 from collections.abc import Iterator
+from functools import lru_cache
+from itertools import takewhile
 from pathlib import Path, PureWindowsPath
 
 import msgspec
 from msgspec import Struct
 
+from inspector.files.project_root import is_shared_folder, project_root
 from inspector.files.text import read_text
 from inspector.frontend.flags import architectures_in, read_flags
 from inspector.model.errors import InspectorError
@@ -75,9 +78,32 @@ def read_project(path: Path, *, with_host_code: bool = False) -> Project:
     return Project(folder, database, commands)
 
 
-def _find_database(folder: Path) -> Path | None:
+def command_for(file: Path) -> CompileCommand | None:
+    """How the project around a file builds it. A header takes the nearest file's command."""
+    folders = takewhile(lambda folder: not is_shared_folder(folder), file.parents)
+    places = (folder / each for folder in folders for each in (DATABASE, f"build/{DATABASE}"))
+    root = project_root(file.parent)
+    database = next((path for path in places if path.is_file()), None) or (root and _find_database(root, 3))
+    if not database:
+        return None
+    commands = _commands_by_path(database, database.stat().st_mtime_ns)
+    if file in commands or file.suffix.lower() not in (".cuh", ".h", ".hpp"):
+        return commands.get(file)
+    return (
+        commands[max(commands, key=lambda path: sum(map(file.is_relative_to, path.parents)))]
+        if commands
+        else None
+    )
+
+
+@lru_cache(maxsize=4)
+def _commands_by_path(database: Path, _version: int) -> dict[Path, CompileCommand]:
+    return {Path(command.path).resolve(): command for command in _commands(database, database.parent, False)}
+
+
+def _find_database(folder: Path, levels: int = 4) -> Path | None:
     """The nearest to the top, and of several build folders the one that was configured last."""
-    for depth in range(4):
+    for depth in range(levels):
         if found := [path for path in folder.glob("*/" * depth + DATABASE) if path.is_file()]:
             return max(found, key=lambda path: path.stat().st_mtime)
     return None

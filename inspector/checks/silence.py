@@ -2,7 +2,7 @@
 
 `// inspector: ignore` covers its own line or, alone on a line, the next line of code. `ignore-file` covers
 the file. Either may list codes, as `ignore[lockstep-deadlock, plain-update]`. Of the errors, only those
-that a run showed can be silenced.
+that a run showed can be silenced. A project's settings silence codes in all its files.
 """
 
 import re
@@ -29,6 +29,7 @@ def without_silenced(findings: Iterable[Finding], source: Source) -> list[Findin
     for finding in findings:
         if finding.file not in silenced:
             silenced[finding.file] = _requests(texts.get(finding.file, ""))
+            silenced[finding.file].update((None, code) for code in source.project.ignore)
         covering = {(line, code) for line in (finding.line, None) for code in (finding.code, _EVERY_CODE)}
         if (finding.severity == "error" and not finding.observed) or silenced[finding.file].isdisjoint(
             covering

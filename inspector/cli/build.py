@@ -37,6 +37,7 @@ from inspector.model.errors import DriverFailure, InspectorError
 from inspector.model.finding import Finding
 from inspector.model.launch import LaunchShape
 from inspector.model.progress import CancelToken
+from inspector.model.project_settings import parse_budget
 from inspector.report.formats import OutputFormat, print_for_machines
 from inspector.report.text.console import warn
 from inspector.worker.machine import Machine
@@ -63,7 +64,7 @@ _BASELINE = document_kind("build")
 @click.option("--sweep-registers", is_flag=True, help="Rebuild under a range of register caps.")
 @click.option(
     "--budget",
-    type=ParsedOption("limits", gate.parse_budget),
+    type=ParsedOption("limits", parse_budget),
     help="Fail over these: registers=64,spill_stores=0.",
 )
 @click.option(
@@ -131,7 +132,7 @@ def command(
             planned += batch.project_builds(listed, choose, settings, withheld)
         devices += [entry.device for entry in planned if isinstance(entry, PlannedBuild)]
         planned = _with_own_instances(planned)
-        planned = [_as_in_baseline(entry, earlier) for entry in planned]
+        planned = [_as_in_baseline(_without_budget(entry, budget or {}), earlier) for entry in planned]
         if (
             (emit or sweep_registers)
             and not all(isinstance(entry, PlannedBuild) for entry in planned)
@@ -153,7 +154,8 @@ def command(
     findings = [finding for result in report.builds for finding in result.findings]
     failed = any(each.severity == "error" or (strict and each.severity == "warning") for each in findings)
     if save_baseline:
-        _save_baseline(save_baseline, builds, gate_failed=failed and bool(baseline or budget))
+        is_gated = baseline or budget or any(each.code == "over-budget" for each in findings)
+        _save_baseline(save_baseline, builds, gate_failed=failed and bool(is_gated))
     if output_format != "text":
         print_for_machines(output_format, report, findings)
     else:
@@ -177,6 +179,15 @@ def _withheld(project: Project, compiler: str | None, machine: Machine) -> list[
             return []
         warn(f"Left out, since they can run the project's programs: {named}. --trust-project allows them.")
     return programs
+
+
+def _without_budget(entry: PlannedBuild | Build, given: dict[str, int]) -> PlannedBuild | Build:
+    """--budget takes the place of the project's own for the figures that it names."""
+    if isinstance(entry, Build):
+        return entry
+    project = entry.source.project
+    budget = {figure: limit for figure, limit in project.budget.items() if figure not in given}
+    return entry._replace(source=replace(entry.source, project=replace(project, budget=budget)))
 
 
 def _as_in_baseline(entry: PlannedBuild | Build, baseline: BuildReport | None) -> PlannedBuild | Build:
@@ -206,7 +217,9 @@ def _plan_files(
                 devices.append(device)
         else:
             source = load_source(file, settings.options, encoding)
-            planned += [PlannedBuild(source, device, settings) for device in choose(source.api, ())]
+            planned += [
+                PlannedBuild(source, device, settings) for device in batch.devices_for(source, choose)
+            ]
     return planned, devices
 
 

@@ -25,6 +25,7 @@ COMMANDS = (
     "launch",
     "tune",
     "execute",
+    "lsp",
     "self-test",
 )
 

@@ -60,6 +60,14 @@ class SourceMap:
         )
         return Origin(first.file, begins, ends, cut)
 
+    def offset_of(self, file: str, offset: int) -> int:
+        """Where a place in a file is in the preprocessed text. Dropped text gives the place before it."""
+        earlier = [piece for piece in self.pieces if piece.file == file and piece.start <= offset]
+        piece = max(reversed(earlier), key=lambda each: each.start, default=self.pieces[0])
+        return piece.offset + (
+            min(max(offset - piece.start, 0), piece.length) if piece.call_end is None else 1
+        )
+
     def span(self, start: int, end: int) -> Span:
         origin = self.origin(start, end)
         return self.lines(origin.file).span(origin.file, origin.start, origin.end)

@@ -8,12 +8,14 @@ from pathlib import Path
 from threading import Lock
 
 from cachetools import LRUCache, cached
+from msgspec.structs import replace
 
 from inspector.files.text import read_text
 from inspector.frontend.embedded.programs import host_file, unwrapped
 from inspector.frontend.flags import read_flags
 from inspector.frontend.header_search import folder_with
 from inspector.frontend.includes import candidates, includes_in
+from inspector.frontend.project_settings import settings_for
 from inspector.frontend.ptx_declarations import declarations_of
 from inspector.model.device import Api
 from inspector.model.errors import InspectorError
@@ -43,12 +45,13 @@ def source_from_text(
     """`unsaved` holds the text of open files by their paths, and goes before what is on disk."""
     if len(text) > MAX_SOURCE_BYTES:
         raise InspectorError(f"{name} is larger than the limit of {MAX_SOURCE_BYTES >> 20} MiB.")
+    project, likely = settings_for(name), api or language_of(name, text)
     if name.lower().endswith(".ptx"):
-        return ptx_source(name, text)
-    host = host_file(name, text, read_flags(options, api or language_of(name, text)).defined)
+        return replace(ptx_source(name, text), project=project)
+    host = host_file(name, text, read_flags(project.before(options, likely), likely).defined)
     programs = [each.text for each in host.programs] if host else [text]
     api = api or language_of(name, programs[0])
-    flags = read_flags(options, api)
+    flags = read_flags(project.before(options, api), api)
     folders = [folder for folder in flags.include_folders if not _is_installed_library(folder)]
     if api == "opencl":
         folders.append(str(Path(name).parent))  # drivers search the program's folder for <…> too
@@ -65,7 +68,13 @@ def source_from_text(
             "Name the folders of large libraries with -isystem: their headers are then read in place."
         )
     return Source(
-        name=name, text=programs[0], api=api, headers=headers, found_folders=gatherer.found, host=host
+        name=name,
+        text=programs[0],
+        api=api,
+        headers=headers,
+        found_folders=gatherer.found,
+        host=host,
+        project=project,
     )
 
 

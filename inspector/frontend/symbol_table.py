@@ -88,6 +88,17 @@ class SymbolTable:
         # C++ also looks in the namespaces of the arguments' types.
         return [each for each in named if each in visible or (len(parts) == 1 and self._takes_own_type(each))]
 
+    def members_of(self, scope: Scope) -> Iterator[Symbol]:
+        """All that `member` can find."""
+        for each in self._with_opened(scope, iter(range(_MOST_HOPS))):
+            for named in list(each.names.values()):
+                yield from named
+
+    def visible_at(self, node: Node) -> Iterator[Symbol]:
+        """All that `lookup` can find at a place, from the inside out."""
+        members = (symbol for scope in self.scopes_around(node) for symbol in self.members_of(scope))
+        return (symbol for symbol in members if _is_visible(symbol, node))
+
     def lineage(self, record: Record) -> list[Record]:
         """A struct and those that it derives from."""
         scopes = self._with_opened(record, iter(range(_MOST_HOPS)))

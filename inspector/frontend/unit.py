@@ -70,6 +70,8 @@ class TranslationUnit:
     def __init__(
         self, source: Source, target: Target, token: CancelToken | None = None, *, fragment: bool = False
     ) -> None:
+        if source.project.options:
+            target = dataclasses.replace(target, options=source.project.before(target.options, source.api))
         if source.host and (names := source.host.substituted):
             target = dataclasses.replace(target, options=without_macros(target.options, names))
         self.source, self.target, self.fragment = source, target, fragment
@@ -133,6 +135,13 @@ class TranslationUnit:
         for syntax in self.syntax.find():
             index.setdefault(syntax.kind, []).append(syntax)
         return index
+
+    def syntax_at(self, file: str, offset: int) -> Syntax:
+        """The smallest piece of code at an offset into a file as it was written."""
+        tree, at = self.symbols.tree, self.source_map.offset_of(file, offset)
+        node = tree.root.descendant_for_byte_range(at, at + 1) or tree.root
+        # Between statements, names are sought from the next one, or from the closing brace.
+        return Syntax(tree, node.first_child_for_byte(at) or node)
 
     def mentions(self, pattern: str) -> bool:
         """Whether a pattern occurs in any file as it was written. It needs no parse."""

@@ -4,9 +4,10 @@ import re
 from pathlib import PurePath
 from typing import Literal
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from inspector.model.device import Api
+from inspector.model.project_settings import ProjectSettings
 
 MAX_SOURCE_BYTES = 8 << 20
 
@@ -19,6 +20,7 @@ _SUFFIXES: dict[str, Api] = {
     ".clh": "opencl",
     ".opencl": "opencl",
 }
+HEADER_SUFFIXES = {".h", ".hh", ".hpp", ".hxx", ".cuh", ".clh", ".inc", ".inl"}
 SUFFIX_OF: dict[Api, str] = {"cuda": ".cu", "opencl": ".cl"}
 _OPENCL_WORDS = re.compile(r"\b(?:__kernel|kernel\s+void|get_(?:global|local|group)_id|OPENCL\s+EXTENSION)\b")
 
@@ -82,6 +84,7 @@ class Source(Struct, frozen=True, kw_only=True):
     host: HostFile | None = None
     #: The text of a PTX file. `text` then only declares its kernels.
     ptx: str = ""
+    project: ProjectSettings = field(default_factory=ProjectSettings)
 
     @property
     def written(self) -> str:
@@ -92,6 +95,11 @@ class Source(Struct, frozen=True, kw_only=True):
     def files(self) -> dict[str, str]:
         """The headers and the file itself."""
         return {**self.headers, self.name: self.text}
+
+
+def has_own_suffix(name: str) -> bool:
+    """Whether its name says that it is CUDA, PTX or OpenCL."""
+    return PurePath(name).suffix.lower() in _SUFFIXES
 
 
 def language_of(name: str, text: str) -> Api:

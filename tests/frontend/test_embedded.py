@@ -92,7 +92,7 @@ two = cupy.RawModule(
     source = source_from_text("a.py", text)
     build = inspect(source, SM_86, machine)
     assert ([(k.name, k.line) for k in build.kernels], build.findings) == (
-        [("one", 2), ("two<float>", 4)],
+        [("one", 2), ("two<float>", 5)],
         [],
     )
     assert "two" in program_with(source, "two<float>").text

@@ -24,7 +24,7 @@ class FileVersion(Struct, frozen=True, kw_only=True):
     choices: Choices
     #: The text of the other open files that differ from what is on disk, by path.
     unsaved: dict[str, str]
-    #: None leaves the choice to `resolve_device`.
+    #: None leaves the choice to the file's project, or else to `resolve_device`.
     device: Device | None
     machine: Machine
 
@@ -64,17 +64,19 @@ def target_for(api: Api, selected: Device | None, devices: list[Device]) -> Devi
 def build_quickly(version: FileVersion, token: CancelToken) -> FileBuild:
     """Builds the device code alone, which for CUDA lets NVRTC do it."""
     # The editor takes text before these have loaded.
+    from inspector.api.batch import chooser, devices_for
     from inspector.api.inspection import inspect
-    from inspector.devices.resolve import resolve_device
+    from inspector.frontend.flags import read_flags
     from inspector.frontend.sources import source_from_text
 
     started = time.perf_counter()
     settings = replace(
         version.choices.settings(version.api, Path(version.name).parent), device_code_only=True
     )
-    device = version.device or resolve_device(None, version.machine, version.api, token=token)
     text = without_terminal_codes(version.text)
     source = source_from_text(version.name, text, version.api, settings.options, version.unsaved)
+    own = read_flags(settings.options).architectures[-1:]
+    device = version.device or devices_for(source, chooser((), version.machine, token), own)[0]
     build = inspect(source, device, version.machine, settings, token)
     return FileBuild(
         source=source,

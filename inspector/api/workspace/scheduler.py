@@ -241,7 +241,7 @@ class Workspace(Generic[FileT]):
     def _is_wanted(self, file: FileT, revision: int) -> bool:
         return file.builds.revision == revision and file in self._editor.files
 
-    def _version_of(self, file: FileT) -> FileVersion:
+    def version_of(self, file: FileT) -> FileVersion:
         api = file.api
         device = self._editor.device_for(api)
         others = (each for each in self._editor.files if each.path and each.modified and each is not file)
@@ -270,7 +270,7 @@ class Workspace(Generic[FileT]):
             running.cancel()
         file = self._waiting.pop(0)
         revision = file.builds.revision
-        work = partial(build_quickly, self._version_of(file))
+        work = partial(build_quickly, self.version_of(file))
         cancel = self._loop.run_in_thread(work, partial(self._finish, file, revision))
         self._running = _RunningBuild(file, revision, now, cancel)
         self._editor.on_activity_changed()

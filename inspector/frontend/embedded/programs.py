@@ -26,13 +26,17 @@ _KERNEL = re.compile(
 _KERNEL_WORD = re.compile(r"\b(?:__global__|__kernel|kernel\s+void)\b")
 
 
+class NoKernelInStrings(InspectorError):
+    pass
+
+
 def host_file(name: str, text: str, given: Mapping[str, str]) -> HostFile | None:
     """None for an ordinary source. `given` are the macros of -D, which fill Python's substitutions too."""
     suffix = PurePath(name).suffix.lower()
     if suffix in PYTHON_SUFFIXES:
         found = _most_complete(list(_python_programs(name, text, given)))
         if not found:
-            raise InspectorError(
+            raise NoKernelInStrings(
                 f"{name} has no string that holds a whole CUDA or OpenCL kernel. Kernels that a library "
                 "generates from Python or from snippets, as Numba, Triton and ElementwiseKernel do, "
                 "are not read."
@@ -133,6 +137,20 @@ def program_with(source: Source, kernel: str | None) -> Source:
     name = re.escape((kernel or "").partition("<")[0].partition("(")[0].rpartition("::")[2].strip())
     named = (each for each in programs if kernel and re.search(rf"\b{name}\s*\(", each.text))
     return next(named, programs[0])
+
+
+def program_at(source: Source, line: int, column: int) -> tuple[Source, int, int] | None:
+    """The program that holds a place of the file as it is written, and that place within the program."""
+    if source.host is None:
+        return None if source.ptx else (source, line, column)
+    wanted = Lines(source.host.text).offset(line, column)
+    for program in programs_of(source):
+        offset = 0
+        for stretch in program.host.programs[0].stretches if program.host else ():
+            if stretch.is_copy and stretch.start <= wanted <= stretch.end:
+                return program, *Lines(program.text).position(offset + wanted - stretch.start)
+            offset += len(stretch.text)
+    return None
 
 
 class HostPlaces:

@@ -12,13 +12,12 @@ from inspector.api.workspace.scheduler import BuildState
 from inspector.files.encoding import FileEncoding, carry_edits, decode
 from inspector.model.device import Api
 from inspector.model.errors import InspectorError
-from inspector.model.source import SUFFIX_OF, language_of
+from inspector.model.source import HEADER_SUFFIXES, SUFFIX_OF, language_of
 from inspector.ui.editor import editing, stored
 from inspector.ui.editor.code_edit import CodeEdit
 from inspector.ui.editor.drafts import Draft
 from inspector.ui.widgets import Banner, column
 
-_HEADER_SUFFIXES = {".h", ".hh", ".hpp", ".hxx", ".cuh", ".clh", ".inc", ".inl"}
 _LINE_ENDS = {"\n": "LF", "\r\n": "CRLF", "\r": "CR"}
 
 
@@ -73,7 +72,7 @@ class OpenFile(QWidget):
 
     @property
     def is_header(self) -> bool:
-        return PurePath(self.title).suffix.lower() in _HEADER_SUFFIXES
+        return PurePath(self.title).suffix.lower() in HEADER_SUFFIXES
 
     @property
     def api(self) -> Api:
