@@ -152,7 +152,7 @@ def test_reported_faults_are_caught_and_their_twins_are_clean(cli, name):
         ("assert(t < 63);", "assertion-failed", "t < 63"),
         ("if (t == 5) __trap();", "trap", "Thread 5"),
         (
-            "for (int i = 0; i < 1 + a[t] + t / 32; i++) __syncthreads(); a[t] = 1; __syncthreads();",
+            "for (int i = 0; i < 1 + a[t] + t / 32; i++) __syncthreads();\n a[t] = 1; __syncthreads();",
             "divergent-barrier",
             "",
         ),

@@ -107,7 +107,16 @@ void begin_access(Launch *launch, Access *access, Frame *frame, u32 address_sour
     if (memory && !memory->is_freed && place.length >= access->size && is_allowed_in(memory, op, space)) {
         u64 origin = ADDRESS(first) - (u64)place.offset, last = place.length - access->size, faults = 0;
         u64 stride = memory->space == SPACE_LOCAL ? place.length : 0, misalignment = access->size - 1;
-        EACH_LANE(lane, lanes) {
+        /* A whole warp's loop has no branches, so that it is vectorised. An offset outside the array has its
+           top bit set, or gives that to `last - within`. */
+        bool is_whole = lanes == FULL && !stride;
+        for (u32 lane = 0; is_whole && lane < WARP_SIZE; lane++) {
+            u64 within = ADDRESS(lane) - origin;
+            faults |= (within | (last - within)) >> 63 | (within & misalignment);
+            access->memory[lane] = memory;
+            access->offset[lane] = within;
+        }
+        EACH_LANE(lane, is_whole ? 0 : lanes) {
             u64 within = ADDRESS(lane) - origin;
             faults |= (within > last) | (within & misalignment);
             access->memory[lane] = memory;

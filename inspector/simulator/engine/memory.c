@@ -36,6 +36,20 @@ static void watch_lane(const Access *access, u32 lane)
             watch(access->warp, lane, access->memory[lane], access->offset[lane] + at, MIN(access->size, 8));
 }
 
+/* The usual load: a word for every lane from one array. False if it is another, or reads no value. */
+static bool load_defined_words(const Access *access, u32 at, Register *into)
+{
+    if (access->lanes != FULL || !access->is_one_memory)
+        return false;
+    const u8 *bytes = access->memory[0]->bytes + at, *undefined = access->memory[0]->undefined;
+    u64 any = 0;
+    for (u32 lane = 0; lane < WARP_SIZE; lane++)
+        into->lane[lane] = read_bytes(bytes + access->offset[lane], 4);
+    for (u32 lane = 0; undefined && lane < WARP_SIZE; lane++)
+        any |= read_bytes(undefined + at + access->offset[lane], 4);
+    return !any;
+}
+
 void load(Launch *launch, Warp *warp, Frame *frame, const Operation *op, u32 lanes)
 {
     Access access;
@@ -50,7 +64,8 @@ void load(Launch *launch, Warp *warp, Frame *frame, const Operation *op, u32 lan
         u32 undefined = 0;
         EACH_LANE(lane, lanes & ~access.lanes)
             into->lane[lane] = 0;
-        EACH_LANE(lane, access.lanes) {
+        bool is_done = size == 4 && load_defined_words(&access, n * size, into);
+        EACH_LANE(lane, is_done ? 0 : access.lanes) {
             const Memory *memory = access.memory[lane];
             u64 offset = access.offset[lane] + n * size;
             into->lane[lane] = read_bytes(memory->bytes + offset, size);

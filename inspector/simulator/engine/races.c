@@ -1,6 +1,8 @@
 /* The race check: remembers the last accesses to each word, and reports those that nothing orders. */
 #include "state.h"
 
+#define INLINED inline __attribute__((always_inline))
+
 /* Thread and time. A time of 0 means that there was no access. */
 typedef struct {
     u32 thread, time;
@@ -40,21 +42,21 @@ typedef struct {
     Epoch now;
     u64 offset;
     u32 floor; /* Its block's, for the memory that it is in. */
-    bool is_shared, with_collected, changes_value;
+    /* These are copies, which the loop over a request's lanes can keep in registers. */
+    u32 warp_floor, thread_bits;
+    bool has_clocks, is_shared, with_collected, changes_value;
 } Check;
 
-static inline bool is_ordered(const Check *check, Epoch earlier)
+static INLINED bool is_ordered(const Check *check, Epoch earlier)
 {
-    const Warp *warp = check->warp;
     u32 apart = earlier.thread ^ check->now.thread;
     if (!earlier.time || !apart)
         return true;
-    if (!(apart >> check->launch->thread_bits) &&
-        (earlier.time < check->floor || (apart < WARP_SIZE && earlier.time < warp->floor)))
+    if (!(apart >> check->thread_bits) &&
+        (earlier.time < check->floor || (apart < WARP_SIZE && earlier.time < check->warp_floor)))
         return true;
-    return check->launch->program->has_clocks &&
-           is_known(check->launch, warp, check->lane, earlier.thread, earlier.time, check->is_shared,
-                    check->with_collected);
+    return check->has_clocks && is_known(check->launch, check->warp, check->lane, earlier.thread,
+                                         earlier.time, check->is_shared, check->with_collected);
 }
 
 static u32 site_flags(const Launch *launch, u16 site)
@@ -155,14 +157,14 @@ static bool add_reader(const Check *check, Cell *cell, Reader reader)
 
 /* Where only whole blocks and warps synchronise, the two readers that lie farthest apart stand for all:
    whichever thread writes next is unordered with one of them. */
-static inline void note_read(const Check *check, Cell *cell, u16 site)
+static INLINED void note_read(const Check *check, Cell *cell, u16 site)
 {
     u32 slot;
     if (is_ordered(check, cell->reads[0]))
         slot = 0;
     else if (is_ordered(check, cell->reads[1]))
         slot = 1;
-    else if (check->launch->program->has_clocks && add_reader(check, cell, (Reader){check->now, site}))
+    else if (check->has_clocks && add_reader(check, cell, (Reader){check->now, site}))
         return;
     else if ((cell->reads[0].thread ^ check->now.thread) > (cell->reads[0].thread ^ cell->reads[1].thread))
         slot = 1;
@@ -277,7 +279,7 @@ static void check_cell(Check *check, Cell *cell)
         drop_publications(launch, &cell->extra->published);
 }
 
-static inline Cell *cell_at(Launch *launch, Memory *memory, u64 offset)
+static INLINED Cell *cell_at(Launch *launch, Memory *memory, u64 offset)
 {
     if (!memory->pages)
         memory->pages = allocate(launch, (memory->size / 4 / PAGE_WORDS + 1) * sizeof(Cell *));
@@ -322,7 +324,7 @@ static void split(Launch *launch, Cell *word)
     word->extra->bytes = bytes;
 }
 
-static Check check_for(Launch *launch, const Access *access, u32 lane)
+static INLINED Check check_for(Launch *launch, const Access *access, u32 lane)
 {
     Warp *warp = access->warp;
     bool is_shared = access->memory[lane]->space == SPACE_SHARED;
@@ -333,6 +335,9 @@ static Check check_for(Launch *launch, const Access *access, u32 lane)
                    access->operation->flags,
                    {warp->first_thread + lane, warp->block->time},
                    .floor = is_shared ? warp->block->shared_floor : warp->block->floor,
+                   .warp_floor = warp->floor,
+                   .thread_bits = launch->thread_bits,
+                   .has_clocks = launch->program->has_clocks,
                    .is_shared = is_shared};
 }
 
@@ -373,29 +378,47 @@ void check_access(Launch *launch, const Access *access, u32 lane, u32 at, u32 si
     }
 }
 
-/* Plain reads of whole words are most of all accesses, so they have a loop of their own. The mode of a vector
-   load has a bit for each element that is never used. */
+/* Plain reads of whole words are most of all accesses, so they have a loop of their own. It is compiled once
+   with clocks and once without, and gives the lanes that need the whole check. */
+static INLINED u32 check_word_reads(Launch *launch, const Access *access, bool has_clocks)
+{
+    u32 lanes = access->lanes, first_thread = access->warp->first_thread;
+    u16 site = access->operation->site;
+    Memory *memory = access->memory[__builtin_ctz(lanes)];
+    Check check = check_for(launch, access, __builtin_ctz(lanes));
+    check.has_clocks = has_clocks;
+    /* With no clocks, the first and last of neighbouring lanes that read one word stand for those between. */
+    if (!has_clocks && lanes == FULL) {
+        u32 as_previous = 0;
+        for (u32 lane = 1; lane < WARP_SIZE; lane++)
+            as_previous |= (u32)(access->offset[lane] == access->offset[lane - 1]) << lane;
+        lanes &= ~(as_previous & as_previous >> 1);
+    }
+    EACH_LANE(lane, lanes) {
+        Cell *cell = cell_at(launch, memory, access->offset[lane]);
+        check.lane = lane;
+        check.now.thread = first_thread + lane;
+        if (cell->extra || !is_ordered(&check, cell->write))
+            return access->lanes & FULL << lane;
+        note_read(&check, cell, site);
+    }
+    return 0;
+}
+
+/* The mode of a vector load has a bit for each element that is never used. */
 void check_reads(Launch *launch, const Access *access)
 {
     const Operation *op = access->operation;
-    u32 element = type_bits(op->type) / 8, first = __builtin_ctz(access->lanes);
-    Memory *memory = access->memory[first];
-    if (access->is_one_memory && !is_followed(memory))
+    u32 element = type_bits(op->type) / 8, lanes = access->lanes;
+    if (access->is_one_memory && !is_followed(access->memory[__builtin_ctz(lanes)]))
         return;
-    bool is_simple =
-        access->is_one_memory && access->size == 4 && !(op->flags & (FLAG_VOLATILE | FLAG_ATOMIC));
-    Check check = check_for(launch, access, first);
-    EACH_LANE(lane, access->lanes) {
-        Cell *cell = is_simple ? cell_at(launch, memory, access->offset[lane]) : NULL;
-        check.lane = lane;
-        check.now.thread = access->warp->first_thread + lane;
-        if (cell && !cell->extra && is_ordered(&check, cell->write))
-            note_read(&check, cell, op->site);
-        else
-            for (u32 at = 0; at < access->size; at += element)
-                if (op->results < 2 || !(op->mode >> at / element & 1))
-                    check_access(launch, access, lane, at, element, false);
-    }
+    if (access->is_one_memory && access->size == 4 && !(op->flags & (FLAG_VOLATILE | FLAG_ATOMIC)))
+        lanes = launch->program->has_clocks ? check_word_reads(launch, access, true)
+                                            : check_word_reads(launch, access, false);
+    EACH_LANE(lane, lanes)
+        for (u32 at = 0; at < access->size; at += element)
+            if (op->results < 2 || !(op->mode >> at / element & 1))
+                check_access(launch, access, lane, at, element, false);
 }
 
 Actor last_changer(Launch *launch, Memory *memory, u64 offset)

@@ -29,6 +29,16 @@ static u32 distinct(const Access *access, u32 lanes, u32 shift)
 /* A bank serves one word in each wavefront, to all the lanes that want it. */
 static u32 wavefronts_for(const Access *access, u32 lanes)
 {
+    /* Words of one array that lie within one round of the banks cannot clash, and most requests are such. */
+    if (lanes == FULL && access->is_one_memory) {
+        u64 lowest = ~0ull, highest = 0;
+        for (u32 lane = 0; lane < WARP_SIZE; lane++) {
+            lowest = MIN(lowest, access->offset[lane]);
+            highest = MAX(highest, access->offset[lane]);
+        }
+        if (highest / BANK_BYTES - lowest / BANK_BYTES < BANKS)
+            return 1;
+    }
     u64 first_word[BANKS];
     u32 used = 0, clashing = 0;
     EACH_LANE(lane, lanes) {
