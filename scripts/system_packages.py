@@ -107,7 +107,9 @@ def _llvm_release() -> int:
     """Debian's packages have the release in their names, and each Debian or Ubuntu has other releases."""
     listed = subprocess.run(["apt-cache", "pkgnames", "libclc-"], capture_output=True, text=True, check=False)
     releases = [int(release) for release in re.findall(r"^libclc-(\d+)$", listed.stdout, re.MULTILINE)]
-    return min((release for release in releases if release >= OLDEST_LLVM), default=OLDEST_LLVM)
+    # Releases of libclc exclude each other, so installing another would remove the Mesa that needs this one.
+    installed = [each for each in releases if Path(f"/var/lib/dpkg/info/libclc-{each}.list").exists()]
+    return min((release for release in installed or releases if release >= OLDEST_LLVM), default=OLDEST_LLVM)
 
 
 def _as_root() -> list[str] | None:

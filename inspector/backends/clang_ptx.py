@@ -5,7 +5,6 @@ clang runs twice: from the source to LLVM's IR with the libraries linked in, and
 
 import os
 import re
-import sys
 import tempfile
 from functools import cache
 from pathlib import Path
@@ -48,7 +47,8 @@ _ROTATION = re.compile(r"(sh[lr]\.b64\s+%lhs, %\w+), (%\w+);\s+sub\.u32\s+%amt2,
 def compile_job(job: CompileJob) -> Compiled:
     program, libclc = find_clang(), find_libclc()
     if program is None or libclc is None:
-        return Compiled(ok=False, missing=True, compiler="clang", log=_advice(program, libclc))
+        lacking = [name for name, found in (("clang", program), ("libclc", libclc)) if found is None]
+        return Compiled(ok=False, missing=True, compiler=" and ".join(lacking), log=_advice(lacking))
     name = f"clang {_version(program)}"
     with staged(job) as files:
         source = files.write("source.cl")
@@ -65,10 +65,13 @@ def compile_job(job: CompileJob) -> Compiled:
         command = [program, *_TARGET, "-O2", "-w", *passes, "-S", "source.ll", "-o", "source.ptx"]
         ok, log = run_program(command, files.folder)
         ptx = source.with_suffix(".ptx").read_text(encoding="utf-8", errors="replace") if ok else ""
-    if is_checked:
-        ptx = _ROTATION.sub(r"and.b32 %amt2, \2, 63; \1, %amt2; sub.u32 %amt2, 64, %amt2;", ptx)
-        ptx = llvm_ir.with_parameter_names(_DEBUG_LABEL.sub("", ptx), ir)
-        ptx = llvm_ir.with_sub_group_sizes(ptx, ir, job.sub_group_size)
+    if not is_checked:
+        return Compiled(
+            ok=ok, compiler=name, log=log, ptx=llvm_ir.with_required_sizes(ptx, ir), target="sm_75"
+        )
+    ptx = _ROTATION.sub(r"and.b32 %amt2, \2, 63; \1, %amt2; sub.u32 %amt2, 64, %amt2;", ptx)
+    ptx = llvm_ir.with_parameter_names(_DEBUG_LABEL.sub("", ptx), ir)
+    ptx = llvm_ir.with_sub_group_sizes(ptx, ir, job.sub_group_size)
     return Compiled(ok=ok, compiler=name, log=log, ptx=ptx, target="sm_75")
 
 
@@ -86,18 +89,25 @@ def find_libclc() -> Path | None:
     return next((path for path in paths if path.is_file()), None)
 
 
-def _advice(program: str | None, libclc: Path | None) -> str:
-    lacking = [f"clang {OLDEST_CLANG} or later"] * (program is None) + ["libclc"] * (libclc is None)
-    commands = {
-        "apt-get": "sudo apt-get install clang-15 libclc-15",
-        "dnf": "sudo dnf install clang libclc",
-        "pacman": "sudo pacman -S clang libclc",
-        "brew": "brew install llvm libclc",
-    }
-    command = next((line for manager, line in commands.items() if find_program([manager])), None)
-    if command is None and sys.platform != "linux":
-        return f"Install {' and '.join(lacking)}, and name libclc's folder in INSPECTOR_LIBCLC."
-    return f"Install {' and '.join(lacking)}: {command or commands['apt-get']}"
+def _advice(lacking: list[str]) -> str:
+    commands = {"apt-get": "sudo apt-get install", "dnf": "sudo dnf install", "pacman": "sudo pacman -S"}
+    manager = next((name for name in (*commands, "brew") if find_program([name])), None)
+    needs = f"clang must be release {OLDEST_CLANG} or later"
+    if manager is None:
+        return f"Install {' and '.join(lacking)} ({needs}), and name libclc's folder in INSPECTOR_LIBCLC."
+    packages = [f"{name}-{_debian_release()}" for name in lacking] if manager == "apt-get" else lacking
+    command = (
+        f"{commands[manager]} {' '.join(packages)}" if manager in commands else "brew install llvm libclc"
+    )
+    return f"Install {' and '.join(lacking)}: {command}"
+
+
+def _debian_release() -> str:
+    """Its releases of libclc exclude each other, and Mesa's OpenCL may have brought one already."""
+    installed = " ".join(sorted(path.stem for path in Path("/var/lib/dpkg/info").glob("libclc-*.list")))
+    offered = " ".join(sorted(run_program(["apt-cache", "pkgnames", "libclc-"])[1].split()))
+    releases = re.findall(r"libclc-(\d+)", f"{installed} {offered}")
+    return next((each for each in releases if int(each) >= OLDEST_CLANG), str(OLDEST_CLANG))
 
 
 def _to_ir(
@@ -111,8 +121,20 @@ def _to_ir(
     links = [word for path in libraries for word in ("-Xclang", "-mlink-builtin-bitcode", "-Xclang", path)]
     # With whole line tables, clang 15 crashes on a call of a function that is only declared.
     lines = ["-gline-directives-only", "-fdebug-compilation-dir=.", "-fno-discard-value-names"]
-    lines = lines if is_checked else []
-    command = [program, *_TARGET, *_TO_IR, *lines, *links, *job.options, "-S", source.name, "-o", "linked.ll"]
+    bounds = ["-Xclang", "-fsanitize=array-bounds", "-Xclang", "-fsanitize-recover=array-bounds"]
+    checks = [*lines, *bounds] if is_checked else []
+    command = [
+        program,
+        *_TARGET,
+        *_TO_IR,
+        *checks,
+        *links,
+        *job.options,
+        "-S",
+        source.name,
+        "-o",
+        "linked.ll",
+    ]
     ok, log = run_program(command, source.parent)
     return ok, log, (source.parent / "linked.ll").read_text(encoding="utf-8") if ok else ""
 

@@ -1,6 +1,7 @@
 """Adjusts the IR that clang makes of OpenCL, before it is optimised, so that the PTX can be checked."""
 
 import re
+from collections.abc import Collection
 from string import digits
 
 _BUILT_IN = re.compile(r"^(?:declare|define) [^@\n]*@(_[Z_]\w+)\(", re.MULTILINE)
@@ -14,6 +15,14 @@ _ALLOCA = re.compile(r"^  (%\S+) = alloca (.*), align (\d+)", re.MULTILINE)
 _BIRTH = re.compile(
     r"^  call void @llvm\.lifetime\.start\.p0\(i64 (\d+), ptr (%[^\s)]+)\)[^!\n]*(!dbg !\d+)$", re.MULTILINE
 )
+_PRIVATE_ARRAY = re.compile(r"""^(@\d+) = .* c"'(?:\w+ )*__private [^\["]*\[(\d+)\]""", re.MULTILINE)
+_BOUNDS_CHECK = re.compile(r"^(@\d+) = private .* \}, ptr (@\d+), ptr @\d+ \}", re.MULTILINE)
+_BOUNDS_TEST = re.compile(
+    r"(?P<before>(?:^.* = icmp ul[te] i64 (?P<index>\S+), .*\n  br .*\n\nhandler.*\n(?:.* = zext .*\n)?)?)"
+    r"^  call void @__ubsan_handle_out_of_bounds\(ptr (?P<check>@\d+), i64 (?P<constant>[^)]+)\)(?P<line>.*)",
+    re.MULTILINE,
+)
+_INDEXED = re.compile(r"getelementptr inbounds (?:nuw )?\[.*\], ptr (%[^\s,]+),")
 _PRINTF = re.compile(r"call i32 \(ptr addrspace\(4\), \.\.\.\) @printf\((.*)\)([^()\n]*)$", re.MULTILINE)
 _TYPE = re.compile(r"<\d+ x \w+>|ptr addrspace\(\d\)|\w+")
 _PROMOTIONS = {
@@ -35,7 +44,11 @@ def for_ptxas(ir: str) -> str:
 
 
 def for_simulator(ir: str) -> str:
-    ir = _BODY.sub(lambda body: _without_assumptions(_with_undefined_variables(body[0])), ir)
+    types = dict(_PRIVATE_ARRAY.findall(ir))
+    lengths = {check: types[type] for check, type in _BOUNDS_CHECK.findall(ir) if type in types}
+    ir = _BODY.sub(
+        lambda body: _without_assumptions(_with_undefined_variables(_with_bounds(body[0], lengths))), ir
+    )
     # With every function inlined, each call of a barrier is an instruction of its own. Under the sanitizers'
     # attributes LLVM invents no load, and no branch on a value that may be undefined.
     ir = _with_attributes(for_ptxas(ir), "sanitize_thread sanitize_memory")
@@ -53,6 +66,17 @@ def with_sub_group_sizes(ptx: str, ir: str, usual: int) -> str:
         name + body.replace("%sub_group_size", str(numbers.get(required.get(name)) or usual or "%ntid.x"))
         for name, body in zip(parts[::2], parts[1::2], strict=True)
     )
+
+
+def with_required_sizes(ptx: str, ir: str) -> str:
+    """ptxas keeps to the registers that `reqd_work_group_size` leaves, but clang does not pass it on."""
+    nodes = dict(re.findall(r"^(!\d+) = !\{(.*)\}$", ir, re.MULTILINE))
+    for kernel, node in re.findall(
+        r"^define [^@\n]*@(\w+)\(.*!reqd_work_group_size (!\d+)", ir, re.MULTILINE
+    ):
+        sizes = nodes[node].replace("i32 ", "")
+        ptx = re.sub(rf"(\.entry {kernel}\([^)]*\)\n)(?=\{{)", rf"\1.reqntid {sizes}\n", ptx)
+    return ptx
 
 
 def with_parameter_names(ptx: str, ir: str) -> str:
@@ -128,10 +152,7 @@ def _with_undefined_variables(body: str) -> str:
         type, alignment = variables[variable]
         step = min(alignment, 8 if re.search(r"i64|double|ptr", type) else 4)
         value = f"%.undefined{birth.start()}"
-        # Findings take the name from the register's. clang numbers a name that a function uses twice.
-        is_named = variable[1:].isidentifier() and variable.isascii()
-        is_named &= variable.rstrip(digits) not in variables.keys() - {variable}
-        register = f"never{birth.start()}" + (f"_$$_{variable[1:]}" if is_named else "")
+        register = f"never{birth.start()}{_named_after(variable, variables)}"
         code = f"{{ .reg .b64 {register}; mov.b64 $0, {register}; }}"
         lines = [
             f'{value} = call i64 asm "{code}", "=l"() nounwind readnone willreturn',
@@ -143,6 +164,30 @@ def _with_undefined_variables(body: str) -> str:
         return birth[0] + "".join(f"\n  {each}, {line}" for each in lines)
 
     return _BIRTH.sub(marked, body)
+
+
+def _with_bounds(body: str, lengths: dict[str, str]) -> str:
+    """Of clang's tests of indices, keeps those into private arrays, which the engine cannot tell apart."""
+    variables = {name for name, *_ in _ALLOCA.findall(body)}
+
+    def report(test: re.Match[str]) -> str:
+        if test["check"] not in lengths:
+            return test["before"]
+        indexed = _INDEXED.search(body, test.end(), test.end() + 1000)
+        register = f"index{_named_after(indexed[1] if indexed else '', variables)}"
+        code = f"{{ .reg .b64 {register}; mov.b64 {register}, $0; "
+        code += f"opencl.outside_array 0, {register}, {lengths[test['check']]}, 0; }}"
+        index = test["index"] or test["constant"]
+        return f'{test["before"]}  call void asm sideeffect "{code}", "l"(i64 {index}){test["line"]}'
+
+    return _BOUNDS_TEST.sub(report, body)
+
+
+def _named_after(variable: str, variables: Collection[str]) -> str:
+    """Ends a register's name, for findings to read. clang numbers a name that a function uses twice."""
+    stem = variable.rstrip(digits)
+    is_own = variable in variables and (stem == variable or stem not in variables)
+    return f"_$$_{variable[1:]}" if is_own and variable[1:].isidentifier() and variable.isascii() else ""
 
 
 def _fence(fence: re.Match[str]) -> str:

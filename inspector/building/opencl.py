@@ -7,6 +7,7 @@ from msgspec.structs import asdict, replace
 from inspector.binaries import ptxas_log
 from inspector.building.compilation import BuildRequest, Compilation
 from inspector.building.diagnostics import Diagnostic
+from inspector.building.opencl_ptx import SAME_MEANING, estimated_kernels, vendor_macros
 from inspector.devices.listing import list_devices
 from inspector.frontend.flags import without_forced_includes
 from inspector.hardware.capabilities import features_of, language_versions
@@ -16,11 +17,10 @@ from inspector.model.device import Device
 from inspector.model.errors import InspectorError
 from inspector.model.finding import Finding
 
-_SAME_MEANING = [("cl_khr_fp64", "__opencl_c_fp64"), ("cl_khr_3d_image_writes", "__opencl_c_3d_image_writes")]
 _OPTIONAL = [
     "cl_khr_fp16",
-    *_SAME_MEANING[0],
-    *_SAME_MEANING[1],
+    *SAME_MEANING[0],
+    *SAME_MEANING[1],
     "cl_khr_subgroups",
     "cl_intel_subgroups",
     "cl_amd_media_ops",
@@ -84,7 +84,8 @@ def _with_stand_in(request: BuildRequest, lacking: str | None) -> Compilation:
     twin = _live_device(request, nvidia=True) if is_nvidia else None
     if twin is None:
         job = _job(request, "clang")
-        job = replace(job, target="spir64", options=[*_like(request.device), *job.options])
+        portable = [each for each in job.options if not (is_nvidia and each.startswith("-cl-nv-"))]
+        job = replace(job, target="spir64", options=[*_like(request.device), *portable])
         compiled = request.ask(job)
         twin = _live_device(request, nvidia=False) if compiled.missing else None
     if twin is not None and twin.driver:
@@ -93,6 +94,8 @@ def _with_stand_in(request: BuildRequest, lacking: str | None) -> Compilation:
     if compiled.missing:
         advice = lacking or "Install an OpenCL driver such as PoCL, or clang, to have the code checked."
         return request.unbuilt(job, replace(compiled, log=advice))
+    diagnostics = [_softened(each, request.device, compiled) for each in request.diagnostics(compiled)]
+    is_unsure = not compiled.ok and all(each.finding.severity != "error" for each in diagnostics)
     if is_nvidia and twin and (twin.architecture or "").startswith("sm_"):
         kernels = [replace(kernel, max_block_threads=None) for kernel in _kernels(compiled)]
     else:
@@ -101,9 +104,11 @@ def _with_stand_in(request: BuildRequest, lacking: str | None) -> Compilation:
             k.name: Kernel(name=k.name, shared=k.shared, required_block=k.required_block)
             for k in _kernels(compiled)
         }
-        names = request.declared_kernels() if compiled.ok else []
+        names = request.declared_kernels() if compiled.ok or is_unsure else []
         kernels = [known.get(name) or Kernel(name=name) for name in dict.fromkeys([*names, *known])]
-    diagnostics = [_softened(each, request.device, compiled) for each in request.diagnostics(compiled)]
+        if is_nvidia and kernels:
+            assembled = estimated_kernels(_job(request, "opencl"), request.device, request.ask)
+            kernels = [_with_registers(kernel, assembled.get(kernel.name)) for kernel in kernels]
     result = request.result(
         job,
         replace(compiled, compiler=f"{compiled.compiler} (standing in)"),
@@ -111,8 +116,12 @@ def _with_stand_in(request: BuildRequest, lacking: str | None) -> Compilation:
         diagnostics,
         [_stand_in_note(request, compiled, lacking)],
     )
-    is_unsure = not compiled.ok and all(each.finding.severity != "error" for each in diagnostics)
     return replace(result, build=replace(result.build, ok=None)) if is_unsure else result
+
+
+def _with_registers(kernel: Kernel, assembled: Kernel | None) -> Kernel:
+    taken = ("registers", "stack", "spill_stores", "spill_loads", "barriers", "required_block")
+    return replace(kernel, **{name: getattr(assembled, name) for name in taken}) if assembled else kernel
 
 
 def _live_device(request: BuildRequest, nvidia: bool) -> Device | None:
@@ -128,17 +137,18 @@ def _live_device(request: BuildRequest, nvidia: bool) -> Device | None:
 
 
 def _like(device: Device) -> list[str]:
-    """clang's options for the device's extensions and its default language version."""
+    """clang's options for the device's extensions, its vendor's macros and its default language version."""
     features = features_of(device)
     present = {name for name in [*device.extensions, *(features or ())] if re.fullmatch(r"\w+", name)}
     # clang refuses to run where an extension and the feature that means the same are set differently.
-    for extension, feature in _SAME_MEANING:
+    for extension, feature in SAME_MEANING:
         present = present | {extension, feature} if present & {extension, feature} else present
     if features:
         switches = ["-all", *(f"+{name}" for name in sorted(present))]
     else:
         switches = ["+all", *(f"-{name}" for name in _OPTIONAL if device.extensions and name not in present)]
     options = ["-Xclang", f"-cl-ext={','.join(switches)}"]
+    options += [f"-D{name}={body}" for name, body in vendor_macros(device).items()]
     # With no -cl-std, a driver builds for the newest 1.x that it has.
     major, minor = max((version for version in language_versions(device) if version < (2, 0)), default=(1, 2))
     return [*options, f"-cl-std=CL{major}.{minor}"]

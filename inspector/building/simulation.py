@@ -110,8 +110,7 @@ def build_for_simulator(
         own = ptx_job(job, device)
     compiled = machine.ask(COMPILERS, own, timeout=_TIME_LIMIT, token=token, channel=channel)
     if compiled.missing:
-        needs = compiled.compiler if is_cuda else "clang and libclc"
-        raise CannotSimulate(f"The simulator needs {needs} to build {job.name}.", compiled.log)
+        raise CannotSimulate(f"The simulator needs {compiled.compiler} to build {job.name}.", compiled.log)
     if not (compiled.ok and compiled.ptx):
         lines = compiled.log.strip().splitlines() or ["it gave no PTX"]
         said = next((line for line in lines if "error" in line), lines[0])[:300]

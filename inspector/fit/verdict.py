@@ -5,6 +5,7 @@ from math import prod
 
 from msgspec.structs import replace
 
+from inspector.fit.estimates import is_unsure, likely_registers, near_the_limit
 from inspector.fit.obstacles import STACK_CURE, Obstacle, obstacles, reserved_arithmetic
 from inspector.fit.proposal import ProposedLaunch
 from inspector.hardware.occupancy import occupancy
@@ -39,6 +40,18 @@ def judge(
         for code, what, why, fix in _cautions(proposal, found)
     )
     findings = [*(_finding(obstacle, proposal, file) for obstacle in found), *cautions]
+    findings += [
+        Finding(
+            code="launch-registers",
+            severity="note",
+            file=file,
+            line=kernel.line,
+            message=what,
+            explanation=why,
+            fix=fix,
+        )
+        for what, why, fix in (() if found else near_the_limit(proposal))
+    ]
     return (_launch(proposal, found) if found or proposal.shape.block else None), findings
 
 
@@ -95,7 +108,9 @@ def _launch(proposal: ProposedLaunch, found: list[Obstacle]) -> Launch:
 
 def _finding(obstacle: Obstacle, proposal: ProposedLaunch, file: str) -> Finding:
     kernel = proposal.kernel
-    unsure = kernel.estimated and obstacle.depends_on_compiler
+    unsure, likely = is_unsure(obstacle, proposal), likely_registers(proposal)
+    spread = f", and the driver's own is likely to be from {likely[0]} to {likely[-1]}" if likely else ""
+    is_estimate = kernel.estimated and obstacle.depends_on_compiler
     cannot = "probably cannot" if unsure else "cannot"
     return Finding(
         code=obstacle.code,
@@ -103,7 +118,7 @@ def _finding(obstacle: Obstacle, proposal: ProposedLaunch, file: str) -> Finding
         file=file,
         line=kernel.line,
         message=f"{kernel.name} {cannot} launch {obstacle.what} on {proposal.device.name}",
-        explanation=obstacle.why + (" The register count is an estimate." if unsure else ""),
+        explanation=obstacle.why + (f" The register count is an estimate{spread}." if is_estimate else ""),
         fix=obstacle.fix,
     )
 

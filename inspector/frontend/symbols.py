@@ -231,7 +231,15 @@ class Variable(_Defaulted):
         start, end = self.syntax.start, (self.declarator or self.node).end_byte
         text = list(self.tree.text[start:end])
         for mark in self.tree.marks_between(start, end):
-            if mark.word in ("global", "local", "constant", "private", "read_only", "write_only"):
+            if mark.word in (
+                "global",
+                "local",
+                "constant",
+                "private",
+                "read_only",
+                "write_only",
+                "read_write",
+            ):
                 text[mark.start - start : mark.end - start] = self.tree.source_map.text[mark.start : mark.end]
         if name := nodes.declared_name(self.declarator):
             del text[name.start_byte - start : name.end_byte - start]

@@ -13,7 +13,7 @@ from inspector.binaries.ptx import synchronises_grid
 from inspector.fit.proposal import ProposedLaunch
 from inspector.launching import arguments, shapes, values
 from inspector.launching.arguments import Contents, Given
-from inspector.launching.images import bind_image
+from inspector.launching.images import bind_image, given_sides, sampler_of
 from inspector.launching.parameters import Parameter
 from inspector.launching.prepared import Prepared
 from inspector.model.build import Kernel
@@ -97,7 +97,11 @@ def launch_shape(
             )
             lengths |= {each.name: contents.length} if contents else {}
     proposal = ProposedLaunch(kernel, prepared.device, asked)
-    shape = shapes.choose_shape(proposal, prepared.indexing(kernel, integers), integers, lengths)
+    indexing = prepared.indexing(kernel, integers)
+    if not asked.grid and (sides := _image_sides(prepared, inputs, matched)):
+        shape = shapes.covering_image(proposal, indexing, sides, _code(prepared))
+    else:
+        shape = shapes.choose_shape(proposal, indexing, integers, lengths)
     if prepared.device.api == "opencl":
         return replace(
             shape, dynamic_shared=sum(_local_sizes(inputs, matched, shape).values()), shared_opt_in=False
@@ -112,12 +116,16 @@ def bind(prepared: Prepared, kernel: Kernel, shape: LaunchShape, given: Mapping[
     scalars = {
         p.name: values.value_of(p, str(matched.get(p.name) or "0")) for p in inputs if p.kind == "value"
     }
-    binder = _Binder(prepared, shape, matched, values.counts_in(scalars.values()))
+    binder = _Binder(
+        prepared, shape, matched, values.counts_in(scalars.values()), _image_sides(prepared, inputs, matched)
+    )
     local_sizes = _local_sizes(parameters, matched, shape)
     passed: list[Argument] = []
     for parameter in parameters:
         if parameter.kind == "local":
             passed.append(Local(local_sizes[parameter.name]))
+        elif parameter.opencl_type == "sampler_t":
+            passed.append(sampler_of(parameter, scalars[parameter.name].item()))
         elif parameter.kind == "value":
             passed.append(Value(scalars[parameter.name].tobytes(), binder.links(parameter, parameter.name)))
         elif parameter.kind == "image":
@@ -169,6 +177,7 @@ class _Binder:
     shape: LaunchShape
     given: Mapping[str, Given]
     integers: list[int]
+    image_sides: tuple[int, ...]
     contents: list[Contents] = field(default_factory=list)
 
     def add(self, parameter: Parameter, name: str) -> bool:
@@ -215,8 +224,10 @@ class _Binder:
 
     def image(self, parameter: Parameter) -> Argument:
         given = self.given.get(parameter.name, "zeros")
-        code = "\n".join(self.prepared.source.files.values())
-        image, contents = bind_image(parameter, given, self._members(parameter), code, self.shape)
+        code, like = _code(self.prepared), self.image_sides if parameter.opencl_type else ()
+        image, contents = bind_image(
+            parameter, given, _members(parameter, self.given), code, self.shape, like
+        )
         self.contents.append(contents)
         return image
 
@@ -227,7 +238,7 @@ class _Binder:
 
     def _keep(self, parameter: Parameter, contents: Contents) -> None:
         """Sets the members that were given by name in every item, and makes what their pointers point to."""
-        if members := self._members(parameter):
+        if members := _members(parameter, self.given):
             items = np.frombuffer(
                 bytearray(contents.data), contents.dtype, len(contents.data) // contents.dtype.itemsize
             )
@@ -253,13 +264,28 @@ class _Binder:
         ]
         self.contents[place] = changed(contents, links=tuple(links))
 
-    def _members(self, parameter: Parameter) -> dict[str, str]:
-        inner = [f"{each.name}." for each in parameter.pointers]
-        return {
-            key.removeprefix(f"{parameter.name}."): str(text)
-            for key, text in self.given.items()
-            if key.startswith(f"{parameter.name}.") and not f"{key}.".startswith(tuple(inner))
-        }
+
+def _members(parameter: Parameter, given: Mapping[str, Given]) -> dict[str, str]:
+    inner = [f"{each.name}." for each in parameter.pointers]
+    return {
+        key.removeprefix(f"{parameter.name}."): str(text)
+        for key, text in given.items()
+        if key.startswith(f"{parameter.name}.") and not f"{key}.".startswith(tuple(inner))
+    }
+
+
+def _code(prepared: Prepared) -> str:
+    return "\n".join(prepared.source.files.values())
+
+
+def _image_sides(prepared: Prepared, inputs: list[Parameter], given: Mapping[str, Given]) -> tuple[int, ...]:
+    """Of the OpenCL image that sizes the launch: one that was given a size, and for choice a written one."""
+    for each in sorted((p for p in inputs if p.kind == "image" and p.opencl_type), key=lambda p: p.is_const):
+        if each.name in given and (
+            sides := given_sides(each, given[each.name], _members(each, given), _code(prepared))
+        ):
+            return sides
+    return ()
 
 
 def _is_null(given: Given) -> bool:

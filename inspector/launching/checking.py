@@ -86,5 +86,6 @@ def _array(parameter: Parameter, *, is_guessed: bool = False) -> Array:
         shape=parameter.shape if has_length else None,
         members=b"" if members.all() else members.tobytes(),
         is_const=parameter.is_const,
+        is_image=parameter.kind == "image",
         length_is_guessed=is_guessed,
     )

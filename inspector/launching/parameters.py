@@ -23,6 +23,20 @@ _PTX_VARIABLE = re.compile(
     re.MULTILINE,
 )
 _IMAGES = ("cudaTextureObject_t", "CUtexObject", "cudaSurfaceObject_t", "CUsurfObject")
+#: How many sides each has. The last side of an array counts its layers.
+OPENCL_IMAGES = {f"image{n}d{variety}_t": n + bool(variety) for n in (1, 2) for variety in ("", "_array")}
+OPENCL_IMAGES |= {"image3d_t": 3, "image1d_buffer_t": 1}
+SAMPLER_BITS = {
+    "CLK_ADDRESS_CLAMP_TO_EDGE": 2,
+    "CLK_ADDRESS_CLAMP": 4,
+    "CLK_ADDRESS_REPEAT": 6,
+    "CLK_ADDRESS_MIRRORED_REPEAT": 8,
+    "CLK_ADDRESS_NONE": 0,
+    "CLK_NORMALIZED_COORDS_FALSE": 0,
+    "CLK_NORMALIZED_COORDS_TRUE": 1,
+    "CLK_FILTER_NEAREST": 0x10,
+    "CLK_FILTER_LINEAR": 0x20,
+}
 #: A struct's further pointers are null.
 _MOST_POINTERS = 64
 
@@ -49,6 +63,8 @@ class Parameter:
     #: Of a variable: its name in the PTX, and its dimensions.
     symbol: str = ""
     shape: tuple[int, ...] = ()
+    #: Of an image or a sampler, behind any typedef: "image2d_t".
+    opencl_type: str = ""
 
     @property
     def holds_items(self) -> bool:
@@ -71,7 +87,8 @@ def parameters_of(kernel: Kernel, unit: TranslationUnit, ptx: str = "") -> list[
         raise InspectorError(f"{cannot}: {unit.source.name} does not define it.")
     parameters = [_parameter(declared, unit) for declared in instance.parameters]
     sizes = compiled_sizes(ptx, kernel.symbol or kernel.name)
-    if sizes is None or any(parameter.problem for parameter in parameters):
+    # NVIDIA's OpenCL gives images and samplers types of PTX that have no size.
+    if sizes is None or any(parameter.problem or parameter.opencl_type for parameter in parameters):
         return parameters
     if len(sizes) != len(parameters):
         raise InspectorError(f"{cannot}: the compiler finds {len(sizes)}, and we find {len(parameters)}.")
@@ -142,6 +159,10 @@ def _parameter(declared: TypedVariable, unit: TranslationUnit) -> Parameter:
     name, spelling, type, layout = declared.name, declared.spelling, declared.type, declared.layout
     if type.name in _IMAGES and not type.layers:
         return Parameter(name, spelling, "image", is_const=type.name in _IMAGES[:2])
+    if not unit.target.is_cuda and type.name in OPENCL_IMAGES and not type.layers:
+        return Parameter(name, spelling, "image", is_const="write" not in spelling, opencl_type=type.name)
+    if not unit.target.is_cuda and type.name == "sampler_t":
+        return Parameter(name, spelling, "value", np.dtype("u4"), None, SAMPLER_BITS, opencl_type=type.name)
     if layout is None:
         return Parameter(name, spelling, "value", problem=declared.problem)
     if type.is_pointer:

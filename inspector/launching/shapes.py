@@ -1,7 +1,8 @@
 """The launch that a host program would make, where the user gives no grid or block. Never a smaller one."""
 
+import re
 from collections.abc import Mapping
-from math import prod
+from math import gcd, prod
 
 from msgspec.structs import replace
 
@@ -73,6 +74,28 @@ def choose_shape(
         what = too_many[0] if too_many else "its data"
         raise _question(proposal, f"does not show how many blocks {what} would need", "--grid")
     return shape
+
+
+def covering_image(
+    proposal: ProposedLaunch, indexing: Indexing | None, sides: tuple[int, ...], code: str
+) -> LaunchShape:
+    """A work-item for each pixel, or as many as the kernel's own tests allow. `code` is the source."""
+    block, extent = choose_block(proposal, indexing), (*sides, 1, 1)[:3]
+    if indexing and not indexing.block_axes:
+        return replace(proposal.shape, block=block, grid=(1, 1, 1))
+    axes = indexing.block_axes if indexing else AXES
+    tested = {axis: indexing.blocks_needed(axis, block) if indexing else None for axis in axes}
+    uneven = [axis for axis in axes if not tested[axis] and extent[axis] % block[axis]]
+    if uneven and not re.search(r"\bget_image_(?:width|dim)\b", code):
+        if proposal.shape.block or not indexing or indexing.cooperates:
+            pixels, size = " × ".join(map(str, sides)), format_dimensions(block)
+            raise _question(
+                proposal, f"tests no index, and {pixels} pixels do not fill whole blocks of {size}", "--grid"
+            )
+        x, y, z = (gcd(block[axis], extent[axis]) if axis in uneven else block[axis] for axis in AXES)
+        block = (x, y, z)
+    x, y, z = (tested[axis] or -(-extent[axis] // block[axis]) if axis in axes else 1 for axis in AXES)
+    return replace(proposal.shape, block=block, grid=(x, y, z))
 
 
 def _one_block(

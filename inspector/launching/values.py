@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from functools import reduce
+from operator import or_
 
 import numpy as np
 
@@ -18,7 +20,13 @@ def value_of(parameter: Parameter, text: str) -> np.ndarray:
     assert parameter.dtype is not None
     value = np.zeros(1, parameter.dtype)
     leaves = dict(leaves_of(value))
-    text = str(parameter.enumerators.get(text.rpartition("::")[2], text))
+    names = [each.strip().rpartition("::")[2] for each in text.split("|")]
+    if all(each in parameter.enumerators for each in names):
+        text = str(reduce(or_, (parameter.enumerators[each] for each in names)))
+    elif parameter.opencl_type:
+        raise InspectorError(
+            f"{parameter.name} is a sampler: join with | any of {', '.join(parameter.enumerators)}."
+        )
     for path, words in ({} if text in ("0", "zeros") else _by_member(text) or {"": []}).items():
         inside = [leaf for name, leaf in leaves.items() if not path or f"{name}.".startswith(f"{path}.")]
         if path and not inside:

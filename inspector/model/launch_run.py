@@ -108,4 +108,7 @@ class LaunchRun(DatedDocument, frozen=True, kw_only=True, tag="launch"):
     def exit_code(self) -> int:
         if self.outcome in ("crashed", "timed-out", "unsupported"):
             return 3
+        # The simulator runs a launch that only an estimate of its registers stands in the way of.
+        if self.kernel and self.kernel.launch and self.kernel.launch.fits is False:
+            return 1
         return int(self.outcome != "finished" or any(each.severity == "error" for each in self.findings))

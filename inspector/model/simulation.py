@@ -29,6 +29,7 @@ class Card(Struct, frozen=True, kw_only=True):
     multiprocessors: int
     #: A warp's lanes cannot make progress apart, as before sm_70.
     lockstep: bool
+    is_cpu: bool = False
 
 
 class Array(Struct, frozen=True, kw_only=True):
@@ -40,6 +41,7 @@ class Array(Struct, frozen=True, kw_only=True):
     #: For each byte of an item, whether it belongs to a member. Empty where there is no padding.
     members: bytes = b""
     is_const: bool = False
+    is_image: bool = False
     #: Nobody gave its length, so it is only as long as it is likely to need to be.
     length_is_guessed: bool = False
 

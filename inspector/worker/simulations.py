@@ -27,6 +27,7 @@ def card_of(device: Device) -> Card:
         api=device.api,
         multiprocessors=device.compute_units or ASSUMED_MULTIPROCESSORS,
         lockstep=device.type != "cpu" if number is None else number < 70,
+        is_cpu=device.type == "cpu",
     )
 
 

@@ -222,3 +222,13 @@ def test_generic_pointers_and_the_macros_of_the_device(machine):
         3,
         3,
     ]
+
+
+def test_inline_ptx_on_an_nvidia_card(machine):
+    text = (
+        """__kernel void k(__global uint *a) { asm("mov.u32 %0, %%laneid;" : "=r"(a[get_local_id(0)])); }"""
+    )
+    assert (
+        np.frombuffer(run(machine, text, ints(), device="GTX 970").reads[0], "i4").tolist()
+        == [*range(32)] * 2
+    )

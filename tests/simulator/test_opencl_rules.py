@@ -176,6 +176,15 @@ CASES = {
         "Write",
     ),
     "constant index past the end": ("if (!t) s[X] = 1;", "128", "127", "out-of-bounds", {2}, "index"),
+    "private array": (
+        OWN + "int own[4] = {0}, next[4] = {0};\n"
+        " for (int i = 0; i X 4; i++) own[i] += t;\n b[t] = own[t % 4] + next[*a];",
+        "<=",
+        "<",
+        "out-of-bounds",
+        {3},
+        "index",
+    ),
     "guarded read": (
         OWN + "if (!t) s[0] = *a;\n int x = 0; if (X) x = s[0];\n b[t] = x;",
         "t < 2",
@@ -248,3 +257,15 @@ def test_double_buffered_copies_are_clean(machine):
     simulated = run(machine, text, values, ints())
     assert not faults(simulated)
     assert np.frombuffer(simulated.reads[1], "i4").tolist() == values.reshape(8, 64).sum(0)[::-1].tolist()
+
+
+def test_findings_name_a_work_item_s_own_variables(machine):
+    text = """__kernel void k(__global int *a) {
+        int total, seen[3] = {1, 2, 3};
+        char back = -1 - a[1];
+        a[0] = total + seen[back];
+    }"""
+    assert {each.message for each in run(machine, text, ints(), block=1).findings} >= {
+        "Work-item 0 uses total before giving it a value",
+        "Work-item 0 uses seen[-1], but seen has 3 items",
+    }

@@ -28,6 +28,7 @@ _COMPILERS: dict[Compiler, tuple[str, str]] = {
     "nvrtc": ("sm_75", "CUDA kernels"),
     "nvcc": ("sm_75", "CUDA kernels with --compiler nvcc"),
     "clang": ("gfx906", "OpenCL kernels for AMD cards that are not here"),
+    "clang-ptx": ("", "OpenCL kernels for the simulator, which checks every launch"),
     "ocloc": ("intel:tgllp", "OpenCL kernels for Intel cards that are not here"),
 }
 _CHANNEL = "doctor"
@@ -103,7 +104,7 @@ def _build(compiler: Compiler, machine: Machine, token: CancelToken) -> Compiled
 def _compilers(builds: dict[Compiler, Compiled], cuda: Device | None) -> Iterator[DoctorCheck]:
     for compiler, built in builds.items():
         purpose = _COMPILERS[compiler][1]
-        level: DoctorLevel = "warning" if compiler == "nvrtc" else "note"
+        level: DoctorLevel = "warning" if compiler in ("nvrtc", "clang-ptx") else "note"
         if built.ok:
             yield DoctorCheck("compiler", "ok", f"{built.compiler} builds {purpose}.")
         elif built.missing:

@@ -134,7 +134,7 @@ static Step execute(Launch *launch, Warp *warp, Path *path, const Operation *op,
     case OP_TAKE_OFFER: take_offer(launch, warp, frame, op, lanes); return NEXT;
     case OP_START_GROUP_COPY: start_group_copy(launch, warp, frame, op, lanes); return NEXT;
     case OP_WAIT_FOR_EVENT: wait_for_event(launch, warp, frame, op, lanes); return NEXT;
-    case OP_OUTSIDE_IMAGE: report_outside_image(launch, warp, frame, op, lanes); return NEXT;
+    case OP_BAD_INDEX: report_bad_index(launch, warp, frame, op, lanes); return NEXT;
     case OP_MALLOC:
     case OP_FREE:
     case OP_SERVICE: serve(launch, warp, frame, op, lanes); return NEXT;

@@ -13,10 +13,10 @@ static void begin(Launch *launch, Access *access, Warp *warp, Frame *frame, cons
     access->lanes = lanes;
     access->size = type_bits(op->type) / 8 * count;
     begin_access(launch, access, frame, 0, op->offset, op->space);
-    if (!access->lanes || op->flags & FLAG_OF_COPY)
+    if (!access->lanes)
         return;
     count_traffic(launch, access);
-    if (warp->block->group)
+    if (warp->block->group && !(op->flags & FLAG_OF_COPY))
         check_against_copies(launch, access);
 }
 

@@ -363,6 +363,10 @@ void check_access(Launch *launch, const Access *access, u32 lane, u32 at, u32 si
         return;
     Check check = check_for(launch, access, lane);
     check.changes_value = changes_value;
+    /* In OpenCL, as in C, a compare-and-swap that fails only reads. */
+    const Operation *op = access->operation;
+    if (launch->configuration->is_opencl && op->opcode == OP_ATOMIC && op->mode == COMBINE_CAS && !changes_value && !(op->flags & FLAG_RELEASE))
+        check.flags &= ~FLAG_WRITES;
     check.offset = access->offset[lane] + at;
     for (u64 offset = check.offset, end = offset + size; offset < end;) {
         Cell *word = cell_at(launch, memory, offset);

@@ -368,7 +368,7 @@ void start_group_copy(Launch *, Warp *, Frame *, const Operation *, u32 lanes);
 void wait_for_event(Launch *, Warp *, Frame *, const Operation *, u32 lanes);
 void check_against_copies(Launch *, const Access *);
 void end_work_group(Launch *, Block *);
-void report_outside_image(Launch *, Warp *, Frame *, const Operation *, u32 lanes);
+void report_bad_index(Launch *, Warp *, Frame *, const Operation *, u32 lanes);
 
 /* traffic.c */
 void count_traffic(Launch *, const Access *);

@@ -188,11 +188,12 @@ void end_work_group(Launch *launch, Block *block)
     release(launch, block->group);
 }
 
-/* The sources are the address of the image's description, and the pixel's coordinates. */
-void report_outside_image(Launch *launch, Warp *warp, Frame *frame, const Operation *op, u32 lanes)
+/* The program has found it itself. The sources are the address of an image's description and the pixel's
+   coordinates, or else 0, an index into a private array, and that array's length. */
+void report_bad_index(Launch *launch, Warp *warp, Frame *frame, const Operation *op, u32 lanes)
 {
     EACH_LANE(lane, lanes) {
-        Violation *violation = record(launch, VIOLATION_OUTSIDE_IMAGE, op->site, 0);
+        Violation *violation = record(launch, VIOLATION_BAD_INDEX, op->site, 0);
         if (violation->count > 1)
             continue;
         violation->actor = actor_of(launch, warp, lane, op);

@@ -13,7 +13,7 @@ from inspector.simulator.findings.divergence import divergent_barrier, wrong_mas
 from inspector.simulator.findings.races import races
 from inspector.simulator.findings.scene import Scene
 from inspector.simulator.findings.undefined import undefined_value
-from inspector.simulator.names import VIOLATION
+from inspector.simulator.names import SPACE, VIOLATION
 
 #: A finding, and the array that tells it from others of its code on its line.
 Keyed = tuple[Finding, str]
@@ -27,7 +27,7 @@ _DESCRIBERS = {
     VIOLATION.DIVERGENT_COPY: opencl.divergent_copy,
     VIOLATION.DIVERGENT_WAIT: opencl.divergent_copy,
     VIOLATION.RACE_WITH_COPY: opencl.race_with_copy,
-    VIOLATION.OUTSIDE_IMAGE: opencl.outside_image,
+    VIOLATION.BAD_INDEX: opencl.bad_index,
 }
 
 
@@ -38,7 +38,9 @@ def findings_of(scene: Scene, execution: Execution, *, inputs_vary: bool = True)
             finding = describe(scene, violation) if describe else bad_address(scene, violation)
             has_array = not describe or violation.kind == VIOLATION.RACE_WITH_COPY
             array = scene.array_name(violation.place).partition("[")[0] if has_array else ""
-            yield replace(finding, count=violation.count), array
+            # The access that follows a bad index into a private array may leave the frame as well.
+            is_private = violation.place.space == SPACE.LOCAL and scene.settings.is_opencl
+            yield replace(finding, count=violation.count), "" if is_private else array
     raced = [each for each in execution.violations if each.kind == VIOLATION.RACE]
     yield from keyed(races(scene, raced, inputs_vary=inputs_vary))
 

@@ -68,7 +68,7 @@ def _in_lockstep(scene: Scene, waiters: Sequence[Waiter], waiter: Waiter) -> Fin
     )
     why += (
         f"In {scene.warp(thread)}, {where} It ends where each {words.thread} is scheduled by "
-        "itself, as from sm_70."
+        f"itself, as {'on a CPU, or on NVIDIA GPUs ' if scene.settings.is_opencl else ''}from sm_70."
     )
     fix = "Do the work and the unlock inside the loop, in the branch where the lock was won, or let one lane "
     fix += f"of each {words.warp} lock." if holder else f"of each {words.warp} wait."

@@ -1,10 +1,11 @@
-"""Faults that only OpenCL has: in asynchronous copies, in sub-group functions, and in images."""
+"""Faults that only OpenCL has: in asynchronous copies, in sub-group functions, images and private arrays."""
 
 from ctypes import c_int32
 
 from inspector.model.evidence import Access, RaceEvidence
 from inspector.model.finding import Finding
-from inspector.simulator.findings.scene import Scene
+from inspector.model.units import counted
+from inspector.simulator.findings.scene import Scene, variable_name
 from inspector.simulator.library import Violation
 from inspector.simulator.names import NONE, RACE, SPACE, VIOLATION
 
@@ -95,7 +96,21 @@ def divergent_sub_group(scene: Scene, violation: Violation) -> Finding:
     )
 
 
-def outside_image(scene: Scene, violation: Violation) -> Finding:
+def bad_index(scene: Scene, violation: Violation) -> Finding:
+    if violation.place.space != SPACE.NOWHERE:
+        return _outside_image(scene, violation)
+    actor, index, length = violation.actor, c_int32(violation.mask).value, violation.other_mask
+    register = str(scene.operation(actor).instruction.operands[1])
+    if "_$_" in register:
+        name = variable_name(register)
+        message = f"uses {name}[{index}], but {name} has {counted(length, 'item')}"
+    else:
+        message = f"uses the index {index} in a private array of {counted(length, 'item')}"
+    fix = "Correct the index, or the array's length."
+    return scene.finding("out-of-bounds", actor.operation, f"{scene.thread(actor)} {message}", fix=fix)
+
+
+def _outside_image(scene: Scene, violation: Violation) -> Finding:
     actor, image = violation.actor, scene.array_name(violation.place)
     given = (violation.mask, violation.other_mask, violation.size)[: image.count(" × ") + 1]
     pixel, action = ", ".join(str(c_int32(each).value) for each in given), scene.action(actor)

@@ -96,6 +96,9 @@ class Scene:
         return name if is_known else f"{name} of {self.block(actor.block)}"
 
     def warp(self, actor: Actor) -> str:
+        if self.card.api == "opencl":  # A sub-group need not be as wide as the engine's warps.
+            first = Actor(actor.block, actor.thread // WARP_SIZE * WARP_SIZE)
+            return f"the sub-group of {self.thread(first)}"
         name = f"{self.words.warp} {actor.thread // WARP_SIZE}"
         return name if self.blocks == 1 else f"{name} of {self.block(actor.block)}"
 

@@ -69,7 +69,9 @@ def wasteful_accesses(scene: Scene, execution: Execution) -> Iterator[Finding]:
         )
         near = neighbours.count(operation, WIDEST_BYTES if is_shared else SECTOR_BYTES)
         is_wasteful = taken >= WASTE * needed * near and (is_shared or request.cost >= _LEAST_SECTORS)
-        if is_wasteful and operation.opcode != OP.ATOMIC:
+        # A driver has its own way with an OpenCL copy or image, and a CPU has neither sectors nor banks.
+        is_as_written = not (operation.flags & FLAG.OF_COPY or scene.array(first, request.size).is_image)
+        if is_wasteful and operation.opcode != OP.ATOMIC and is_as_written and not scene.card.is_cpu:
             yield _note(scene, request, is_shared, taken / needed)
 
 

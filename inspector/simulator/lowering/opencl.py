@@ -11,7 +11,8 @@ _DIRECT = {
     "take": (OP.TAKE_OFFER, 1, 1),
     "start_copy": (OP.START_GROUP_COPY, 1, 7),
     "wait": (OP.WAIT_FOR_EVENT, 0, 1),
-    "outside_image": (OP.OUTSIDE_IMAGE, 0, 4),
+    "outside_array": (OP.BAD_INDEX, 0, 4),
+    "outside_image": (OP.BAD_INDEX, 0, 4),
 }
 
 
