@@ -1,10 +1,13 @@
 """The kernels of the Examples menu: a few to start from, and some that have gone wrong in well-known ways."""
 
 import tomllib
+from collections.abc import Iterator
 from functools import cache
+from typing import Any
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import asdict
 
 from inspector.files.paths import resource
 from inspector.files.text import read_text
@@ -23,6 +26,8 @@ class Example(Struct, frozen=True, kw_only=True):
     settings: BuildSettings
     #: What its kernels are launched with, as typed in the window: `n`, `in`, and options such as `--expect`.
     launch: dict[str, str] = {}
+    #: Its later states: how it fails once the first fault is mended, and last its repair.
+    steps: list["Example"] = []
 
 
 class _Entry(Struct, forbid_unknown_fields=True):
@@ -34,6 +39,7 @@ class _Entry(Struct, forbid_unknown_fields=True):
     block: Dimensions | None = None
     grid: Dimensions | None = None
     launch: dict[str, str] = {}
+    steps: list[dict[str, Any]] = []
 
 
 @cache
@@ -51,4 +57,12 @@ def _example(entry: _Entry) -> Example:
         device=entry.device,
         settings=BuildSettings(options=entry.options, shape=LaunchShape(block=entry.block, grid=entry.grid)),
         launch=entry.launch,
+        steps=[_example(each) for each in _steps(entry)],
     )
+
+
+def _steps(entry: _Entry) -> Iterator[_Entry]:
+    fields: dict[str, Any] = asdict(entry) | {"steps": []}
+    for step in entry.steps:
+        fields |= step | {"launch": fields["launch"] | step.get("launch", {})}
+        yield msgspec.convert(fields, _Entry)

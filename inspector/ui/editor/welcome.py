@@ -3,7 +3,7 @@
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QWidget
 
-from inspector.explain.examples import examples
+from inspector.explain.examples import Example, examples
 from inspector.ui.widgets import Cell, Label, Row, Table, button, column, row
 
 
@@ -22,8 +22,7 @@ class Welcome(QWidget):
         self.examples.viewport().setCursor(Qt.CursorShape.PointingHandCursor)
         groups: dict[str, list[Row]] = {}
         for example in examples():
-            cells = [Cell(example.title, icon="code"), Cell(example.source.name, tone="muted")]
-            groups.setdefault(example.group, []).append(Row(cells, example))
+            groups.setdefault(example.group, []).append(_row(example))
         self.examples.set_rows([Row([Cell(name, bold=True)], children=rows) for name, rows in groups.items()])
         self.examples.setColumnWidth(0, 480)
         self.examples.clicked.connect(self._choose)
@@ -48,3 +47,8 @@ class Welcome(QWidget):
     def _choose(self) -> None:
         if self.examples.current_data:
             self.example_chosen.emit(self.examples.current_data)
+
+
+def _row(example: Example) -> Row:
+    cells = [Cell(example.title, icon="code"), Cell(example.source.name, tone="muted")]
+    return Row(cells, example, [_row(step) for step in example.steps], expanded=False)

@@ -221,6 +221,7 @@ class Menus(QObject):
                 group = example.group
                 self.examples.addSeparator()
                 self.examples.addAction(menu_text(group)).setEnabled(False)
-            self._add(
-                self.examples, menu_text(example.title), partial(self._window.opener.open_example, example)
-            )
+            menu = self.examples.addMenu(menu_text(example.title)) if example.steps else self.examples
+            for each in (example, *example.steps):
+                title = "As it was written" if each.steps else each.title
+                self._add(menu, menu_text(title), partial(self._window.opener.open_example, each))

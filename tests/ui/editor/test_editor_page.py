@@ -128,7 +128,9 @@ def test_an_example_selects_its_device_and_brings_its_options(window):
         each for each in examples() if each.device and each.settings.options and each.source.api == "cuda"
     )
     window.menus.examples.aboutToShow.emit()
-    window.menus.actions[example.title].trigger()
+    story = next(each for each in window.menus.examples.actions() if each.text() == example.title).menu()
+    assert [each.text() for each in story.actions()] == ["As it was written", "Repaired"]
+    story.actions()[0].trigger()
     outcome = built(window)
     assert window.workbench.device == outcome.device == catalogue.find(example.device)
     assert Choices.of(outcome.settings) == Choices.of(example.settings)
