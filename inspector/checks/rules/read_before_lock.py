@@ -49,7 +49,7 @@ RULE = Rule(
     code="read-before-lock",
     title="A read or a test that the lock does not cover",
     reason="Other threads change the data while this one waits for the lock. A look beforehand may save "
-    "taking the lock, but it must be repeated once the lock is held.",
+    "taking the lock, but it races with the holder's write, and must be repeated once the lock is held.",
     wrong="""
         __global__ void highest(const float *in, volatile float *best, int *lock) {
             if (threadIdx.x != 0 || in[blockIdx.x] <= *best) return;
@@ -61,7 +61,7 @@ RULE = Rule(
         }""",
     right="""
         __global__ void highest(const float *in, volatile float *best, int *lock) {
-            if (threadIdx.x != 0 || in[blockIdx.x] <= *best) return;
+            if (threadIdx.x != 0) return;
             while (atomicCAS(lock, 0, 1) != 0) {}
             __threadfence();
             if (in[blockIdx.x] > *best) *best = in[blockIdx.x];
