@@ -36,6 +36,8 @@ def holds(waiter: Waiter, thread: Actor) -> bool:
 def doing(scene: Scene, waiter: Waiter) -> str:
     if waiter.state == STATE.SPINNING and waiter.watched.space != SPACE.NOWHERE:
         return f"waiting for {scene.array_name(waiter.watched)} to change"
+    if waiter.state == STATE.READY and scene.settings.lockstep:
+        return "ready to run"  # Their warp may be held up by its other lanes.
     return _DOING[waiter.state].format(warp=scene.words.warp)
 
 

@@ -13,10 +13,13 @@ _ARROW = 22
 
 
 class RacePicture:
-    rows = 2.8
+    def __init__(self, race: RaceEvidence, *, stacked: bool = False) -> None:
+        """With `stacked` the item stands above the two threads, which takes less width."""
+        self._race, self._stacked = race, stacked
 
-    def __init__(self, race: RaceEvidence) -> None:
-        self._race = race
+    @property
+    def rows(self) -> float:
+        return 4.8 if self._stacked else 2.8
 
     @property
     def description(self) -> str:
@@ -28,19 +31,26 @@ class RacePicture:
         width = min(metrics.horizontalAdvance(self._race.item) + 20, area.width() / 3)
         item = QRectF(0, 0, width, metrics.height() + 8)
         item.moveCenter(middle)
+        if self._stacked:
+            item.moveTop(area.top() + 1)
         box(painter, item, theme.colour("error", 30), theme.colour("error"), 4)
         write(painter, item, self._race.item, "error", CENTRE)
         room = min((area.width() - width) / 2 - _ARROW, 220)
         for side, access in zip((-1, 1), self._race.accesses, strict=True):
             near, far = (middle.x() + side * (width / 2 + gap) for gap in (0, _ARROW))
             card = QRectF(min(far, far + side * room), area.top() + 1, room, area.height() - 2)
+            if self._stacked:
+                card = QRectF(0, item.bottom() + 6, area.width() / 2 - 4, area.bottom() - item.bottom() - 7)
+                card.moveLeft(area.left() + 1 if side < 0 else middle.x() + 3)
+                painter.setPen(QPen(theme.colour("error"), 1.5))
+                painter.drawLine(QPointF(far, item.center().y()), QPointF(far, card.top()))
             box(painter, card, theme.colour("muted", 18), theme.colour("muted", 110), 6)
-            line = QRectF(card.left() + 4, middle.y() - metrics.height(), room - 8, metrics.height())
-            write(painter, line, self._who(access), "text", CENTRE)
-            write(painter, line.translated(0, metrics.height()), self._deed(access), "muted", CENTRE)
+            line = QRectF(card.left() + 4, card.center().y(), card.width() - 8, metrics.height())
+            write(painter, line.translated(0, -metrics.height()), self._who(access), "text", CENTRE)
+            write(painter, line, self._deed(access), "muted", CENTRE)
             # The arrow points the way that the value goes.
             tail, head = (near, far) if access.action == "reads" else (far, near)
-            _arrow(painter, tail, head, middle.y())
+            _arrow(painter, tail, head, item.center().y())
 
     def _who(self, access: Access) -> str:
         """Its block is left out where both threads are in the same one."""

@@ -17,8 +17,10 @@ _MARGIN = 8
 class EvidenceView(QWidget):
     """It is hidden while it has nothing to show, and is as high as its picture."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, narrow: bool = False) -> None:
+        """A `narrow` one is for a side pane."""
         super().__init__()
+        self._narrow, self._margin = narrow, 0 if narrow else _MARGIN
         self.evidence: Evidence | None = None
         self._picture: Picture | None = None
         self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Fixed)
@@ -29,9 +31,9 @@ class EvidenceView(QWidget):
     def show_evidence(self, evidence: Evidence | None) -> None:
         self.evidence = evidence
         if isinstance(evidence, RaceEvidence):
-            self._picture = RacePicture(evidence)
+            self._picture = RacePicture(evidence, stacked=self._narrow)
         elif isinstance(evidence, WaitEvidence):
-            self._picture = WaitPicture(evidence)
+            self._picture = WaitPicture(evidence, brief=self._narrow)
         else:
             self._picture = RequestPicture(evidence) if evidence else None
         self.setAccessibleDescription(self._picture.description if self._picture else "")
@@ -48,5 +50,5 @@ class EvidenceView(QWidget):
             with QPainter(self) as painter:
                 painter.setRenderHint(QPainter.RenderHint.Antialiasing)
                 self._picture.paint(
-                    painter, self.rect().adjusted(_MARGIN, _MARGIN - 2, -_MARGIN, -2).toRectF()
+                    painter, self.rect().adjusted(self._margin, _MARGIN - 2, -self._margin, -2).toRectF()
                 )

@@ -15,8 +15,8 @@ _ROWS_OF_GROUP = 1.75
 
 
 class WaitPicture:
-    def __init__(self, waits: WaitEvidence) -> None:
-        self._waits = waits
+    def __init__(self, waits: WaitEvidence, *, brief: bool = False) -> None:
+        self._waits, self._brief = waits, brief
         self._total = max((end for group in waits.groups for _, end in group.members), default=1)
         self._groups = sorted(waits.groups, key=lambda group: not self._has_holder(group))[:_MOST_GROUPS]
 
@@ -64,6 +64,10 @@ class WaitPicture:
         who = f"{unit} {group.members[0][0]}" if count == 1 else counted(count, unit)
         place = f"Line {group.line}: {who}" if group.line else who.capitalize()
         holder = "the holder" if count == 1 else f"{unit} {self._waits.holder} is the holder"
+        if self._brief:
+            return f"{place} {group.doing.removesuffix(' to change')}" + (
+                " (◆ holder)" if self._has_holder(group) else ""
+            )
         return f"{place} {group.doing}" + (f" (◆ {holder})" if self._has_holder(group) else "")
 
 

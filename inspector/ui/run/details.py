@@ -70,7 +70,8 @@ class Details(QSplitter):
         variants = [row.texts[0] for row in rows]
         self.table.set_rows(rows, fit=variants != self._variants)
         if variants != self._variants:
-            self.table.resizeColumnToContents(len(headers) - 1)
+            for column in range(1, len(headers)):
+                self.table.resizeColumnToContents(column)
         self._variants = variants
         yours = [series for run in runs[:1] for series in run.series if series.role == "own"]
         findings = [_explained(finding) for series in yours for finding in series.findings]

@@ -9,6 +9,7 @@ from inspector.demos import readings
 from inspector.model.finding import Finding
 from inspector.model.measurement import Run, Series
 from inspector.ui import theme
+from inspector.ui.evidence import EvidenceView
 from inspector.ui.widgets import Label, column
 from inspector.ui.widgets.text import LabelRole
 
@@ -37,24 +38,29 @@ class EvidencePane(QScrollArea):
             self._fill()
 
     def _fill(self) -> None:
-        parts = [part for run, series in self.shown[:_MOST_RUNS] for part in _parts(run, series)]
         page = QWidget()
+        parts = [part for run, series in self.shown[:_MOST_RUNS] for part in _parts(run, series, page)]
         empty = _text("Select a variant to see what the simulator found in it.", "muted")
         page.setLayout(column(*(parts or [empty]), None, margin=10, spacing=6))
         self.setWidget(page)
 
 
-def _parts(run: Run, series: Series) -> Iterator[QWidget]:
+def _parts(run: Run, series: Series, page: QWidget) -> Iterator[QWidget]:
     verdict = readings.predicate(series) if series.judgements else "was not checked"
     yield _text(f"On {run.device.title}, {series.variant} {verdict}.", "strong")
     for finding in series.findings[: 1 if series.broken_on_purpose else _MOST_FINDINGS]:
-        yield from _finding(series, finding)
+        yield from _finding(series, finding, page)
     if series.points and not series.findings:
         yield _text(readings.sentence_case(readings.result(run, series, series.points)), "muted")
 
 
-def _finding(series: Series, finding: Finding) -> Iterator[QWidget]:
+def _finding(series: Series, finding: Finding, page: QWidget) -> Iterator[QWidget]:
     yield _text(f"{finding.message}.")
+    if finding.evidence:
+        picture = EvidenceView(narrow=True)
+        picture.setParent(page)  # Or showing it would open a window of its own.
+        picture.show_evidence(finding.evidence)
+        yield picture
     for quoted in readings.lines_of(series, finding):
         code = _text(f"{readings.place_text(quoted.file, quoted.line)}  {quoted.text}")
         code.setFont(theme.monospace_font())

@@ -10,6 +10,7 @@ from inspector.demos.own_lock import load_lock
 from inspector.hardware import catalogue
 from inspector.model.source import Source
 from inspector.ui import tasks, theme
+from inspector.ui.evidence import EvidenceView
 from inspector.ui.run.page import RunPage
 
 TESTS = Path(__file__).parents[2]
@@ -105,6 +106,7 @@ def test_two_cards_show_the_naive_lock_hanging_on_one(qtbot, page):
     assert page.details.table.current_data == ("naive-lock", None)
     assert page.details.tabs.currentWidget() is page.details.evidence
     assert "holds it" in page.details.evidence.text
+    assert "holder" in page.details.evidence.findChild(EvidenceView).accessibleDescription()
     assert {curve.layer for curve in page.plot.chart_view.curves} == {0, 1}
 
 
