@@ -54,6 +54,7 @@ def offered(at):
         ("threadIdx.|", ["x", "y", "z"]),
         ("grid::|", ["Cell", "size"]),
         ("til|", ["tile", "TILE"]),
+        ("unknown til|", ["tile", "TILE"]),
         ("// til|", []),
         ('printf("til|', []),
     ],

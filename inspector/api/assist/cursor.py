@@ -104,7 +104,9 @@ class Cursor:
     def visible(self) -> Iterator[Symbol]:
         """What can be named here, from the inside out."""
         if not self.is_qualified:
-            yield from self.unit.symbols.visible_at(self._syntax.node)
+            # Half-typed code may read as the declaration of the very word that is being typed.
+            found = self.unit.symbols.visible_at(self._syntax.node)
+            yield from (each for each in found if each.name != self.word or each.name_syntax != self._syntax)
         elif scope := (owner.record if isinstance(owner := self.owner(), Type) else owner):
             yield from self.unit.symbols.members_of(scope)
 

@@ -1,5 +1,6 @@
 """The two builds of an open file: a quick one, and then one with nvcc. Each one blocks its thread."""
 
+import contextlib
 import time
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from inspector.api.workspace.choices import Choices
 from inspector.files.text import without_terminal_codes
 from inspector.model.build import Build, BuildSettings
 from inspector.model.device import Api, Device
+from inspector.model.errors import InspectorError
 from inspector.model.progress import CancelToken
 from inspector.model.source import Source
 from inspector.worker.machine import Machine
@@ -39,6 +41,8 @@ class FileBuild(Struct, frozen=True, kw_only=True):
     seconds: float
     #: Where each file that the build names is on disk.
     paths: dict[str, Path]
+    #: Those of its project's settings that can build it.
+    project_devices: list[Device] = []
 
 
 def target_for(api: Api, selected: Device | None, devices: list[Device]) -> Device | None:
@@ -76,7 +80,12 @@ def build_quickly(version: FileVersion, token: CancelToken) -> FileBuild:
     text = without_terminal_codes(version.text)
     source = source_from_text(version.name, text, version.api, settings.options, version.unsaved)
     own = read_flags(settings.options).architectures[-1:]
-    device = version.device or devices_for(source, chooser((), version.machine, token), own)[0]
+    choose = chooser((), version.machine, token)
+    device = version.device or devices_for(source, choose, own)[0]
+    listed: list[Device] = []
+    # With a device selected, one of the project's that this machine lacks need not stop the build.
+    with contextlib.suppress(InspectorError):
+        listed = devices_for(source, choose) if source.project.devices else []
     build = inspect(source, device, version.machine, settings, token)
     return FileBuild(
         source=source,
@@ -85,6 +94,7 @@ def build_quickly(version: FileVersion, token: CancelToken) -> FileBuild:
         build=build,
         seconds=time.perf_counter() - started,
         paths={name: Path(name).resolve() for name in source.headers},
+        project_devices=listed,
     )
 
 

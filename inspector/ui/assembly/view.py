@@ -38,11 +38,15 @@ class AssemblyView(QWidget):
             f"Find in {kind.upper()}", lambda text: self.listing.find_next(text, stay=True)
         )
         self.search.returnPressed.connect(lambda: self.listing.find_next(self.search.text()))
-        self.search.setMaximumWidth(200)
         copy = tool_button("copy", f"Copy all the {kind.upper()}", self._copy)
         content = QWidget()
         content.setLayout(
-            column(row((self.summary, 1), self.search, copy, margin=(8, 3, 4, 3)), self.listing, spacing=0)
+            column(
+                row((self.search, 1), copy, margin=(4, 3, 4, 3)),
+                (self.listing, 1),
+                row((self.summary, 1), margin=(8, 3, 4, 3)),
+                spacing=0,
+            )
         )
         self._pages = QStackedLayout(self)
         self._pages.addWidget(self.empty)

@@ -1,14 +1,17 @@
 """The text area: keys, highlighting, and findings on their lines."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from msgspec.structs import replace
 from PySide6.QtCore import QEvent, QMimeData, QPoint, QRect, QRectF, Qt, Signal
 from PySide6.QtGui import (
     QColor,
+    QContextMenuEvent,
+    QFocusEvent,
     QHelpEvent,
     QKeyEvent,
+    QMouseEvent,
     QPainter,
     QPaintEvent,
     QResizeEvent,
@@ -26,6 +29,7 @@ from inspector.model.finding import SEVERITY_ORDER, Finding
 from inspector.ui import theme
 from inspector.ui.collector import Collector
 from inspector.ui.editor import editing
+from inspector.ui.editor.completion import CompletionList
 from inspector.ui.editor.gutter import Gutter
 from inspector.ui.editor.highlighter import Highlighter
 from inspector.ui.editor.links import Link, links_of
@@ -44,6 +48,14 @@ class CodeEdit(QPlainTextEdit):
     pasted = Signal(str)
     refused = Signal(str)
     finding_clicked = Signal(object)
+    #: A key changed the text.
+    typed = Signal()
+    #: Carries the position in the viewport.
+    hovered = Signal(QPoint)
+    #: Carries the `QTextCursor`.
+    definition_requested = Signal(object)
+    #: Carries the `QMenu`, which may be added to, and the `QTextCursor` that it is about.
+    menu_opening = Signal(object, object)
 
     def __init__(self, text: str = "", indent: int = 4) -> None:
         super().__init__()
@@ -61,6 +73,10 @@ class CodeEdit(QPlainTextEdit):
         self.setPlainText(text)
         self._highlighter = Highlighter(self.document())
         self.gutter = Gutter(self)
+        self.completions = CompletionList(self)
+        self.completions.accepted.connect(self._complete)
+        self.cursorPositionChanged.connect(self.completions.hide)
+        self.verticalScrollBar().valueChanged.connect(self.completions.hide)
         self.set_font_size(theme.monospace_font().pointSize())
         self.blockCountChanged.connect(lambda: self.show_use({}))  # The figures no longer match their lines.
         self.cursorPositionChanged.connect(self._decorate)
@@ -140,6 +156,40 @@ class CodeEdit(QPlainTextEdit):
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         Collector.note_activity()
+        if not self.completions.takes(event):
+            self._press(event)
+            if event.text().isprintable() and event.text():
+                self.typed.emit()
+
+    def _complete(self, name: str) -> None:
+        cursor = self.textCursor()
+        before, after = editing.around(cursor)
+        start = cursor.position() - editing.units(re.split(r"\W", before)[-1])
+        word = editing.span(
+            self.document(), start, cursor.position() + editing.units(re.split(r"\W", after)[0])
+        )
+        with editing.one_step(word):
+            word.insertText(name)
+        self.setTextCursor(word)
+
+    def focusOutEvent(self, event: QFocusEvent) -> None:
+        self.completions.hide()
+        super().focusOutEvent(event)
+
+    def mouseReleaseEvent(self, event: QMouseEvent) -> None:
+        super().mouseReleaseEvent(event)
+        is_click = event.button() == Qt.MouseButton.LeftButton and not self.textCursor().hasSelection()
+        if is_click and event.modifiers() == Qt.KeyboardModifier.ControlModifier:
+            self.definition_requested.emit(self.textCursor())
+
+    def contextMenuEvent(self, event: QContextMenuEvent) -> None:
+        menu = self.createStandardContextMenu()
+        menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        by_key = event.reason() == QContextMenuEvent.Reason.Keyboard
+        self.menu_opening.emit(menu, self.textCursor() if by_key else self.cursorForPosition(event.pos()))
+        menu.popup(event.globalPos())
+
+    def _press(self, event: QKeyEvent) -> None:
         cursor, key = self.textCursor(), event.key()
         held = event.modifiers() & ~Qt.KeyboardModifier.KeypadModifier
         plain = not held & ~Qt.KeyboardModifier.ShiftModifier
@@ -189,6 +239,7 @@ class CodeEdit(QPlainTextEdit):
     def viewportEvent(self, event: QEvent) -> bool:
         if isinstance(event, QHelpEvent):
             QToolTip.showText(event.globalPos(), tooltip(self.describe_line(event.pos())), self)
+            self.hovered.emit(event.pos())
             return True
         return super().viewportEvent(event)
 
@@ -213,11 +264,8 @@ class CodeEdit(QPlainTextEdit):
     def _paint_message(self, painter: QPainter, block: QTextBlock, area: QRectF, finding: Finding) -> None:
         left = area.left() + block.layout().lineAt(0).naturalTextWidth() + 28
         room = int(self.viewport().width() - left - 8)
-        if room > 70:
+        if text := fitting(finding, lambda text: self.fontMetrics().horizontalAdvance(text) <= room):
             painter.setPen(theme.colour(finding.severity))
-            text = self.fontMetrics().elidedText(
-                finding.message[:300].replace("`", ""), Qt.TextElideMode.ElideRight, room
-            )
             painter.drawText(QRectF(left, area.top(), room, area.height()), Qt.TextFlag.TextSingleLine, text)
 
     def _underlined(self, finding: Finding) -> QTextCursor:
@@ -276,6 +324,14 @@ class CodeEdit(QPlainTextEdit):
                     yield editing.span(self.document(), start, end)
         except InspectorError:  # An edit has made it too slow, and every key would wait for it again.
             self._sought = None
+
+
+def fitting(finding: Finding, fits: Callable[[str], bool]) -> str:
+    """The whole message, or its first clause, or its code. Half a sentence would say something else."""
+    clause = re.match(r"(?:`[^`]*`|[^`,:;])*", finding.message[:300])
+    forms = [finding.message, *([clause[0]] if clause and len(clause[0].split()) > 3 else [])]
+    forms += [] if finding.code == "compiler" else [finding.code]
+    return next((text for form in forms if len(form) < 300 and fits(text := form.replace("`", ""))), "")
 
 
 def _filled(colour: str) -> QTextCharFormat:

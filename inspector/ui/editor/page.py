@@ -13,9 +13,11 @@ from PySide6.QtWidgets import QSplitter, QStackedWidget, QWidget
 from inspector.api.workspace.choices import Choices
 from inspector.model.assembly import LineUse
 from inspector.model.build import BuildSettings, Kernel
+from inspector.model.device import Device
 from inspector.model.errors import InspectorError
 from inspector.model.finding import Finding
 from inspector.model.source import Source
+from inspector.ui.editor.assist import Assist
 from inspector.ui.editor.autosave import Autosave
 from inspector.ui.editor.build_bar import BuildBar
 from inspector.ui.editor.builder import Builder
@@ -28,7 +30,7 @@ from inspector.ui.editor.welcome import Welcome
 from inspector.ui.launch.launches import LastLaunch, Launches
 from inspector.ui.program.runs import LastRun, ProgramRuns
 from inspector.ui.resources.panel import ResourcePanel
-from inspector.ui.widgets import column
+from inspector.ui.widgets import column, menu_text
 from inspector.ui.workbench import Workbench
 
 #: In pixels, for a finding's words and its picture.
@@ -46,6 +48,7 @@ class EditorPage(QStackedWidget):
         super().__init__()
         self._workbench = workbench
         self._choices_shown: tuple[str, Choices] | None = None
+        self._offered_projects: set[str] = set()
         self.tabs = Tabs(workbench.settings)
         self.autosave = Autosave(self.tabs, workbench.settings)
         self.builder = Builder(workbench, self.tabs)
@@ -58,6 +61,7 @@ class EditorPage(QStackedWidget):
         self.launches = Launches(self._workbench, self)
         self.programs = ProgramRuns(self._workbench, self.tabs, self)
         self.follow_ups = FollowUps(self._workbench, self.tabs, self.builder, self.launches)
+        self.assist = Assist(self._workbench, self.tabs, self.workspace, self.follow_ups)
         yield
         resources = ResourcePanel(self._workbench, self.launches.panel)
         yield
@@ -128,20 +132,22 @@ class EditorPage(QStackedWidget):
 
     def panes(self) -> list[QWidget]:
         """Gives the widgets at which F6 stops."""
-        stops = [self.bar.options, self.tabs.current, self.results.currentWidget(), self.results.resources]
+        stops = [self.bar.options, self.tabs.current, self.results.listings.shown]
+        stops += [self.results.currentWidget(), self.results.resources]
         return [stop for stop in stops if stop] if self.tabs.current else [self.welcome]
 
     def _lay_out(self) -> None:
         # Lay out from the outside in, because Qt restyles all that a widget holds when its parent changes.
         working, code = QWidget(), QWidget()
-        across, down = QSplitter(), QSplitter(Qt.Orientation.Vertical)
+        across, down, beside = QSplitter(), QSplitter(Qt.Orientation.Vertical), QSplitter()
         self._down = down
         self.addWidget(self.welcome)
         self.addWidget(working)
         working.setLayout(column(self.bar, (across, 1), spacing=0))
         for splitter, name, first, second, sizes in (
             (across, "editor-resources", down, self.results.resources, [700, 340]),
-            (down, "editor-results", code, self.results, [390, 210]),
+            (down, "editor-results", beside, self.results, [390, 210]),
+            (beside, "editor-assembly", code, self.results.listings, [350, 350]),
         ):
             splitter.setObjectName(name)
             splitter.setChildrenCollapsible(False)
@@ -237,8 +243,26 @@ class EditorPage(QStackedWidget):
     def _on_built(self, file: OpenFile) -> None:
         self.tabs.relabel(file)
         self.autosave.watch_files()
+        self._offer_project_device(file)
         if file is self.main_file:
             self._show()
+
+    def _offer_project_device(self, file: OpenFile) -> None:
+        """Once for each project. The selected device drives every page, so it is never changed unasked."""
+        built = file.builds.latest
+        if not (built and built.project_devices) or built.source.project.file in self._offered_projects:
+            return
+        self._offered_projects.add(built.source.project.file)
+        if all(each.title != built.device.title for each in built.project_devices) and file.banner.isHidden():
+
+            def use(device: Device) -> None:
+                file.banner.hide()
+                self._workbench.select(device)
+
+            choices = {
+                menu_text(f"Use {each.title}"): partial(use, each) for each in built.project_devices[:3]
+            }
+            file.banner.show_message("This project's inspector.toml names other devices.", "note", choices)
 
     def _on_failed(self, file: OpenFile, message: str) -> None:
         self.tabs.relabel(file)
@@ -348,7 +372,14 @@ class EditorPage(QStackedWidget):
     def _on_cursor_moved(self) -> None:
         self.status_changed.emit()
         file = self.tabs.current
-        if file and file is self.main_file and not self.results.isAncestorOf(self.focusWidget() or self):
+        if (
+            file
+            and file is self.main_file
+            and not any(
+                pane.isAncestorOf(self.focusWidget() or self)
+                for pane in (self.results, self.results.listings)
+            )
+        ):
             self.results.follow_line(file.edit.line)
         if file and file.edit.hasFocus():
             here = file.edit.findings_by_line().get(file.edit.line, [])

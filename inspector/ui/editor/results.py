@@ -6,6 +6,7 @@ from PySide6.QtWidgets import QTabWidget, QWidget
 from inspector.api.workspace.builds import FileBuild
 from inspector.model.finding import Finding
 from inspector.ui.assembly.view import AssemblyView
+from inspector.ui.editor.listings import Listings
 from inspector.ui.editor.problems import Problems
 from inspector.ui.launch.launches import Launches
 from inspector.ui.program.runs import ProgramRuns
@@ -41,10 +42,12 @@ class BuildPanes(QTabWidget):
             (launches.memory, "Memory"),
             (programs.pane, "Program"),
             (self.log, "Build Log"),
-            (self.ptx, "PTX"),
-            (self.sass, "SASS"),
         ):
             self.addTab(pane, title)
+        #: The page places this too.
+        self.listings = Listings({"PTX": self.ptx, "SASS": self.sass})
+        self.listings.changed.connect(self.fill_panes)
+        self.setCornerWidget(self.listings.switches)
         self._margin_timer = QTimer(self, singleShot=True, interval=_MARGIN_DELAY_MS)
         self._margin_timer.timeout.connect(lambda: self._fill(self.sass))
         self.currentChanged.connect(self.fill_panes)
@@ -76,8 +79,7 @@ class BuildPanes(QTabWidget):
             self.indexOf(self._programs.pane), built.source.api == "cuda" or self._programs.task.running
         )
         self.show_findings(built)
-        for view in (self.ptx, self.sass):
-            self.setTabVisible(self.indexOf(view), bool(device.compute_capability))
+        self.listings.allow(bool(device.compute_capability))
         # Drawing the plot gets its own turn of the event loop.
         QTimer.singleShot(1, self, self._show_resources)
         self.fill_panes()
@@ -97,7 +99,8 @@ class BuildPanes(QTabWidget):
 
     def fill_panes(self) -> None:
         """Fills only the panes that are in use, because assembly takes another run of the compiler."""
-        self._fill(self.currentWidget())
+        for pane in filter(None, (self.currentWidget(), self.listings.shown)):
+            self._fill(pane)
         built, wanted = self.shown, self._settings.get("register_margin", True)
         if wanted and built and built.source.api == "cuda" and built.build.ok:
             self._margin_timer.start()

@@ -123,6 +123,8 @@ class Menus(QObject):
         for_file("Find Pre&vious", lambda editor, _: editor.find_bar.previous(), "Shift+F3")
         for_file("R&eplace", lambda editor, _: editor.find_bar.open(replacing=True), "Ctrl+H", "Ctrl+Alt+F")
         for_file("&Go to Line…", lambda _, file: file.ask_for_line(), "Ctrl+G", "Ctrl+L")
+        for_file("G&o to Definition", lambda editor, _: editor.assist.go_to_definition(), "F12")
+        for_file("Complete &Word", lambda editor, _: editor.assist.complete(), "Ctrl+Space")
         menu.addSeparator()
         for_file("Toggle Co&mment", lambda _, file: file.edit.toggle_comment(), "Ctrl+/")
         for_file("&Indent", lambda _, file: file.edit.shift(right=True), "Ctrl+]")
@@ -136,6 +138,16 @@ class Menus(QObject):
         add("Show or &Hide the Device List", window.toggle_sidebar, "F9")
         add("&Next Pane", partial(window.step_focus, 1), "F6")
         add("&Previous Pane", partial(window.step_focus, -1), "Shift+F6")
+        for_file(
+            "PT&X Beside the Source",
+            lambda editor, _: editor.results.listings.toggle(editor.results.ptx),
+            "F4",
+        )
+        for_file(
+            "S&ASS Beside the Source",
+            lambda editor, _: editor.results.listings.toggle(editor.results.sass),
+            "Shift+F4",
+        )
         menu.addSeparator()
         for_file("Next &File", lambda editor, _: editor.tabs.step(1), "Ctrl+PgDown", Key.NextChild)
         for_file("Pre&vious File", lambda editor, _: editor.tabs.step(-1), "Ctrl+PgUp", Key.PreviousChild)

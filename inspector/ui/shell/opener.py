@@ -30,7 +30,10 @@ if TYPE_CHECKING:
 
 _MOST_RECENT = 12
 _PASTED = "The pasted text"
-_FILTERS = "All files (*);;Kernels and headers (*.cu *.cuh *.cl *.h *.hpp);;Snapshots and results (*.json)"
+_FILTERS = (
+    "All files (*);;Kernels and headers (*.cu *.cuh *.cl *.h *.hpp *.py *.ipynb "
+    "*.ptx);;Snapshots and results (*.json)"
+)
 
 
 class Opener(QObject):

@@ -1,6 +1,7 @@
 """Text on the screen. Qt takes anything that looks like HTML for HTML unless it is told not to."""
 
 import html
+import re
 from typing import Literal
 
 from PySide6.QtCore import QSize, Qt
@@ -15,12 +16,13 @@ _LONGEST_TOOLTIP = 2000
 
 
 def tooltip(text: str) -> str:
-    """Any text as a tooltip that wraps and stays text."""
+    """Any text as a tooltip that wraps and stays text. What stands in backticks is shown as code."""
     if not text:
         return ""
     shown = text if len(text) <= _LONGEST_TOOLTIP else text[:_LONGEST_TOOLTIP] + "…"
     wrapping = "pre" if all(len(line) < 70 for line in shown.split("\n")) else "pre-wrap"
-    return f'<p style="white-space: {wrapping}">{html.escape(shown)}</p>'
+    marked = re.sub(r"`([^`\n]+)`", r"<code>\1</code>", html.escape(shown)).replace("`", "")
+    return f'<p style="white-space: {wrapping}">{marked}</p>'
 
 
 def menu_text(text: str) -> str:

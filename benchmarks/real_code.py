@@ -1,0 +1,73 @@
+"""Builds files of public projects with no options, and lists what failed and every warning of the rules.
+
+Give it a folder that holds one checkout for each project. The files are a sample, chosen by a hash of their
+paths, of those that define a kernel.
+"""
+
+import argparse
+import hashlib
+import re
+import time
+from pathlib import Path
+
+from inspector.api.inspection import inspect
+from inspector.devices.resolve import resolve_device
+from inspector.frontend.sources import load_source
+from inspector.model.build import BuildSettings
+from inspector.model.codes import CODES
+from inspector.model.errors import InspectorError
+from inspector.worker.local import LocalMachine
+
+SUFFIXES = {".cu", ".cl", ".py", ".ipynb", ".c", ".cpp"}
+KERNEL = re.compile(rb"(?:__global__|__kernel|\bkernel)\s+(?:static\s+)?void\b[^;]{1,2000}?\)[\s\\n\"]*\{")
+
+
+def sample(project: Path, most: int) -> list[Path]:
+    files = (path for path in project.rglob("*") if path.suffix in SUFFIXES and path.is_file())
+    with_kernels = [path for path in files if KERNEL.search(path.read_bytes())]
+    with_kernels.sort(key=lambda path: hashlib.sha256(path.relative_to(project).as_posix().encode()).digest())
+    return with_kernels[:most]
+
+
+def report(path: Path, machine: LocalMachine) -> tuple[bool, list[str]]:
+    """Whether it gave its kernels' figures, and the lines to print."""
+    try:
+        source = load_source(path)
+        device = resolve_device("RTX 4090" if source.api == "cuda" else None, machine, source.api)
+        build = inspect(source, device, machine, BuildSettings(once=True))
+    except InspectorError as error:
+        return False, [str(error)]
+    is_reported = bool(build.ok and build.kernels)
+    warnings = [each for each in build.findings if each.severity == "warning" and CODES[each.code] == "rule"]
+    causes = [] if is_reported else [each for each in build.findings if each not in warnings][:2]
+    return is_reported, [
+        f"{f.file}:{f.line}: {f.severity} [{f.code}] {f.message}" for f in (*causes, *warnings)
+    ]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--most", type=int, default=8, help="files of each project")
+    parser.add_argument("--only", default="", help="a pattern that the paths must hold")
+    arguments = parser.parse_args()
+    projects = sorted(path for path in arguments.folder.iterdir() if path.is_dir())
+    files = [
+        path
+        for each in projects
+        for path in sample(each, arguments.most)
+        if re.search(arguments.only, str(path))
+    ]
+    reported = 0
+    with LocalMachine() as machine:
+        for path in files:
+            started = time.perf_counter()
+            is_reported, lines = report(path, machine)
+            reported += is_reported
+            print(f"{'ok  ' if is_reported else 'FAIL'} {path} ({time.perf_counter() - started:.1f} s)")
+            print("".join(f"    {line[:300]}\n" for line in lines), end="", flush=True)
+    print(f"{reported} of {len(files)} files of {len(projects)} projects gave a report")
+
+
+if __name__ == "__main__":
+    main()
