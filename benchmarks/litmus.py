@@ -26,7 +26,7 @@ from inspector.model.progress import CancelToken
 from inspector.model.simulation import Card, Schedules, Simulate
 
 SEEDS = 40
-REGISTERS = 32
+REGISTERS = 8
 ANSWERS = "dartagnan/src/test/resources/PTXv7_5-{}expected.csv"
 LEFT_OUT = re.compile(
     r"proxy|aliases|sust|suld|tld|cold|gpu [1-9]|bar\.cta\.\w+ \w+,|bar\.cta\.(?:arrive|sync r)"

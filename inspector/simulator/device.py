@@ -2,7 +2,10 @@
 
 import ctypes
 from collections.abc import Callable, Iterator, Mapping
+from functools import cache
 from typing import Self
+
+from cachetools import LRUCache
 
 from inspector.binaries.ptx_module import Function, MalformedPtx, Module, Variable
 from inspector.binaries.ptx_operands import Float, Operand, Sum, parse_operands
@@ -125,6 +128,10 @@ def _view(pointer: int, size: int) -> memoryview:
     return memoryview((ctypes.c_char * (1 << SLOT_SHIFT)).from_address(pointer)).cast("B")[:size]
 
 
+#: The programs that were linked last, each with the addresses of the variables that it uses.
+_linked: LRUCache[object, tuple[Program, dict[Variable, int | None]]] = LRUCache(4)
+
+
 class LoadedModule:
     """A module's variables on a device, and its kernels. Raises MalformedPtx."""
 
@@ -161,15 +168,30 @@ class LoadedModule:
         if not (kernel and kernel.is_kernel and kernel.extent):
             raise InspectorError(f"The PTX has no kernel called {symbol}.")
         if (key := (symbol, local_arguments)) not in self._programs:
-            self._programs[key] = link(
-                kernel,
-                self.address_of,
-                lambda size: self.device.allocate(size, "the kernel's parameters", SPACE.PARAMETER),
-                self._in_initialisers,
-                local_arguments,
-            )
+            self._programs[key] = self._link(kernel, local_arguments)
             self._initialise()
         return self._programs[key]
+
+    def _link(self, kernel: Function, local_arguments: tuple[tuple[int, int], ...]) -> Program:
+        """Each schedule has a fresh device, on which the same addresses nearly always come out again."""
+        allocate = cache(lambda size: self.device.allocate(size, "the kernel's parameters", SPACE.PARAMETER))
+        if known := _linked.get((kernel, local_arguments)):
+            program, used = known
+            size = sum(program.parameter_places[-1]) if program.parameter_places else 0
+            if allocate(size) == program.parameters and all(
+                self.address_of(v) == at for v, at in used.items()
+            ):
+                return program
+        used = {}
+        program = link(
+            kernel,
+            lambda variable: used.setdefault(variable, self.address_of(variable)),
+            allocate,
+            self._in_initialisers,
+            local_arguments,
+        )
+        _linked[kernel, local_arguments] = program, used
+        return program
 
     def _initialise(self) -> None:
         """Gives its first value to each variable that has not had it."""
