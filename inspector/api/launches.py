@@ -17,7 +17,7 @@ from inspector.frontend.sources import load_source
 from inspector.launching import launcher, references
 from inspector.launching.arguments import Given
 from inspector.launching.launcher import Launched, LaunchOptions
-from inspector.launching.prepared import Prepared, choose_kernel, prepare
+from inspector.launching.prepared import CHANNEL, Prepared, choose_kernel, prepare
 from inspector.model.build import BuildSettings
 from inspector.model.device import Device
 from inspector.model.errors import InspectorError
@@ -62,7 +62,9 @@ def prepare_for(
     token: CancelToken | None = None,
 ) -> Prepared:
     source = program_with(source, request.kernel)
-    return prepare(source, device, machine, request.build_settings(source, settings), token)
+    # A command's only build has nothing to disturb, so it takes the workers that are already there.
+    channel = settings.channel if settings.once else CHANNEL
+    return prepare(source, device, machine, request.build_settings(source, settings), token, channel)
 
 
 def launch_prepared(

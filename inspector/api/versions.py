@@ -78,9 +78,12 @@ def instructions_of(assembly: Assembly, kernel: Kernel) -> list[str]:
     return [line for line in bare if _OPCODE.fullmatch(line) and not line.startswith("NOP")]
 
 
+def opcode_of(instruction: str) -> str:
+    return found[1] if (found := _OPCODE.fullmatch(instruction)) else ""
+
+
 def mix_of(assembly: Assembly, kernel: Kernel) -> InstructionMix:
-    found = (_OPCODE.fullmatch(line) for line in instructions_of(assembly, kernel))
-    return InstructionMix(assembly.kind, dict(Counter(each[1] for each in found if each)))
+    return InstructionMix(assembly.kind, dict(Counter(map(opcode_of, instructions_of(assembly, kernel)))))
 
 
 def changes(before: LaunchRun, after: LaunchRun) -> list[Change]:

@@ -11,6 +11,8 @@ from inspector.model.timing import Timing
 _SLOW_CLOCK = 0.75
 #: One run is enough to give up on where it took this many times the limit.
 _HOPELESS = 2.0
+#: Nanoseconds. A run this long needs no warming up, and one of them is enough unless more were asked for.
+_LONG = 1e9
 #: The standard error of a normal sample's median, in interquartile ranges over the root of the count.
 _ERROR_PER_RANGE = 1.2533 / 1.349
 
@@ -26,7 +28,7 @@ class Sampler:
 
     def add(self, nanoseconds: float, clock_share: float | None) -> int:
         """Gives how many runs have been made since the warm-up."""
-        if not self._is_warm:
+        if not self._is_warm and nanoseconds < _LONG:
             self._is_warm = time.monotonic() - self._began >= self._step.warm_up
             self._began = time.monotonic() if self._is_warm else self._began
         elif clock_share is not None and clock_share < _SLOW_CLOCK:
@@ -42,11 +44,19 @@ class Sampler:
         if count >= step.max_runs or self._is_settled or self._is_too_slow:
             return False
         is_late = time.monotonic() - self._began > step.seconds
-        return not (is_late and count + len(self._slow) >= step.fewest_runs)
+        is_long = (
+            step.fewest_runs < step.min_runs
+            and max(self._samples + self._slow if is_late else [], default=0) > _LONG
+        )
+        return not (is_late and (is_long or count + len(self._slow) >= step.fewest_runs))
 
     def timing(self) -> Timing:
         step = self._step
-        if self._slow and len(self._samples) < step.fewest_runs and not self._is_too_slow:
+        if (
+            self._slow
+            and len(self._samples) < min(step.fewest_runs, len(self._slow))
+            and not self._is_too_slow
+        ):
             return Timing(samples=[*self._samples, *self._slow][: step.max_runs], throttled=True)
         return Timing(samples=self._samples, settled=self._is_settled, dropped=len(self._slow))
 

@@ -25,6 +25,7 @@ from inspector.frontend.rewriting import with_text
 from inspector.frontend.sources import load_source
 from inspector.launching import arguments, launcher
 from inspector.launching.prepared import choose_kernel
+from inspector.launching.waking import Waker
 from inspector.model.build import BuildSettings
 from inspector.model.device import Device
 from inspector.model.finding import Finding
@@ -110,11 +111,12 @@ def command(
     source, settings = load_source(file, options, encoding), BuildSettings(options=options, once=not fix)
     fixed, diff = list[Finding](), ""
     with progress() as token:
+        waker = Waker(machine, token)
+        waker.wake_tools(source.api, with_simulator=run.check)
         device = resolve_device(spec, machine, source.api, token=token)
-        if (limits or plot) and device.gives_times and not (device.peaks or run.simulate):
-            from inspector.devices.peaks.measure import measure_peaks
-
-            device = measure_peaks(device, machine, token).device
+        if not run.simulate:
+            waker.wake_card(device)
+            device = _with_peaks(device, machine, token) if limits or plot else device
         if fix:
             source, fixed, diff = _fix(request, source, device, machine, settings, token, encoding)
         prepared = prepare_for(request, source, device, machine, settings, token)
@@ -126,6 +128,7 @@ def command(
                 buffers,
                 arguments.input_files([*request.given.values(), *request.options.expect.values()]),
             )
+        waker.wait()
         launched = launch_prepared(request, prepared, machine, settings, token, warn)
         report = replace(launched.report, fixed=fixed, diff=diff)
         if (baseline or save_baseline) and report.kernel:
@@ -152,6 +155,12 @@ def command(
     elif save_baseline:
         write_output(save_baseline, to_json(versions.as_baseline(report)).encode(), _BASELINE)
     raise SystemExit(report.exit_code)
+
+
+def _with_peaks(device: Device, machine: Machine, token: CancelToken) -> Device:
+    from inspector.devices.peaks.measure import with_fresh_peaks
+
+    return device if device.peaks else with_fresh_peaks([device], machine, token)[0]
 
 
 def _plot(report: LaunchRun, before: LaunchRun | None, device: Device, path: Path) -> None:

@@ -5,7 +5,7 @@ from msgspec.structs import replace
 from inspector.building.simulation import SimulatedProgram, build_for_simulator
 from inspector.launching.binding import Binding
 from inspector.launching.parameters import Parameter, member_bytes, shared_variables
-from inspector.launching.prepared import CHANNEL, Prepared
+from inspector.launching.prepared import Prepared
 from inspector.model.buffers import Fill
 from inspector.model.errors import InspectorError
 from inspector.model.plan import Read, Step
@@ -30,7 +30,7 @@ def simulated_program(prepared: Prepared, machine: Machine, token: CancelToken) 
     files = {name: name for name in prepared.source.files}
     if prepared.source.api == "cuda" and prepared.ptx:
         return SimulatedProgram(device, card_of(device), compilation.compiled, files)
-    return build_for_simulator(compilation.job, device, machine, token, channel=CHANNEL)
+    return build_for_simulator(compilation.job, device, machine, token, channel=prepared.channel)
 
 
 def simulated(

@@ -10,7 +10,7 @@ from inspector.binaries.ptx import global_variables
 from inspector.hardware.memory import cache_bytes
 from inspector.launching.arguments import Contents
 from inspector.launching.binding import Binding
-from inspector.launching.prepared import CHANNEL, Prepared
+from inspector.launching.prepared import Prepared
 from inspector.model.buffers import Fill
 from inspector.model.compile import Compiled
 from inspector.model.errors import DriverFailure, InspectorError
@@ -55,14 +55,12 @@ class DeviceBuffers:
     Its methods raise PlanFailed and WorkerFailure.
     """
 
-    def __init__(
-        self, binding: Binding, machine: Machine, token: CancelToken, channel: str = CHANNEL
-    ) -> None:
+    def __init__(self, binding: Binding, machine: Machine, token: CancelToken, channel: str = "") -> None:
         """Refuses at once what can never fit."""
         self.binding, self.token = binding, token
         #: The program that the worker has loaded.
         self.prepared = binding.prepared
-        self._machine, self._channel = machine, channel
+        self._machine, self._channel = machine, channel or binding.prepared.channel
         self._uploaded = [c for c in binding.contents if is_large(c) and not isinstance(c.stored, Fill)]
         self._name = ""
         self._sizes = {each.name: each.size + len(each.guard) for each in binding.contents}

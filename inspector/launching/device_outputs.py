@@ -68,6 +68,12 @@ class DeviceOutput(Output):
     def items(self) -> np.ndarray:
         return self.first_items(self.length)
 
+    def fetch(self, size: int) -> None:
+        self._head = self.first_items(max(size // self.layout.size, 1)).tobytes()
+
+    def at_hand(self, count: int) -> np.ndarray:
+        return self.first_items(min(count, len(self._head) // self.layout.size))
+
     def pieces(self) -> Iterator[bytes]:
         return self._pieces(self.length * self.layout.size)
 

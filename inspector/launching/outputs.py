@@ -62,6 +62,13 @@ class Output:
     def shaped(self) -> np.ndarray:
         return self.items.reshape((self.contents.shape or (self.length,)) + self.contents.dtype.shape)
 
+    def fetch(self, size: int) -> None:
+        """Brings at least the first `size` bytes to the host."""
+
+    def at_hand(self, count: int) -> np.ndarray:
+        """The first items, as far as they can be had without asking a device."""
+        return self.first_items(count)
+
     def pieces(self) -> Iterator[bytes]:
         """The bytes of `items`, in pieces that the host has room for."""
         yield self.items.tobytes()

@@ -32,6 +32,8 @@ class Prepared:
     analysis: Analysis
     device: Device
     compilation: Compilation
+    #: Of the workers that built it, and that are to run it.
+    channel: str = CHANNEL
 
     @property
     def source(self) -> Source:
@@ -97,7 +99,7 @@ def prepare(
         findings = explained(compilation, analysis)
         is_refused = built.ok and any(each.severity == "error" and is_cause(each.code) for each in findings)
         built = replace(built, ok=None if is_refused else built.ok, findings=findings)
-    return Prepared(analysis, device, replace(compilation, build=built))
+    return Prepared(analysis, device, replace(compilation, build=built), channel)
 
 
 def choose_kernel(prepared: Prepared, name: str | None) -> Kernel:

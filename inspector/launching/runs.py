@@ -18,8 +18,6 @@ from inspector.model.plan import Clock, Measure, Read
 from inspector.model.timing import Timing
 from inspector.worker.ending import WorkerFailure
 
-#: Nanoseconds. A kernel that takes longer needs no warming up, and is timed only once.
-_SLOW = 1e9
 #: A CPU's times hardly ever settle, so it gets fewer seconds to try.
 _CPU_SECONDS = 0.2
 #: Each run of such a kernel uses up more of the heap, or of the user's patience with its text.
@@ -71,9 +69,9 @@ class Runner:
 
     def run(self, runs: int | None, *, warm: bool = False, timed: bool = True) -> LaunchOutcome:
         try:
-            nanoseconds = self._run_once()
+            self._run_once()
             if timed:
-                self._time(runs, warm, is_slow=nanoseconds > _SLOW)
+                self._time(runs, warm)
         except (PlanFailed, WorkerFailure) as failure:
             has_run = self.compared_runs > 0
             if isinstance(failure, PlanFailed) and not has_run:
@@ -84,8 +82,7 @@ class Runner:
             return outcome
         return "finished"
 
-    def _run_once(self) -> float:
-        """Gives its time by the host's clock."""
+    def _run_once(self) -> None:
         binding, buffers = self.binding, self.buffers
         buffers.token.report(f"Running {binding.kernel.name}")
         small = [each.name for each in binding.contents if not is_large(each)]
@@ -96,9 +93,8 @@ class Runner:
             for each in binding.contents
         ]
         self.compared_runs = 1
-        return result.times[0]
 
-    def _time(self, runs: int | None, warm: bool, *, is_slow: bool) -> None:
+    def _time(self, runs: int | None, warm: bool) -> None:
         self.buffers.token.report(f"Timing {self.binding.kernel.name}")
         # A racy kernel may write in a later run what it left alone in the first.
         suspects = [each for each in self.outputs if each.reached or not each.contents.parameter.is_const]
@@ -110,9 +106,6 @@ class Runner:
         can_compare = runs != 1 and all(each.is_set_aside or not each.reached for each in large)
         resets = [each.name for each in self.outputs if each.reached]
         step = measure_for(self.binding, resets, runs, warm=warm)
-        if is_slow:
-            # It may have been the driver that was slow, in compiling at the first launch.
-            step = replace(step, warm_up=0, fewest_runs=runs or 1)
         if can_compare:
             step = replace(
                 step,

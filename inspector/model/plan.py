@@ -172,7 +172,7 @@ class Measure(Struct, frozen=True, tag=True, kw_only=True):
     max_runs: int = 1000
     #: Past so many seconds it is content with `fewest_runs`.
     seconds: float = 1.0
-    fewest_runs: int = 2
+    fewest_runs: int = 3
     #: It stops when the standard error of the median is this share of it.
     precision: float = 0.002
     #: Nanoseconds. It stops as soon as it is clear that the time is longer than this.

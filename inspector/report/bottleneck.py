@@ -1,7 +1,9 @@
 """What limits a kernel, in words and as a roofline, the same in the window and on the command line."""
 
+from typing import Literal
+
 from inspector.launching.bottleneck import resource_name
-from inspector.model.bottleneck import Waste
+from inspector.model.bottleneck import Bottleneck, Waste
 from inspector.model.device import Device
 from inspector.model.launch_run import LaunchRun
 from inspector.model.units import WORDS, counted, format_figure
@@ -66,16 +68,17 @@ def roofline(run: LaunchRun, device: Device, before: LaunchRun | None = None) ->
     found = run.bottleneck
     if not (found and found.peak_bytes_per_second and found.peak_operations_per_second):
         return None
+    versions: list[tuple[str, Bottleneck | None, Literal["mark", "former"]]] = [
+        ("Before", before.bottleneck if before else None, "former"),
+        ("Now" if before else "This kernel", found, "mark"),
+    ]
     marks = [
         Line(
             label,
             [(each.operations_per_second / each.bytes_per_second, each.operations_per_second / 1e9)],
-            "mark",
+            style,
         )
-        for label, each in (
-            ("Before", before and before.bottleneck),
-            ("Now" if before else "This kernel", found),
-        )
+        for label, each, style in versions
         if each and each.bytes_per_second and each.operations_per_second
     ]
     if not (found.bytes_per_second and found.operations_per_second):
@@ -83,9 +86,9 @@ def roofline(run: LaunchRun, device: Device, before: LaunchRun | None = None) ->
     bandwidth, rate = found.peak_bytes_per_second / 1e9, found.peak_operations_per_second / 1e9
     ridge, intensities = rate / bandwidth, [mark.points[0][0] for mark in marks]
     left, right = min(*intensities, ridge / 4) / 4, max(*intensities, ridge * 4) * 4
-    roof = Line("", [(left, left * bandwidth), (ridge, rate), (right, rate)])
-    ceilings = f"{format_figure(bandwidth, 'GB/s')} and {format_figure(rate, 'GFLOP/s')}"
-    label = Line(f"{ceilings}, {'measured' if found.peaks_measured else 'rated'}", [(right, rate)], "guide")
-    title = f"{run.kernel.name if run.kernel else run.file} under the roofline of {device.title}"
+    slope = Line(format_figure(bandwidth, "GB/s"), [(ridge, rate), (left, left * bandwidth)], "roof")
+    top = Line(format_figure(rate, "GFLOP/s"), [(ridge, rate), (right, rate)], "roof")
+    kind = "measured" if found.peaks_measured else "rated"
+    title = f"{run.kernel.name if run.kernel else run.file} under the {kind} roofline of {device.title}"
     axes = Axis("Operations for each byte", "logarithmic"), Axis("GFLOP/s", "logarithmic")
-    return Figure(title, *axes, (roof, label, *marks))
+    return Figure(title, *axes, (slope, top, *marks))

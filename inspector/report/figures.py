@@ -15,8 +15,9 @@ class Axis(NamedTuple):
 class Line(NamedTuple):
     label: str
     points: list[tuple[float, float]]
-    #: A "guide" is dashed and muted, and a "mark" is large points with no line. Each has its label beside it.
-    style: Literal["curve", "guide", "mark"] = "curve"
+    #: A "guide" is dashed and a "roof" is solid. A "mark" is one large point, and a "former" one is hollow.
+    #: Each of those has its label beside its last point.
+    style: Literal["curve", "guide", "roof", "mark", "former"] = "curve"
 
 
 class Tile(NamedTuple):

@@ -139,14 +139,20 @@ def varied(tuning: Tuning) -> list[str]:
     return sorted(names, key=influence, reverse=True)
 
 
+def default_axes(tuning: Tuning) -> tuple[str, str]:
+    """The two parameters that matter most, in the user's order. The second is empty if only one varies."""
+    everything = list(tuning.trials[0].parameters) if tuning.trials else []
+    chosen = varied(tuning)[:2] or everything[:1]
+    across, up, *_ = [*(name for name in everything if name in chosen), "", ""]
+    return across, up
+
+
 def figure(tuning: Tuning, device: Device, across: str = "", up: str = "") -> Figure | None:
     """A heat map of two parameters, or a curve of one. Each point is the best over the other parameters."""
     measure, trials, names = _measure(tuning), tuning.trials, varied(tuning)
     if not any(measure.value(each) for each in trials if each.outcome == "finished"):
         return None
-    if not across:
-        # The two that matter most, in the user's own order.
-        across, up, *_ = [*(name for name in trials[0].parameters if name in names[:2] or not names), ""]
+    across, up = (across, up) if across else default_axes(tuning)
     values = _values(trials, across)
     x = Axis(across, "names", tuple(map(str, values)))
     others = ", at the best of the other parameters" if set(names) - {across, up} else ""

@@ -24,8 +24,8 @@ from inspector.worker.machine import Machine
 
 _CHANNEL = "tune"
 _GUARD_BYTES = 4096
-#: A candidate is dropped once it is clearly this much slower than the best so far.
-_DROP_ABOVE = 1.1
+#: A candidate is dropped once it is clearly this much slower than the best so far. A CPU's times are noisier.
+_DROP_ABOVE, _CPU_DROP_ABOVE = 1.1, 2.0
 #: A launch that finished is here only because something is wrong with what it did.
 _OUTCOMES: Mapping[str, TrialOutcome] = {
     "finished": "wrong",
@@ -178,12 +178,13 @@ class Bench:
         step = replace(step, checks=[*checks], checked_runs=4 if final else 1)
         if not final:
             rough = replace(
-                step, min_runs=4, max_runs=min(step.max_runs, 20), precision=0.01, seconds=0.1, fewest_runs=1
+                step, min_runs=4, max_runs=min(step.max_runs, 20), precision=0.01, seconds=0.1, fewest_runs=2
             )
             step = replace(
                 step if options.runs else rough,
                 warm_up=1e-9 if best else step.warm_up,
-                give_up_above=best and best * _DROP_ABOVE,
+                give_up_above=best
+                and best * (_CPU_DROP_ABOVE if binding.prepared.device.runs_on_host else _DROP_ABOVE),
             )
         guarded = [each for each in binding.contents if each.guard]
         guards = [Read(each.name, each.size, _GUARD_BYTES) for each in guarded]

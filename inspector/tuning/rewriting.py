@@ -144,14 +144,27 @@ def _declarations(text: str, kernel: str | None) -> list[re.Match[str]]:
     return list(re.finditer(pattern, without_comments(text)))
 
 
+def _header(text: str, declaration: re.Match[str]) -> re.Match[str] | None:
+    """The `template <…>` before a kernel."""
+    return re.search(rf"{_TEMPLATE}[\w\s\"]*\Z", without_comments(text)[: declaration.start()])
+
+
+def template_parameters(text: str, kernel: str | None) -> tuple[str, list[str]]:
+    """The name of this kernel, or of the first, and the declaration of each of its template's parameters."""
+    for declaration in _declarations(text, kernel)[:1]:
+        header = _header(text, declaration)
+        return kernel or declaration["name"], [*filter(None, expressions.split(header[1]))] if header else []
+    return kernel or "", []
+
+
 def _defaults(text: str, candidate: Candidate) -> Iterator[Change]:
     """Only the kernel's first declaration may have them."""
     given = expressions.split((candidate.kernel or "").partition("<")[2].removesuffix(">"))
-    code = without_comments(text)
     for declaration in _declarations(text, candidate.kernel)[:1] if any(given) else ():
-        header = re.search(rf"{_TEMPLATE}[\w\s\"]*\Z", code[: declaration.start()])
+        header = _header(text, declaration)
         start = header.start(1) if header else 0
         for part, value in zip(header[1].split(",") if header else (), given, strict=False):
             declared = part.partition("=")[0].rstrip()
-            yield start + len(declared), start + len(part.rstrip()), f" = {value}"
+            if "..." not in declared:
+                yield start + len(declared), start + len(part.rstrip()), f" = {value}"
             start += len(part) + 1

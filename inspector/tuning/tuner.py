@@ -25,7 +25,7 @@ from inspector.worker.neighbours import other_users
 #: Seconds for the simulator, for each candidate that it is given.
 _CHECK_BUDGET = 1.0
 #: Those within this factor of the best are timed again, as far as there are no more of them than this.
-_FINAL_WITHIN, _MOST_FINALISTS = 1.04, 6
+_FINAL_WITHIN, _CPU_FINAL_WITHIN, _MOST_FINALISTS = 1.04, 1.5, 6
 #: After so many candidates with a fault, the fault is taken to be the kernel's.
 _MOST_FAULTY = 12
 #: Once a candidate has finished, another has this many times its time, and at least these seconds.
@@ -57,7 +57,7 @@ class _Tuner:
         on_trial: Callable[[Tuning], object],
     ) -> None:
         self._search, self._options, self._machine, self._token = search, search.options, machine, token
-        self._on_trial = on_trial
+        self._on_trial, self._runs_on_host = on_trial, device.runs_on_host
         self._candidates = {
             describe_parameters(each.parameters): each for each in candidates_of(search, source)
         }
@@ -199,7 +199,7 @@ class _Tuner:
     def _final_round(self) -> Trial | None:
         """It ends when the quickest has been timed in full and the simulator has seen no fault in it."""
         while (ranked := self._ranked()) and self._faulty < _MOST_FAULTY:
-            limit = (ranked[0].time_ns or 0) * _FINAL_WITHIN
+            limit = (ranked[0].time_ns or 0) * (_CPU_FINAL_WITHIN if self._runs_on_host else _FINAL_WITHIN)
             close = [each for each in ranked[:_MOST_FINALISTS] if (each.time_ns or 0) <= limit]
             trial = next((each for each in close if not each.finalist), ranked[0])
             key = describe_parameters(trial.parameters)

@@ -97,21 +97,26 @@ class FigureView(QWidget):
         )
 
     def _draw_labelled(self, line: Line) -> None:
-        coordinates = zip(*line.points, strict=True)
+        coordinates, (first, *_), last = zip(*line.points, strict=True), line.points, line.points[-1]
+        muted, accent = theme.colour("muted"), theme.colour("accent")
         if line.style == "guide":
-            self.plot.plot(*coordinates, pen=_pen(theme.colour("muted"), 1.5, Qt.PenStyle.DashLine))
-            self._write(line.label, line.points[-1], theme.colour("muted"), (1, 1))
+            self.plot.plot(*coordinates, pen=_pen(muted, 1.5, Qt.PenStyle.DashLine))
+            self._write(line.label, first, muted, (0, 1))
+        elif line.style == "roof":
+            self.plot.plot(*coordinates, pen=_pen(muted, 2))
+            self._write(line.label, last, muted, (1, 0) if last[0] > first[0] else (-0.1, 0.3))
         else:
-            outline = theme.colours().surface
+            is_former = line.style == "former"
+            brush = None if is_former else accent
             self.plot.plot(
                 *coordinates,
                 pen=None,
                 symbol="o",
-                symbolSize=13,
-                symbolBrush=theme.colour("accent"),
-                symbolPen=outline,
+                symbolSize=11,
+                symbolBrush=brush,
+                symbolPen=_pen(accent, 1.5),
             )
-            self._write(line.label, line.points[-1], theme.colour("text"), (0.5, -0.2))
+            self._write(line.label, last, theme.colour("text"), (1.15 if is_former else -0.15, 0.5))
 
     def _draw_tile(self, tile: Tile, *, labelled: bool) -> None:
         import pyqtgraph

@@ -37,7 +37,12 @@ def test_runs_on_a_slow_clock_are_dropped_unless_there_are_no_others():
     waking = sampled(lambda run: 5000 if run < 7 else 1000, lambda run: 0.2 if run < 7 else 1, seconds=60)
     assert (set(waking.samples), waking.dropped, waking.throttled) == ({1000}, 7, False)
     hot = sampled(lambda _: 2000, lambda _: 0.5, seconds=0)
-    assert (hot.samples, hot.throttled) == ([2000, 2000], True)
+    assert (hot.samples, hot.throttled) == ([2000] * 3, True)
+
+
+def test_a_long_run_is_timed_once_unless_more_are_asked_for():
+    assert len(sampled(lambda _: 3e9, seconds=0).samples) == 1
+    assert len(sampled(lambda _: 3e9, seconds=0, min_runs=4, max_runs=4, fewest_runs=4).samples) == 4
 
 
 @pytest.mark.parametrize(("time", "runs"), [(2500, 1), (1100, 3), (900, 10)])

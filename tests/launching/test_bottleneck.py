@@ -78,7 +78,7 @@ def test_the_wasteful_lines_and_the_sample_are_named(launch):
 
 def test_the_kernel_is_a_point_under_the_roofline(launch):
     roof, _, mark = bottleneck.roofline(judged(launch, "saxpy", 120), CARD).lines
-    assert roof.points[1] == pytest.approx((66000 / 4600, 66000))
+    assert roof.points[0] == pytest.approx((66000 / 4600, 66000))
     assert mark.points[0] == pytest.approx((2 / 12, 2 * N * SCALE / 120e3))
 
 

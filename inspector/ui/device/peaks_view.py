@@ -3,7 +3,7 @@
 from functools import partial
 from pathlib import Path
 
-from PySide6.QtCore import QTimer
+from PySide6.QtCore import Qt, QTimer
 from PySide6.QtGui import QHideEvent, QShowEvent
 from PySide6.QtWidgets import QProgressBar, QWidget
 
@@ -45,6 +45,9 @@ class PeaksPanel(QWidget):
         self._export_button = button("Export Plot…", self._export, icon="export")
         self.banner = Banner()
         self.table = Table("Peaks", ["Peak", "Measured"], empty="Nothing has been measured.")
+        self.table.headerItem().setTextAlignment(
+            1, Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
+        )
         self.figure = FigureView("Bandwidth against size")
 
         tools = row(

@@ -30,18 +30,18 @@ class FollowUps(QObject):
         self._workbench = workbench
         self._tabs, self._launches = tabs, launches
         self._workspace = builder.workspace
-        self._pending: tuple[OpenFile, Callable[[FileBuild], None]] | None = None
+        self._pending: tuple[OpenFile, Callable[[FileBuild], object]] | None = None
         builder.built.connect(self._on_built)
         builder.failed.connect(self._on_failed)
 
     def launch(self, kernel: str | None) -> None:
-        self._when_built(partial(self._launches.launch, kernel=kernel))
+        self.when_built(partial(self._launches.launch, kernel=kernel))
 
     def run_program(self, run: Callable[[FileBuild], None]) -> None:
-        self._when_built(run)
+        self.when_built(run)
 
     def test_lock(self) -> None:
-        self._when_built(self._test_lock)
+        self.when_built(self._test_lock)
 
     def fix(self, finding: Finding) -> None:
         from inspector.ui.explain.fix_dialog import FixDialog
@@ -100,7 +100,7 @@ class FollowUps(QObject):
             self._workbench.notify("Fixed. Undo takes it back.")
             file.setFocus()
 
-    def _when_built(self, action: Callable[[FileBuild], None]) -> None:
+    def when_built(self, action: Callable[[FileBuild], object]) -> None:
         if file := self._main_file():
             self._pending = file, action
             if file.builds.current:

@@ -31,6 +31,8 @@ from inspector.ui.launch.launches import LastLaunch, Launches
 from inspector.ui.program.runs import LastRun, ProgramRuns
 from inspector.ui.resources.panel import ResourcePanel
 from inspector.ui.widgets import column, menu_text
+from inspector.ui.speed.actions import Speed
+from inspector.ui.widgets import column
 from inspector.ui.workbench import Workbench
 
 #: In pixels, for a finding's words and its picture.
@@ -62,10 +64,12 @@ class EditorPage(QStackedWidget):
         self.programs = ProgramRuns(self._workbench, self.tabs, self)
         self.follow_ups = FollowUps(self._workbench, self.tabs, self.builder, self.launches)
         self.assist = Assist(self._workbench, self.tabs, self.workspace, self.follow_ups)
+        self.speed = Speed(self._workbench, self.tabs, self.launches)
         yield
         resources = ResourcePanel(self._workbench, self.launches.panel)
         yield
         self.results = BuildPanes(self._workbench, resources, self.launches, self.programs)
+        self.results.insertTab(self.results.indexOf(self.launches.memory) + 1, self.speed.pane, "Speed")
         yield
         self._lay_out()
         self._connect()
@@ -90,6 +94,10 @@ class EditorPage(QStackedWidget):
     def launch(self) -> None:
         kernel = self.results.resources.kernel
         self.follow_ups.launch(kernel.name if kernel else None)
+
+    def tune(self) -> None:
+        if file := self.main_file:
+            self.follow_ups.when_built(partial(self.speed.tune, file))
 
     def _launch_or_stop(self) -> None:
         if self.launches.task.running:
@@ -179,6 +187,10 @@ class EditorPage(QStackedWidget):
         resources.shape_changed.connect(self._on_choice)
         resources.options_chosen.connect(self._use_options)
         resources.launch_requested.connect(self._launch_or_stop)
+        resources.tune_requested.connect(self.tune)
+        self.speed.pane.line_chosen.connect(self._go_to_place)
+        self.speed.winner_written.connect(self._on_winner_written)
+        self.tabs.closed.connect(lambda file: self.speed.forget(file.name))
         launches = self.launches
         launches.panel.entered.connect(self.launch)
         launches.results.launch_requested.connect(self.launch)
@@ -240,6 +252,10 @@ class EditorPage(QStackedWidget):
             self.workspace.choices_changed(file)
             self.autosave.note_change(file)
 
+    def _on_winner_written(self, file: OpenFile, choices: Choices) -> None:
+        self._choose(file, choices)
+        self._show()
+
     def _on_built(self, file: OpenFile) -> None:
         self.tabs.relabel(file)
         self.autosave.watch_files()
@@ -282,11 +298,13 @@ class EditorPage(QStackedWidget):
 
     def _show(self) -> None:
         current, main_file = self.tabs.current, self.main_file
+        built = main_file.builds.current if main_file else None
+        if not (built and built.build.kernels):
+            self.speed.show_kernel(None, None)
         if not (current and main_file):
             self.results.show_message("")
             return
         self._show_choices(main_file)
-        built = main_file.builds.current
         if main_file.blank:
             current.edit.show_findings([])
             self.results.show_message(
@@ -309,7 +327,7 @@ class EditorPage(QStackedWidget):
 
     def _on_launching(self, is_running: bool) -> None:
         self.results.resources.show_launching(is_running)
-        if is_running:
+        if is_running and self.results.currentWidget() is not self.speed.pane:
             self.results.setCurrentWidget(self.launches.results)
 
     def _on_launched(self, last: LastLaunch | None) -> None:
@@ -360,6 +378,7 @@ class EditorPage(QStackedWidget):
 
     def _on_kernel_changed(self, kernel: Kernel) -> None:
         self.launches.show_kernel(kernel)
+        self.speed.show_kernel(self.results.shown, kernel)
         for view in (self.results.ptx, self.results.sass):
             view.follow_kernel(kernel.symbol)
 

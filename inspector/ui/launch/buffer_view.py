@@ -28,6 +28,8 @@ class _Items(QAbstractTableModel):
         self.items = np.zeros(0)
         self.comparison: Comparison | None = None
         self.columns, self.first_row, self.is_flat = 1, 0, True
+        #: The index of the first of `items`, where they are a part of a large buffer.
+        self.start = 0
 
     def rowCount(self, parent: Index = QModelIndex()) -> int:  # noqa: B008
         return (
@@ -57,7 +59,7 @@ class _Items(QAbstractTableModel):
                     if comparison and is_wrong
                     else ""
                 )
-                return tooltip(f"Item {item:,} is {text}{wanted}")
+                return tooltip(f"Item {self.start + item:,} is {text}{wanted}")
             case Qt.ItemDataRole.BackgroundRole if is_wrong:
                 return QColor(theme.colours().error_fill)
             case Qt.ItemDataRole.ForegroundRole if is_wrong:
@@ -73,7 +75,7 @@ class _Items(QAbstractTableModel):
             return None
         if orientation == Qt.Orientation.Horizontal:
             return f"+{section}" if self.is_flat else str(section)
-        return f"{(self.first_row + section) * (self.columns if self.is_flat else 1):,}"
+        return f"{self.start + (self.first_row + section) * (self.columns if self.is_flat else 1):,}"
 
 
 class BufferView(QWidget):
@@ -96,7 +98,10 @@ class BufferView(QWidget):
 
     def show_buffer(self, output: Output, comparison: Comparison | None) -> None:
         model, shape = self.model, output.contents.shape
-        items = output.first_items(max(output.length, len(comparison.wrong) if comparison else 0))
+        items = output.at_hand(max(output.length, len(comparison.wrong) if comparison else 0))
+        model.start = comparison.start if comparison else 0
+        if comparison and (comparison.start or len(comparison.wrong) > len(items)):
+            items, shape = comparison.actual, () if comparison.start else shape
         are_numbers = items.ndim == 1 and items.dtype.names is None
         model.beginResetModel()
         model.items, model.comparison, model.first_row = items, comparison, 0

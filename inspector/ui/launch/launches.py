@@ -20,7 +20,7 @@ from inspector.ui.launch.memory import MemoryPane
 from inspector.ui.launch.panel import LaunchPanel
 from inspector.ui.launch.results import LaunchResults
 from inspector.ui.tasks import Task
-from inspector.ui.workbench import Workbench
+from inspector.ui.workbench import Workbench, device_key
 
 if TYPE_CHECKING:
     from inspector.api.launches import LaunchRequest
@@ -30,6 +30,8 @@ if TYPE_CHECKING:
 
 #: After an edit, parameters are read only in a longer pause than a build waits for.
 _READ_DELAY_MS = 600
+#: Of a buffer that stays on its device, so much is shown.
+_SHOWN_BYTES = 4 << 20
 
 
 @dataclass(frozen=True)
@@ -46,9 +48,9 @@ class LastLaunch:
 
     def is_of(self, built: FileBuild) -> bool:
         mine = self.built
-        return (mine.source, mine.device, mine.settings.options) == (
+        return (mine.source, device_key(mine.device), mine.settings.options) == (
             built.source,
-            built.device,
+            device_key(built.device),
             built.settings.options,
         )
 
@@ -72,6 +74,8 @@ class Launches(QObject):
         self._kernel: Kernel | None = None
         #: The file and the kernel whose arguments the panel holds.
         self._in_panel: tuple[str, str] | None = None
+        #: The arguments that the panel offers where none is typed.
+        self.suggested: dict[str, str] = {}
         self._prepared: tuple[object, Prepared] | None = None
         self._timer = QTimer(self, singleShot=True)
         self._timer.timeout.connect(self._read_inputs)
@@ -161,6 +165,8 @@ class Launches(QObject):
             request = changed(request, given=suggested.with_typed(typed.arguments_in(texts, folder)))
         request = changed(request, kernel=name)
         launched = launch_prepared(request, prepared, machine, settings, token, partial(self._say, token))
+        for output in launched.outputs:
+            output.fetch(_SHOWN_BYTES)
         # A unit keeps the token that it was made with, so it is of no use once that has been cancelled.
         self.task.post(token, lambda: setattr(self, "_prepared", (key, prepared)))
         return LastLaunch(built, request, launched)
@@ -189,7 +195,7 @@ class Launches(QObject):
             )
 
     def _show_inputs(self, file: str, kernel: str, suggested: "Suggestions") -> None:
-        self._in_panel = file, kernel
+        self._in_panel, self.suggested = (file, kernel), suggested.texts
         common, own = (
             typed.recall(self._workbench.settings, file, each) for each in (typed.EVERY_KERNEL, kernel)
         )

@@ -46,6 +46,7 @@ _FIELDS = (
 _BOXES = (
     ("--simulate", "Simulate", "Use the simulator, even for a live device"),
     ("--no-check", "Skip the check", "Do not look for races, hangs and bad addresses"),
+    ("--warm", "Warm cache", "Time it with the cache as the run before left it"),
 )
 
 
@@ -101,7 +102,8 @@ class LaunchPanel(QWidget):
             box = self.boxes[option] = QCheckBox(label)
             box.setToolTip(tooltip(tip))
             box.clicked.connect(self.edited)
-        grid.addLayout(row(*self.boxes.values(), None), len(_FIELDS), 0, 1, 2)
+        boxes = list(self.boxes.values())
+        grid.addLayout(column(row(*boxes[:2], None), *boxes[2:], spacing=4), len(_FIELDS), 0, 1, 2)
         self.setLayout(column(self.arguments, self.checks, spacing=2))
         self.show_problem("")
 

@@ -164,6 +164,9 @@ class LaunchResults(QWidget):
             self.buffer.show_buffer(
                 output, next((c for c in self.launched.comparisons if c.output is output), None)
             )
+            if (count := len(self.buffer.model.items)) < report.length:
+                start = self.buffer.model.start
+                self.summary.setText(f"{describe_buffer(report)}; showing {start:,} to {start + count - 1:,}")
 
     def _show_next_difference(self) -> None:
         if self.buffer:

@@ -78,6 +78,7 @@ def options_in(texts: Mapping[str, str], folder: Path) -> "LaunchOptions":
     return LaunchOptions(
         timeout=number("timeout", float),
         simulate="--simulate" in texts,
+        warm="--warm" in texts,
         check="--no-check" not in texts,
         schedules=Schedules(seed=number("seed", int), count=number("schedules", int)),
         expect=expect,

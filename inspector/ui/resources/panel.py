@@ -45,6 +45,7 @@ class ResourcePanel(QWidget):
     #: Compiler options that the user picked from a register sweep.
     options_chosen = Signal(list)
     launch_requested = Signal()
+    tune_requested = Signal()
     #: Carries the `Kernel` that is shown.
     kernel_changed = Signal(object)
 
@@ -70,6 +71,9 @@ class ResourcePanel(QWidget):
             icon="play",
             primary=True,
             tip="Run this kernel, and check it (F5)",
+        )
+        self.tune_button = button(
+            "Tune…", self.tune_requested.emit, tip="Search for the quickest sizes (Ctrl+T)"
         )
         self.fields = ShapeFields()
         self.fields.edited.connect(self._on_edited)
@@ -111,7 +115,7 @@ class ResourcePanel(QWidget):
         scroller.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         scroller.setAccessibleName("Arguments, verdict and gauges")
         top = column(
-            row((self.chooser, 1), self.launch_button, spacing=4),
+            row((self.chooser, 1), self.launch_button, self.tune_button, spacing=4),
             self.fields,
             margin=(10, 8, 10, 0),
             spacing=6,

@@ -1,0 +1,1 @@
+"""How fast a kernel is and could be: its limit, its change since a pinned version, and tuning."""
