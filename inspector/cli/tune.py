@@ -18,7 +18,7 @@ from inspector.report.json import print_json
 from inspector.report.text.console import warn
 from inspector.report.text.tuning import print_tuning
 from inspector.report.tuning import figure
-from inspector.tuning.rewriting import with_winner
+from inspector.tuning.rewriting import why_not_written, with_winner
 from inspector.tuning.space import Search, candidates_of, parse_parameters
 from inspector.tuning.tuner import tune
 from inspector.worker.machine import Machine
@@ -93,6 +93,8 @@ def command(
     if plot:
         check_plot(plot, [file])
     source = load_source(file, options, encoding)
+    if write and (why := why_not_written(source)):
+        raise click.UsageError(why)
     try:
         with progress() as token:
             device = resolve_device(spec, machine, source.api, token=token)

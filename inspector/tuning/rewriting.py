@@ -41,6 +41,13 @@ def as_built(source: Source, candidate: Candidate) -> tuple[Source, list[str]]:
     return replace(source, text=text, headers=files), [*candidate.compiler_options, *macros]
 
 
+def why_not_written(source: Source) -> str:
+    """Empty where a winner can be written into it."""
+    if source.host or source.ptx:
+        return f"A winner can be written only into a file of CUDA or OpenCL, and {source.name} is not one."
+    return ""
+
+
 def with_winner(source: Source, candidate: Candidate, shape: LaunchShape, device: str) -> dict[str, str]:
     """The new text of each file that changes.
 

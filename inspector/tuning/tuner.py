@@ -5,6 +5,7 @@ from dataclasses import replace as changed
 
 from msgspec.structs import replace
 
+from inspector.frontend.embedded.programs import program_with
 from inspector.launching import launcher
 from inspector.launching.arguments import Given
 from inspector.launching.binding import Binding, bind, launch_shape, rebound
@@ -43,6 +44,7 @@ def tune(
     on_trial: Callable[[Tuning], object] = lambda _: None,
 ) -> Tuning:
     """`on_trial` hears of the search so far. With no live device nothing is timed, and there is no winner."""
+    source = program_with(source, search.kernel)
     return _Tuner(search, source, device, machine, token or CancelToken(), on_trial).run(resume)
 
 

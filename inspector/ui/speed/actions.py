@@ -109,11 +109,14 @@ class Speed(QObject):
         }
 
     def _write(self, dialog: "TuneDialog", file: OpenFile) -> None:
-        from inspector.tuning.rewriting import with_winner
+        from inspector.tuning.rewriting import why_not_written, with_winner
         from inspector.tuning.space import candidates_of
 
         built, search, winner = dialog.built, dialog.search, dialog.tuning and dialog.tuning.winner
         if not (search and isinstance(winner, Trial) and winner.kernel):
+            return
+        if why := why_not_written(built.source):
+            dialog.banner.show_message(why, "warning")
             return
         candidate = next(
             each for each in candidates_of(search, built.source) if each.parameters == winner.parameters

@@ -5,6 +5,7 @@ import pytest
 from inspector.frontend.sources import source_from_text
 from inspector.hardware import catalogue
 from inspector.model.build import BuildSettings
+from inspector.model.launch import LaunchShape
 from inspector.ui.editor import editing
 from inspector.ui.launch import typed
 from inspector.ui.speed.tune_dialog import TuneDialog
@@ -20,9 +21,9 @@ kernel void twice(global const float *x, global float *y, int n) {
 STRIDED = "__global__ void copy(const float *x, float *y) { y[threadIdx.x] = x[threadIdx.x * 8]; }\n"
 
 
-def opened(qtbot, window, device, name, text):
+def opened(qtbot, window, device, name, text, block=None):
     window.workbench.select(device)
-    window.workbench.open_source(source_from_text(name, text), BuildSettings())
+    window.workbench.open_source(source_from_text(name, text), BuildSettings(shape=LaunchShape(block=block)))
     qtbot.waitUntil(lambda: window.editor is not None and window.editor.launches.panel.form is not None)
     return window.editor
 
@@ -67,7 +68,7 @@ def test_a_large_launch_shows_its_rates_and_the_start_of_its_buffers(qtbot, wind
 
 
 def test_a_pinned_version_is_set_beside_the_present_one(qtbot, window):
-    editor = opened(qtbot, window, catalogue.find("RTX 3060"), "copy.cu", STRIDED)
+    editor = opened(qtbot, window, catalogue.find("RTX 3060"), "copy.cu", STRIDED, (256, 1, 1))
     arguments = {"x": "ones:2048"}
     typed.remember(window.workbench.settings, editor.tabs.current.name, "copy", arguments)
     launch(qtbot, editor)
