@@ -53,11 +53,8 @@ def with_winner(source: Source, candidate: Candidate, shape: LaunchShape, device
 
     A template's arguments become its defaults. Host code is left alone, and a comment gives the shape.
     """
-    if source.host or source.ptx:
-        raise InspectorError(
-            f"The winner cannot be written into {source.name}, which is no plain source. Set its "
-            f"values by hand."
-        )
+    if why := why_not_written(source):
+        raise InspectorError(why)
     written: dict[str, str] = {}
     for name, text in source.files.items():
         changed = _changed(text, [*_changes(text, candidate), *_defaults(text, candidate)])
