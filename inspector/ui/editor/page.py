@@ -30,9 +30,8 @@ from inspector.ui.editor.welcome import Welcome
 from inspector.ui.launch.launches import LastLaunch, Launches
 from inspector.ui.program.runs import LastRun, ProgramRuns
 from inspector.ui.resources.panel import ResourcePanel
-from inspector.ui.widgets import column, menu_text
 from inspector.ui.speed.actions import Speed
-from inspector.ui.widgets import column
+from inspector.ui.widgets import column, menu_text
 from inspector.ui.workbench import Workbench
 
 #: In pixels, for a finding's words and its picture.
