@@ -26,15 +26,23 @@ METRICS = [
     "l1tex__data_pipe_lsu_wavefronts_mem_shared_op_ld.sum",
     "l1tex__data_pipe_lsu_wavefronts_mem_shared_op_st.sum",
 ]
+#: ptxas 13.0's optimiser changes what these compute, from -O1 on, so the card is given them without it.
+UNOPTIMISED = {"k435"}
 
 
-def load(ptx):
+def load(ptx, *, optimised=True):
     import cupy
 
-    with tempfile.NamedTemporaryFile("w", suffix=".ptx") as file:
+    with (
+        tempfile.NamedTemporaryFile("w", suffix=".ptx") as file,
+        tempfile.NamedTemporaryFile(suffix=".cubin") as cubin,
+    ):
         file.write(ptx)
         file.flush()
-        module = cupy.RawModule(path=file.name, enable_cooperative_groups="%envreg" in ptx)
+        if not optimised:
+            subprocess.run(["ptxas", "-arch=sm_90", "-O0", file.name, "-o", cubin.name], check=True)
+        path = file.name if optimised else cubin.name
+        module = cupy.RawModule(path=path, enable_cooperative_groups="%envreg" in ptx)
         module.compile()
     return module
 
@@ -51,7 +59,8 @@ def run(ptx, listed):
             else np.frombuffer(each, "u4")[0]
             for each in case.arguments
         ]
-        module.get_function(case.kernel)(
+        chosen = load(ptx, optimised=False) if case.name in UNOPTIMISED else module
+        chosen.get_function(case.kernel)(
             (case.blocks,), (case.threads,), given, shared_mem=case.dynamic_shared
         )
         outputs[case.name] = b"".join(
