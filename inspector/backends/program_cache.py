@@ -37,7 +37,7 @@ class Cache:
         with contextlib.suppress(OSError):
             self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         if not os.access(self.folder, os.W_OK) or os.statvfs(self.folder).f_flag & os.ST_NOEXEC:
-            self.folder = Path(tempfile.gettempdir())  # This is the worker's own, and goes with it.
+            self.folder = Path(tempfile.mkdtemp())  # It is inside the worker's own, and goes with that.
         self._digests: dict[str, str] = {}
 
     def find(self, key: str) -> Entry | None:

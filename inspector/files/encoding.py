@@ -110,6 +110,8 @@ def carry_edits(before: str, edited: str, reread: str) -> str:
 
 
 def _guess(data: bytes) -> str:
+    if data.isascii() and b"\0" not in data and b"\x1b" not in data:
+        return "utf-8"
     import chardet  # It takes a tenth of a second to load, and many commands read no text.
 
     guess = chardet.detect(

@@ -7,12 +7,13 @@ from pathlib import Path
 from typing import Any
 
 from inspector.hardware.architectures import Architecture
+from inspector.hardware.memory import rated_memory
 from inspector.hardware.properties.tables import read_rows, table
 from inspector.model.device import Device
 from inspector.model.simulation import Card
 
 _PREFIX = "CU_DEVICE_ATTRIBUTE_"
-#: The catalogue knows a card's architecture and multiprocessors, but not its memory.
+#: For a bare architecture, and a card whose memory the catalogue does not know.
 ASSUMED_MEMORY = 16 << 30
 _TYPES: dict[str, Any] = {
     "char": ctypes.c_char,
@@ -30,8 +31,9 @@ _NOT_SIMULATED = re.compile(
 class Profile:
     def __init__(self, device: Device, architecture: Architecture, card: Card, types_header: str) -> None:
         self._device, self._header = device, Path(types_header)
-        self.memory = device.global_memory or ASSUMED_MEMORY
-        self.is_assumed = not device.global_memory
+        self.memory = device.global_memory or max(rated_memory(device.name).sizes, default=ASSUMED_MEMORY)
+        self.is_memory_assumed = not device.global_memory
+        self.are_clocks_assumed = f"{_PREFIX}CLOCK_RATE" not in device.properties
         number = architecture.number or 0
         self.attributes: dict[str, int] = {}
         for _, (name, values) in read_rows("runtime", "attributes.txt"):

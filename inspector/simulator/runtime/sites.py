@@ -10,6 +10,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from inspector.files.paths import outside_environment
 from inspector.files.text import read_text
 from inspector.model.errors import InspectorError
 from inspector.model.finding import Finding, RelatedPlace, Severity
@@ -80,6 +81,7 @@ class Sites:
             command = ["addr2line", "--addresses", "--inlines", "--exe", self._executable]
             self._reader = subprocess.Popen(
                 command,
+                env=outside_environment(),
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.DEVNULL,

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
+import psutil
 from numpy.typing import NDArray
 
 from inspector.model.units import counted
@@ -20,7 +21,6 @@ KIND_NAMES = [
     f"cudaMemcpy{each}"
     for each in ("HostToHost", "HostToDevice", "DeviceToHost", "DeviceToDevice", "Default")
 ]
-_LARGEST = 1 << 40
 
 
 class Extent(NamedTuple):
@@ -257,11 +257,18 @@ def _check_extent(
             "copy-too-long",
             fix="Give both the width and the pitch in bytes.",
         )
+    if extent.depth > 1 and side.rows < extent.height:
+        raise Refusal(
+            "InvalidValue",
+            f"is given slices of {extent.height:,} rows, but a pointer whose slices have {side.rows:,}",
+            "copy-too-long",
+            fix="Give make_cudaPitchedPtr the height of a slice as its last value.",
+        )
     if allocation and allocation.kind != "internal":
         name, offset, size = "", side.offset, allocation.size
     elif not allocation and (variable := runtime.variables.at(side.address, runtime.call)):
         name, offset, size = variable.name, side.address - variable.start, variable.size
-    elif span < _LARGEST:
+    elif span < psutil.virtual_memory().total:
         return
     else:
         raise Refusal("InvalidValue", f"is given a size of {span:,} bytes", "copy-too-long")

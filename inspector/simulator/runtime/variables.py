@@ -14,6 +14,7 @@ from elftools.dwarf.dwarf_expr import DWARFExprParser
 from elftools.elf.elffile import ELFFile
 
 from inspector.binaries.demangle import base_name, demangle
+from inspector.files.paths import outside_environment
 from inspector.simulator.runtime.process import Call, Process
 
 _ALIASES = ("DW_TAG_typedef", "DW_TAG_const_type", "DW_TAG_volatile_type")
@@ -59,6 +60,7 @@ class HostVariables:
     def _statics(self) -> list[HostVariable]:
         listed = subprocess.run(
             ["nm", "--print-size", "--defined-only", self._executable],
+            env=outside_environment(),
             capture_output=True,
             text=True,
             errors="replace",

@@ -54,7 +54,7 @@ def allocate(runtime: Runtime, kind: Kind, size: int) -> Allocation:
         is_negative = size >> 63
         left = (
             f"{format_bytes(room)} {'are' if is_on_host else f'of {name} are'} "
-            f"free{', by assumption' if profile.is_assumed else ''}"
+            f"free{', by assumption' if profile.is_memory_assumed else ''}"
         )
         why = "The size is negative, or an int that has overflowed." if is_negative else None
         raise Refusal(

@@ -1,7 +1,7 @@
 """Queries of the one simulated card, its settings, and errors."""
 
 from inspector.hardware import runtime_errors
-from inspector.model.units import format_bytes
+from inspector.model.units import format_bytes, listed
 from inspector.simulator.runtime.calls import Failure, Int, Refusal, entry
 from inspector.simulator.runtime.state import Context, Runtime
 
@@ -78,24 +78,27 @@ def attribute(runtime: Runtime, out: int, number: Int, device: Int) -> None:
         raise Refusal("InvalidValue", f"is asked for attribute {number}, which does not exist")
     runtime.put(out, "I", value & 0xFFFFFFFF)
     if number in _CLOCKS_AND_CACHES:
-        _note_assumptions(runtime)
+        _note_assumptions(runtime, of_memory=False)
 
 
 @entry("cudaMemGetInfo")
 def memory_info(runtime: Runtime, free: int, total: int) -> None:
     runtime.put(free, "Q", runtime.profile.memory - runtime.memory.used)
     runtime.put(total, "Q", runtime.profile.memory)
-    _note_assumptions(runtime)
+    _note_assumptions(runtime, of_clocks=False)
 
 
-def _note_assumptions(runtime: Runtime) -> None:
-    site, name = runtime.site, runtime.request.card.name
-    message = (
-        f"The memory size ({format_bytes(runtime.profile.memory)}), "
-        f"clocks and cache size given for {name} are assumed"
+def _note_assumptions(runtime: Runtime, *, of_memory: bool = True, of_clocks: bool = True) -> None:
+    site, profile = runtime.site, runtime.profile
+    assumed = (
+        [f"memory size ({format_bytes(profile.memory)})"] if of_memory and profile.is_memory_assumed else []
     )
-    fix = "For its own figures, name a snapshot or the output of deviceQuery as the device."
-    if runtime.profile.is_assumed:
+    assumed += ["clocks", "cache size"] if of_clocks and profile.are_clocks_assumed else []
+    if assumed:
+        message = (
+            f"The program is given typical figures for the {listed(assumed)} of {runtime.request.card.name}"
+        )
+        fix = "For the card's own, name a snapshot or the output of deviceQuery as the device."
         runtime.at_end.setdefault(
             "assumed",
             lambda: runtime.report(site.finding("assumed-figures", message, severity="note", fix=fix)),
