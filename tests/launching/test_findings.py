@@ -97,6 +97,22 @@ def test_a_barrier_across_blocks_hangs_with_one_block_too_many(launch):
     assert hangs.findings[0].evidence.unit == "block"
 
 
+def test_a_flag_that_its_reader_clears_is_no_lock(launch):
+    text = """
+__global__ void k(int *flag, int *data) {
+    if (blockIdx.x == 0) {
+        data[0] = 1;
+        __threadfence();
+        atomicExch(flag, 1);
+    } else {
+        while (atomicExch(flag, 0) == 0) {}
+        __threadfence();
+        data[1] = data[0];
+    }
+}"""
+    assert launch(text, grid=2, block=1).findings == []
+
+
 def test_the_guides_sum_needs_its_fence(launch):
     def run(fence):
         return launch(LAST_BLOCK.replace("FENCE", fence), grid=8, block=32, args={"in": "ones:8"})

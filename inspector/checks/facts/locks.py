@@ -127,7 +127,9 @@ def _test_and_set(trace: Trace, acquire: Access) -> Lock | None:
         }
     elif not all_releases and (free != 0 or (acquire.stored.op != "const" and trace.kind != "statements")):
         return None
-    return Lock(acquire, {**expected, acquire.result: free}, spin, spins_forever, all_releases)
+    lock = Lock(acquire, {**expected, acquire.result: free}, spin, spins_forever, all_releases)
+    # A thread that waits for a flag and clears it, and never sets it again, is taking a signal.
+    return None if free != 0 and not lock.releases else lock
 
 
 def _restores(release: Access, free: int) -> bool:
