@@ -12,7 +12,7 @@ from inspector.model.simulation import INSTRUCTION_LIMIT
 from inspector.simulator import library
 from inspector.simulator.device import Device
 from inspector.simulator.lowering.program import Program
-from inspector.simulator.names import COMMAND, SCHEDULE, SERVICE, UNDO
+from inspector.simulator.names import COMMAND, SCHEDULE, SERVICE, SLOT_SHIFT, UNDO
 from inspector.simulator.printf import format_call, read_string
 
 #: The defaults of the CUDA runtime.
@@ -145,6 +145,7 @@ def execute(
             lambda pointer: execution.footprints.append(_footprint(pointer.contents))
         )
     device.engine.device_launch(device.handle, program.packed, configuration, execution.result)
+    execution.footprints = [each for each in execution.footprints if each.object != workspace >> SLOT_SHIFT]
     if raised:
         raise raised[0]
     return execution

@@ -109,12 +109,15 @@ class Launch:
         before = runtime.repeats.before(updated | history.variables, history.allowance)
         execution = self._simulate()
         history.allowance = allowance_of(execution)
+        read = {each.object for each in execution.footprints if each.kind != TOUCH.WRITE}
         for footprint in execution.footprints:
             if footprint.kind in WRITES:
                 written = runtime.memory.of_object(footprint.object)
                 written.version += 1
                 if written.kind == "symbol":
                     history.variables.add(written)
+                elif written in self._given and written.object in read:
+                    history.updated.add(self._given[written].index)
         if not (execution.printed or history.uses_heap or runtime.context.fault):
             runtime.repeats.remember(key, execution, before)
         return execution.footprints
