@@ -80,7 +80,7 @@ class Demo(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     quick_cpu_loads: tuple[Load, ...] = ()
     #: The same on every card, and lightest first. A quick run takes every second one, and a live run's check
     #: the last.
-    simulated_loads: tuple[tuple[int, int], ...] = ((1, 1), (2, 1), (4, 1), (4, 8), (4, 64))
+    simulated_loads: tuple[tuple[int, int], ...] = ((1, 1), (2, 1), (4, 1), (2, 16), (2, 64))
     #: Its blocks must run at the same time, so no load has more of them than there are multiprocessors.
     all_at_once: bool = True
     least_blocks: int = 1

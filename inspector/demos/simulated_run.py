@@ -45,15 +45,14 @@ class Simulator:
         self._token.report(f"Building {demo.name}")
         benches = [self._bench_or_error(variant) for variant in variants]
         program = self._ours.program
-        units, built_for = program.card.multiprocessors, program.compiled.target
+        units = program.card.multiprocessors
         progress.workloads = {
             each.name: sweeps.simulated_workloads_of(demo, each, units, quick) for each in variants
         }
         settings = replace(progress.run.settings, compiler=program.compiled.compiler)
         progress.run = replace(progress.run, settings=settings)
         progress.note(_NO_TIMES, *([_HOST] if any(each.host_reads for each in variants) else []))
-        if self._device.api == "cuda" and built_for not in ("", self._device.architecture):
-            progress.note(f"The kernels were built for {built_for}, the nearest that the compiler has.")
+        self._note_target(self._ours)
         narrow_fence = any(each.device_fence for each in variants) and self._ours.has_narrow_fence()
         progress.note(*sweeps.narrow_fence_notes(variants if narrow_fence else []))
         for variant, bench in zip(variants, benches, strict=True):
@@ -108,12 +107,19 @@ class Simulator:
         if self._device.api == "cuda":
             other = sweeps.contrasting_cards("cuda")[self._yours.program.card.lockstep]
             try:
-                return simulated_bench(own.lock, self._demo, other, self._machine, self._token)
+                bench = simulated_bench(own.lock, self._demo, other, self._machine, self._token)
+                self._note_target(bench)
+                return bench
             except CannotSimulate:
                 self._progress.note(
                     f"Your lock does not build for {other.title}, so only its scheduling was tried."
                 )
         return scheduled_the_other_way(self._yours)
+
+    def _note_target(self, bench: SimulatedBench) -> None:
+        device, target = bench.program.device, bench.program.compiled.target
+        if device.api == "cuda" and target not in ("", device.architecture):
+            self._progress.note(f"For {device.title} the code was built as {target}, the compiler's nearest.")
 
     def _with_verdict(self, series: Series, bench: SimulatedBench, variant: Variant) -> Series:
         return judged(series, bench, checking_trials(self._demo, bench, variant, self._schedules))

@@ -159,7 +159,8 @@ class LoadedModule:
             space = SPACE.CONSTANT if variable.space == "const" else SPACE.GLOBAL
             placed = self._placed.get(variable.name)
             self._addresses[variable] = placed or self.device.allocate(variable.size, variable.name, space)
-            self._uninitialised.append(variable)
+            if variable.initialiser:  # libcu++ alone declares hundreds that have none.
+                self._uninitialised.append(variable)
         return self._addresses[variable]
 
     def program(self, symbol: str, local_arguments: tuple[tuple[int, int], ...] = ()) -> Program:

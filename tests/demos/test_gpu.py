@@ -35,6 +35,10 @@ def check(run):
     assert run.complete, run.error
     assert run.settings.clock == "device"
     for series in run.series:
+        assert not series.falls_short, series
+        assert series.judgements or run.device.api == "opencl" or outcomes(series) == {"unsupported"}, (
+            run.notes
+        )
         if series.variant in FAILURES[run.demo]:
             assert FAILURES[run.demo][series.variant] in outcomes(series), series
         elif outcomes(series) == {"unsupported"}:

@@ -1,6 +1,7 @@
 """Which of the user's lines each operation of a program belongs to."""
 
 from collections.abc import Mapping
+from functools import lru_cache
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
@@ -58,6 +59,7 @@ class SourceLines:
         )
 
 
+@lru_cache(maxsize=4096)
 def _is_same_file(path: str, name: str) -> bool:
     """Compilers put their working folder before a relative name."""
     written, given = (PurePosixPath(each.replace("\\", "/")).parts for each in (path, name))
