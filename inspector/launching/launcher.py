@@ -31,7 +31,7 @@ from inspector.launching.prepared import Prepared
 from inspector.launching.runs import Runner
 from inspector.model.build import Kernel
 from inspector.model.errors import InspectorError
-from inspector.model.finding import Finding, in_order
+from inspector.model.finding import SEVERITY_ORDER, Finding, in_order
 from inspector.model.launch import LaunchShape
 from inspector.model.launch_run import LaunchRun
 from inspector.model.progress import CancelToken
@@ -161,11 +161,17 @@ def launch(
     report = replace(
         _with_buffers(report, outputs, comparisons),
         matches=not wrong if comparisons else None,
-        findings=in_order([*seen, *wrong, *findings], source.name),
+        findings=_causes_first(in_order([*seen, *wrong, *findings], source.name)),
     )
     return Launched(
         report, outputs, arguments.input_files([*given.values(), *options.expect.values()]), comparisons
     )
+
+
+def _causes_first(findings: list[Finding]) -> list[Finding]:
+    """A crash or a wrong result comes after the fault that explains it."""
+    effects = ("launch-crash", "launch-error", "wrong-result")
+    return sorted(findings, key=lambda each: (SEVERITY_ORDER[each.severity], each.code in effects))
 
 
 def _simulate(
