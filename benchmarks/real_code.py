@@ -19,7 +19,9 @@ from inspector.model.errors import InspectorError
 from inspector.worker.local import LocalMachine
 
 SUFFIXES = {".cu", ".cl", ".py", ".ipynb", ".c", ".cpp"}
-KERNEL = re.compile(rb"(?:__global__|__kernel|\bkernel)\s+(?:static\s+)?void\b[^;]{1,2000}?\)[\s\\n\"]*\{")
+KERNEL = re.compile(
+    rb"(?:__global__|__kernel|\bkernel)\s+(?:static\s+|__launch_bounds__.*\s+)?void\b[^;]{1,2000}?\)[\s\\n\"]*\{"
+)
 
 
 def sample(project: Path, most: int) -> list[Path]:

@@ -49,7 +49,8 @@ def compile_cuda(request: BuildRequest) -> Compilation:
         return request.unbuilt(attempt.job, attempt.compiled)
     # Machine code for an earlier card of the same major version runs as it is. Other code is recompiled.
     runs = chosen if chosen[:-1] == target[:-1] else target
-    kernels = _kernels(request, attempt.compiled, runs) if attempt.compiled.ok else []
+    figures = attempt.device_code or attempt.compiled
+    kernels = _kernels(request, figures, runs) if figures.ok else []
     own = [kernel for kernel in kernels if not _LIBRARY_KERNEL.match(kernel.name)]
     notes = list(_notes(request, attempt, chosen, own, len(kernels) - len(own)))
     notes = [*attempt.notes, *_architecture_notes(request, chosen, target), *notes]
@@ -62,6 +63,8 @@ def compile_cuda(request: BuildRequest) -> Compilation:
 
 def _caveat(attempt: Attempt, *, has_kernels: bool, host_code_skipped: bool) -> str | None:
     """NVRTC's PTX is not always nvcc's, even at one version, and registers have differed by a third."""
+    if attempt.device_code and has_kernels:
+        return f"the figures are from {attempt.device_code.compiler}, which built the device code alone"
     parts = ["only device code was built"] if host_code_skipped else []
     parts += ["registers may differ with nvcc"] if has_kernels and attempt.job.compiler == "nvrtc" else []
     return ", and ".join(parts) if parts and attempt.compiled.ok else None

@@ -27,8 +27,10 @@ def nvcc_knows(target: str, machine: Machine, channel: str, token: CancelToken |
 def build_whole_program(request: BuildRequest, target: str) -> Attempt:
     """With nvcc, unless what stops it is no fault of the source. NVRTC then builds the device code."""
     attempt = build_with_nvcc(request, target)
-    if attempt.compiled.ok or not (obstacle := wordings.machine_problem(attempt.compiled.log)):
+    if attempt.compiled.ok:
         return attempt
+    if not (obstacle := wordings.machine_problem(attempt.compiled.log)):
+        return _with_device_code(request, target, attempt)
     second = build_with_nvrtc(request, target)
     if second.compiled.missing:
         return attempt
@@ -36,6 +38,20 @@ def build_whole_program(request: BuildRequest, target: str) -> Attempt:
         message = f"{attempt.compiled.compiler} could not be used, so NVRTC built the device code"
         second.notes.append(request.finding("other-compiler", "note", message, f"It said: {obstacle}"))
     return second
+
+
+def _with_device_code(request: BuildRequest, target: str, failed: Attempt) -> Attempt:
+    """A mistake in a host function fails the build, but need not cost the kernels their figures."""
+    unit, errors = request.unit, _errors(failed)
+    host = (
+        [function.syntax.span for function in unit.functions if not function.is_device]
+        if unit.is_readable
+        else []
+    )
+    if not all(any(span.covers(error.file, error.line) for span in host) for error in errors if error.line):
+        return failed
+    alone = build_with_nvrtc(request, target).compiled
+    return failed._replace(device_code=alone) if alone.ok else failed
 
 
 def build_with_nvcc(request: BuildRequest, target: str) -> Attempt:

@@ -20,6 +20,8 @@ from inspector.frontend.unexpanded import UnexpandedProgram
 from inspector.model.compile import Compiled, CompileJob
 from inspector.model.finding import Finding, Span
 
+#: Launches of a PyTorch extension, counted once for each type, that are all built.
+MAX_DISPATCHED = 48
 _MAX_ROUNDS = 8
 _CUDA_HEADER = re.compile(
     r"cuda|cu[A-Z]|curand|cub/|cooperative_groups|mma\.h|crt/|nv/|vector_|math_constants|driver_"
@@ -34,6 +36,8 @@ class Attempt(NamedTuple):
     notes: list[Finding]
     #: Something was left out, so nvcc might build what NVRTC does not.
     is_program: bool = False
+    #: Where the host code did not build: the device code alone, which still has its figures.
+    device_code: Compiled | None = None
 
 
 def build_with_nvrtc(request: BuildRequest, target: str) -> Attempt:
@@ -41,7 +45,8 @@ def build_with_nvrtc(request: BuildRequest, target: str) -> Attempt:
         refused = Compiled(ok=False, compiler="NVRTC", log="")
         job = CompileJob(compiler="nvrtc", name=request.source.name, text="", target=target)
         return Attempt(job, refused, [], [_unknown(request, option) for option in request.flags.unknown])
-    wanted = lines = probes.probes(request.unit) if request.unit.is_readable else []
+    every = probes.probes(request.unit) if request.unit.is_readable else []
+    wanted = lines = _affordable(every, request)
     absent: dict[str, Diagnostic] = {}
     host_headers: set[str] = set()
     first: tuple[CompileJob, Compiled, DeviceCode] | None = None
@@ -76,7 +81,25 @@ def build_with_nvrtc(request: BuildRequest, target: str) -> Attempt:
     diagnostics += [_done_without(header, diagnostic) for header, diagnostic in absent.items()]
     lost = dict.fromkeys(line.span for line in wanted if line.span and line not in lines)
     notes = {(span.file, span.line): _not_followed(span) for span in lost}
-    return Attempt(job, compiled, diagnostics, list(notes.values()), code.is_program)
+    thinned = [_only_float(request)] if len(wanted) < len(every) else []
+    return Attempt(job, compiled, diagnostics, [*notes.values(), *thinned], code.is_program)
+
+
+def _affordable(lines: list[probes.Line], request: BuildRequest) -> list[probes.Line]:
+    """Nested dispatch macros can ask for hundreds of instances, which would take minutes."""
+    dispatched = [line for line in lines if "using scalar_t =" in line.text]
+    if len(dispatched) <= MAX_DISPATCHED or not uses_pytorch(request.source):
+        return lines
+    others = {line for line in dispatched if not re.search(r"using scalar_t = float ?;", line.text)}
+    return [line for line in lines if line not in others] if len(others) < len(set(dispatched)) else lines
+
+
+def _only_float(request: BuildRequest) -> Finding:
+    message = (
+        f"The dispatch macros make more than {MAX_DISPATCHED} launches, so only those for float were built"
+    )
+    fix = "Name other instances with --instantiate, or in the editor's Templates field."
+    return request.finding("left-out", "note", message, fix=fix)
 
 
 def _dispensable_header(request: BuildRequest, compiled: Compiled, code: DeviceCode) -> dict[str, Diagnostic]:

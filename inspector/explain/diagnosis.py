@@ -59,7 +59,7 @@ def diagnose(
         said += causes or ([] if is_summary or (predates_masks and "needs-mask" in topics) else [finding])
     for cause, why in islice(explainer.predictions(witness), _MOST_PREDICTIONS):
         said = _with_prediction(said, cause, why, context)
-    return said if context.pasted else _without_echoes(said)
+    return said if context.pasted else _each_macro_once(_without_echoes(said))
 
 
 def finding_of(code: str, why: Diagnosis, file: str) -> Finding:
@@ -207,6 +207,12 @@ def _with_prediction(
         for finding in findings
         if finding is told or finding not in same
     ]
+
+
+def _each_macro_once(findings: list[Finding]) -> list[Finding]:
+    """One missing -D draws an error at every use."""
+    first = {each.fix: each for each in reversed(findings) if each.code == "missing-macro"}
+    return [each for each in findings if each.code != "missing-macro" or first[each.fix] is each]
 
 
 def _without_echoes(findings: list[Finding]) -> list[Finding]:

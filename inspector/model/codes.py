@@ -18,7 +18,7 @@ _CODES_BY_ORIGIN: dict[Origin, str] = {
         needs-architecture unknown-built-in program-scope-variable local-declaration kernel-parameter
         address-space-mismatch shared-declaration host-function separate-compilation impossible-bounds
         index-without-axis opencl-restriction opencl-recursion too-much-shared too-much-constant
-        too-many-parameter-bytes svm-visibility""",
+        too-many-parameter-bytes svm-visibility missing-macro""",
     "rule": """barrier-while-locked lockstep-deadlock atomic-scope lock-without-fence unlock-without-fence
         lock-not-released read-before-lock atomic-on-private plain-poll signal-without-fence should-be-private
         check-then-act swap-not-retried torn-pair slot-from-plain-read plain-update nan-retry-loop

@@ -227,3 +227,23 @@ def test_a_built_file_gives_the_code_that_each_card_would_load(machine, tmp_path
     path.write_bytes(path.read_bytes()[:200])
     with pytest.raises(InspectorError, match="damaged or cut short"):
         on("sm_86")
+
+
+@needs_nvcc
+@pytest.mark.slow
+def test_a_mistake_in_host_code_fails_the_build_and_leaves_the_figures(built, tmp_path):
+    text = (
+        "__global__ void k(int *v) { v[threadIdx.x] = 1; }\nint main() { k<<<1, 32>>>(0); return nothing; }"
+    )
+    build = built(write(tmp_path, {"k.cu": text}), compiler=None)
+    assert (build.ok, outcome(build), build.kernels[0].registers > 0) == (False, (["k"], ["compiler"]), True)
+
+
+def test_of_very_many_dispatched_instances_those_for_float_are_built(built, tmp_path):
+    launches = "".join(f"k<scalar_t, {n}><<<1, 1>>>();" for n in range(7))
+    text = f"""#include <torch/extension.h>
+        template <class T, int N> __global__ void k() {{}}
+        void run(at::Tensor t) {{ AT_DISPATCH_ALL_TYPES(t.scalar_type(), "k", [&] {{ {launches} }}); }}"""
+    build = built(write(tmp_path, {"k.cu": text}))
+    assert outcome(build)[0] == [f"k<float, {n}>" for n in range(7)]
+    assert "left-out" in [finding.code for finding in build.findings]

@@ -216,3 +216,18 @@ def test_a_finding_spans_its_code_and_points_at_the_other_access(check):
 def test_a_barrier_that_is_a_loops_whole_body_is_not_moved_out_of_it(check):
     text = "__global__ void f(int n) { if (threadIdx.x < 9) for (int i = 0; i < n; ++i) __syncthreads(); }"
     assert [(finding.code, finding.edits) for finding in check(text)] == [("divergent-barrier", [])]
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "lib::mat3 m = lib::of(v[threadIdx.x]); m[0][0] += 1; v[threadIdx.x] = m[0][0];",
+        "for (int i = 0; i < n; ++i) { __syncthreads(); "
+        "for (int j = 0; j < threadIdx.x; ++j) for (int i = 0; i < 3; ++i) v[threadIdx.x] = i; }",
+        "if (__shfl_sync(~0u, v[threadIdx.x], 0) < 1) return; __syncthreads();",
+        "if (blockIdx.x + threadIdx.x == 0) v[n + 1] = 1; __syncthreads(); out[threadIdx.x] = v[n];",
+    ],
+    ids=["local matrix", "shadowed counter", "broadcast", "another cell"],
+)
+def test_what_public_projects_do_rightly_draws_no_warning(warnings, body):
+    assert warnings(f"__global__ void k(float *v, float *out, int n) {{ {body} }}") == []

@@ -72,6 +72,11 @@ __global__ void k(double *p) { atomicAdd(p, 1.0); }
 """
 FAULTS = [
     *fails(
+        "missing-macro",
+        ("sm_86", cuda("int *p", "__shared__ int t[Tmax]; t[*p] = 1; p[1] = t[Tmax - 1];"), "-DTmax=…"),
+        ("sm_86", cuda("int *p", "p[threadIdx.x] = BLOCK;", "#ifdef GPU\n#define BLOCK 8\n#endif"), "-DGPU"),
+    ),
+    *fails(
         "needs-architecture",
         ("sm_52", cuda("double *p", "atomicAdd(p, 1.0);"), "-arch=sm_60 (Visual Studio", True),
         ("sm_52", SUMMING_TEMPLATE, "atomicAdd on double needs compute capability 6.0", True),

@@ -17,6 +17,10 @@ def reads_from_another_block(threads: Threads, write: Access, read: Access) -> b
         return False
     if writers.pinned & BLOCK and readers.pinned & BLOCK:
         return False
+    if not write.place.varies | read.place.varies and add_scaled(_index(read), _index(write), -1).keys() == {
+        ()
+    }:
+        return False  # These are two different cells.
     if not write.place.varies & BLOCK or not threads.is_per_block(write.place):
         # One block writes it for all, or all add to it. Blocks that each write the same value need no order.
         is_sum = write.accumulates and write.operation != "cas" and write.index < read.index

@@ -146,7 +146,13 @@ class Evaluator:
             result = not owner.type.layers and self._calls.call_member(owner, "operator[]", indices, node)
             if result:
                 return result
+            type, is_private = owner.type, owner.memory.space == "private"
             owner = self.storage.read(owner, base or node)
+            is_given = owner.op == "address" or (owner.op in ("name", "field") and not owner.varies & UNKNOWN)
+            if is_private and type.name not in ("", "auto") and not (type.layers or type.symbol or is_given):
+                # A local variable of a type that is not declared here may well be a small matrix.
+                self.storage.let_escape(*map(self.value, indices))
+                return self.storage.as_place(self._values.unknown(), type.plain)
         index = self.value(indices[0] if indices else None)
         if index.op == "address":
             owner, index = index, owner

@@ -109,7 +109,10 @@ class LoopBuilder:
         """What a loop leaves in a variable also depends on when each thread left the loop."""
         graph, conditions, bindings = self._graph, [exit.condition for exit in loop.exits], []
         for variable, value in graph.state.items():
-            if value.serial >= loop.first_value and value.op not in ("const", "derived"):
+            if value.op == "loop_phi" and value.args[1:] == (value,) and value in loop.carried:
+                # It was taken to change only because an inner variable has the same name.
+                graph.state[variable] = value.args[0]
+            elif value.serial >= loop.first_value and value.op not in ("const", "derived"):
                 element = _element(value)
                 last = element.last_index if element else value
                 final = graph.values.fresh("loop_exit", (last, *conditions))

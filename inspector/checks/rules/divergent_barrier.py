@@ -1,15 +1,20 @@
 """A barrier that only some threads of a block reach."""
 
+import re
 from collections.abc import Iterator
+from math import prod
 
 from inspector.checks import barriers
+from inspector.checks.facts.threads import WARP_SIZE
 from inspector.checks.facts.trace import Guard, Loop, Site, Sync
+from inspector.checks.facts.uniformity import THREAD
 from inspector.checks.facts.values import Value, dependencies
 from inspector.checks.interpreter import syntax
 from inspector.checks.kernel_facts import KernelFacts
 from inspector.checks.rule import Report, Rule
 from inspector.model.finding import Edit
 
+_AGREED = re.compile(r"__(?:shfl|ballot|any|all|reduce_\w+)(?:_sync)?")
 _MOVE_OUT = "Keep the condition around the work, and move the barrier out to where every thread reaches it."
 _SAME_TRIPS = "Give every thread the same number of rounds, and test inside the loop whether it has work."
 _STAY = "Do not leave early: guard the work with the condition, and let every thread reach the barrier."
@@ -55,7 +60,7 @@ def _report(facts: KernelFacts, barrier: Sync, cause: Site, kind: str, tested: V
         f"{why} Every thread of the block must reach the same barrier. {_outcome(facts, cause)}",
         fix,
         _move_out(facts, barrier, cause) if kind == "branch" and site.node == barrier.node else [],
-        "note" if _has_checked_size(facts, tested) else "warning",
+        "note" if _has_checked_size(facts, tested) or _is_per_warp(facts, tested) else "warning",
         related={cause.node: "The threads diverge here"},
     )
 
@@ -69,6 +74,20 @@ def _has_checked_size(facts: KernelFacts, tested: Value) -> bool:
     return any(
         test.args[0].op == "%" and test.args[0].args[0] in sizes and not test.varies for test in remainders
     )
+
+
+def _is_per_warp(facts: KernelFacts, tested: Value) -> bool:
+    """A vote or a broadcast is the same for a whole warp, and a block of unknown size may be one warp."""
+    pending, seen = [tested], set[Value]()
+    while pending:
+        value = pending.pop()
+        if value not in seen and value.varies & THREAD and not _AGREED.fullmatch(value.label):
+            if not value.args or value.op == "atomic" or len(seen) > 100:
+                return False
+            seen.add(value)
+            pending += value.args
+    block = facts.threads.block
+    return block is None or prod(block) <= WARP_SIZE
 
 
 def _outcome(facts: KernelFacts, cause: Site) -> str:

@@ -16,6 +16,7 @@ from inspector.explain.causes import (
     kernel_parameter,
     local_declaration,
     lookalike_character,
+    missing_macro,
     needs_architecture,
     needs_extension,
     needs_header,
@@ -62,4 +63,5 @@ CAUSES: list[Cause] = [
     too_much_memory.CONSTANT,
     too_much_memory.PARAMETERS,
     svm_visibility.CAUSE,
+    missing_macro.CAUSE,
 ]

@@ -11,6 +11,7 @@ _WORDING = (
     r"|identifier \"(?P<binding>cuda(?:Un)?[Bb]ind(?:Texture|Surface)\w*)\" is undefined"
     r"|(?P<wait>identifier \"cudaDeviceSynchronize\" is undefined"
     r"|__host__ function ?\(\"cudaDeviceSynchronize)"
+    r"|identifier \"cudaThread(?P<renamed>Synchronize|Exit|[GS]etLimit|[GS]etCacheConfig)\" is undefined"
     r"|Unsupported gpu architecture '?(?:compute|sm)_(?P<sm>\d{2,3})'?"
 )
 #: The last toolkit for the architectures below each number.
@@ -18,6 +19,16 @@ _LAST_TOOLKIT = {20: "6.5", 30: "8.0", 35: "10.2", 50: "11.8", 75: "12.9"}
 
 
 def _of_message(match: re.Match[str], finding: Finding, context: Context) -> Diagnosis:
+    if old := match["renamed"]:
+        new = "cudaDeviceReset" if old == "Exit" else f"cudaDevice{old}"
+        calls = (call.callee for call in context.unit.find_on(finding.file, finding.line, "call"))
+        changes = [(callee, new) for callee in calls if callee and callee.text == f"cudaThread{old}"]
+        return Diagnosis(
+            f"CUDA 13 removed cudaThread{old}",
+            f"It was an old name for {new}.",
+            f"Write {new}.",
+            context.rewriter.replace_all(*changes),
+        )
     if match["wait"]:
         return Diagnosis(
             "A kernel can no longer wait for the kernels that it launches",
@@ -48,7 +59,8 @@ def _of_message(match: re.Match[str], finding: Finding, context: Context) -> Dia
 
 CAUSE = Cause(
     "removed-feature",
-    "Texture references, `cudaDeviceSynchronize` in a kernel, or an architecture that the toolkit lacks",
+    "Texture references, `cudaThreadSynchronize`, `cudaDeviceSynchronize` in a kernel, or an "
+    "architecture that the toolkit lacks",
     wording=_WORDING,
     of_message=_of_message,
 )

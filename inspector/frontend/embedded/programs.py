@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from itertools import pairwise
+from itertools import islice, pairwise
 from pathlib import PurePath
 
 from msgspec.structs import replace
@@ -132,8 +132,12 @@ def _is_in(program: EmbeddedProgram, source: Source) -> bool:
 
 
 def program_with(source: Source, kernel: str | None) -> Source:
-    """The first of its programs that defines a kernel of this name, or else the first of all."""
+    """The first of its programs that defines a kernel of this name. Only a lone program needs no name."""
     programs = programs_of(source)
+    if programs[1:] and not kernel:
+        heads = (match[0].rpartition("(")[0] for each in programs for match in _KERNEL.finditer(each.text))
+        names = ", ".join(re.split(r"\W", head.strip())[-1] for head in islice(heads, 40))
+        raise InspectorError(f"{source.name} has several programs. Choose a kernel with --kernel: {names}.")
     name = re.escape((kernel or "").partition("<")[0].partition("(")[0].rpartition("::")[2].strip())
     named = (each for each in programs if kernel and re.search(rf"\b{name}\s*\(", each.text))
     return next(named, programs[0])

@@ -146,10 +146,11 @@ class Launches(QObject):
     ) -> LastLaunch:
         """It runs on the task's thread."""
         from inspector.api.launches import LaunchRequest, launch_prepared, prepare_for
+        from inspector.frontend.embedded.programs import program_with
         from inspector.launching.prepared import choose_kernel
         from inspector.launching.suggestions import suggest
 
-        source, device, settings = built.source, built.device, built.settings
+        source, device, settings = program_with(built.source, name), built.device, built.settings
         machine, folder = self._workbench.machine_for(device), Path(source.name).parent
         # The editor's own settings have instantiated the kernel, so only a reference can add an instance.
         request = LaunchRequest(shape=settings.shape, options=typed.options_in(texts, folder))
@@ -208,12 +209,15 @@ class Launches(QObject):
 
 def _suggestions(built: FileBuild, kernel: Kernel, token: CancelToken) -> "Suggestions":
     from inspector.checks.analysis import Analysis
+    from inspector.frontend.embedded.programs import program_with
     from inspector.frontend.target import Target
     from inspector.frontend.unit import TranslationUnit
     from inspector.launching.suggestions import suggest
 
     unit = TranslationUnit(
-        built.source, Target(built.source.api, built.device, built.settings.options), token
+        program_with(built.source, kernel.name),
+        Target(built.source.api, built.device, built.settings.options),
+        token,
     )
     return suggest(Analysis(unit), built.device, kernel, built.settings.shape)
 
