@@ -111,8 +111,13 @@ class Contents:
         )
 
 
-def buffer_contents(parameter: Parameter, given: Given, threads: int, integers: list[int]) -> Contents:
-    """With no length given, it has room for each thread, each integer and the two largest multiplied."""
+def buffer_contents(
+    parameter: Parameter, given: Given, threads: int, integers: list[int], largest_area: int = 0
+) -> Contents:
+    """With no length given, it has room for each thread, each integer and the two largest multiplied.
+
+    `largest_area` raises the limit on that product's bytes.
+    """
     if sized := sized_contents(parameter, given):
         return sized
     assert isinstance(given, str)
@@ -122,7 +127,11 @@ def buffer_contents(parameter: Parameter, given: Given, threads: int, integers: 
     plausible = [n for n in integers if n * scale * dtype.itemsize <= _GUESSED_BYTES]
     area = prod(sorted(plausible)[-2:])
     likely = max([threads, *plausible]) * scale
-    room = max(likely, area * scale) if area * scale * dtype.itemsize <= _GUESSED_BYTES else likely
+    room = (
+        max(likely, area * scale)
+        if area * scale * dtype.itemsize <= max(_GUESSED_BYTES, largest_area)
+        else likely
+    )
     shown = likely if text.lower().startswith("zero") else room
     return Contents(parameter, text, dtype, fill_of(parameter, room, text), shown, exact=False)
 

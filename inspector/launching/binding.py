@@ -180,6 +180,13 @@ class _Binder:
     image_sides: tuple[int, ...]
     contents: list[Contents] = field(default_factory=list)
 
+    @property
+    def _largest_area(self) -> int:
+        """A launch in two dimensions is likely to work on matrices, and a live GPU has room."""
+        device, sides = self.prepared.device, [*(self.shape.block or ())[1:], *(self.shape.grid or ())[1:]]
+        has_room = device.can_run and not device.runs_on_host and max(sides, default=1) > 1
+        return min((device.global_memory or 0) // 16, 1 << 30) if has_room else 0
+
     def add(self, parameter: Parameter, name: str) -> bool:
         """Makes what a pointer points to, and says whether it points anywhere.
 
@@ -199,7 +206,7 @@ class _Binder:
         threads = self.shape.all_threads
         self._keep(
             parameter,
-            contents or arguments.buffer_contents(named, given, threads, self.integers),
+            contents or arguments.buffer_contents(named, given, threads, self.integers, self._largest_area),
         )
         return True
 
