@@ -56,7 +56,7 @@ for each in (x, y):
     print(each.min(), each.max(), each.sum(dtype="f8"), each[:16])
 """
 SIDE = 2048
-SPACE = {"BM": (32, 64, 128), "BN": (32, 64, 128), "BK": (8, 16, 32), "TM": (2, 4, 8), "TN": (2, 4, 8)}
+SPACE = {"BM": (32, 64, 128), "BN": (32, 64, 128), "BK": (4, 8, 16), "TM": (2, 4, 8), "TN": (2, 4, 8)}
 THREADS = "(BM/TM)*(BN/TN)"
 
 

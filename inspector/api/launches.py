@@ -16,7 +16,8 @@ from inspector.frontend.embedded.programs import program_with
 from inspector.frontend.sources import load_source
 from inspector.launching import launcher, references
 from inspector.launching.arguments import Given
-from inspector.launching.launcher import Launched, LaunchOptions
+from inspector.launching.launcher import Launched
+from inspector.launching.options import LaunchOptions
 from inspector.launching.prepared import CHANNEL, Prepared, choose_kernel, prepare
 from inspector.model.build import BuildSettings
 from inspector.model.device import Device

@@ -56,7 +56,7 @@ class Contents:
             self._queue.write(_LIMITS, 0, struct.pack(f"{len(limits)}d", *limits))
         arguments += [Value(struct.pack("i", bool(limits))), Pointer(_LIMITS.name)]
         rows = self._reduced(step.layout, "compare", arguments, np.dtype("u8, u8, u8"))
-        return differences.joined(Difference(*row) for row in rows)
+        return differences.joined(Difference(*row) for row in rows[rows["f0"] > 0].tolist())
 
     def summarise(self, step: Summarise) -> Summary:
         member = Member(0, step.number)
@@ -69,9 +69,14 @@ class Contents:
         wide = "f8" if step.number[0] == "f" else "u8" if step.number == "u8" else "i8"
         part = np.dtype(f"{wide}, {wide}, {'i8' if summaries.sums_exactly(step.number) else 'f8'}, u8")
         arguments: list[Pointer | Value] = [Pointer(step.buffer), Value(struct.pack("Q", step.count))]
-        rows = [row for row in self._reduced(layout, "summarise", arguments, part) if row[3]]
-        not_finite = Summary(not_finite=step.count - sum(row[3] for row in rows))
-        return summaries.combined([not_finite, *(Summary(*row[:3]) for row in rows)])
+        rows = self._reduced(layout, "summarise", arguments, part)
+        least, most, sums, finite = (rows[name][rows["f3"] > 0] for name in ("f0", "f1", "f2", "f3"))
+        if not finite.size:
+            return Summary(not_finite=step.count)
+        with np.errstate(over="ignore", invalid="ignore"):
+            return Summary(
+                least.min().item(), most.max().item(), sums.sum().item(), step.count - int(finite.sum())
+            )
 
     def _fill(self, buffer: Buffer, fill: Fill) -> None:
         queue, layout = self._queue, fill.layout
@@ -130,14 +135,11 @@ class Contents:
 
     def _reduced(
         self, layout: Layout, kernel: str, arguments: list[Pointer | Value], part: np.dtype
-    ) -> list[tuple[int, ...]]:
+    ) -> np.ndarray:
         """What each block found."""
         self._allocate_scratch()
         self._start(layout, kernel, [*arguments, Pointer(_PARTIAL.name)])
-        rows: list[tuple[int, ...]] = np.frombuffer(
-            self._queue.read(_PARTIAL, 0, part.itemsize * _BLOCKS), part
-        ).tolist()
-        return rows
+        return np.frombuffer(self._queue.read(_PARTIAL, 0, part.itemsize * _BLOCKS), part)
 
     def _allocate_scratch(self) -> None:
         for buffer in () if self._has_scratch else (_PARTIAL, _ITEM, _LIMITS):

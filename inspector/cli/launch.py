@@ -4,11 +4,8 @@ from dataclasses import replace as changed
 from pathlib import Path
 
 import click
-from msgspec.structs import replace
 
-from inspector.api import versions
-from inspector.api.launches import LaunchRequest, launch_prepared, prepare_for
-from inspector.cli.figures import check_plot, plot_option, write_plot
+from inspector.cli.figures import plot_option
 from inspector.cli.launch_options import run_options
 from inspector.cli.options import (
     PassThrough,
@@ -18,28 +15,13 @@ from inspector.cli.options import (
     machine_options,
 )
 from inspector.cli.progress import progress
-from inspector.devices.resolve import resolve_device
-from inspector.files.documents import to_json
-from inspector.files.output import check_output, document_kind, write_output
-from inspector.frontend.rewriting import with_text
 from inspector.frontend.sources import load_source
-from inspector.launching import arguments, launcher
-from inspector.launching.prepared import choose_kernel
+from inspector.launching.options import LaunchOptions
 from inspector.launching.waking import Waker
 from inspector.model.build import BuildSettings
-from inspector.model.device import Device
-from inspector.model.finding import Finding
 from inspector.model.launch import LaunchShape
-from inspector.model.launch_run import LaunchRun
-from inspector.model.progress import CancelToken
-from inspector.model.source import Source
-from inspector.report import bottleneck, npy
-from inspector.report.formats import OutputFormat, print_for_machines
-from inspector.report.text.console import warn
-from inspector.report.text.launches import print_launch
+from inspector.report.formats import OutputFormat
 from inspector.worker.machine import Machine
-
-_BASELINE = document_kind("launch")
 
 
 @click.command("launch", cls=PassThrough)
@@ -74,7 +56,7 @@ def command(
     spec: str | None,
     shape: LaunchShape,
     given: dict[str, str],
-    run: launcher.LaunchOptions,
+    run: LaunchOptions,
     traffic: bool,
     fix: bool,
     limits: bool,
@@ -101,94 +83,29 @@ def command(
 
     A buffer with no --arg holds zeros.
     """
-    run = changed(run, needs_counts=bool(limits or plot or baseline or save_baseline))
-    request = LaunchRequest(kernel=name, shape=shape, given=given, options=run)
-    if plot:
-        check_plot(plot, [file])
-    if save_baseline:
-        check_output(save_baseline, _BASELINE, [file])
-    earlier = versions.read_baseline(baseline) if baseline else []
-    source, settings = load_source(file, options, encoding), BuildSettings(options=options, once=not fix)
-    fixed, diff = list[Finding](), ""
+    source = load_source(file, options, encoding)
     with progress() as token:
-        waker = Waker(machine, token)
-        waker.wake_tools(source.api, with_simulator=run.check)
-        device = resolve_device(spec, machine, source.api, token=token)
-        if not run.simulate:
-            waker.wake_card(device)
-            device = _with_peaks(device, machine, token) if limits or plot else device
-        if fix:
-            source, fixed, diff = _fix(request, source, device, machine, settings, token, encoding)
-        prepared = prepare_for(request, source, device, machine, settings, token)
-        if save and prepared.is_built:
-            inputs = prepared.inputs(choose_kernel(prepared, name))
-            buffers = [each.name for top in inputs for each in top.with_pointers() if each.holds_items]
-            npy.check_folder(
-                save,
-                buffers,
-                arguments.input_files([*request.given.values(), *request.options.expect.values()]),
-            )
-        waker.wait()
-        launched = launch_prepared(request, prepared, machine, settings, token, warn)
-        report = replace(launched.report, fixed=fixed, diff=diff)
-        if (baseline or save_baseline) and report.kernel:
-            assembly = versions.assembly_of(
-                source, device, machine, request.build_settings(source, settings), token
-            )
-            report = replace(
-                report, instructions=versions.mix_of(assembly, report.kernel) if assembly else None
-            )
-    if before := versions.counterpart(report, earlier):
-        report = replace(report, changes=versions.changes(before, report))
-    elif baseline and report.kernel:
-        warn(f"The baseline {baseline} has no kernel called {report.kernel.name}.")
-    if output_format == "text":
-        print_launch(report, device, with_traffic=traffic, with_limits=limits)
-    else:
-        print_for_machines(output_format, report, report.findings)
-    if save and launched.outputs:
-        npy.save_buffers(launched.outputs, save, launched.inputs)
-    if plot:
-        _plot(report, before, device, plot)
-    if save_baseline and report.exit_code:
-        warn(f"The baseline {save_baseline} was not saved, because the launch fell short.")
-    elif save_baseline:
-        write_output(save_baseline, to_json(versions.as_baseline(report)).encode(), _BASELINE)
-    raise SystemExit(report.exit_code)
+        waker = Waker(
+            spec, source.api, machine, token, with_card=not (run.simulate or fix), with_simulator=run.check
+        )
+        # These take as long to load as the workers take to start.
+        from inspector.api.launches import LaunchRequest
+        from inspector.cli.launch_steps import LaunchCommand
 
-
-def _with_peaks(device: Device, machine: Machine, token: CancelToken) -> Device:
-    from inspector.devices.peaks.measure import with_fresh_peaks
-
-    return device if device.peaks else with_fresh_peaks([device], machine, token)[0]
-
-
-def _plot(report: LaunchRun, before: LaunchRun | None, device: Device, path: Path) -> None:
-    if figure := bottleneck.roofline(report, device, before):
-        write_plot(figure, path)
-    else:
-        why = bottleneck.why_not_known(report) or "The kernel does no floating-point work on buffers."
-        warn(f"No roofline was drawn. {why}")
-
-
-def _fix(
-    request: LaunchRequest,
-    source: Source,
-    device: Device,
-    machine: Machine,
-    settings: BuildSettings,
-    token: CancelToken,
-    encoding: str | None,
-) -> tuple[Source, list[Finding], str]:
-    """Rewrites the file. Gives its new source, what was fixed, and the diff."""
-    from inspector.api.batch import PlannedBuild
-    from inspector.api.fixes import fix_all, rewrite, unified_diff
-    from inspector.api.trials import Trial
-
-    planned = PlannedBuild(
-        source, device, replace(request.build_settings(source, settings), shape=request.shape)
-    )
-    text, fixed = fix_all([planned], machine, token, Trial(request, device, machine, settings, token))
-    if text != source.written:
-        rewrite(Path(source.name), source.written, text, encoding)
-    return with_text(source, source.name, text), fixed, unified_diff(source.name, source.written, text)
+        run = changed(run, needs_counts=bool(limits or plot or baseline or save_baseline))
+        steps = LaunchCommand(
+            request=LaunchRequest(kernel=name, shape=shape, given=given, options=run),
+            settings=BuildSettings(options=options, once=not fix),
+            encoding=encoding,
+            fix=fix,
+            traffic=traffic,
+            limits=limits,
+            plot=plot,
+            baseline=baseline,
+            save_baseline=save_baseline,
+            save=save,
+        )
+        earlier = steps.check_files(file)
+        launched, device = steps.launch(source, waker, machine, token)
+    steps.report(launched, device, earlier, output_format)
+    raise SystemExit(launched.report.exit_code)

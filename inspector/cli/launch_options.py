@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from inspector.cli.options import Callback, Seconds
-from inspector.launching.launcher import DEFAULT_TIMEOUT, LaunchOptions
+from inspector.launching.options import DEFAULT_TIMEOUT, LaunchOptions
 from inspector.model.simulation import DEFAULT_SCHEDULES, MAX_SCHEDULES, Schedules
 
 

@@ -8,9 +8,9 @@ from inspector.cli.figures import check_plot, plot_option, write_plot
 from inspector.cli.launch_options import run_options
 from inspector.cli.options import PassThrough, encoding_option, json_option, machine_options
 from inspector.cli.progress import progress
-from inspector.devices.resolve import resolve_device
 from inspector.frontend.sources import load_source
-from inspector.launching.launcher import LaunchOptions
+from inspector.launching.options import LaunchOptions
+from inspector.launching.waking import Waker
 from inspector.model.device import Device
 from inspector.model.source import Source
 from inspector.model.tuning import Tuning
@@ -20,8 +20,7 @@ from inspector.report.text.tuning import print_tuning
 from inspector.report.tuning import figure
 from inspector.tuning.rewriting import why_not_written, with_winner
 from inspector.tuning.space import Search, candidates_of, parse_parameters
-from inspector.tuning.tuner import tune
-from inspector.worker.machine import Machine
+from inspector.worker.machine import BUILD_CHANNEL, Machine
 
 
 @click.command("tune", cls=PassThrough)
@@ -97,8 +96,12 @@ def command(
         raise click.UsageError(why)
     try:
         with progress() as token:
-            device = resolve_device(spec, machine, source.api, token=token)
-            tuning = tune(search, source, device, machine, token, resume=not afresh)
+            waker = Waker(spec, source.api, machine, token, with_card=not run.simulate, with_simulator=True)
+            from inspector.tuning.tuner import tune  # This loads while the workers start.
+
+            device = waker.device()
+            waker.wait()
+            tuning = tune(search, source, device, machine, token, resume=not afresh, channel=BUILD_CHANNEL)
     except KeyboardInterrupt:
         warn("The same command will resume this search.")
         raise

@@ -98,7 +98,11 @@ class Contents:
         """With `copy_of`, that buffer holds the first contents."""
         parameter, guard = self.parameter, self.guard if guarded else b""
         is_variable = parameter.kind == "variable"
-        fill = replace(self.stored, guard=_GUARD if guard else 0) if isinstance(self.stored, Fill) else None
+        fill = (
+            replace(self.stored, guard=_GUARD if guard else 0)
+            if isinstance(self.stored, Fill) and not self.links
+            else None
+        )
         return Buffer(
             self.name,
             self.size + len(guard),

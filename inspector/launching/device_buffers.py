@@ -65,6 +65,11 @@ class DeviceBuffers:
         self._name = ""
         self._sizes = {each.name: each.size + len(each.guard) for each in binding.contents}
         self._sizes |= {str(first_contents(each)): self._sizes[each.name] for each in self._uploaded}
+        #: Every plan names the variables, since they decide through which layer it goes.
+        self._symbols = {
+            each.name: each.parameter.symbol for each in binding.contents if each.parameter.kind == "variable"
+        }
+        self._symbols |= {each.name: each.symbol for each in binding.pointer_variables}
         self._own = dict(self._sizes)
         self._require_room(self._sizes)
 
@@ -127,7 +132,13 @@ class DeviceBuffers:
             self._machine,
             prepared.device,
             prepared.compilation.job,
-            [*added, *(Buffer(name, self._sizes[name]) for name in listed_only)],
+            [
+                *added,
+                *(
+                    Buffer(name, self._sizes[name], symbol=self._symbols.get(name, ""))
+                    for name in listed_only
+                ),
+            ],
             steps,
             timeout=timeout + (large / _SLOW_RATE if prepared.device.runs_on_host else 0),
             token=self.token,

@@ -4,7 +4,6 @@ from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from dataclasses import replace as changed
-from math import inf
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -26,6 +25,7 @@ from inspector.launching.device_buffers import DeviceBuffers
 from inspector.launching.device_expectations import Expectation
 from inspector.launching.device_outputs import DeviceOutput, on_device
 from inspector.launching.expectations import Comparison
+from inspector.launching.options import DEFAULT_TIMEOUT, LaunchOptions
 from inspector.launching.outputs import Output
 from inspector.launching.prepared import Prepared
 from inspector.launching.runs import Runner
@@ -35,50 +35,11 @@ from inspector.model.finding import SEVERITY_ORDER, Finding, in_order
 from inspector.model.launch import LaunchShape
 from inspector.model.launch_run import LaunchRun
 from inspector.model.progress import CancelToken
-from inspector.model.simulation import MAX_SCHEDULES, Schedules, Simulated
+from inspector.model.simulation import Simulated
 from inspector.model.timing import noise_of
 from inspector.model.units import listed
 from inspector.worker.machine import Machine
 from inspector.worker.neighbours import other_users
-
-#: Seconds, for a run on a live device.
-DEFAULT_TIMEOUT = 10.0
-
-
-@dataclass(frozen=True, kw_only=True)
-class LaunchOptions:
-    #: Seconds. None gives a live run the default, and a simulation its limit of instructions.
-    timeout: float | None = None
-    #: None times it until its median is known.
-    runs: int | None = None
-    #: Leave the cache as the run before left it.
-    warm: bool = False
-    #: Use the simulator even for a live device.
-    simulate: bool = False
-    check: bool = True
-    #: Let the check of a live launch take longer, if it has not yet counted a whole block.
-    needs_counts: bool = False
-    schedules: Schedules = field(default_factory=Schedules)
-    #: By the buffers' names.
-    expect: Mapping[str, Given] = field(default_factory=dict)
-    reference: references.Reference | None = None
-    tolerance: float | None = None
-
-    def __post_init__(self) -> None:
-        count, seed = self.schedules.count, self.schedules.seed
-        for name, value, is_valid in (
-            ("time limit", self.timeout, self.timeout is None or self.timeout > 0),
-            ("number of runs", self.runs, self.runs is None or self.runs > 0),
-            ("tolerance", self.tolerance, self.tolerance is None or 0 <= self.tolerance < inf),
-            (
-                f"number of schedules, from 1 to {MAX_SCHEDULES:,}",
-                count,
-                count is None or 0 < count <= MAX_SCHEDULES,
-            ),
-            ("seed", seed, seed is None or 0 <= seed < 1 << 63),
-        ):
-            if not is_valid:
-                raise InspectorError(f"{value} is not a valid {name}.")
 
 
 @dataclass(frozen=True)

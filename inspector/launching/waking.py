@@ -1,10 +1,12 @@
-"""Starts the workers that a launch will need, side by side. Each takes about half a second to start."""
+"""Starts the workers that a command will need, side by side, while it goes on loading its own modules."""
 
 import contextlib
 import threading
 from collections.abc import Callable
+from concurrent.futures import Future
 from functools import partial
 
+from inspector.devices.resolve import resolve_device
 from inspector.model.compile import CompileJob
 from inspector.model.device import Api, Device
 from inspector.model.errors import Cancelled, InspectorError
@@ -14,44 +16,74 @@ from inspector.worker.machine import BUILD_CHANNEL, COMPILERS, Machine
 from inspector.worker.plans import program_for, run_plan
 from inspector.worker.simulations import simulate
 
+_KERNEL = "__global__ void nothing() {}"
+
 
 class Waker:
-    """A remote machine is left alone, since each request that failed to reach it would log in again."""
+    """Each worker takes about half a second to start, and a CUDA context as long again.
 
-    def __init__(self, machine: Machine, token: CancelToken) -> None:
+    A remote machine is asked only for the device, since each request that failed would log in again.
+    """
+
+    def __init__(
+        self,
+        spec: str | None,
+        api: Api,
+        machine: Machine,
+        token: CancelToken,
+        *,
+        with_card: bool,
+        with_simulator: bool,
+    ) -> None:
         self._machine, self._token = machine, token.inner()
-        self._card: threading.Thread | None = None
-
-    def wake_tools(self, api: Api, *, with_simulator: bool) -> None:
-        machine, token = self._machine, self._token
-        if api == "cuda":
-            job = CompileJob(compiler="nvrtc", name="empty.cu", text="", target="sm_75")
-            self._meanwhile(lambda: machine.ask(COMPILERS, job, token=token))
-        if with_simulator:
+        self._device: Future[Device] = Future()
+        self._resolving = _meanwhile(
+            partial(self._resolve, spec, api, token, with_card and not machine.remote)
+        )
+        if api == "cuda" and not machine.remote:
+            job = CompileJob(compiler="nvrtc", name="nothing.cu", text=_KERNEL, target="sm_75")
+            _meanwhile(partial(machine.ask, COMPILERS, job, token=self._token))
+        if with_simulator and not machine.remote:
             card = Card(name="", multiprocessors=1, lockstep=False)
-            self._meanwhile(
-                lambda: simulate(machine, Simulate(ptx="", card=card, resident_blocks=[], files={}), token)
+            _meanwhile(
+                partial(
+                    simulate, machine, Simulate(ptx="", card=card, resident_blocks=[], files={}), self._token
+                )
             )
 
-    def wake_card(self, device: Device) -> None:
-        """Makes a CUDA context in the worker that listed the card."""
-        if device.api == "cuda" and device.can_run:
-            plan = partial(run_plan, self._machine, device, program_for(device, "empty.cu", ""), [], [])
-            self._card = self._meanwhile(
-                lambda: plan(token=self._token, channel=BUILD_CHANNEL, keep_as="nothing")
-            )
+    def device(self) -> Device:
+        return self._device.result()
 
     def wait(self) -> None:
-        """The empty plan must not come after the launch's own, whose buffers it would free."""
-        if self._card:
-            self._card.join()
+        """The plan that makes the context must come before the launch's own, or it would free its buffers."""
+        self._resolving.join()
 
-    def _meanwhile(self, ask: Callable[[], object]) -> threading.Thread:
-        def run() -> None:
-            with contextlib.suppress(InspectorError, Cancelled):  # The real request will meet the same error.
-                if not self._machine.remote:
-                    ask()
+    def _resolve(self, spec: str | None, api: Api, token: CancelToken, with_card: bool) -> None:
+        try:
+            device = resolve_device(spec, self._machine, api, token=token)
+        except Exception as error:
+            self._device.set_exception(error)
+            return
+        self._device.set_result(device)
+        if with_card and device.api == api == "cuda" and device.can_run:
+            program = program_for(device, "nothing.cu", _KERNEL)
+            run_plan(
+                self._machine,
+                device,
+                program,
+                [],
+                [],
+                token=self._token,
+                channel=BUILD_CHANNEL,
+                keep_as="nothing",
+            )
 
-        thread = threading.Thread(target=run, daemon=True)
-        thread.start()
-        return thread
+
+def _meanwhile(ask: Callable[[], object]) -> threading.Thread:
+    def run() -> None:
+        with contextlib.suppress(InspectorError, Cancelled):  # The real request will meet the same error.
+            ask()
+
+    thread = threading.Thread(target=run, daemon=True)
+    thread.start()
+    return thread

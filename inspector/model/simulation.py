@@ -96,7 +96,7 @@ class Work(Struct, frozen=True, kw_only=True):
     single: float = 0
     double: float = 0
     tensor: float = 0
-    #: Warps' instructions, without the moves that ptxas removes.
+    #: Warps' instructions, without the moves that ptxas removes and the accesses that it merges.
     instructions: float = 0
     #: The sectors of every request, and then each byte once, which is what must cross the memory's bus.
     requested_bytes: float = 0

@@ -9,7 +9,8 @@ from inspector.launching import arguments, references
 from inspector.launching.binding import Binding
 from inspector.launching.device_buffers import DeviceBuffers, PlanFailed, first_contents, is_large
 from inspector.launching.device_expectations import Expectation
-from inspector.launching.launcher import LaunchOptions, require_buffers
+from inspector.launching.launcher import require_buffers
+from inspector.launching.options import LaunchOptions
 from inspector.launching.outputs import Output
 from inspector.launching.runs import Runner, failure_of, measure_for
 from inspector.model.buffers import Difference, Fill, Summary
@@ -22,7 +23,6 @@ from inspector.tuning.builds import reason_in
 from inspector.worker.ending import WorkerFailure
 from inspector.worker.machine import Machine
 
-_CHANNEL = "tune"
 _GUARD_BYTES = 4096
 #: A candidate is dropped once it is clearly this much slower than the best so far. A CPU's times are noisier.
 _DROP_ABOVE, _CPU_DROP_ABOVE = 1.1, 2.0
@@ -59,13 +59,19 @@ class Unsound(Exception):
 class Bench:
     """Whatever a candidate does to the worker or to memory that is not its own, the next starts afresh."""
 
-    def __init__(self, first: Binding, machine: Machine, options: LaunchOptions, token: CancelToken) -> None:
+    def __init__(
+        self, first: Binding, machine: Machine, options: LaunchOptions, token: CancelToken, channel: str
+    ) -> None:
         self.first = first
         self._options = options
-        self._buffers = DeviceBuffers(first, machine, token.inner(), _CHANNEL)
+        self._buffers = DeviceBuffers(first, machine, token.inner(), channel)
         self._standard: _Standard | None = None
         self._function = None if references.names_a_kernel(options.reference) else options.reference
         self._from_function: Mapping[str, arguments.Given] | None = None
+
+    def warm_up(self) -> None:
+        """Starts the worker and builds what fills the buffers, which takes as long as a check."""
+        self._buffers.load()
 
     def set_standard(self, trial: Trial, timeout: float) -> None:
         """Raises Unsound, with the first candidate's trial."""

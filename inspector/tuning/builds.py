@@ -31,7 +31,7 @@ _MOST_BUILDERS = 16
 _REMOTE_BUILDERS = 4
 _BUILDER_BYTES = 512 << 20
 #: So many candidates for each builder may wait for the device.
-_AHEAD = 3
+_AHEAD, _CPU_AHEAD = 10, 2
 
 
 class Built(NamedTuple):
@@ -80,7 +80,7 @@ class Builder:
         """
         waiting: deque[tuple[Candidate, Future[Prepared | str]]] = deque()
         builds: dict[object, Future[Prepared | str]] = {}
-        rest, most = deque(candidates), _AHEAD * self._count
+        rest, most = deque(candidates), (_CPU_AHEAD if self._device.runs_on_host else _AHEAD) * self._count
         pool = ThreadPoolExecutor(self._count)
         try:
             while rest or waiting:

@@ -6,10 +6,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import product
 from math import isfinite, prod
+from typing import TYPE_CHECKING
 
 from inspector.frontend.lexical import without_comments
-from inspector.launching.arguments import Given
-from inspector.launching.launcher import LaunchOptions
+from inspector.launching.options import LaunchOptions
 from inspector.model.errors import InspectorError
 from inspector.model.launch import Dimensions, LaunchShape
 from inspector.model.source import Source
@@ -17,6 +17,9 @@ from inspector.model.tuning import Parameters, Setting
 from inspector.model.units import parse_dimensions, parse_size
 from inspector.tuning import expressions
 from inspector.tuning.expressions import evaluate, substituted, whole_number, words_in
+
+if TYPE_CHECKING:
+    from inspector.launching.arguments import Given
 
 #: Before the conditions, and after them.
 MAX_COMBINATIONS, MAX_CANDIDATES = 200_000, 10_000
@@ -34,7 +37,7 @@ class Search:
     dynamic_shared: str = ""
     shared_opt_in: bool = False
     launch_bounds: str = ""
-    given: Mapping[str, Given] = field(default_factory=dict)
+    given: Mapping[str, "Given"] = field(default_factory=dict)
     compiler_options: Sequence[str] = ()
     options: LaunchOptions = field(default_factory=LaunchOptions)
 

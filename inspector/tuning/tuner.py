@@ -1,6 +1,7 @@
 """Tries every candidate, times the quickest again, and names the quickest that is right."""
 
 from collections.abc import Callable, Iterable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace as changed
 
 from msgspec.structs import replace
@@ -9,6 +10,7 @@ from inspector.frontend.embedded.programs import program_with
 from inspector.launching import launcher
 from inspector.launching.arguments import Given
 from inspector.launching.binding import Binding, bind, launch_shape, rebound
+from inspector.launching.options import DEFAULT_TIMEOUT
 from inspector.launching.suggestions import suggest
 from inspector.model.device import Device
 from inspector.model.finding import Finding
@@ -41,11 +43,12 @@ def tune(
     token: CancelToken | None = None,
     *,
     resume: bool = True,
+    channel: str = "tune",
     on_trial: Callable[[Tuning], object] = lambda _: None,
 ) -> Tuning:
     """`on_trial` hears of the search so far. With no live device nothing is timed, and there is no winner."""
     source = program_with(source, search.kernel)
-    return _Tuner(search, source, device, machine, token or CancelToken(), on_trial).run(resume)
+    return _Tuner(search, source, device, machine, token or CancelToken(), on_trial, channel).run(resume)
 
 
 class _Tuner:
@@ -57,9 +60,10 @@ class _Tuner:
         machine: Machine,
         token: CancelToken,
         on_trial: Callable[[Tuning], object],
+        channel: str,
     ) -> None:
         self._search, self._options, self._machine, self._token = search, search.options, machine, token
-        self._on_trial, self._runs_on_host = on_trial, device.runs_on_host
+        self._on_trial, self._channel, self._device = on_trial, channel, device
         self._candidates = {
             describe_parameters(each.parameters): each for each in candidates_of(search, source)
         }
@@ -81,7 +85,6 @@ class _Tuner:
             complete=False,
             simulated=search.options.simulate or not device.gives_times,
             compared_with=_named_standard(search),
-            shared_with=None if search.options.simulate else other_users(machine, device),
         )
 
     def run(self, resume: bool) -> Tuning:
@@ -137,8 +140,8 @@ class _Tuner:
             return self._simulate(built)
         ranked, trial = self._ranked(), built.trial
         best = ranked[0].time_ns if ranked else None
-        patience = max(_HANG_SECONDS, _HANG_FACTOR * best / 1e9) if best else launcher.DEFAULT_TIMEOUT
-        timeout = self._options.timeout or min(patience, launcher.DEFAULT_TIMEOUT)
+        patience = max(_HANG_SECONDS, _HANG_FACTOR * best / 1e9) if best else DEFAULT_TIMEOUT
+        timeout = self._options.timeout or min(patience, DEFAULT_TIMEOUT)
         try:
             bench = self._bench = self._bench or self._new_bench(built)
         except Unsound as unsound:
@@ -168,10 +171,18 @@ class _Tuner:
         )
         assert binding
         is_standard = not _named_standard(self._search)
-        bench = Bench(binding, self._machine, self._options, self._token)
-        if is_standard and _has_fault(check := self._check(binding, built)):
+        bench = Bench(binding, self._machine, self._options, self._token, self._channel)
+        with ThreadPoolExecutor(2) as pool:
+            warming, others = (
+                pool.submit(bench.warm_up),
+                pool.submit(other_users, self._machine, self._device),
+            )
+            check = self._check(binding, built) if is_standard else None
+        warming.result()
+        self._report = replace(self._report, shared_with=others.result())
+        if check and _has_fault(check):
             raise Unsound(replace(built.trial, outcome="wrong", reason=reason_in(check.findings)))
-        bench.set_standard(built.trial, self._options.timeout or launcher.DEFAULT_TIMEOUT)
+        bench.set_standard(built.trial, self._options.timeout or DEFAULT_TIMEOUT)
         if is_standard:
             self._report = replace(self._report, compared_with=_as_first(built.candidate))
         return bench
@@ -201,7 +212,9 @@ class _Tuner:
     def _final_round(self) -> Trial | None:
         """It ends when the quickest has been timed in full and the simulator has seen no fault in it."""
         while (ranked := self._ranked()) and self._faulty < _MOST_FAULTY:
-            limit = (ranked[0].time_ns or 0) * (_CPU_FINAL_WITHIN if self._runs_on_host else _FINAL_WITHIN)
+            limit = (ranked[0].time_ns or 0) * (
+                _CPU_FINAL_WITHIN if self._device.runs_on_host else _FINAL_WITHIN
+            )
             close = [each for each in ranked[:_MOST_FINALISTS] if (each.time_ns or 0) <= limit]
             trial = next((each for each in close if not each.finalist), ranked[0])
             key = describe_parameters(trial.parameters)

@@ -14,6 +14,13 @@ from inspector.model.plan import BUFFERS_LOST, Buffer, Compare, Read, Reset, Sum
 from tests.backends.layers import EVERY_LAYER
 
 PADDED = np.dtype([("a", "i1"), ("b", "f8"), ("c", "f2", 3), ("d", "?"), ("e", "u8")], align=True)
+ANOTHER = """
+#ifdef __OPENCL_VERSION__
+kernel void another() {}
+#else
+__global__ void another() {}
+#endif
+"""
 PACKED = np.dtype([("a", "u1"), ("b", "f4")])
 #: The first goes through NumPy in the worker, and the second through our kernels on every device.
 SIZES = pytest.mark.parametrize("size", [40_000, pytest.param(65 << 20, marks=pytest.mark.slow)])
@@ -116,7 +123,8 @@ def test_kept_buffers_outlast_their_program_until_another_plan_comes(run):
     run(Write("a", 1, b"X"), buffers=buffers, keep_as="one")
     more = [Buffer("a", 4), Buffer("b", 2, b"hi")]
     steps = Read("a"), Read("b"), Reset("a"), Read("a")
-    result = run(*steps, buffers=more, text="// Another program.", keep_as="one", continues=True)
+    result = run(*steps, buffers=more, text=ANOTHER, keep_as="one", continues=True)
+    assert (result.built, result.error) == (True, None), result.log
     assert result.reads == [b"aXcd", b"hi", b"abcd"]
     run(buffers=buffers)
     assert run(Read("a"), buffers=buffers, keep_as="one", continues=True).error.name == BUFFERS_LOST

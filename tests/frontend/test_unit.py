@@ -12,6 +12,7 @@ from inspector.frontend.types import POINTER
 from inspector.frontend.unit import TranslationUnit
 from inspector.hardware import catalogue
 from inspector.launching import launcher
+from inspector.launching.options import LaunchOptions
 from inspector.launching.prepared import prepare
 from inspector.model.build import BuildSettings, Kernel
 from inspector.model.errors import Cancelled
@@ -121,7 +122,7 @@ def test_a_launch_reads_its_source_once(machine, opencl_device, readings):
     text = "kernel void k(global int *p, int n) { if (get_global_id(0) < n) *p += 1; }"
     prepared = prepare(Source(name="k.cl", text=text, api="opencl"), opencl_device, machine, BuildSettings())
     report = launcher.launch(
-        prepared, prepared.kernels[0], LaunchShape(), {"n": "600"}, machine, launcher.LaunchOptions(runs=1)
+        prepared, prepared.kernels[0], LaunchShape(), {"n": "600"}, machine, LaunchOptions(runs=1)
     ).report
     assert (report.shape.grid, [finding.code for finding in report.findings]) == ((3, 1, 1), ["data-race"])
     assert readings == ["k.cl"]

@@ -6,6 +6,7 @@ import pytest
 
 from inspector.frontend.sources import source_from_text
 from inspector.launching import launcher
+from inspector.launching.options import LaunchOptions
 from inspector.launching.prepared import choose_kernel, prepare
 from inspector.model.build import BuildSettings
 from inspector.model.errors import InspectorError
@@ -21,7 +22,7 @@ def launched(machine, opencl_device):
         prepared = prepare(source_from_text("k.cl", text), opencl_device, machine, BuildSettings())
         kernel, shape = choose_kernel(prepared, name), LaunchShape(block=block)
         return launcher.launch(
-            prepared, kernel, shape, given, machine, launcher.LaunchOptions(runs=1, check=False)
+            prepared, kernel, shape, given, machine, LaunchOptions(runs=1, check=False)
         ).report
 
     return run

@@ -74,6 +74,11 @@ __global__ void k(float *out) {
     assert (result["out"][:4].tolist(), result.report.matches) == ([1] * 4, True)
 
 
+def test_a_constant_alone(run):
+    text = "__constant__ int bias;\n__global__ void k(int *out) { out[0] = bias; }"
+    assert run(text, block=1, args={"bias": 7})["out"][0] == 7
+
+
 def test_textures_and_surfaces(run):
     text = """
 __global__ void k(cudaTextureObject_t image, cudaSurfaceObject_t copy, float *out) {

@@ -6,6 +6,7 @@ import pytest
 import inspector
 from inspector.frontend.sources import source_from_text
 from inspector.launching import launcher
+from inspector.launching.options import LaunchOptions
 from inspector.launching.prepared import choose_kernel, prepare
 from inspector.model.build import BuildSettings
 from inspector.model.errors import InspectorError
@@ -64,7 +65,7 @@ def launch(machine, device):
 def launched(machine, device, given, n=N, **options):
     prepared = prepare(source_for(device), device, machine, BuildSettings())
     shape = LaunchShape(block=(256, 1, 1), grid=(n // 256 + 1, 1, 1))
-    settings = launcher.LaunchOptions(check=False, runs=3, **options)
+    settings = LaunchOptions(check=False, runs=3, **options)
     return launcher.launch(
         prepared, choose_kernel(prepared, "scale"), shape, given | {"n": str(n)}, machine, settings
     )

@@ -4,7 +4,7 @@ import pytest
 
 from inspector.frontend.sources import source_from_text
 from inspector.hardware import catalogue
-from inspector.launching.launcher import LaunchOptions
+from inspector.launching.options import LaunchOptions
 from inspector.model.errors import Cancelled
 from inspector.model.progress import CancelToken
 from inspector.tuning.space import Search, parse_parameters

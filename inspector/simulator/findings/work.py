@@ -28,7 +28,10 @@ def work_of(operations: Sequence[Operation], counts: Sequence[Counts], blocks: i
     ranges: dict[tuple[int, bool], tuple[int, int]] = {}
     for operation, count in zip(operations, counts, strict=True):
         if operation.is_first and count.executions:
-            _add_arithmetic(sums, operation.instruction.opcode, count)
+            opcode, is_access = operation.instruction.opcode, operation.opcode in (OP.LOAD, OP.STORE)
+            merged = neighbours.count(operation, WIDEST_BYTES) if is_access else 1
+            sums["instructions"] += 0 if opcode.startswith(_FREE) else count.executions / merged
+            _add_arithmetic(sums, opcode, count)
         if operation.opcode == OP.ATOMIC:
             sums["global_atomics" if count.sectors else "shared_atomics"] += count.atomics
         elif count.sectors or count.wavefronts:
@@ -55,7 +58,6 @@ def work_of(operations: Sequence[Operation], counts: Sequence[Counts], blocks: i
 
 
 def _add_arithmetic(sums: dict[str, float], opcode: str, count: Counts) -> None:
-    sums["instructions"] += 0 if opcode.startswith(_FREE) else count.executions
     if matrix := _MATRIX.match(opcode):
         rows, columns, depth = map(int, matrix.groups())
         sums["tensor"] += 2 * rows * columns * depth * count.executions

@@ -341,7 +341,7 @@ class EditorPage(QStackedWidget):
         run = last.launched.report
         shown = [each for each in run.findings if each.observed or each.severity == "error"]
         faults = [each for each in shown if each.severity != "note" and each.code != "wrong-result"]
-        if faults or (shown and run.matches is None):
+        if faults or (shown and run.matches is None and results.currentWidget() is not self.speed.pane):
             self._select_finding((faults or shown)[0])
         if shown:
             self._go_to_finding((faults or shown)[0])

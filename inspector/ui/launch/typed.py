@@ -9,7 +9,7 @@ from inspector.model.errors import InspectorError
 from inspector.ui.settings import Settings
 
 if TYPE_CHECKING:
-    from inspector.launching.launcher import LaunchOptions
+    from inspector.launching.options import LaunchOptions
 
 NumberT = TypeVar("NumberT", int, float)
 
@@ -57,7 +57,7 @@ def arguments_in(texts: Mapping[str, str], folder: Path) -> dict[str, str]:
 
 
 def options_in(texts: Mapping[str, str], folder: Path) -> "LaunchOptions":
-    from inspector.launching.launcher import LaunchOptions
+    from inspector.launching.options import LaunchOptions
     from inspector.model.simulation import Schedules
 
     def number(option: str, kind: Callable[[str], NumberT]) -> NumberT | None:

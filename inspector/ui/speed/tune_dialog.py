@@ -56,6 +56,7 @@ class TuneDialog(QDialog):
             chooser.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToContents)
             chooser.activated.connect(self._choose_axes)
         self.table = Table("Candidates", sortable=True, empty="Each candidate is built, checked and timed.")
+        self.table.header().setSortIndicatorShown(False)  # It would widen every column.
         self.progress = QProgressBar(textVisible=False)
         self.progress.setAccessibleName("Candidates tried")
         self.start_button = button("&Tune", self._start_or_stop, icon="play", primary=True)
