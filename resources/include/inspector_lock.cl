@@ -7,7 +7,8 @@
 //     }
 //
 // A lock is four bytes of global memory, and zero is a free one. The data that it guards needs no `volatile`
-// and no fence. A section must run to its end (no return, break or barrier), and must not take another lock.
+// and no fence. A section must run to its end (no return, break or barrier), and must not take another lock:
+// for two at once, use INSPECTOR_LOCKED_BOTH(one, other, section).
 // Put a comma in a section inside parentheses, or call a function. It is much faster to add up a work-group's
 // results first, and let one work-item take the lock.
 //
@@ -21,6 +22,9 @@
 //    from moving them out.
 // 4. Progress. OpenCL promises none between work-items. This lock needs only that one which holds it keeps
 //    running: nobody waits for a work-item that has not started, or for a place in a queue.
+// 5. Two locks. In lockstep, waiting with a lock in hand can stop the neighbour that holds the other one. So
+//    the first is given back whenever the second is taken. The lower address always comes first, so of the
+//    work-items that try together, the one that wants the highest lock gets through.
 #ifndef INSPECTOR_LOCK_CL
 #define INSPECTOR_LOCK_CL
 
@@ -92,6 +96,23 @@ INSPECTOR_INLINE void inspector_release(volatile __global inspector_lock *lock) 
                 inspector_release(inspector_wanted);                 \
                 inspector_done = true;                               \
             }                                                        \
+    } while (0)
+
+#define INSPECTOR_LOCKED_BOTH(one, other, section)                                                               \
+    do {                                                                                                         \
+        volatile __global inspector_lock *inspector_one = (one), *inspector_other = (other);                     \
+        const bool inspector_in_order = inspector_one < inspector_other;                                         \
+        volatile __global inspector_lock *inspector_low = inspector_in_order ? inspector_one : inspector_other;  \
+        volatile __global inspector_lock *inspector_high = inspector_in_order ? inspector_other : inspector_one; \
+        for (volatile bool inspector_done = false; !inspector_done;)                                             \
+            if (inspector_try_acquire(inspector_low)) {                                                          \
+                if (inspector_low == inspector_high || inspector_try_acquire(inspector_high)) {                  \
+                    section;                                                                                     \
+                    if (inspector_low != inspector_high) inspector_release(inspector_high);                      \
+                    inspector_done = true;                                                                       \
+                }                                                                                                \
+                inspector_release(inspector_low);                                                                \
+            }                                                                                                    \
     } while (0)
 
 #endif

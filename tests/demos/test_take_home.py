@@ -29,7 +29,12 @@ OPENCL_USER = """
 __kernel void add(__global inspector_lock *locks, __global uint *totals, uint count, uint rounds) {
     for (uint round = 0; round < rounds; ++round) {
         const uint which = (get_global_id(0) * 7 + round) % count;
-        if ((get_global_id(0) + round) % 2) INSPECTOR_LOCKED(locks + which, { totals[which] += 1; });
+        const uint other = (get_global_id(0) / 4 + round) % count;
+        if ((get_global_id(0) + round) % 4 == 1) {
+            INSPECTOR_LOCKED(locks + which, { totals[which] += 1; });
+        } else if ((get_global_id(0) + round) % 4 == 3) {
+            INSPECTOR_LOCKED_BOTH(locks + which, locks + other, { totals[which] -= 1; totals[other] += 2; });
+        }
     }
 }
 """
@@ -78,7 +83,7 @@ def opencl_totals(machine, device, groups, locks, rounds, options=None):
         machine, device, program, [Buffer("locks", 4 * locks), Buffer("totals", 4 * locks)], steps
     )
     assert result.built, result.log
-    return int(np.frombuffer(result.reads[0], "<u4").sum())
+    return int(np.frombuffer(result.reads[0], "<i4").sum())
 
 
 @pytest.mark.parametrize("options", [None, ["-cl-std=CL1.1"]], ids=["newest", "1.1"])
@@ -155,7 +160,7 @@ def test_the_same_stress_catches_a_damaged_lock(machine, card, right, wrong, cod
 @pytest.mark.slow
 @pytest.mark.parametrize("card", ["GTX 1080", "H100", "gfx90a", "intel:tgllp"])
 def test_the_opencl_lock_is_clean_in_the_simulator(machine, card):
-    """Its work-groups end in a partial sub-group, and only every second work-item comes to it."""
+    """Its work-groups end in a partial sub-group, and its work-items take one lock, two or none."""
     device = catalogue.find(card, "opencl")
     job = program_for(device, "a.cl", OPENCL_USER, options=compiler_options(device), headers=HEADERS)
     arguments = [Pointer("locks"), Pointer("totals"), *(Value(struct.pack("<I", n)) for n in (3, 4))]
@@ -165,7 +170,7 @@ def test_the_opencl_lock_is_clean_in_the_simulator(machine, card):
     )
     simulated = simulate(machine, request)
     assert (simulated.ending, simulated.schedules, faults_in(simulated)) == ("finished", 4, [])
-    assert sum(memoryview(simulated.reads[0]).cast("I")) == 3 * 48 * 2
+    assert sum(memoryview(simulated.reads[0]).cast("i")) == 3 * 48 * 2
 
 
 def stress(machine, device, options, effort):
