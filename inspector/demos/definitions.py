@@ -35,6 +35,8 @@ class Variant(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     device_fence: bool = False
     #: What a device lacks, where the source leaves this kernel out.
     needs: dict[Api, str] = {}
+    #: The oldest NVIDIA architecture with its atomics. No compiler at hand is old enough to refuse them.
+    oldest: int = 11
     #: Parameters that it cannot follow, and is not swept over.
     ignores: tuple[str, ...] = ()
     #: A kernel that one thread runs first, untimed.

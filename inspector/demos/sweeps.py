@@ -80,6 +80,8 @@ def is_broken(variant: Variant, device: Device) -> bool:
 def obstacle(demo: Demo, variant: Variant, device: Device) -> str | None:
     """Why the device cannot run a variant, where its properties say so. Its compiler tells the rest."""
     words = WORDS[device.api]
+    if (capabilities.sm_of(device) or variant.oldest) < variant.oldest:
+        return f"It needs compute capability {variant.oldest / 10:.1f}."
     if _units(device) < demo.least_blocks:
         return (
             f"It needs {demo.least_blocks} {words.block}s to run at once, "

@@ -1,8 +1,11 @@
 """What a run showed about a finding, as plain data that can be drawn."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
-from msgspec import Struct
+from msgspec import Meta, Struct
+
+#: Evidence is also read from saved results, which can hold anything.
+_Member = Annotated[int, Meta(ge=0, lt=1 << 63)]
 
 
 class Access(Struct, frozen=True, kw_only=True):
@@ -29,7 +32,7 @@ class WaitGroup(Struct, frozen=True, kw_only=True):
     file: str | None = None
     line: int | None = None
     #: The lanes, threads or blocks of the picture that are in this group, as ranges with exclusive ends.
-    members: list[tuple[int, int]] = []
+    members: list[tuple[_Member, _Member]] = []
 
 
 class WaitEvidence(Struct, frozen=True, kw_only=True, tag="waits", tag_field="kind"):

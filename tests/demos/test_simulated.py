@@ -171,6 +171,12 @@ def test_a_lock_that_does_not_build_is_reported_on_its_own_line(machine):
         lock_on(machine, catalogue.find("sm_86"), Source(name="mine.cu", text=text, api="cuda"))
 
 
+def test_a_card_runs_no_variant_whose_atomics_it_lacks(machine):
+    run = run_demo(find_demo("local-lock"), catalogue.find("Quadro FX 3700"), machine, quick=True)
+    assert [series.variant for series in run.series if series.judgements] == ["no-lock", "reduction"]
+    assert run.series[1].points[0].reason == "It needs compute capability 1.2."
+
+
 def test_a_language_that_the_card_lacks_is_refused(cli):
     refused = cli("run", "counter", "--device", "gfx90a", "--language", "cuda")
     assert (refused.code, "does not run CUDA" in refused.err) == (2, True)

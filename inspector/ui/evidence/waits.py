@@ -17,7 +17,7 @@ _ROWS_OF_GROUP = 1.75
 class WaitPicture:
     def __init__(self, waits: WaitEvidence, *, brief: bool = False) -> None:
         self._waits, self._brief = waits, brief
-        self._total = max((end for group in waits.groups for _, end in group.members), default=1)
+        self._total = max((end for group in waits.groups for _, end in group.members), default=0) or 1
         self._groups = sorted(waits.groups, key=lambda group: not self._has_holder(group))[:_MOST_GROUPS]
 
     @property
