@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from msgspec import Meta, Struct
 
 #: Evidence is also read from saved results, which can hold anything.
-_Member = Annotated[int, Meta(ge=0, lt=1 << 63)]
+_Member = Annotated[int, Meta(ge=0, lt=1 << 62)]
 
 
 class Access(Struct, frozen=True, kw_only=True):
