@@ -1,3 +1,3 @@
 """The product's version, in a module that costs nothing to import."""
 
-VERSION = "0.1.0"
+VERSION = "0.2.0"

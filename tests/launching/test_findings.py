@@ -135,7 +135,7 @@ def test_the_guides_sum_needs_its_fence(launch):
     ],
 )
 def test_a_students_reductions(machine, kernel, values, expected):
-    path, arguments = TESTS / "faults/coursework/reductions.cu", {"in": f"{values}:1000", "n": 1000}
+    path, arguments = TESTS / "faults/reductions.cu", {"in": f"{values}:1000", "n": 1000}
     result = inspector.launch(path, "RTX 3060", machine, kernel=kernel, grid=4, args=arguments)
     assert {(f.code, f.line) for f in result.findings if f.observed and f.severity == "error"} == expected
 
