@@ -139,6 +139,7 @@ def tuning(window, number) -> bool:
         editor.results.resources.tune_button.click()
         dialog = next(each for each in window.findChildren(TuneDialog) if each.isVisible())
         dialog.form.lists["--param"].setPlainText("STEPS=16,8")
+        dialog.form.lists["--arg"].setPlainText("x=ones:4096\ny=zeros:4096\nn=4096")
         dialog.start_button.click()
         wait_until(lambda: not dialog.task.running, "The tuning")
         has_winner = dialog.write_button.isEnabled()
