@@ -2,16 +2,24 @@
 
 import json
 import re
+from collections import Counter
 from graphlib import CycleError, TopologicalSorter
 
 _FUNCTION = re.compile(r"^(?:\.\w+ +)*\.(entry|func) +(?:\([^)]*\) *)?([\w$]+)", re.MULTILINE)
 _CALL = re.compile(r"\bcall(?:\.uni)?\s+(?:\([^)]*\)\s*,\s*)?([\w$]+)")
 _GLOBAL = re.compile(r"^(?!\.extern)(?:\.\w+ +)*\.global [^=;\n]*?([\w$]+)(?:\[\d*\])* *(=|;)", re.MULTILINE)
+_WORD = re.compile(r"[\w$]+")
+_COMMENT = re.compile(r"//.*")
 
 
 def global_variables(ptx: str) -> dict[str, bool]:
-    """Whether each `__device__` variable has an initialiser, by its symbol. String literals are left out."""
-    return {name: end == "=" for name, end in _GLOBAL.findall(ptx) if not name.startswith("$")}
+    """Whether each `__device__` variable has an initialiser, by its symbol.
+
+    String literals are left out, and so is what nothing refers to, such as libcu++'s thousand constants.
+    """
+    declared = {name: end == "=" for name, end in _GLOBAL.findall(ptx) if not name.startswith("$")}
+    mentions = Counter(_WORD.findall(_COMMENT.sub("", ptx))) if declared else Counter()
+    return {name: is_initialised for name, is_initialised in declared.items() if mentions[name] > 1}
 
 
 def recursive_kernels(ptx: str) -> set[str]:
