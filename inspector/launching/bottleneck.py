@@ -177,5 +177,6 @@ def _sentence(limit: Limit | None, usage: list[Usage], run: LaunchRun, work: Wor
             if device.runs_on_host
             else "it mostly waits, on latency or barriers"
         )
-        return f"No resource is near its peak, so {why}: {name} is the busiest, at {top.share:.0%}.{tensor}"
+        busy = f"{top.share:.0%}" if top.share >= 0.01 else "under 1%"
+        return f"No resource is near its peak, so {why}: {name} is the busiest, at {busy}.{tensor}"
     return f"The limit is {name}: {rate}, which is {share}."
