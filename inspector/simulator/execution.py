@@ -59,6 +59,7 @@ class Footprint:
     first: int
     end: int
     reach: int
+    widest: int
     #: A bit for each byte from `first` on.
     bits: int
 
@@ -175,7 +176,15 @@ def _footprint(given: library.Footprint) -> Footprint:
     first, end = min(given.first, given.end), given.end
     bits = int.from_bytes(ctypes.string_at(given.bits + first // 8, (end + 7) // 8 - first // 8), "little")
     return Footprint(
-        given.object, given.kind, given.operation, given.size, first, end, given.reach, bits >> first % 8
+        given.object,
+        given.kind,
+        given.operation,
+        given.size,
+        first,
+        end,
+        given.reach,
+        given.widest,
+        bits >> first % 8,
     )
 
 

@@ -102,7 +102,9 @@ class Texture(Structure):
 
 
 class Footprint(Structure):
-    _fields_ = _fields((u32, "object kind operation size"), (u64, "first end reach"), (c_void_p, "bits"))
+    _fields_ = _fields(
+        (u32, "object kind operation size"), (u64, "first end reach widest"), (c_void_p, "bits")
+    )
 
 
 OnProgress = CFUNCTYPE(u32, u64, u64)

@@ -284,6 +284,19 @@ PROGRAM(a_repeated_launch_sees_new_input) {
     cudaMemcpy(host, out, sizeof host, cudaMemcpyDeviceToHost);
     exit(host[0] != 6);
 }
+__global__ void keep_pointer(float *data, float **kept) { data[threadIdx.x] += 1; if (!threadIdx.x) *kept = data; }
+PROGRAM(a_repeated_launch_on_other_buffers_writes_those) {
+    float **kept, *back, host[N];
+    cudaMalloc(&kept, sizeof *kept);
+    for (int round = 0; round < 5; round++) {
+        float *in = cleared(), *out = device();
+        keep_pointer<<<1, N>>>(in, kept);
+        twice<<<1, N>>>(in, out);
+        cudaMemcpy(&back, kept, sizeof back, cudaMemcpyDeviceToHost);
+        cudaMemcpy(host, out, sizeof host, cudaMemcpyDeviceToHost);
+        if (back != in || host[N - 1] != 2) exit(1);
+    }
+}
 
 int main(int argc, char **argv)
 {

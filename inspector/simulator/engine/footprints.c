@@ -30,14 +30,13 @@ static Footprint *footprint_of(Launch *launch, Memory *memory, const Operation *
                                                                                     : TOUCH_READ;
     Footprint *footprint = &memory->touched->footprints[kind];
     if (!footprint->bits)
-        *footprint = (Footprint){memory->object,
-                                 kind,
-                                 pc_of(launch, op),
-                                 size,
-                                 memory->size,
-                                 0,
-                                 0,
-                                 allocate(launch, memory->size / 8 + 2)};
+        *footprint = (Footprint){.object = memory->object,
+                                 .kind = kind,
+                                 .operation = pc_of(launch, op),
+                                 .size = size,
+                                 .first = memory->size,
+                                 .bits = allocate(launch, memory->size / 8 + 2)};
+    footprint->widest = MAX(footprint->widest, size);
     return footprint;
 }
 

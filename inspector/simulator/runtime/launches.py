@@ -1,7 +1,7 @@
 """Runs one of a program's launches on the engine, and reports what it showed."""
 
 import re
-from collections.abc import Hashable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from itertools import chain
 from math import prod
@@ -28,7 +28,7 @@ from inspector.simulator.runtime.arguments import Argument, allocations_in, host
 from inspector.simulator.runtime.calls import Ended
 from inspector.simulator.runtime.memory import Allocation
 from inspector.simulator.runtime.order import Use, Work
-from inspector.simulator.runtime.repeats import WRITES, allowance_of
+from inspector.simulator.runtime.repeats import WRITES, Signature, allowance_of
 from inspector.simulator.runtime.state import HEAP_LIMIT, Runtime
 
 #: A kernel whose threads can notice their order is also tried in other orders, in its first few launches.
@@ -60,6 +60,7 @@ class History:
     lines: SourceLines
     #: What it does to the heap cannot be undone, so such a kernel is never run twice.
     uses_heap: bool
+    has_textures: bool
     launches: int = 0
     #: The arguments whose memory it has both read and written. The others' reads need no race check.
     updated: set[int] = field(default_factory=set)
@@ -75,8 +76,12 @@ class Launch:
     ) -> None:
         self._runtime, self._program, self._arguments, self._work = runtime, program, arguments, work
         if program not in runtime.context.history:
-            uses_heap = any(each.opcode in (OP.MALLOC, OP.FREE) for each in program.operations)
-            runtime.context.history[program] = History(SourceLines(program, runtime.request.files), uses_heap)
+            opcodes = {each.opcode for each in program.operations}
+            uses_heap = not opcodes.isdisjoint((OP.MALLOC, OP.FREE))
+            has_textures = not opcodes.isdisjoint((OP.TEXTURE, OP.SURFACE_ADDRESS))
+            runtime.context.history[program] = History(
+                SourceLines(program, runtime.request.files), uses_heap, has_textures
+            )
         self._history = runtime.context.history[program]
         self._settings = replace(
             settings,
@@ -99,14 +104,16 @@ class Launch:
     def run(self) -> None:
         settings = self._settings
         self._describe_allocations()
-        key = self._program, settings.grid, settings.block, settings.dynamic_shared, tuple(self._arguments)
+        launch = self._program, settings.grid, settings.block, settings.dynamic_shared
+        arguments = [each.data for each in self._arguments]
+        key = self._runtime.repeats.signature(launch, arguments, has_textures=self._history.has_textures)
         footprints = self._runtime.repeats.replay(key)
         self._note_uses(self._simulate_and_remember(key) if footprints is None else footprints)
 
-    def _simulate_and_remember(self, key: Hashable) -> list[Footprint]:
+    def _simulate_and_remember(self, key: Signature) -> list[Footprint]:
         runtime, history = self._runtime, self._history
         updated = {each for each, argument in self._given.items() if argument.index in history.updated}
-        before = runtime.repeats.before(updated | history.variables, history.allowance)
+        before = runtime.repeats.before(key, updated | history.variables, history.allowance)
         execution = self._simulate()
         history.allowance = allowance_of(execution)
         read = {each.object for each in execution.footprints if each.kind != TOUCH.WRITE}

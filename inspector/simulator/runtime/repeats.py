@@ -1,21 +1,24 @@
 """Remembers what launches did, since a benchmark's loop repeats them on the same data.
 
-The simulator is deterministic, so the same launch on the same bytes would write and find the same again.
+The simulator is deterministic, so the same launch on the same bytes would write and find the same again. A
+library allocates its scratch space anew each time, so another allocation may stand in for an argument's.
 """
 
 import hashlib
-from collections.abc import Hashable, Iterable
-from dataclasses import dataclass
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from cachetools import LRUCache
 
 from inspector.simulator.execution import Execution, Footprint
-from inspector.simulator.names import TOUCH
+from inspector.simulator.names import SLOT_SHIFT, TOUCH
 from inspector.simulator.runtime.memory import Allocation, Memory
 
 WRITES = (TOUCH.WRITE, TOUCH.ATOMIC_WRITE)
 _MOST_BYTES = 1 << 30
+#: One loop may make the same launch on several contents, as the passes of a sort do.
+_MOST_ALIKE = 4
 #: What keeping a launch costs, beside the bytes that it wrote.
 _OVERHEAD = 1 << 16
 #: Digesting so many bytes takes a small part of the time of one warp instruction, and of one byte's checks.
@@ -24,6 +27,10 @@ _BYTES_PER_INSTRUCTION, _BYTES_PER_BYTE = 32, 4
 
 @dataclass(eq=False)
 class _Remembered:
+    #: The device memory that its arguments pointed to.
+    given: list[Allocation]
+    #: No memory that it used held a pointer to those, so it would do the same with others like them.
+    is_movable: bool
     footprints: list[Footprint]
     #: The contents, before the launch, of each allocation that it read.
     digests: dict[Allocation, bytes]
@@ -33,42 +40,70 @@ class _Remembered:
     versions: dict[Allocation, int]
 
 
+@dataclass
+class Signature:
+    """A launch, with each pointer to device memory replaced by a place in `given`."""
+
+    key: Hashable
+    given: list[Allocation]
+    #: What it is about to overwrite that may hold a pointer to one of those.
+    holders: set[Allocation] = field(default_factory=set)
+
+
 class Repeats:
     def __init__(self, memory: Memory) -> None:
         self._memory = memory
-        self._known: LRUCache[Hashable, _Remembered] = LRUCache(_MOST_BYTES, _cost)
+        self._known: LRUCache[Hashable, list[_Remembered]] = LRUCache(_MOST_BYTES, _cost)
         self._digests: dict[int, tuple[int, bytes]] = {}
 
-    def replay(self, launch: Hashable) -> list[Footprint] | None:
-        """Writes what the launch wrote last time, if it would read the same. Gives its footprints."""
-        known = self._known.get(launch)
-        if not known or any(each.freed for each in (*known.digests, *known.versions)):
-            return None
-        if any(self._digest(each) != digest for each, digest in known.digests.items()):
-            return None
-        stale = {
-            each for each, version in known.versions.items() if each.is_on_host or each.version != version
-        }
-        for footprint, data in known.written:
-            if (allocation := self._memory.of_object(footprint.object)) in stale:
-                self._write(allocation, footprint, data)
-                known.versions[allocation] = allocation.version = allocation.version + 1
-        return known.footprints
+    def signature(self, launch: Hashable, arguments: Sequence[bytes], *, has_textures: bool) -> Signature:
+        """A texture reaches memory by a way of its own, so with one every address must be the same."""
+        given: dict[Allocation, int] = {}
+        words: list[object] = []
+        for word in (data[at : at + 8] for data in arguments for at in range(0, len(data), 8)):
+            found = None if has_textures else self._memory.at(address := int.from_bytes(word, "little"))
+            if (
+                found
+                and found.kind == "device"
+                and not found.freed
+                and 0 <= address - found.address <= found.size
+            ):
+                words.append((given.setdefault(found, len(given)), address - found.address, found.size))
+            else:
+                words.append(word)
+        return Signature((launch, *words), list(given))
 
-    def before(self, updated: Iterable[Allocation], allowance: int) -> dict[Allocation, bytes]:
+    def replay(self, launch: Signature) -> list[Footprint] | None:
+        """Writes what the launch wrote before, if it would read the same. Gives its footprints."""
+        for known in self._known.get(launch.key, ()):
+            moved = {old: new for old, new in zip(known.given, launch.given, strict=True) if old is not new}
+            if self._would_repeat(known, moved):
+                return self._repeat(known, moved)
+        return None
+
+    def before(
+        self, launch: Signature, updated: Iterable[Allocation], allowance: int
+    ) -> dict[Allocation, bytes]:
         """The digests of what a launch is expected to both read and write, within `allowance_of` its like."""
         updated = list(updated)
-        return {each: self._digest(each) for each in updated} if _is_worth(updated, allowance) else {}
+        if not _is_worth(updated, allowance):
+            return {}
+        launch.holders = {each for each in updated if self._points_into(each, launch.given)}
+        return {each: self._digest(each) for each in updated}
 
-    def remember(self, launch: Hashable, execution: Execution, before: dict[Allocation, bytes]) -> None:
+    def remember(self, launch: Signature, execution: Execution, before: dict[Allocation, bytes]) -> None:
         """The versions of what it wrote must have gone up already."""
         of, device, footprints = self._memory.of_object, self._memory.device, execution.footprints
         writes = [each for each in footprints if each.kind in WRITES]
         written = {of(each.object) for each in writes}
         read = {of(each.object) for each in footprints if each.kind != TOUCH.WRITE}
         is_known = all(each.kind not in ("internal", "registered") for each in read | written)
-        is_known &= read & written <= before.keys() and not any(each.reach for each in footprints)
-        if not (is_known and _is_worth(read | written, allowance_of(execution))):
+        is_known &= not any(each.reach or not each.end for each in footprints)
+        if not (
+            is_known
+            and read & written <= before.keys()
+            and _is_worth(read | written, allowance_of(execution))
+        ):
             return
         kept = []
         for each in writes:
@@ -78,9 +113,48 @@ class Repeats:
                 return
             kept.append((each, device.read(*place)))
         digests = {each: before.get(each) or self._digest(each) for each in read}
-        remembered = _Remembered(footprints, digests, kept, {each: each.version for each in written})
-        if _cost(remembered) <= _MOST_BYTES:
-            self._known[launch] = remembered
+        # Pairs of small integers look like pointers, but a pointer is loaded and stored whole.
+        wide = {of(each.object) for each in footprints if each.widest >= 8}
+        is_movable = not any(each in launch.holders or self._points_into(each, launch.given) for each in wide)
+        remembered = _Remembered(
+            launch.given, is_movable, footprints, digests, kept, {each: each.version for each in written}
+        )
+        alike = [remembered, *self._known.get(launch.key, ())][:_MOST_ALIKE]
+        if _cost(alike) <= _MOST_BYTES:
+            self._known[launch.key] = alike
+
+    def _would_repeat(self, known: _Remembered, moved: dict[Allocation, Allocation]) -> bool:
+        used = {*known.digests, *known.versions}
+        now = {moved.get(each, each) for each in used}
+        if (moved and not known.is_movable) or len(now) < len(used) or any(each.freed for each in now):
+            return False
+        return all(self._digest(moved.get(each, each)) == digest for each, digest in known.digests.items())
+
+    def _repeat(self, known: _Remembered, moved: dict[Allocation, Allocation]) -> list[Footprint]:
+        of = self._memory.of_object
+        stale = {
+            each
+            for each, version in known.versions.items()
+            if each in moved or each.is_on_host or each.version != version
+        }
+        for footprint, data in known.written:
+            if (allocation := of(footprint.object)) in stale:
+                self._write(moved.get(allocation, allocation), footprint, data)
+                if allocation not in moved:
+                    known.versions[allocation] = allocation.version
+        return [
+            replace(each, object=moved.get(of(each.object), of(each.object)).object)
+            for each in known.footprints
+        ]
+
+    def _points_into(self, holder: Allocation, targets: list[Allocation]) -> bool:
+        words = np.frombuffer(self._memory.device.view(holder.address, holder.size // 8 * 8), np.uint64)
+        numbers = [each.object for each in targets]
+        near = words[
+            (words >= min(numbers, default=1) << SLOT_SHIFT)
+            & (words < max(numbers, default=0) + 1 << SLOT_SHIFT)
+        ]
+        return any(((near >= each.address) & (near <= each.address + each.size)).any() for each in targets)
 
     def _digest(self, allocation: Allocation) -> bytes:
         version, digest = self._digests.get(allocation.object, (-1, b""))
@@ -101,6 +175,13 @@ class Repeats:
         np.frombuffer(device.view(*place), np.uint8)[mask] = np.frombuffer(data, np.uint8)[mask]
         if (bits := device.view_undefined(*place)) is not None:
             np.frombuffer(bits, np.uint8)[mask] = 0
+        allocation.version += 1
+
+
+def allowance_of(execution: Execution) -> int:
+    """The bytes that are worth digesting to spare such a launch."""
+    touched = sum(each.bits.bit_count() for each in execution.footprints)
+    return _BYTES_PER_INSTRUCTION * int(execution.result.instructions) + _BYTES_PER_BYTE * touched
 
 
 def _mask(footprint: Footprint) -> "np.ndarray | slice":
@@ -111,16 +192,10 @@ def _mask(footprint: Footprint) -> "np.ndarray | slice":
     return np.unpackbits(packed, count=size, bitorder="little").view(bool)
 
 
-def allowance_of(execution: Execution) -> int:
-    """The bytes that are worth digesting to spare such a launch."""
-    touched = sum(each.bits.bit_count() for each in execution.footprints)
-    return _BYTES_PER_INSTRUCTION * int(execution.result.instructions) + _BYTES_PER_BYTE * touched
-
-
 def _is_worth(allocations: Iterable[Allocation], allowance: int) -> bool:
     return sum(each.size for each in allocations) <= allowance
 
 
-def _cost(remembered: _Remembered) -> int:
-    bitmaps = sum(each.end - each.first for each in remembered.footprints) // 8
-    return _OVERHEAD + bitmaps + sum(len(data) for _, data in remembered.written)
+def _cost(alike: list[_Remembered]) -> int:
+    bitmaps = sum(each.end - each.first for known in alike for each in known.footprints) // 8
+    return _OVERHEAD * len(alike) + bitmaps + sum(len(data) for known in alike for _, data in known.written)
