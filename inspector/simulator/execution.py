@@ -59,7 +59,7 @@ class Footprint:
     first: int
     end: int
     reach: int
-    widest: int
+    wide: range
     #: A bit for each byte from `first` on.
     bits: int
 
@@ -183,7 +183,7 @@ def _footprint(given: library.Footprint) -> Footprint:
         first,
         end,
         given.reach,
-        given.widest,
+        range(given.wide_first, given.wide_end),
         bits >> first % 8,
     )
 

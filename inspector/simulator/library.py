@@ -103,7 +103,7 @@ class Texture(Structure):
 
 class Footprint(Structure):
     _fields_ = _fields(
-        (u32, "object kind operation size"), (u64, "first end reach widest"), (c_void_p, "bits")
+        (u32, "object kind operation size"), (u64, "first end reach wide_first wide_end"), (c_void_p, "bits")
     )
 
 

@@ -116,9 +116,9 @@ typedef struct {
 typedef struct {
     u32 object, kind, operation, size; /* The operation and the size are those of the first access. */
     u64 first, end;
-    u64 reach;  /* The farthest end of the accesses that overran it, or 0. */
-    u64 widest; /* The bytes of its widest access. */
-    u8 *bits;   /* One for each byte of the allocation. */
+    u64 reach;                /* The farthest end of the accesses that overran it, or 0. */
+    u64 wide_first, wide_end; /* The extent of the accesses that could move a pointer. */
+    u8 *bits;                 /* One for each byte of the allocation. */
 } Footprint;
 
 typedef struct {

@@ -36,7 +36,6 @@ static Footprint *footprint_of(Launch *launch, Memory *memory, const Operation *
                                  .size = size,
                                  .first = memory->size,
                                  .bits = allocate(launch, memory->size / 8 + 2)};
-    footprint->widest = MAX(footprint->widest, size);
     return footprint;
 }
 
@@ -93,6 +92,10 @@ static void touch_run(Launch *launch, const Access *access, Memory *memory, u64 
         if (!memory->touched->is_saved || !memory->touched->is_saved[page])
             save_page(launch, memory, page);
     mark(footprint, first, (u32)(end - first));
+    if (access->size >= sizeof(u64)) {
+        footprint->wide_first = footprint->wide_end ? MIN(footprint->wide_first, first) : first;
+        footprint->wide_end = MAX(footprint->wide_end, end);
+    }
 }
 
 /* Neighbouring lanes mostly use the same or neighbouring bytes, and those are marked together. */

@@ -46,8 +46,8 @@ class Signature:
 
     key: Hashable
     given: list[Allocation]
-    #: What it is about to overwrite that may hold a pointer to one of those.
-    holders: set[Allocation] = field(default_factory=set)
+    #: In what it is about to overwrite, the offsets of what looks like a pointer to one of those.
+    pointers: dict[Allocation, np.ndarray] = field(default_factory=dict)
 
 
 class Repeats:
@@ -88,7 +88,7 @@ class Repeats:
         updated = list(updated)
         if not _is_worth(updated, allowance):
             return {}
-        launch.holders = {each for each in updated if self._points_into(each, launch.given)}
+        launch.pointers = {each: self._pointers_in(each, launch.given) for each in updated}
         return {each: self._digest(each) for each in updated}
 
     def remember(self, launch: Signature, execution: Execution, before: dict[Allocation, bytes]) -> None:
@@ -113,9 +113,7 @@ class Repeats:
                 return
             kept.append((each, device.read(*place)))
         digests = {each: before.get(each) or self._digest(each) for each in read}
-        # Pairs of small integers look like pointers, but a pointer is loaded and stored whole.
-        wide = {of(each.object) for each in footprints if each.widest >= 8}
-        is_movable = not any(each in launch.holders or self._points_into(each, launch.given) for each in wide)
+        is_movable = not any(self._moves_pointer(launch, each) for each in footprints if each.wide)
         remembered = _Remembered(
             launch.given, is_movable, footprints, digests, kept, {each: each.version for each in written}
         )
@@ -147,14 +145,16 @@ class Repeats:
             for each in known.footprints
         ]
 
-    def _points_into(self, holder: Allocation, targets: list[Allocation]) -> bool:
+    def _moves_pointer(self, launch: Signature, footprint: Footprint) -> bool:
+        """Pairs of small integers look like pointers, but a pointer is loaded and stored whole."""
+        holder = self._memory.of_object(footprint.object)
+        offsets = np.append(self._pointers_in(holder, launch.given), launch.pointers.get(holder, []))
+        return bool(((offsets >= footprint.wide.start) & (offsets < footprint.wide.stop)).any())
+
+    def _pointers_in(self, holder: Allocation, targets: list[Allocation]) -> np.ndarray:
         words = np.frombuffer(self._memory.device.view(holder.address, holder.size // 8 * 8), np.uint64)
-        numbers = [each.object for each in targets]
-        near = words[
-            (words >= min(numbers, default=1) << SLOT_SHIFT)
-            & (words < max(numbers, default=0) + 1 << SLOT_SHIFT)
-        ]
-        return any(((near >= each.address) & (near <= each.address + each.size)).any() for each in targets)
+        numbers = np.array([each.object for each in targets], np.uint64)
+        return 8 * np.flatnonzero(np.isin(words >> np.uint64(SLOT_SHIFT), numbers))
 
     def _digest(self, allocation: Allocation) -> bytes:
         version, digest = self._digests.get(allocation.object, (-1, b""))
