@@ -43,15 +43,13 @@ def _placed(program: Source, host: HostFile, built: Build) -> Build:
     unknown = [each for each in host.programs[0].stretches if each.macro and each.macro not in host.given]
     if not unknown:
         return built
-    names = list(dict.fromkeys(each.text for each in unknown))
+    names = list(dict.fromkeys(each.macro for each in unknown))
     finding = Finding(
         code="unknown-substitution",
         severity="note" if built.ok else "warning",
         file=program.name,
         message=f"Only running the Python would give the value of {', '.join(f'`{n}`' for n in names)}",
-        explanation="The name itself stood in for the value."
-        if built.ok
-        else "So this program was not built.",
+        explanation="The program built without it." if built.ok else "So this program was not built.",
         fix=f"Give each with the options: {' '.join(f'-D{name}=…' for name in names)}.",
     ).at(Lines(host.text).span(program.name, unknown[0].start, unknown[0].end))
     # The compiler's errors, and what the rules make of the gaps, are about our stand-ins.

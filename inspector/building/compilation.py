@@ -111,9 +111,9 @@ class BuildRequest:
         is_needed = any(_COMPUTED_INCLUDE.search(text) for text in self.files.values())
         return [f"--include-path={Path(self.source.name).absolute().parent}"] if is_needed else []
 
-    def ask(self, job: CompileJob, driver: str = COMPILERS) -> Compiled:
+    def ask(self, job: CompileJob, driver: str = COMPILERS, *, is_long: bool = False) -> Compiled:
         settings = self.settings
-        limit = settings.timeout or (NVCC_TIME_LIMIT if job.compiler == "nvcc" else TIME_LIMIT)
+        limit = settings.timeout or (NVCC_TIME_LIMIT if is_long or job.compiler == "nvcc" else TIME_LIMIT)
         try:
             return self.machine.ask(
                 driver, job, timeout=limit, token=self.unit.token, channel=settings.channel

@@ -111,7 +111,8 @@ def read_log(log: str, ok: bool, name: str, files: Mapping[str, str]) -> list[Di
         Diagnostic(note, LogEntry("note", "")) for note in _left_out([d.finding for d in ordered], name)
     ]
     if not ok and not any(each.finding.severity == "error" for each in diagnostics):
-        said = next((line.strip()[:500] for line in log.split("\n") if line.strip()), "")
+        # PoCL's linker gives its reason on the line after a heading.
+        said = re.sub(r":\s*\n", ": ", log.strip(), count=1).partition("\n")[0].strip()[:500]
         message = said or "The compiler failed and gave no reason"
         failure = Finding(code="compiler", severity="error", file=name, message=message)
         diagnostics.insert(0, Diagnostic(failure, LogEntry("error", said)))

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from inspector.building import wordings
 from inspector.building.compilation import BuildRequest
 from inspector.building.diagnostics import Diagnostic, LogEntry, entries_in
 from inspector.building.extraction import dialect, probes, pytorch
@@ -20,9 +21,10 @@ from inspector.frontend.unexpanded import UnexpandedProgram
 from inspector.model.compile import Compiled, CompileJob
 from inspector.model.finding import Finding, Span
 
-#: Launches of a PyTorch extension, counted once for each type, that are all built.
+#: Up to this many of the instances that PyTorch's dispatch macros ask for are all built.
 MAX_DISPATCHED = 48
 _MAX_ROUNDS = 8
+_MANY_LINES = 30
 _CUDA_HEADER = re.compile(
     r"cuda|cu[A-Z]|curand|cub/|cooperative_groups|mma\.h|crt/|nv/|vector_|math_constants|driver_"
 )
@@ -48,20 +50,29 @@ def build_with_nvrtc(request: BuildRequest, target: str) -> Attempt:
     every = probes.probes(request.unit) if request.unit.is_readable else []
     wanted = lines = _affordable(every, request)
     absent: dict[str, Diagnostic] = {}
+    defaults = pytorch.OPTIONS if uses_pytorch(request.source) else []
     host_headers: set[str] = set()
     first: tuple[CompileJob, Compiled, DeviceCode] | None = None
     program = readable(request.program, request.unit)
     for rounds_left in reversed(range(_MAX_ROUNDS)):
         twins = probes.text_of(lines)
         code = extract(program, twins, {*absent, *host_headers})
-        job = _job(request, target, code, twins)
-        compiled = request.ask(job)
+        job = _job(request, target, code, twins, defaults)
+        # A library that launches hundreds of instances takes NVRTC as long as it takes nvcc.
+        compiled = request.ask(job, is_long=request.settings.once and len(lines) > _MANY_LINES)
         if compiled.ok:
             break
         if rounds_left and (missing := _dispensable_header(request, compiled, code)):
             absent |= missing
             continue
         errors = [error for error in entries_in(compiled.log) if error.severity == "error"]
+        if (
+            defaults
+            and rounds_left > 2
+            and any(wordings.is_about_halves(e.message, e.details) for e in errors)
+        ):
+            defaults = []  # Many extensions undefine them.
+            continue
         if rounds_left > 2 and (libraries := _host_libraries(program, errors) - host_headers):
             host_headers |= libraries
             first = first or (job, compiled, code)
@@ -72,8 +83,8 @@ def build_with_nvrtc(request: BuildRequest, target: str) -> Attempt:
         if not lines or not (failed or is_spoiled):
             break
         lines = probes.without(lines, failed) if failed and rounds_left > 1 else []
-    if host_headers and not compiled.ok and first:
-        job, compiled, code = first  # Doing without them did not help, so their own errors are the cause.
+    if first and not compiled.ok:
+        job, compiled, code = first  # Doing without did not help, so the first errors are the cause.
     compiled = replace(compiled, log=_without_ours(as_written(compiled.log), code))
     diagnostics = [_reworded(each, code) for each in request.diagnostics(compiled)]
     if not compiled.ok:
@@ -88,7 +99,7 @@ def build_with_nvrtc(request: BuildRequest, target: str) -> Attempt:
 def _affordable(lines: list[probes.Line], request: BuildRequest) -> list[probes.Line]:
     """Nested dispatch macros can ask for hundreds of instances, which would take minutes."""
     dispatched = [line for line in lines if "using scalar_t =" in line.text]
-    if len(dispatched) <= MAX_DISPATCHED or not uses_pytorch(request.source):
+    if not uses_pytorch(request.source) or probes.instance_count(dispatched, lines) <= MAX_DISPATCHED:
         return lines
     others = {line for line in dispatched if not re.search(r"using scalar_t = float ?;", line.text)}
     return [line for line in lines if line not in others] if len(others) < len(set(dispatched)) else lines
@@ -96,7 +107,7 @@ def _affordable(lines: list[probes.Line], request: BuildRequest) -> list[probes.
 
 def _only_float(request: BuildRequest) -> Finding:
     message = (
-        f"The dispatch macros make more than {MAX_DISPATCHED} launches, so only those for float were built"
+        f"The dispatch macros make more than {MAX_DISPATCHED} instances, so only those for float were built"
     )
     fix = "Name other instances with --instantiate, or in the editor's Templates field."
     return request.finding("left-out", "note", message, fix=fix)
@@ -136,20 +147,19 @@ def _done_without(header: str, diagnostic: Diagnostic) -> Diagnostic:
     return diagnostic._replace(finding=note)
 
 
-def _job(request: BuildRequest, target: str, code: DeviceCode, twins: str) -> CompileJob:
+def _job(request: BuildRequest, target: str, code: DeviceCode, twins: str, defaults: list[str]) -> CompileJob:
     headers = {**code.files, PRELUDE: code.prelude}
     text = headers.pop(request.source.name)
     if twins:
         text += f'\n#line 1 "{probes.FILE}"\n{twins}'
     forced = [f"--pre-include={name}" for name in (PRELUDE, *request.forced_includes)]
     lenient = dialect.options_for(code.files.values(), has_standard=bool(request.flags.values("std")))
-    lenient += pytorch.OPTIONS if uses_pytorch(request.source) else []
     return CompileJob(
         compiler="nvrtc",
         name=request.source.name,
         text=text,
         headers=headers,
-        options=[*lenient, *request.flags.for_nvrtc(), *request.own_folder, *forced],
+        options=[*defaults, *lenient, *request.flags.for_nvrtc(), *request.own_folder, *forced],
         target=target,
         ordinal=request.device.ordinal,
         instantiate=request.instances,

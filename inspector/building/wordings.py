@@ -108,6 +108,10 @@ def argument_types(details: str) -> list[str]:
     return re.sub(r"<[^<>]*>", "", listed[1]).split(",") if listed else []
 
 
+def is_about_halves(message: str, details: list[str]) -> bool:
+    return bool(re.search(r"half|bfloat16", " ".join([message, *details])))
+
+
 def machine_problem(log: str) -> str | None:
     """The line of nvcc's log that says a header or the host's compiler is missing, or does not suit it."""
     found = re.search(_OF_THE_MACHINE, log, re.MULTILINE)

@@ -137,6 +137,9 @@ template <class T, class Index, int Dims> struct IndexToOffset {
 }
 }
 namespace torch { using namespace at; }
+#ifdef __TORCH_THC
+template <class T> __device__ constexpr T THCCeilDiv(T a, T b) { return (a + b - 1) / b; }
+#endif
 
 #if defined(__TORCH_HALVES) && defined(__TORCH_LIMITS)
 namespace cuda { namespace std {

@@ -247,3 +247,11 @@ def test_of_very_many_dispatched_instances_those_for_float_are_built(built, tmp_
     build = built(write(tmp_path, {"k.cu": text}))
     assert outcome(build)[0] == [f"k<float, {n}>" for n in range(7)]
     assert "left-out" in [finding.code for finding in build.findings]
+
+
+@pytest.mark.slow
+def test_an_extension_may_use_cudas_own_halves_and_cast_its_tensors(built, tmp_path):
+    text = """#include <torch/extension.h>
+        template <class T> __global__ void k(T *v) { v[threadIdx.x] += 1.0; }
+        void run(at::Tensor t) { auto v = reinterpret_cast<half *>(t.data_ptr()); k<<<1, 1>>>(v); }"""
+    assert outcome(built(write(tmp_path, {"k.cu": text}))) == (["k<__half>"], [])

@@ -226,8 +226,15 @@ def test_a_barrier_that_is_a_loops_whole_body_is_not_moved_out_of_it(check):
         "for (int j = 0; j < threadIdx.x; ++j) for (int i = 0; i < 3; ++i) v[threadIdx.x] = i; }",
         "if (__shfl_sync(~0u, v[threadIdx.x], 0) < 1) return; __syncthreads();",
         "if (blockIdx.x + threadIdx.x == 0) v[n + 1] = 1; __syncthreads(); out[threadIdx.x] = v[n];",
+        "int me = blockIdx.x * blockDim.x + threadIdx.x, *owner = (int *)v, at = owner[n + me]; "
+        "if (out[at] == -1 && owner[at] == me) { out[me] = at; out[at] = me; }",
     ],
-    ids=["local matrix", "shadowed counter", "broadcast", "another cell"],
+    ids=["local matrix", "shadowed counter", "broadcast", "another cell", "named owner"],
 )
 def test_what_public_projects_do_rightly_draws_no_warning(warnings, body):
     assert warnings(f"__global__ void k(float *v, float *out, int n) {{ {body} }}") == []
+
+
+def test_a_barrier_that_diverges_only_in_some_instances_is_a_note(check):
+    text = "template <int WARPS> __global__ void k() { if (threadIdx.y / WARPS == 0) __syncthreads(); }"
+    assert [(finding.code, finding.severity) for finding in check(text)] == [("divergent-barrier", "note")]

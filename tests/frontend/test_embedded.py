@@ -156,3 +156,9 @@ def test_any_python_is_read_or_refused(parts):
     except InspectorError as error:
         refusal = str(error)
         assert "no string" in refusal
+
+
+def test_an_imported_header_is_named_where_the_program_needs_it(machine):
+    text = 'from utils import head\nf(head + "__global__ void k(int *v) { v[threadIdx.x] = helper(); }")'
+    (finding,) = inspect(source_from_text("a.py", text), SM_86, machine).findings
+    assert (finding.code, "`head`" in finding.message) == ("unknown-substitution", True)

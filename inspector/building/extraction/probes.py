@@ -6,6 +6,7 @@ the compiler itself works out the template arguments, through any depth of host 
 """
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import takewhile
 from typing import NamedTuple
@@ -57,6 +58,22 @@ def without(lines: list[Line], failed: set[int]) -> list[Line]:
         and line.twin not in broken
         and gone.isdisjoint(TWIN_SUFFIX.findall(line.text))
     ]
+
+
+def instance_count(launches: list[Line], lines: list[Line]) -> int:
+    """How many kernels these lines lead to at most, through the host templates among `lines`."""
+    calls: dict[str, list[str]] = {}
+    for line in lines:
+        if line.span:
+            calls.setdefault(f"__twin{line.twin}", []).extend(TWIN_SUFFIX.findall(line.text))
+    reached = Counter(twin for line in launches for twin in TWIN_SUFFIX.findall(line.text))
+    for _ in range(8):  # Real wrappers nest less deeply, and a recursive one would never end.
+        following: Counter[str] = Counter()
+        for twin, count in reached.items():
+            for callee in calls.get(twin, [twin]):
+                following[callee] += count
+        reached = following
+    return reached.total()
 
 
 class _TwinWriter:

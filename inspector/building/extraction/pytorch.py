@@ -20,7 +20,7 @@ OPTIONS = [
 
 _HALVES = re.compile(r"(?i:half|b?float16)")
 _ATOMICS_HEADER = re.compile(r"Atomics?\.cuh|CUDAApplyUtils|KernelUtils\.cuh")
-#: The type that each of a tensor's methods gives, from its template arguments.
+#: The type that each of a tensor's methods gives, or a cast of one, from its template arguments.
 _VIEWS = {
     "data": "{}*",
     "data_ptr": "{}*",
@@ -29,6 +29,8 @@ _VIEWS = {
     "packed_accessor": "::at::PackedTensorAccessor<{}>",
     "packed_accessor32": "::at::PackedTensorAccessor32<{}>",
     "packed_accessor64": "::at::PackedTensorAccessor64<{}>",
+    "reinterpret_cast": "{}",
+    "static_cast": "{}",
     "getTensorInfo": "::at::cuda::detail::TensorInfo<{}>",
 }
 
@@ -49,6 +51,8 @@ def stand_ins(words: set[str], included: list[str], defined: set[str]) -> str:
         lines += ["#define __TORCH_LIMITS", "#include <cuda/std/limits>"]
     if any(map(_ATOMICS_HEADER.search, included)):
         lines.append("#define __TORCH_ATOMICS")
+    if "THCCeilDiv" in words - defined:
+        lines.append("#define __TORCH_THC")
     shuffles = {word for word in words if word.startswith(("WARP_SHFL", "WARP_BALLOT"))}
     if shuffles and shuffles.isdisjoint(defined):
         lines.append("#define __TORCH_WARPS")
@@ -63,7 +67,8 @@ def without_tensors(expression: Syntax) -> str:
 def _views_in(expression: Syntax) -> Iterator[Replacement]:
     start = expression.node.start_byte
     for call in expression.find("call"):
-        if (view := _VIEWS.get(call.name)) and (listed := call.template_arguments):
+        is_other_cast = call.name.endswith("_cast") and "data_ptr" not in call.text
+        if (view := _VIEWS.get(call.name)) and (listed := call.template_arguments) and not is_other_cast:
             type = view.format(", ".join(argument.one_line for argument in listed))
             yield call.start - start, call.end - start, f"(*({type} *)0)"
 

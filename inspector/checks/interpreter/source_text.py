@@ -64,6 +64,10 @@ class SourceText:
         length = next((array.child_by_field_name("size") for array in named), None)
         return self.text(length) if length else None
 
+    def template_parameters(self, function: Node) -> set[str]:
+        found = self._unit.function_at(self._syntax(function))
+        return {parameter.name for parameter in found.template_parameters} if found else set()
+
     def returns_a_value(self, function: Node) -> bool:
         type = function.child_by_field_name("type")
         return type is not None and self.text(type) != "void"

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from inspector.checks.facts.paths import mutually_exclusive
+from inspector.checks.facts.threads import unique_axes_of
 from inspector.checks.facts.trace import Access, Guard
 from inspector.checks.facts.uniformity import (
     ATOMIC_RESULT,
@@ -14,6 +15,7 @@ from inspector.checks.facts.values import (
     COMPARISONS,
     INEQUALITIES,
     Value,
+    conjuncts,
     depends_on,
     leaf_conditions,
     strip_casts,
@@ -117,7 +119,7 @@ def _tests_of(facts: KernelFacts, act: Access) -> Iterator[tuple[Guard, Value, A
 def _advice(facts: KernelFacts, act: Access, guard: Guard, test: Value) -> str | None:
     """Returns what to do, or None where it does no harm for two threads to pass the test."""
     stored = act.stored
-    if stored is None or _is_tested(facts, act) or _has_won(act):
+    if stored is None or _is_tested(facts, act) or _has_won(act) or _is_named_as_owner(act):
         return None
     if act.operation == "or":
         return _TEST_THE_BIT if _has_consequences(facts, act, guard) else None
@@ -134,6 +136,22 @@ def _advice(facts: KernelFacts, act: Access, guard: Guard, test: Value) -> str |
         if act.atomic or _ends_a_search(act):
             return _CLAIM
     return _CLAIM if _has_consequences(facts, act, guard) else None
+
+
+def _is_named_as_owner(act: Access) -> bool:
+    """`if (owner[v] == thread)` lets one thread through for each element `v` of another array."""
+    guards = (guard for guard in act.guards(8) if guard.condition.varies & DATA)
+    tests = (test for guard in guards for test, holds in conjuncts(guard.condition, guard.truth) if holds)
+    return any(
+        load.place is not None
+        and load.place.memory is not act.memory
+        and load.place.indices == act.place.indices
+        and bool(unique_axes_of(index) & THREAD)
+        and not index.varies & DATA
+        for test in tests
+        if test.op == "=="
+        for load, index in (test.args, test.args[::-1])
+    )
 
 
 def _is_counted_meanwhile(facts: KernelFacts, act: Access) -> bool:

@@ -60,7 +60,7 @@ def _report(facts: KernelFacts, barrier: Sync, cause: Site, kind: str, tested: V
         f"{why} Every thread of the block must reach the same barrier. {_outcome(facts, cause)}",
         fix,
         _move_out(facts, barrier, cause) if kind == "branch" and site.node == barrier.node else [],
-        "note" if _has_checked_size(facts, tested) or _is_per_warp(facts, tested) else "warning",
+        "note" if any(test(facts, tested) for test in _DOUBTS) else "warning",
         related={cause.node: "The threads diverge here"},
     )
 
@@ -88,6 +88,19 @@ def _is_per_warp(facts: KernelFacts, tested: Value) -> bool:
             pending += value.args
     block = facts.threads.block
     return block is None or prod(block) <= WARP_SIZE
+
+
+def _is_up_to_the_instance(facts: KernelFacts, tested: Value) -> bool:
+    """`threadIdx.y / WARPS == 0` holds for all threads where the launch is made to suit that template."""
+    parts = [part for part in dependencies(tested, through_loads=False) if part.op != "const"]
+    leaves = [part for part in parts if part.op == "name"]
+    is_formula = not tested.varies & ~THREAD and all(part.op != "loop_phi" for part in parts)
+    names = facts.source_text.template_parameters(facts.trace.node) if is_formula and leaves else set()
+    return facts.threads.block is None and bool(names) and all(leaf.label in names for leaf in leaves)
+
+
+#: Where one of these holds, the finding rests on a guess about the launch, and is only a note.
+_DOUBTS = (_has_checked_size, _is_per_warp, _is_up_to_the_instance)
 
 
 def _outcome(facts: KernelFacts, cause: Site) -> str:

@@ -162,8 +162,22 @@ class _Reader:
             earlier = self._definition(node.target.id, node)
             return self._operation(self._value(earlier, earlier), node.op, node.value, at)
         if isinstance(node, ast.BinOp):
-            return self._operation(self._value(node.left, at), node.op, node.right, at)
+            return self._operation(self._left_of(node, at), node.op, node.right, at)
         return self._call(node, at) if isinstance(node, ast.Call) else None
+
+    def _left_of(self, node: ast.BinOp, at: ast.AST | None) -> _Value:
+        """In `header + kernels`, an imported header is left out, and named as unknown."""
+        left = self._value(node.left, at)
+        is_joined = (
+            left is None
+            and isinstance(node.op, ast.Add)
+            and isinstance(node.left, ast.Name)
+            and node in self._parents
+        )
+        if not (is_joined and isinstance(self._value(node.right, at), TracedText)):
+            return left
+        (unknown,) = self._formatted(None, ast.unparse(node.left), "", self._written(node.left)).stretches
+        return TracedText([unknown if unknown.macro in self._given else replace(unknown, text=" ")])
 
     def _written(self, node: ast.expr) -> TracedText:
         def offset(line: int, column: int) -> int:
