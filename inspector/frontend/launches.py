@@ -160,7 +160,9 @@ class HostEvaluator(Evaluator):
     def _changes(self, variable: Symbol) -> Iterator[Syntax]:
         """The uses of a local variable that may change it."""
         tree, scope = variable.tree, (variable.outer or variable).node
-        for match in re.compile(rf"\b{re.escape(variable.name)}\b").finditer(tree.text, *scope.byte_range):
+        # A pattern that begins with the name itself is found many times faster than one with `\b` first.
+        name = re.escape(variable.name)
+        for match in re.compile(rf"{name}(?<!\w{name})\b").finditer(tree.text, *scope.byte_range):
             use = scope.descendant_for_byte_range(*match.span())
             if use and use.type == "identifier" and self._may_change(use):
                 yield Syntax(tree, use)
