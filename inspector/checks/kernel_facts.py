@@ -144,10 +144,10 @@ class KernelFacts:
     @cached_property
     def races(self) -> list[Race]:
         skips_global = any("global" not in barrier.spaces for barrier in self.trace.barriers)
-        if not (skips_global or any(m.space == "shared" or m.swapped_with for m in self.trace.by_memory)):
+        if not (skips_global or any(m.space == "shared" for m in self.trace.by_memory)):
             return []
         finder = BlockRaces(self.trace, self.threads, self.protected, self.target.runs_in_lockstep)
-        found = [*finder.within("shared"), *finder.through_swapped_pointers()]
+        found = list(finder.within("shared"))
         return [*found, *finder.within("global")] if skips_global else found
 
     def atomic_call(self, operation: str, access: Access, operand: str) -> str | None:

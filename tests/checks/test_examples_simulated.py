@@ -1,6 +1,7 @@
 """Every repaired example of docs/rules.md runs clean in the simulator, in lockstep and not."""
 
 import re
+from pathlib import Path
 from textwrap import dedent
 
 import pytest
@@ -49,3 +50,19 @@ def faults(machine, rule, code, card):
 @pytest.mark.parametrize("rule", RULES, ids=lambda rule: rule.code)
 def test_a_repaired_example_runs_clean(machine, rule, card):
     assert faults(machine, rule, rule.right, card) == []
+
+
+@pytest.mark.parametrize(
+    ("kernel", "codes"),
+    [
+        ("both_ends_of_a_spring", {"data-race"}),
+        ("every_second_spring", set()),
+        ("swaps_two_buffers", {"data-race"}),
+        ("swaps_and_keeps_to_its_cell", set()),
+    ],
+)
+def test_what_the_rules_leave_alone_is_decided_by_a_launch(machine, kernel, codes):
+    path = Path(__file__).with_name("left_to_the_simulator.cu")
+    args = {"data": "random:96", "rounds": 3} if "swaps" in kernel else {"pull": "random:96"}
+    result = inspector.launch(path, "RTX 4090", machine, kernel=kernel, grid=1, block=96, args=args)
+    assert {each.code for each in result.findings if each.severity != "note"} == codes

@@ -24,8 +24,7 @@ class Memory(Struct, eq=False):
     #: The pointer that leads to it, where that may differ between threads.
     pointer: Value | None = None
     undeclared: bool = False
-    #: If a loop swaps this pointer with another, this is what it led to in the previous iteration. `initial`
-    #: is then the pointer's value in the first iteration.
+    #: If a loop swaps this pointer with another, this is what it led to in the previous iteration.
     swapped_with: "Memory | None" = None
     #: Its address went where it cannot be followed, so it may have been written unseen.
     escaped: bool = False

@@ -6,9 +6,8 @@ from typing import NamedTuple
 
 from inspector.checks.facts.memory import Memory
 from inspector.checks.facts.paths import mutually_exclusive
-from inspector.checks.facts.polynomials import difference
 from inspector.checks.facts.race_search import RaceSearch, ThreadPair
-from inspector.checks.facts.threads import WARP_SIZE, Threads
+from inspector.checks.facts.threads import Threads
 from inspector.checks.facts.trace import Access, Event, Loop, Sync, Trace
 from inspector.checks.facts.uniformity import (
     ATOMIC_RESULT,
@@ -56,23 +55,6 @@ class BlockRaces:
             if memory not in reported and (race := self._race(first, second, carried_by, trusts_warps)):
                 (reported_in_warp if race.in_warp else reported).add(memory)
                 yield race
-
-    def through_swapped_pointers(self) -> Iterator[Race]:
-        """Yields races between two shared buffers that are swapped in a loop with no barrier at all."""
-        for memory, reads in self.trace.by_memory.items():
-            start = memory.initial.place if memory.swapped_with and memory.initial else None
-            if not (start and memory.swapped_with) or start.memory.space != "shared" or start.type.volatile:
-                continue
-            writes = (a for a in self.trace.by_memory.get(memory.swapped_with, ()) if a.kind == "write")
-            write = next((a for a in writes if a.loop and _is_thread_index(a)), None)
-            if not (write and write.loop) or self.threads.is_alone_in_block(write) or write in self.protected:
-                continue
-            if any(e.kind in ("barrier", "opaque") for e in self.trace.events_in(write.loop)):
-                continue
-            for read in (a for a in reads if a.kind == "read" and a.loop is write.loop):
-                if read.place.indices[0].varies & THREAD and _is_elsewhere(read, write):
-                    yield Race(write, read, write.loop, [], None)
-                    break
 
     def _separates(self, event: Event, space: Space) -> bool:
         if isinstance(event, Sync):
@@ -159,17 +141,6 @@ class BlockRaces:
         by_some = write.guard is not None and bool(write.guard.varies & THREAD)
         # Threads that all write the same value may each read it at once.
         return write.atomic or second.atomic or (by_some and not second.is_under(write.guard))
-
-
-def _is_thread_index(access: Access) -> bool:
-    return len(access.place.path) == 1 and access.place.indices[0].op == "thread_idx"
-
-
-def _is_elsewhere(read: Access, write: Access) -> bool:
-    """A constant offset of a warp or more may lead to a second element of the thread's own."""
-    distance = difference(read.place.indices[0], write.place.indices[0])
-    is_past_block = all(c >= WARP_SIZE or (c > 0 and term) for term, c in distance.items())
-    return not is_past_block and not read.place.varies & UNKNOWN
 
 
 def _conflict(first: Access, second: Access) -> bool:

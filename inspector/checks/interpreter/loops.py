@@ -89,7 +89,7 @@ class LoopBuilder:
             if (element := _element(following)) and initial.op != "address":
                 following = element.last_index
             if following.target and (pointee := self._storage.pointees.get(phi)):
-                pointee.swapped_with, pointee.initial = following.target.memory, initial
+                pointee.swapped_with = following.target.memory
             back_edge.bindings.append((phi, following))
             phi.args = (initial, following)
         if any(phi.args[1].varies & ~phi.varies for phi in loop.carried):

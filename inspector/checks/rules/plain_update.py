@@ -2,14 +2,12 @@
 
 from collections.abc import Iterator
 
-from inspector.checks.facts.polynomials import add_scaled, polynomial
-from inspector.checks.facts.threads import Collision, is_filtered_by_thread
+from inspector.checks.facts.threads import Collision
 from inspector.checks.facts.trace import Access
 from inspector.checks.facts.uniformity import (
     BLOCK,
     DATA,
     THREAD,
-    UNKNOWN,
 )
 from inspector.checks.facts.values import (
     Value,
@@ -17,7 +15,6 @@ from inspector.checks.facts.values import (
     depends_on,
     leaf_conditions,
     strip_casts,
-    varies_of,
 )
 from inspector.checks.interpreter import syntax
 from inspector.checks.kernel_facts import KernelFacts
@@ -55,7 +52,7 @@ def check(facts: KernelFacts) -> Iterator[Report]:
         if _has_atomic_twin(facts, write):
             continue
         if threads.axes or write.place.varies & (THREAD | BLOCK):
-            if collision := threads.collision(write) or _with_neighbour(facts, write):
+            if collision := threads.collision(write):
                 is_doubtful = collision == "data" and _may_be_permutation(facts, write)
                 is_doubtful |= collision == "blocks" and _is_left_to_the_host(write)
                 yield _report(facts, read, write, collision, "note" if is_doubtful else "warning")
@@ -94,25 +91,6 @@ def _is_left_to_the_host(write: Access) -> bool:
     return bool(is_own) and any(
         guard.kind == "branch" and not guard.condition.varies for guard in write.guards(8)
     )
-
-
-def _with_neighbour(facts: KernelFacts, write: Access) -> Collision | None:
-    """Recognises `f[i] += x; f[i + 1] -= x;`, where each element is updated by two threads."""
-    place = write.place
-    if place.memory.space != "global" or len(place.indices) != 1 or place.varies & (DATA | UNKNOWN):
-        return None
-    index = polynomial(place.indices[0])
-    own = [([factor.op for factor in term], c) for term, c in index.items() if varies_of(term) & THREAD]
-    is_everyones = not (write.loop or is_filtered_by_thread(write) or facts.threads.is_alone_in_block(write))
-    if own != [(["thread_idx"], 1)] or not is_everyones:
-        return None
-    for other in facts.trace.accesses_near(write, 8):
-        is_earlier = other.kind == "write" and other.index < write.index and other.guard is write.guard
-        if is_earlier and other.place.may_overlap(place) and len(other.place.indices) == 1:
-            distance = add_scaled(index, polynomial(other.place.indices[0]), -1)
-            if distance in ({(): 1}, {(): -1}) and not facts.trace.barriers_between(other, write):
-                return "threads"
-    return None
 
 
 def _report(
