@@ -143,7 +143,9 @@ class LoadedModule:
         self._in_initialisers: list[Function] = []
         self._programs: dict[object, Program] = {}
         for variable in module.variables:
-            self.address_of(variable)
+            # libcu++ declares hundreds of constants. Linking gives memory to the few that a kernel uses.
+            if not variable.name.startswith("_ZN4cuda3std"):
+                self.address_of(variable)
         self._initialise()
 
     def address_of(self, variable: Variable) -> int | None:
@@ -159,8 +161,7 @@ class LoadedModule:
             space = SPACE.CONSTANT if variable.space == "const" else SPACE.GLOBAL
             placed = self._placed.get(variable.name)
             self._addresses[variable] = placed or self.device.allocate(variable.size, variable.name, space)
-            if variable.initialiser:  # libcu++ alone declares hundreds that have none.
-                self._uninitialised.append(variable)
+            self._uninitialised.append(variable)
         return self._addresses[variable]
 
     def program(self, symbol: str, local_arguments: tuple[tuple[int, int], ...] = ()) -> Program:
