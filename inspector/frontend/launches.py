@@ -139,7 +139,10 @@ class HostEvaluator(Evaluator):
         return as_dimensions([self.constant(part) for part in (nodes.operands(node) if is_list else [node])])
 
     def is_constant(self, variable: Variable) -> bool:
-        return super().is_constant(variable) or (variable.is_local and not any(self._changes(variable)))
+        if variable.is_unchanged is None:
+            is_unchanged = variable.is_local and not any(self._changes(variable))
+            variable.is_unchanged = super().is_constant(variable) or is_unchanged
+        return variable.is_unchanged
 
     def _assigned_members(self, variable: Variable, use: Node) -> Dimensions | None:
         """For `dim3 block; block.x = 16;`, where each assignment is sure to come before the launch."""

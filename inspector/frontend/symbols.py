@@ -168,6 +168,8 @@ class Variable(_Defaulted):
     """Also a function's parameter or a struct's member."""
 
     declarator: Node | None = None
+    #: Whether host code leaves it at its first value. Every launch that names it asks, so the answer is kept.
+    is_unchanged: bool | None = None
 
     @cached_property
     def specifiers(self) -> set[str]:

@@ -47,7 +47,9 @@ def in_context(
 
 
 def _usings(place: Syntax, function: Function) -> list[str]:
-    usings = function.syntax.find("using") if "using" in function.syntax.text else ()
+    """Those that stand before it in the blocks around it."""
+    blocks = [each for each in place.outward() if each.kind == "block" and function.syntax.contains(each)]
+    usings = (part for block in reversed(blocks) for part in block.parts if part.kind == "using")
     written = [using.one_line for using in usings if using.start < place.start]
     return [using for using in written if "std" not in words_in(using)]
 
