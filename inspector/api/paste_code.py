@@ -48,7 +48,7 @@ def build_piece(
         return None
     first = _first_error(compilation.build)
     entry = entry_for(first, compilation.diagnostics) if first and first.code == "compiler" else None
-    lacks_context = bool(first and first.code == "missing-header") or bool(
+    lacks_context = bool(first and first.code in ("missing-header", "missing-macro")) or bool(
         entry and "undeclared" in entry.topics
     )
     return BuiltPiece(compilation.build, device, lacks_context)
@@ -63,11 +63,16 @@ def read_piece(
 ) -> list[Finding]:
     """From the source alone, keeping of a `failed` build only the errors whose cause is known."""
     trusted = {cause.code for cause in CAUSES if target.device or not cause.by_device}
+    trusted.discard("missing-macro")  # What a paste lacks was more likely left behind.
     findings = [finding for finding in failed.findings if finding.code in trusted] if failed else []
     analysis = Analysis(TranslationUnit(source, target, token, fragment=True))
     with contextlib.suppress(TooComplex):  # The checks report it.
         findings = diagnose(Context(analysis, pasted=True), findings, [], "none")
-    if failed and (first := _first_error(failed)) and not is_cause(first.code):
+    if (
+        failed
+        and (first := _first_error(failed))
+        and (first.code == "missing-macro" or not is_cause(first.code))
+    ):
         message = "This code does not build by itself, so it was read as a fragment"
         because = f"{failed.compiler} stops here: {first.message}."
         findings.append(
