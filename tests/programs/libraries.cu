@@ -6,10 +6,13 @@
 #include <thrust/copy.h>
 #include <thrust/device_vector.h>
 #include <thrust/reduce.h>
+#include <thrust/scan.h>
 #include <thrust/sort.h>
 #include <vector>
 
 struct IsOdd { __host__ __device__ bool operator()(int n) const { return n % 2; } };
+
+struct Gentler { __device__ int operator()(int a, int b) const { while (a > 1000) a /= 2; return a < b ? a : b; } };
 
 int main()
 {
@@ -33,4 +36,5 @@ int main()
     }
     printf("scan %d\n", other.back() == std::accumulate(host.begin(), host.end(), 0));
     cudaFree(scratch);
+    thrust::inclusive_scan_by_key(values.begin(), values.end(), values.begin(), other.begin(), thrust::equal_to<int>(), Gentler());
 }

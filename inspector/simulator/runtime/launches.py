@@ -287,7 +287,7 @@ class Launch:
         for violation in execution.violations:
             if taint := self._inherited(violation):
                 self._runtime.report(taint)
-            else:
+            elif not self._is_library_s_own(violation):
                 own.append(violation)
         is_first = self._history.launches == 1
         notes = [each for each in wasteful_accesses(self._scene, execution) if each.line] if is_first else []
@@ -295,6 +295,15 @@ class Launch:
             allocation = memory.of_object(footprint.object)
             allocation.item_bytes = allocation.item_bytes or footprint.size
         return chain(findings_of(self._scene, replace(execution, violations=own)), keyed(notes))
+
+    def _is_library_s_own(self, violation: Violation) -> bool:
+        """CUB applies an operator to spare lanes' undefined values on purpose, and then drops the results."""
+        is_from_buffer = violation.detail >> 8 == ORIGIN.MEMORY and violation.place.space == SPACE.GLOBAL
+        return (
+            violation.kind == VIOLATION.UNDEFINED
+            and not is_from_buffer
+            and bool(_LIBRARY.match(self._scene.kernel))
+        )
 
     def _inherited(self, violation: Violation) -> Finding | None:
         is_read = violation.kind == VIOLATION.UNDEFINED and violation.detail >> 8 == ORIGIN.MEMORY
