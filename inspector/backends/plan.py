@@ -178,6 +178,7 @@ class _PlanRun:
         self._buffers = checked_buffers(plan)
         self._token = token
         self._reported = 0.0
+        self._is_measuring = False
         #: When the first of the launches that have not been waited for was queued.
         self._queued: int | None = None
 
@@ -224,7 +225,9 @@ class _PlanRun:
         result, queue, contents = self.result, self._queue, self._contents
         match step:
             case Measure():
+                self._is_measuring = True
                 self._measure(step)
+                self._is_measuring = False
             case Reset():
                 contents.reset(step.buffer)
             case Read():
@@ -276,7 +279,8 @@ class _PlanRun:
         return event_times if self.result.clock == "device" else [host_time]
 
     def _report(self, message: str) -> None:
-        if time.monotonic() - self._reported > _REPORT_SECONDS:
+        """Outside a `Measure` none is left out, since a client counts them to learn which launch crashed."""
+        if not self._is_measuring or time.monotonic() - self._reported > _REPORT_SECONDS:
             self._reported = time.monotonic()
             self._token.report(message)
 

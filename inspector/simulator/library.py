@@ -169,11 +169,11 @@ def engine() -> ctypes.CDLL:
     path = os.environ.get("INSPECTOR_ENGINE") or str(Path(__file__).with_name(name))
     try:
         library = ctypes.CDLL(path)
-    except OSError as error:
+        for function, (result, *arguments) in _SIGNATURES.items():
+            getattr(library, function).restype = result
+            getattr(library, function).argtypes = arguments
+    except (OSError, AttributeError) as error:  # One that was built from older sources lacks a function.
         raise DriverFailure(
             f"The simulator's engine cannot be loaded: {error}. Installing Kernel Inspector builds it."
         ) from error
-    for function, (result, *arguments) in _SIGNATURES.items():
-        getattr(library, function).restype = result
-        getattr(library, function).argtypes = arguments
     return library

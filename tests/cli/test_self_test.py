@@ -1,3 +1,5 @@
+import os
+
 import pytest
 
 
@@ -14,7 +16,9 @@ def test_it_uses_every_page_and_leaves_the_settings_alone(cli, tmp_path, home):
 
 def test_without_the_window_it_needs_no_qt(cli, tmp_path):
     (tmp_path / "PySide6.py").write_text("raise ImportError('libEGL.so.1 is missing')")
-    done = cli("self-test", "--no-gui", env={"PYTHONPATH": str(tmp_path)})
+    done = cli(
+        "self-test", "--no-gui", env={"PYTHONPATH": f"{tmp_path}{os.pathsep}{os.environ['PYTHONPATH']}"}
+    )
     assert done.code == 0, done.out
     assert "256 threads summed to 32,640" in done.out
     assert "ok      Simulate CUDA: found a race" in done.out
