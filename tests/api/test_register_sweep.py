@@ -12,6 +12,7 @@ from inspector.model.launch import LaunchShape
 HUNGRY = Path(__file__).parent.parent / "cases" / "cuda-markov-steps" / "bad.cu"
 
 
+@pytest.mark.slow
 def test_finds_the_mildest_cap_that_launches(machine):
     settings = BuildSettings(options=["-maxrregcount", "32"], shape=LaunchShape(block=(1024, 1, 1)))
     (sweep,) = sweep_registers(load_source(HUNGRY), catalogue.find("sm_86"), machine, settings)

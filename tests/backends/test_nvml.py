@@ -7,6 +7,7 @@ from inspector.worker.neighbours import other_users
 from tests.backends.stand_ins import library
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("jobs", "busy", "said"),
     [(0, 4, None), (1, 4, "by 1 other process, and it is 4% busy"), (0, 95, "and it is 95% busy")],

@@ -37,6 +37,7 @@ def test_the_cards_are_listed_with_what_their_driver_cannot_do(cli, tmp_path, na
     assert note in done.err
 
 
+@pytest.mark.slow
 def test_show_and_build_work(cli, kepler, tmp_path):
     assert CANNOT in cli("show", "cuda:0", "--summary", env=kepler).out
     (tmp_path / "k.cu").write_text(KERNEL)
@@ -45,6 +46,7 @@ def test_show_and_build_work(cli, kepler, tmp_path):
     assert (done.code, build["architecture"], build["kernels"][0]["estimated"]) == (0, "sm_37", True)
 
 
+@pytest.mark.slow
 def test_check_gives_what_is_advertised_and_says_so(cli, kepler):
     done = cli("check", "cuda:0", "--json", env=kepler)
     assert {cell["status"] for cell in done.json["atomics"]} == {"untested"}

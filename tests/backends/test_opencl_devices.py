@@ -48,6 +48,7 @@ def assert_equals_clinfo(device, machine):
             assert ours[name] == value or (value, ours[name]) == ("0", "0x0"), name
 
 
+@pytest.mark.slow
 def test_every_property_equals_clinfo_on_pocl(opencl_device, machine):
     assert_equals_clinfo(opencl_device, machine)
 

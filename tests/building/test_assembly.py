@@ -52,6 +52,7 @@ def lines_of(assembly, word):
     }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("kind", "sine", "load"), [("ptx", "sin.approx", "ld.local"), ("sass", "MUFU.SIN", "LDL")]
 )
@@ -63,6 +64,7 @@ def test_instructions_lead_to_the_innermost_line_of_the_file(machine, source, ki
     assert "touches local memory" in describe_line(assembly, 7)
 
 
+@pytest.mark.slow
 def test_live_registers_stay_within_the_kernels_count(machine, source):
     margin = listing("sass", source, machine).margin
     registers = build(source, catalogue.find("sm_86"), machine).kernels[0].registers

@@ -168,6 +168,7 @@ def test_an_architecture_among_the_options_is_obeyed(machine):
     assert names(built(machine, own, "sm_90", options=["-arch=sm_90a"])) == ["k"]
 
 
+@pytest.mark.slow
 def test_the_libraries_that_build_in_minimal_mode(machine):
     headers = (
         "cooperative_groups.h cooperative_groups/reduce.h cooperative_groups/scan.h cuda_fp16.h cuda/atomic "

@@ -30,6 +30,7 @@ def built(machine):
     return run
 
 
+@pytest.mark.slow
 @needs_nvcc
 def test_nvcc_builds_a_program(built):
     result = built(PROGRAM)
@@ -37,6 +38,7 @@ def test_nvcc_builds_a_program(built):
     assert [(kernel.name, kernel.default_block) for kernel in result.kernels] == [("k", (32, 1, 1))]
 
 
+@pytest.mark.slow
 @needs_nvcc
 @pytest.mark.parametrize("text", [KERNEL + "int main() { return one(); }\n", BOUND_CONSTANT])
 def test_what_nvcc_refuses_is_not_called_built(built, text):
@@ -107,6 +109,7 @@ def test_commands_are_split_as_the_database_specifies(command, words):
     assert split_command(command)[1:] == words
 
 
+@pytest.mark.slow
 def test_a_relative_directory_and_an_entry_with_no_command(cli, tmp_path):
     (tmp_path / "lib").mkdir()
     (tmp_path / "lib" / "n.h").write_text("#define N 4\n")

@@ -33,6 +33,7 @@ def default_block(unit, name):
     return instance and instance.default_launch and instance.default_launch.block
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("case", sorted(CASES.glob("cuda-program-*")), ids=lambda case: case.name)
 def test_program_cases(machine, case):
     labels = tomllib.loads((case / "case.toml").read_text())
@@ -41,6 +42,7 @@ def test_program_cases(machine, case):
     assert result.findings == []
 
 
+@pytest.mark.slow
 def test_launches_are_followed_through_classes_containers_and_macros(machine):
     result = built(machine, MODERN)
     assert {kernel.name: kernel.default_block for kernel in result.kernels} == {
@@ -62,6 +64,7 @@ def test_launches_are_followed_through_classes_containers_and_macros(machine):
     assert "never<T>" in note.fix
 
 
+@pytest.mark.slow
 def test_macros_overloads_packs_and_recursive_templates(machine):
     result = built(machine, MACROS)
     assert names(result) == [

@@ -18,6 +18,7 @@ REVERSE = """__kernel void k(__global int *a, __local int *scratch) {
 WITH_BARRIER = ["-D", "BARRIER=barrier(CLK_LOCAL_MEM_FENCE)", "-cl-nv-verbose"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "device", ["RX 580", "intel:dg2", "GTX 970", "sm_90", "Apple M1", "Intel CPU Runtime"]
 )
@@ -65,6 +66,7 @@ def test_a_program_that_does_not_build_is_refused_with_its_line(machine):
         run(machine, "__kernel void k() {\n missing = 1; }")
 
 
+@pytest.mark.slow
 def test_missing_libclc_comes_with_the_command(monkeypatch, tmp_path):
     monkeypatch.setenv("INSPECTOR_LIBCLC", str(tmp_path))
     with LocalMachine() as bare, pytest.raises(CannotSimulate, match=r"Install libclc.*libclc"):

@@ -43,6 +43,7 @@ def half_typed(draw):
     return name, "".join(tokens)
 
 
+@pytest.mark.slow
 @settings(max_examples=300, deadline=None, derandomize=True, database=None)
 @given(half_typed(), st.booleans())
 def test_half_typed_code_never_raises(check, typed, fragment):

@@ -53,6 +53,7 @@ def test_several_devices_side_by_side(cli):
     assert any("sm_86" in line and "sm_75" in line for line in text.splitlines())
 
 
+@pytest.mark.slow
 def test_diagnostics_print_with_line_and_column_however_the_file_was_saved(cli, tmp_path):
     text = "// é\n__global__ void k(int *p) {\n    int unused;\n}\n"
     (tmp_path / "k.cu").write_bytes(text.replace("\n", "\r\n").encode("utf-16"))
@@ -61,6 +62,7 @@ def test_diagnostics_print_with_line_and_column_however_the_file_was_saved(cli, 
     assert result.code == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("arguments", "said"),
     [
@@ -93,11 +95,13 @@ def test_a_baseline_fails_on_growth_and_names_other_flags(cli, tile, tmp_path):
     assert (grown.code, sorted(found(grown))) == (1, ["baseline-differs", "grew"])
 
 
+@pytest.mark.slow
 def test_the_first_baseline_format_still_opens(cli, tile):
     result = cli("build", tile, "--device", "sm_80", "--baseline", BASELINE, "--", "-DSIZE=512")
     assert "tile grew from 1,024 to 2,048 bytes of shared memory" in result.out
 
 
+@pytest.mark.slow
 def test_fix_keeps_the_files_line_ends(cli, tmp_path):
     path = tmp_path / "k.cu"
     path.write_bytes("__global__\u00a0void k(int *p) {\r\n    *p = 1;\r\n}\r\n".encode())
@@ -150,6 +154,7 @@ def test_a_projects_own_nvcc_builds_it(cli, tile):
     assert (built["compiler"].split()[0], built["ok"]) == ("nvcc", True)
 
 
+@pytest.mark.slow
 @needs_nvcc
 def test_a_cubin(cli, tile):
     cubin = tile.with_suffix(".cubin")

@@ -9,6 +9,7 @@ def outcomes(done):
     return [(one["expression"], one["met"]) for one in done.json["requirements"]]
 
 
+@pytest.mark.slow
 def test_requirements_set_the_exit_code_and_skip_the_matrix(cli, opencl_device):
     done = cli("check", opencl_device.id, "--require", "cl_khr_fp64", "--require", "cc>=7.0", "--json")
     assert (done.code, done.json["kind"], done.json["atomics"]) == (1, "check", [])
@@ -16,12 +17,14 @@ def test_requirements_set_the_exit_code_and_skip_the_matrix(cli, opencl_device):
     assert cli("check", opencl_device.id, "--require", "cl_khr_fp64").code == 0
 
 
+@pytest.mark.slow
 def test_the_embedded_device_counts_only_when_named(cli, opencl_device):
     done = cli("check", "--require", "type==cpu")
     assert done.code == 1
     assert "Failed." in done.out
 
 
+@pytest.mark.slow
 def test_a_named_atomic_is_run_and_no_other(cli, opencl_device):
     done = cli("check", opencl_device.id, "--require", "atom_add(long, local)", "--json")
     assert done.code == 0
@@ -82,6 +85,7 @@ def test_a_folder_gives_a_row_for_each_machine(cli, tmp_path):
     }
 
 
+@pytest.mark.slow
 def test_every_place_that_is_given_is_checked(cli, tmp_path):
     old = save(tmp_path / "old", snapshot("old", replace(h200(), driver_version="470.1")))
     new = save(tmp_path / "new", snapshot("new", h200()))
@@ -105,6 +109,7 @@ def test_an_empty_folder_is_no_pass(cli, tmp_path):
     assert "no snapshots" in done.err
 
 
+@pytest.mark.slow
 def test_compare_shows_differences_and_names_the_odd_machine(cli, tmp_path):
     rows = cli("compare", "GTX 280", "sm_86", "--json").json["rows"]
     assert all(row["differs"] for row in rows)
@@ -149,6 +154,7 @@ def test_compare_names_each_machine_that_it_could_not_read(cli, troubled_lab, tm
     assert "Left out, with no device to compare: bare, failed, off.txt." in done.out
 
 
+@pytest.mark.slow
 def test_check_and_devices_name_them_too(cli, troubled_lab):
     problems = cli("compare", "--from", troubled_lab, "--json").json["problems"]
     assert [one["machine"] for one in problems if one["left_out"]] == ["bare", "failed", "off.txt"]

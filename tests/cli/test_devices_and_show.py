@@ -32,6 +32,7 @@ def with_driver(tmp_path, opencl_device):
     return environment
 
 
+@pytest.mark.slow
 def test_a_snapshot_has_the_promised_fields_and_reads_back(cli, opencl_device):
     saved = cli("devices", "--json")
     assert saved.code == 0

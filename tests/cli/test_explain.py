@@ -37,6 +37,7 @@ THREADS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("number", THREADS)
 def test_each_thread_gets_its_answers_and_no_false_alarm(cli, shared, number):
     (path,) = (shared / "threads").glob(f"{number}_*")

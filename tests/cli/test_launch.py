@@ -109,6 +109,7 @@ def test_a_write_just_past_a_buffer_is_caught(launch):
         assert [finding["code"] for finding in done.json["findings"]] == [code]
 
 
+@pytest.mark.slow
 def test_a_launch_that_cannot_fit_is_not_tried(launch):
     done = launch("--kernel=apply", "--arg=f=0", "--arg=n=1", "--arg=tile=1GiB", "--json")
     assert (done.code, done.json["outcome"], done.json["findings"][0]["code"]) == (

@@ -22,6 +22,7 @@ assert not {"PySide6", "pyopencl", "pycuda", "cuda.bindings"} & set(sys.modules)
     assert all(f"  {name} " in printed for name in COMMANDS)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("arguments", "complaint"),
     [

@@ -64,6 +64,7 @@ def test_saved_buffers_do_not_replace_their_inputs(cli, tmp_path):
     assert np.load(tmp_path / "x.npy").sum() == 8
 
 
+@pytest.mark.slow
 def test_a_fix_changes_only_its_edit_and_shows_it(cli, tmp_path):
     original = b"// \xd1\xf3\xec\xec\xe0\r\n__global__ void k(int *p) {\n"
     original += b"    *p = blockIdx.x + threadIdx;\r\n}\n// \x98\r\n"
@@ -74,6 +75,7 @@ def test_a_fix_changes_only_its_edit_and_shows_it(cli, tmp_path):
     assert "-    *p = blockIdx.x + threadIdx;\n+    *p = blockIdx.x + threadIdx.x;" in done.out
 
 
+@pytest.mark.slow
 def test_a_shift_jis_comment_swallows_no_line(cli):
     assert cli("build", FAULTS / "shift-jis-barrier.cu", "--block", "64", "--strict").code == 0
 

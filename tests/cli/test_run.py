@@ -102,6 +102,7 @@ def test_bad_usage_is_named_before_anything_runs(cli, arguments, message):
     assert message in done.err
 
 
+@pytest.mark.slow
 def test_plot_overlays_results_in_every_format_with_no_display(cli, tmp_path):
     other = json.loads(SAMPLE.read_text())
     other["runs"][0]["device"]["name"] = "<b>Other & card</b>"

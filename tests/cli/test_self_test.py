@@ -14,6 +14,7 @@ def test_it_uses_every_page_and_leaves_the_settings_alone(cli, tmp_path, home):
     assert list(home.iterdir()) == []
 
 
+@pytest.mark.slow
 def test_without_the_window_it_needs_no_qt(cli, tmp_path):
     (tmp_path / "PySide6.py").write_text("raise ImportError('libEGL.so.1 is missing')")
     done = cli(

@@ -18,6 +18,7 @@ def launch(cli, tmp_path):
     return lambda *arguments: cli(*common, *arguments, cwd=tmp_path)
 
 
+@pytest.mark.slow
 def test_the_text_names_the_card_the_check_and_the_counts(launch):
     done = launch("--traffic", "--expect=total=4")
     assert done.code == 1
@@ -31,12 +32,14 @@ def test_the_text_names_the_card_the_check_and_the_counts(launch):
         assert said in done.out
 
 
+@pytest.mark.slow
 def test_a_fix_is_tried_on_the_simulator_and_then_launched(launch, tmp_path):
     done = launch("--fix", "--json")
     assert (done.code, done.json["findings"], done.json["diff"].count("+    __threadfence();")) == (0, [], 2)
     assert (tmp_path / "a,b.cu").read_text().count("__threadfence();") == 2
 
 
+@pytest.mark.slow
 def test_sarif(launch):
     (run,) = json.loads(launch("--format=sarif").out)["runs"]
     (result,) = run["results"]
@@ -46,6 +49,7 @@ def test_sarif(launch):
     assert len(result["fixes"][0]["artifactChanges"][0]["replacements"]) == 2
 
 
+@pytest.mark.slow
 def test_github_annotations_stay_on_one_line_each(launch, cli, tmp_path):
     (line,) = launch("--format=github").out.splitlines()
     assert line.startswith("::error file=a%2Cb.cu,line=3,title=data-race::Thread")
@@ -54,6 +58,7 @@ def test_github_annotations_stay_on_one_line_each(launch, cli, tmp_path):
     assert launch("--format=github", "--json").code == 2
 
 
+@pytest.mark.slow
 def test_an_edit_that_leaves_its_race_is_refused(cli, tmp_path):
     """No fence can mend a lock that is another one in each block."""
     text = RACY.replace("(lock,", "(&lock[blockIdx.x],")

@@ -55,6 +55,7 @@ def test_a_lock_is_run_and_judged_however_it_is_written(machine, opencl_device, 
     assert not any("deadline" in note for note in run.notes)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "attempt", ["atomic_cmpxchg(a, 0, 1)", "(atomic_xchg((a), 1) == 0)", "!atomic_xchg(a, 1)"]
 )
@@ -89,6 +90,7 @@ def test_a_lock_that_tramples_the_data_is_wrong(machine, opencl_device):
     assert outcomes(tried(machine, opencl_device, lock)) == {"wrong"}
 
 
+@pytest.mark.slow
 def test_a_wait_that_cannot_be_bounded_is_killed_and_the_other_variants_still_run(
     machine, opencl_device, monkeypatch
 ):
@@ -123,6 +125,7 @@ def test_a_cuda_lock_is_refused_on_an_opencl_device(machine, opencl_device):
         tried(machine, opencl_device, load_lock(LOCKS / "fenced.cu"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "path",
     [*sorted(LOCKS.glob("*.cu")), resource("include", "inspector_lock.cuh")],
@@ -198,6 +201,7 @@ def test_the_language_is_told_from_the_text_of_a_file_saved_on_windows(tmp_path,
     assert (lock.api, lock.text) == (api, text)
 
 
+@pytest.mark.slow
 @settings(max_examples=300)
 @given(st.sampled_from(sorted(LOCKS.iterdir())), st.data())
 def test_a_damaged_lock_is_rewritten_or_refused(path, data):

@@ -204,6 +204,7 @@ def test_what_is_not_a_result_is_refused_with_the_reason(text, message):
         parse_results(text, "saved.json")
 
 
+@pytest.mark.slow
 @settings(max_examples=150)
 @given(st.data())
 def test_a_damaged_result_is_drawn_or_refused(data):

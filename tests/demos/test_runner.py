@@ -98,6 +98,7 @@ def test_lost_updates_are_counted_exactly(bench):
     assert point_of(bench, "drops-every-tenth").outcome == "wrong"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kernel", ["stuck", "freed-by-the-deadline"])
 def test_a_kernel_that_makes_no_progress_gives_up_by_itself(bench, kernel):
     point = point_of(bench, kernel)

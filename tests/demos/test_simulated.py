@@ -155,6 +155,7 @@ def test_a_lock_is_judged_under_both_kinds_of_scheduling(machine, path, card, ve
     assert "correct" not in {point.outcome for point in series.points}
 
 
+@pytest.mark.slow
 def test_a_fence_that_reaches_only_the_block_is_racy(machine):
     text = """__device__ bool try_lock(int *l) {
         bool won = !atomicExch(l, 1); __threadfence_block(); return won; }

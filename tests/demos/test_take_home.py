@@ -54,6 +54,7 @@ def test_export_writes_both_locks_and_keeps_a_file_that_differs(cli, tmp_path):
     assert (refused.code, (tmp_path / "inspector_lock.cuh").read_text()) == (2, "// my changes")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("target", ["sm_52", "sm_75", "sm_120"])
 def test_the_cuda_lock_builds_alone_without_warnings(machine, target):
     text = STRESS.partition("// Whole warps")[0] + STRESS[STRESS.index("struct Receipt") :]

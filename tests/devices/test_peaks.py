@@ -63,6 +63,7 @@ def test_a_gpu_comes_near_its_rating_and_never_passes_it(request, machine, cuda_
     assert report.sensors.clock_mhz > 0
 
 
+@pytest.mark.slow
 def test_only_a_live_device_is_measured(cli):
     done = cli("peaks", "--device", "GTX 280")
     assert (done.code, "needs one that is present" in done.err) == (2, True)

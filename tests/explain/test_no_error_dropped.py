@@ -69,6 +69,7 @@ def test_a_checking_macros_message_is_told_from_the_c_librarys(machine, text, co
     assert [finding.code for finding in explain(text, "log", machine).builds[0].findings] == [code]
 
 
+@pytest.mark.slow
 def test_two_hundred_kernels_are_fixed_in_a_few_rebuilds(machine, monkeypatch):
     body = "{ __shared__ int t[256]; t[threadIdx.x] = d[threadIdx.x];\n"
     body += "d[threadIdx.x] = t[255 - threadIdx.x]; }"

@@ -64,6 +64,7 @@ def test_a_part_of_a_warp_gets_advice_and_no_edit(findings, body, before):
         assert "__ballot_sync" in finding.fix
 
 
+@pytest.mark.slow
 def test_a_block_that_ends_within_a_warp_gets_no_edit(findings):
     (finding,) = findings("v = __shfl(v, 0);", after="\nvoid host(int *p) { k<<<1, 48>>>(p, 1); }")
     assert finding.edits == []

@@ -18,6 +18,7 @@ CHAINS = """ATTRIBUTE __kernel void chains(__global float *a, int rounds) {
 }"""
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("options", "least", "most"),
     [

@@ -295,6 +295,7 @@ def samples():
         yield pytest.param(path, options, id=f"{path.parent.name}/{path.name}")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("path", "options"), list(samples()))
 def test_every_sample_has_the_same_kernels_launches_and_parameters_for_all(
     machine, opencl_device, path, options

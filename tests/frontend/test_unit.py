@@ -118,6 +118,7 @@ def test_a_build_with_causes_and_rules_reads_its_source_once(machine, readings):
     assert readings == ["k.cu"]
 
 
+@pytest.mark.slow
 def test_a_launch_reads_its_source_once(machine, opencl_device, readings):
     text = "kernel void k(global int *p, int n) { if (get_global_id(0) < n) *p += 1; }"
     prepared = prepare(Source(name="k.cl", text=text, api="opencl"), opencl_device, machine, BuildSettings())

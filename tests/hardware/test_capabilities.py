@@ -42,6 +42,7 @@ def refused_lines(machine, sm, lines):
     return refused
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("sm", [50, 53, 60, 61, 70, 80, 90])
 def test_the_cuda_table_agrees_with_nvrtc(machine, sm):
     device = Device(id="", api="cuda", name="", architecture=f"sm_{sm}")

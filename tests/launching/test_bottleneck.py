@@ -49,6 +49,7 @@ def judged(launch, kernel, microseconds, scale=SCALE, device=CARD):
     return replace(run, bottleneck=bottleneck_of(run, device))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("kernel", "microseconds", "scale", "limit", "words"),
     [

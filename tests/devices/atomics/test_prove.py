@@ -90,6 +90,7 @@ def test_wrong_answers_are_told_apart(machine, opencl_device, monkeypatch):
     assert "bytes beside" in wrong["add"]
 
 
+@pytest.mark.slow
 def test_a_failure_that_names_no_line_is_narrowed_down(machine, opencl_device, monkeypatch):
     unlinkable = "{ int nowhere(void); old = nowhere(); }"
     rewrite_calls(monkeypatch, lambda cell, call: unlinkable if cell.operation == "sub" else call)
@@ -122,6 +123,7 @@ def test_a_compare_and_swap_of_floats_is_suspected_first(machine, opencl_device,
     assert len(programs) <= 6 < len(cells)
 
 
+@pytest.mark.slow
 def test_a_crash_spoils_only_its_own_cell(machine, opencl_device, monkeypatch):
     rewrite_calls(
         monkeypatch, lambda cell, call: "*(volatile global int *)8 = 1;" if cell.operation == "sub" else call

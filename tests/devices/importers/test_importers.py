@@ -118,6 +118,7 @@ def test_each_device_gets_its_own_platform_type_and_architecture(shared):
     assert devices[1].max_block_dimensions == (1024, 1024, 64)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("path", ALL, ids=lambda path: path.name)
 def test_the_way_it_was_saved_or_pasted_changes_nothing(path, tmp_path):
     text = path.read_text(encoding="utf-8")
@@ -200,6 +201,7 @@ def own_properties(device):
     return {name: value for name, value in device.properties.items() if not name.startswith("CL_PLATFORM_")}
 
 
+@pytest.mark.slow
 @settings(max_examples=120)
 @given(st.sampled_from([*TEXTS, DUMPS / "h200-cuda-attributes.json"]), st.floats(0.1, 1), st.booleans())
 def test_a_cut_anywhere_is_named_and_gives_no_wrong_value(path, part, at_a_line_end):
@@ -249,6 +251,7 @@ def test_no_public_dump_looks_cut_short(shared):
     assert [name for name in PUBLIC if read_file(shared / "devices" / name)[0].notes] == []
 
 
+@pytest.mark.slow
 @given(st.floats(0.3, 1))
 def test_json_that_was_cut_anywhere_gives_no_wrong_value(part):
     text = (DUMPS / "clinfo-h200.json").read_text()
@@ -370,6 +373,7 @@ NOISE = st.sampled_from(
 )
 
 
+@pytest.mark.slow
 @settings(max_examples=150)
 @given(
     st.sampled_from(SAMPLES),

@@ -89,6 +89,7 @@ def test_each_machine_of_one_file_keeps_its_own_tools():
     assert [judged(one, "nvcc>=12").met for one in read_devices(to_json(both), "")] == [False, True]
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not shutil.which("g++"), reason="needs g++")
 def test_a_snapshot_records_this_machines_compiler(cli):
     version = subprocess.check_output(["g++", "-dumpfullversion"], text=True).strip()
@@ -115,6 +116,7 @@ def test_the_title_survives_saving():
     assert (saved.title, saved.description) == ("GPU programming, spring", "What the exercises need.")
 
 
+@pytest.mark.slow
 def test_the_report_has_the_title_the_groups_and_the_remedies(cli, tmp_path):
     alike = [replace(snapshot(f"lab0{n}", h200()), tools=WITH_TOOLS.tools) for n in (1, 2, 3)]
     lab = save(tmp_path / "lab", *alike, snapshot("lab04", h200()), snapshot("lab05", EMBEDDED))
