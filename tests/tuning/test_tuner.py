@@ -40,7 +40,7 @@ PRELUDES = {
     "opencl": """#define KERNEL kernel void
 #define GLOBAL global
 #define I (int)get_global_id(0)
-#define WAIT for (volatile long spins = 0; spins < 20000000000L; ++spins)""",
+#define WAIT {uint s = n; for (uint i = 0; i < 4000000000u; ++i) s = (s * s + i) * s; value += s == 7;}""",
 }
 SIZED = {"n": "2000", "x": "random:2000", "y": "zeros:2000"}
 
