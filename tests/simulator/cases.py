@@ -3,6 +3,7 @@
 import hashlib
 import random
 import re
+import sys
 from pathlib import Path
 from typing import NamedTuple
 
@@ -63,6 +64,7 @@ def generated_cases(first):
 
 def feature_cases(target="sm_80", options=()):
     text = (HERE / "features.cu").read_text()
+    options = [*options, "-DWITHOUT_INT128"] if sys.platform == "win32" else options
     cases = [
         Case(
             name,

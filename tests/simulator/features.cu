@@ -317,8 +317,15 @@ KERNEL(mathematics) {
     double x = in[T] * 1e-7, y = in[T] * 1e9;
     double results[6] = {sin(x), cos(y), exp(x * 0.1), erf(x * 0.01), fmod(y, 7.7), cosf((float)y)};
     for (int i = 0; i < 6; i++) ((double *)out)[T * 6 + i] = results[i];
+#ifndef WITHOUT_INT128
     unsigned __int128 wide = ((unsigned __int128)in[T] << 77 | in[T + 1]) / (in[T + 2] | 1);
     out[3072 + T] = (u32)(wide >> 40);
+#else  // NVRTC has no such type on Windows, so this is the same division, a word at a time.
+    u32 words[4] = {in[T] >> 19, in[T] << 13, 0, in[T + 1]}, divisor = in[T + 2] | 1;
+    unsigned long long rest = 0;
+    for (int i = 0; i < 4; i++) rest = rest << 32 | words[i], words[i] = rest / divisor, rest %= divisor;
+    out[3072 + T] = words[2] >> 8 | words[1] << 24;
+#endif
 }
 
 __device__ unsigned int count = 0;

@@ -4,6 +4,12 @@
 
 #include "state.h"
 
+#ifdef _WIN32
+/* Zig links an fma of its own, which ignores the rounding mode. This names the one in Windows' C library. */
+extern double (*const system_fma)(double, double, double) __asm__("__imp_fma");
+#define fma system_fma
+#endif
+
 typedef struct {
     int fraction_bits, exponent_bits;
 } Format;
