@@ -140,6 +140,7 @@ def test_a_students_reductions(machine, kernel, values, expected):
     assert {(f.code, f.line) for f in result.findings if f.observed and f.severity == "error"} == expected
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["basket-total", "fuel-burnt", "panel-loads", "record-digest"])
 def test_reported_faults_are_caught_and_their_twins_are_clean(cli, name):
     folder = TESTS / "reports" / f"cuda-{name}"
@@ -222,6 +223,7 @@ def test_a_card_runs_only_what_it_has(launch):
     ]
 
 
+@pytest.mark.slow
 def test_a_kernel_that_synchronises_its_grid_is_launched_cooperatively(launch):
     text = """
 #include <cooperative_groups.h>

@@ -93,6 +93,7 @@ def test_only_what_is_shown_travels(machine, device, monkeypatch):
     assert 0 < sum(sizes) < 4 * N / 10
 
 
+@pytest.mark.slow
 def test_a_wrong_item_is_found_wherever_it_is(launch):
     for keywords in (
         {"reference": "scale"},
@@ -111,6 +112,7 @@ def test_a_kernel_that_writes_nothing_differs_from_its_reference(launch):
     assert (result.report.buffers[1].wrong, result["y"].max()) == (N - 1, 1)
 
 
+@pytest.mark.slow
 def test_the_tolerance_is_relative(launch):
     wanted = {"y": (1 + 2 * np.arange(N)) * 1.001}
     assert [launch("scale", expect=wanted, tolerance=each).report.matches for each in (None, 0.002)] == [
@@ -129,6 +131,7 @@ def test_a_buffer_with_no_length_shows_all_that_was_written(launch):
     assert (y.changed, y.maximum) == (N - 1, 2 * (N - 1))
 
 
+@pytest.mark.slow
 def test_every_run_starts_from_the_file(launch, tmp_path):
     n = 5_000_000
     np.save(tmp_path / "y.npy", first := np.random.default_rng(1).random(n, "f4"))
@@ -137,6 +140,7 @@ def test_every_run_starts_from_the_file(launch, tmp_path):
     assert np.array_equal(result["y"], first + 2)
 
 
+@pytest.mark.slow
 def test_a_result_can_be_fetched_after_its_worker_has_gone(machine, device):
     output = launched(machine, device, {"x": f"ones:{N}", "y": f"ones:{N}"}).outputs[1]
     machine.close()

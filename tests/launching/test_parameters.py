@@ -47,6 +47,7 @@ def read(text, name="k", file="k.cu", ptx=""):
     return parameters_of(Kernel(name=name), unit, ptx)
 
 
+@pytest.mark.slow
 def test_cuda_layouts_equal_the_compilers(machine):
     types = [
         "real",

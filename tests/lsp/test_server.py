@@ -49,6 +49,7 @@ def applied(text, edit, path):
     return b"".join(units).decode("utf-16-le")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("line_end", ["\n", "\r\n"], ids=["LF", "CRLF"])
 def test_a_race_is_shown_with_its_other_place_and_fixed(client, project, line_end):
     path, text = project / "k.cu", RACY.replace("\n", line_end)

@@ -110,6 +110,7 @@ def test_a_file_as_windows_saves_it_runs_and_keeps_its_lines(run, tmp_path):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("arguments", "said"),
     [

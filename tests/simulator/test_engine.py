@@ -157,6 +157,7 @@ def samples():
     return found
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(1, 6))])
 def test_mutated_ptx_is_refused_or_run_and_never_breaks_the_engine(samples, seed):
     generator, endings = random.Random(seed), set()

@@ -61,6 +61,7 @@ def test_atomics_of_both_generations(machine, opencl_device):
     assert simulated.reads == live.reads
 
 
+@pytest.mark.slow
 def test_printf(machine, opencl_device):
     text = r"""__kernel void k(__global float *a) {
         printf("%d %s %5.2f %c %lx 100%%\n", -3, "text, (more)", a[0], 'x', 1ul << 40);
@@ -122,6 +123,7 @@ def test_every_way_of_sampling(machine, opencl_device, type, sides, coordinates)
         np.testing.assert_allclose(ours, theirs, atol=1e-4, err_msg=str(sampler))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("dtype", "normalized", "suffix"),
     [("u1", True, "f"), ("i2", True, "f"), ("f2", False, "f"), ("i1", False, "i"), ("u2", False, "ui")],
@@ -159,6 +161,7 @@ ATTRIBUTE __kernel void k(__global const int *a, __global long *b) {
 }"""
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("device", "group", "attribute", "size"),
     [

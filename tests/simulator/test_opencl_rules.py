@@ -196,6 +196,7 @@ CASES = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", CASES)
 def test_the_fault_is_found_and_its_twin_is_clean(machine, name):
     body, faulty, repaired, code, lines, fix = CASES[name]

@@ -32,6 +32,7 @@ def test_every_instruction_form_gives_the_card_s_bits(family):
     assert differing(run_cases(*cases.form_cases(forms.FAMILIES[family]))) == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "first",
     [

@@ -67,6 +67,7 @@ def test_the_test_can_be_stopped(panel):
     assert panel.test_button.isVisible()
 
 
+@pytest.mark.slow
 def test_the_doctor_explains_a_failed_driver(qtbot, workbench):
     workbench.select(None)
     workbench.hosts[0].snapshot = snapshot(

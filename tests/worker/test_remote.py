@@ -85,6 +85,7 @@ def test_local_files_and_headers_travel(cli, ssh, tmp_path, name, text):
     assert (done.code, build["ok"], [kernel["name"] for kernel in build["kernels"]]) == (0, True, ["k"])
 
 
+@pytest.mark.slow
 def test_the_site_names_the_far_sides_program_unless_the_user_does(cli, tmp_path):
     (tmp_path / "kernel-inspector").mkdir()
     (tmp_path / "kernel-inspector" / "kernel-inspector.toml").write_text(
@@ -95,6 +96,7 @@ def test_the_site_names_the_far_sides_program_unless_the_user_does(cli, tmp_path
     assert cli("devices", "--via", "env", "--remote-command", OWN, env=site).code == 0
 
 
+@pytest.mark.slow
 def test_one_login_serves_all_workers(tmp_path):
     prefix = script(tmp_path / "srun", f'echo job >> {tmp_path}/jobs; shift; exec "$@"')
     with RemoteMachine(via=f"{prefix} --gres=gpu:1", remote_command=OWN) as machine:
@@ -199,6 +201,7 @@ def test_a_queue_is_told_from_a_banner(line):
     assert queue_message(banner + line) == line
 
 
+@pytest.mark.slow
 def test_a_prefix_that_passes_only_whole_lines_works(tmp_path):
     """As srun does."""
     with RemoteMachine(

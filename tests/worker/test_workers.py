@@ -56,6 +56,7 @@ def test_a_crash_is_described_and_the_next_request_works(launch):
     assert launch("fine") == 7
 
 
+@pytest.mark.slow
 def test_an_endless_kernel_is_stopped_at_its_limit(own, launch, opencl_device):
     launch("fine")
     worker = own.worker_ids()[opencl_device.driver, "run"]
@@ -65,6 +66,7 @@ def test_an_endless_kernel_is_stopped_at_its_limit(own, launch, opencl_device):
     assert launch("fine") == 7
 
 
+@pytest.mark.slow
 def test_a_killed_worker_fails_alone(own, launch, opencl_device):
     started = threading.Event()
     with ThreadPoolExecutor() as pool:

@@ -59,6 +59,7 @@ def test_an_outdated_build_is_dropped_and_its_worker_stays_warm(qtbot, launch, k
     assert machine.worker_ids().items() >= {each for each in workers.items() if each[0][1] == "build"}
 
 
+@pytest.mark.slow
 def test_editing_a_header_rebuilds_the_file_that_includes_it(qtbot, launch, kernel):
     header = kernel.with_name("value.h")
     header.write_text("#define VALUE 1\n")
@@ -78,6 +79,7 @@ def test_editing_a_header_rebuilds_the_file_that_includes_it(qtbot, launch, kern
     assert "// #error" not in header.read_text()
 
 
+@pytest.mark.slow
 def test_a_fix_is_one_undo_step(qtbot, launch):
     window = launch(CASES / "cl-barrier-wrong-fence-flag" / "bad.cl")
     edit, problems = window.editor.tabs.current.edit, window.editor.results.problems
@@ -137,6 +139,7 @@ def test_an_example_selects_its_device_and_brings_its_options(window):
     assert window.sidebar.tree.currentItem().text(0) == outcome.device.name
 
 
+@pytest.mark.slow
 def test_the_margin_shows_live_registers_and_local_memory(qtbot, launch, kernel):
     pytest.importorskip("nvidia.cu13", reason="needs nvdisasm")
     kernel.write_text(
@@ -169,6 +172,7 @@ def test_the_margin_and_the_advice_are_the_selected_instances(qtbot, launch):
         assert "highest" not in panel.details.text()
 
 
+@pytest.mark.slow
 @needs_nvcc
 def test_nvrtc_answers_first_and_nvcc_when_typing_stops(qtbot, launch, kernel):
     kernel.write_text(KERNEL.replace("VALUE", "1"))

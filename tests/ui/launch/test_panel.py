@@ -40,6 +40,7 @@ def type_in(qtbot, field, text):
     qtbot.keyClicks(field, text)
 
 
+@pytest.mark.slow
 def test_a_new_user_presses_f5_sees_the_race_and_fixes_it(qtbot, window):
     editor = open_example(qtbot, window, "racing_sum.cu")
     results, problems, edit = press_f5(qtbot, editor), editor.results.problems, editor.tabs.current.edit
@@ -92,6 +93,7 @@ def test_a_wrong_result_and_a_slow_access_are_drawn(qtbot, window):
     assert not editor.launches.memory.picture.grab().isNull()
 
 
+@pytest.mark.slow
 def test_inputs_default_to_data_and_what_is_typed_is_remembered_for_each_kernel(qtbot, launch, tmp_path):
     (path := tmp_path / "k.cu").write_text(SCALE)
     np.save(tmp_path / "x.npy", np.arange(3.0))

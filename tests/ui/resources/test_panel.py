@@ -69,6 +69,7 @@ def test_opencl_shows_only_what_its_driver_reports(panel, machine, opencl_device
     assert (panel.plot.isVisible(), panel.sweep_button.isEnabled()) == (False, False)
 
 
+@pytest.mark.slow
 def test_a_sweep_offers_its_cap(qtbot, panel, machine):
     panel.set_shape(LaunchShape(block=(1024, 1, 1)))
     show(panel, machine, HUNGRY, options=["-DX"])

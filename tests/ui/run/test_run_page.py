@@ -42,6 +42,7 @@ def drawn(page):
     return [curve.variant for curve in page.plot.chart_view.curves]
 
 
+@pytest.mark.slow
 def test_a_run_fills_the_plot_and_the_table_and_states_its_result(qtbot, page):
     assert "Press Run" in page.plot.empty.hint.text()
     page.controls.quick.setChecked(True)
@@ -59,6 +60,7 @@ def test_a_run_fills_the_plot_and_the_table_and_states_its_result(qtbot, page):
     assert explained == ("warp-aggregated" not in drawn(page))
 
 
+@pytest.mark.slow
 def test_stop_keeps_the_points_so_far_and_the_next_run_works(qtbot, page):
     page.show_demo("spin-lock")
     page.start()
@@ -110,6 +112,7 @@ def test_two_cards_show_the_naive_lock_hanging_on_one(qtbot, page):
     assert {curve.layer for curve in page.plot.chart_view.curves} == {0, 1}
 
 
+@pytest.mark.slow
 def test_the_users_lock_joins_the_plot(qtbot, page):
     page.controls.quick.setChecked(True)
     with qtbot.waitSignal(page.finished):
@@ -122,6 +125,7 @@ def test_the_users_lock_joins_the_plot(qtbot, page):
     assert "[lockstep-deadlock]" in page.plot.cautions.text()
 
 
+@pytest.mark.slow
 def test_a_lock_runs_on_a_device_of_its_kind_and_the_selection_stays(qtbot, page, workbench, opencl_device):
     selected = replace(catalogue.find("sm_86"), origin="live")
     workbench.hosts[0].snapshot = replace(workbench.hosts[0].snapshot, devices=[selected, opencl_device])

@@ -49,6 +49,7 @@ def test_what_would_hang_the_editor_is_refused(tmp_path):
             stored.read(tmp_path / name)
 
 
+@pytest.mark.slow
 @given(
     st.lists(st.sampled_from([*(text[:90] for text in SAMPLES.values()), "\n", "}"]) | st.text(), max_size=5)
 )

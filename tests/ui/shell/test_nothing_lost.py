@@ -45,6 +45,7 @@ def answer(window, text):
     next(button for button in box.buttons() if button.text() == text).click()
 
 
+@pytest.mark.slow
 def test_saving_keeps_the_encoding_and_the_line_ends(launch, tmp_path):
     spellings = [("utf-8", "\n"), ("utf-8-sig", "\r\n"), ("utf-16", "\r\n"), ("latin-1", "\r")]
     paths = [tmp_path / f"{encoding}.cu" for encoding, _ in spellings]
@@ -101,6 +102,7 @@ def test_unsaved_text_comes_back_after_the_process_is_killed(launch, home, name)
     ]
 
 
+@pytest.mark.slow
 def test_a_second_instance_leaves_the_drafts_of_a_running_one_alone(launch):
     first = launch()
     first.new_file()
@@ -115,6 +117,7 @@ def test_a_second_instance_leaves_the_drafts_of_a_running_one_alone(launch):
     assert sorted(file.edit.text for file in launch().editor.tabs.files) == ["// first", "// second"]
 
 
+@pytest.mark.slow
 def test_the_files_options_device_and_layout_come_back(qtbot, launch, kernel):
     window = launch(kernel)
     window.workbench.select(catalogue.find("GTX 750"))
@@ -139,6 +142,7 @@ def test_the_files_options_device_and_layout_come_back(qtbot, launch, kernel):
     assert kernel.read_text(encoding="utf-8") == TEXT
 
 
+@pytest.mark.slow
 def test_a_file_that_changes_on_disk_is_followed_but_never_at_the_cost_of_text(qtbot, launch, kernel):
     window = launch(kernel)
     file = window.editor.tabs.current
@@ -160,6 +164,7 @@ def test_a_file_that_changes_on_disk_is_followed_but_never_at_the_cost_of_text(q
     assert file.edit.text == "// mine"
 
 
+@pytest.mark.slow
 def test_a_full_disk_leaves_the_file_whole_and_says_so(qtbot, launch, kernel, monkeypatch):
     def full(_):
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
@@ -260,6 +265,7 @@ def test_two_instances_keep_each_others_settings(home):
     assert (Settings(home).get("theme", ""), Settings(home).get("font_size", 0)) == ("dark", 14)
 
 
+@pytest.mark.slow
 def test_the_sites_defaults_apply_until_the_user_chooses(launch, tmp_path):
     site, broken = tmp_path / "site.toml", tmp_path / "broken.toml"
     site.write_text('device = "GTX 750"\ncuda_options = "-lineinfo"\n')

@@ -79,6 +79,7 @@ def test_a_snapshot_from_a_newer_version_is_refused_by_name(launch, snapshot):
     assert "lab-07.json is in format 7" in launch(snapshot).banner.text
 
 
+@pytest.mark.slow
 def test_an_imported_device_is_kept_until_it_is_removed_and_its_name_stays_text(launch, snapshot):
     launch(snapshot).close()
     window = launch()
@@ -188,6 +189,7 @@ def test_the_keyboard_reaches_a_card_every_page_and_out_of_the_editor(qtbot, win
     assert max(keys.values()) == 1
 
 
+@pytest.mark.slow
 def test_the_window_fits_a_small_screen_in_both_themes(window):
     window.opener.open_text("__global__ void k(int *a) { a[threadIdx.x] = 1; }")
     built(window)

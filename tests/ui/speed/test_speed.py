@@ -67,6 +67,7 @@ def test_a_large_launch_shows_its_rates_and_the_start_of_its_buffers(qtbot, wind
     assert not editor.speed.pane.peaks_button.isHidden()
 
 
+@pytest.mark.slow
 def test_a_pinned_version_is_set_beside_the_present_one(qtbot, window):
     editor = opened(qtbot, window, catalogue.find("RTX 3060"), "copy.cu", STRIDED, (256, 1, 1))
     arguments = {"x": "ones:2048"}
