@@ -63,7 +63,11 @@ def test_a_large_launch_shows_its_rates_and_the_start_of_its_buffers(qtbot, wind
     typed.remember(window.workbench.settings, editor.tabs.current.name, "twice", arguments)
     launch(qtbot, editor)
     assert editor.launches.results.summary.text().endswith("showing 0 to 1,048,575")
-    assert "estimated from a sample" in editor.speed.pane.sentence.text()
+    said, is_sample = (
+        editor.speed.pane.sentence.text(),
+        editor.launches.results.launched.report.checked == "part",
+    )
+    assert ("GB/s" in said, "estimated from a sample" in said) == (True, is_sample)
     assert not editor.speed.pane.peaks_button.isHidden()
 
 
