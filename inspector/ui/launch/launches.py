@@ -30,6 +30,8 @@ if TYPE_CHECKING:
 
 #: After an edit, parameters are read only in a longer pause than a build waits for.
 _READ_DELAY_MS = 600
+#: The pause is a millisecond longer for so many characters, since reading a long file slows typing.
+_CHARACTERS_PER_MS = 50
 #: Of a buffer that stays on its device, so much is shown.
 _SHOWN_BYTES = 4 << 20
 
@@ -115,7 +117,8 @@ class Launches(QObject):
             self._in_panel = None
             self._reading.cancel()
             self.panel.show_problem("")
-        self._timer.start(_READ_DELAY_MS if is_same else 0)
+        length = len(self._built.source.text) if self._built else 0
+        self._timer.start(_READ_DELAY_MS + length // _CHARACTERS_PER_MS if is_same else 0)
 
     def forget(self, file: str) -> None:
         self._last.pop(file, None)
