@@ -12,12 +12,12 @@ from inspector.building.compilation import Compilation
 from inspector.checks.analysis import Analysis
 from inspector.checks.reporting import not_checked
 from inspector.checks.silence import without_silenced
-from inspector.explain.diagnosis import explained
+from inspector.explain.diagnosis import explained, with_causes
 from inspector.frontend.embedded.programs import programs_of
 from inspector.frontend.target import Target
 from inspector.frontend.unit import TranslationUnit
 from inspector.model.build import Build, BuildSettings
-from inspector.model.codes import is_cause, superseding
+from inspector.model.codes import superseding
 from inspector.model.device import Device
 from inspector.model.finding import SEVERITY_ORDER, Finding, in_order
 from inspector.model.progress import CancelToken
@@ -62,10 +62,8 @@ def inspect_with_log(
         checked = [not_checked("This file", "it is PTX, which only a launch can check", source.name)]
     checked += analysis.unread(built.kernels) if built.ok else []
     findings = merged(explained(replace(compilation, build=built), analysis), checked)
-    # A stand-in may have built what the device's own compiler would refuse.
-    refused = built.ok and any(f.severity == "error" and is_cause(f.code) for f in findings)
     findings = in_order(without_silenced(findings, source), source.name)
-    return replace(compilation, build=replace(built, ok=None if refused else built.ok, findings=findings))
+    return replace(compilation, build=with_causes(built, findings))
 
 
 def merged(built: list[Finding], checked: list[Finding]) -> list[Finding]:

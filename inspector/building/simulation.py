@@ -22,6 +22,8 @@ from inspector.model.simulation import Card, Simulate
 from inspector.worker.machine import COMPILERS, Machine
 from inspector.worker.simulations import card_of
 
+#: Each of these puts line information into CUDA's PTX.
+LINE_OPTIONS = frozenset(("-lineinfo", "--generate-line-info", "-G", "--device-debug"))
 _TIME_LIMIT = 600.0
 #: For a GPU whose architecture is not known. A CPU's core runs one work-group at a time.
 _ASSUMED_RESIDENT_THREADS = 1024
@@ -104,7 +106,7 @@ def build_for_simulator(
     except InspectorError as error:
         raise CannotSimulate(str(error)) from error
     if is_cuda := job.compiler in ("nvrtc", "nvcc", "ptxas"):
-        has_lines = {"-lineinfo", "--generate-line-info", "-G", "--device-debug"} & {*job.options}
+        has_lines = LINE_OPTIONS & {*job.options}
         own = job if has_lines else replace(job, options=[*job.options, "--generate-line-info"])
     else:
         own = ptx_job(job, device)

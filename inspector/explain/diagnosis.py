@@ -19,6 +19,7 @@ from inspector.explain.causes.cause import Cause, Diagnosis
 from inspector.explain.context import Context
 from inspector.explain.uses import Use, is_built_in, use_in, uses_in
 from inspector.frontend.limits import TooComplex
+from inspector.model.build import Build
 from inspector.model.codes import is_cause, superseding
 from inspector.model.finding import SEVERITY_ORDER, Finding
 
@@ -229,3 +230,9 @@ def _without_echoes(findings: list[Finding]) -> list[Finding]:
         return kept.get((finding.file, finding.line, finding.code), finding) is finding
 
     return list(filter(stays, findings))
+
+
+def with_causes(built: Build, findings: list[Finding]) -> Build:
+    """A stand-in may have built what the device's own compiler would refuse, and then it has no verdict."""
+    is_refused = built.ok and any(each.severity == "error" and is_cause(each.code) for each in findings)
+    return replace(built, ok=None if is_refused else built.ok, findings=findings)

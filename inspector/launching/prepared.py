@@ -8,14 +8,14 @@ from msgspec.structs import replace
 from inspector.binaries.demangle import base_name, signature
 from inspector.building.build import compile_unit
 from inspector.building.compilation import Compilation
+from inspector.building.simulation import LINE_OPTIONS
 from inspector.checks.analysis import Analysis
 from inspector.checks.indexing import Indexing
-from inspector.explain.diagnosis import explained
+from inspector.explain.diagnosis import explained, with_causes
 from inspector.frontend.target import Target
 from inspector.frontend.unit import TranslationUnit
 from inspector.launching.parameters import Parameter, parameters_of, variables_of
 from inspector.model.build import BuildSettings, Kernel
-from inspector.model.codes import is_cause
 from inspector.model.device import API_NAMES, Device
 from inspector.model.errors import InspectorError
 from inspector.model.progress import CancelToken
@@ -24,7 +24,6 @@ from inspector.worker.machine import Machine
 
 #: Workers of its own, so that a kernel that hangs or crashes disturbs no build and no demo.
 CHANNEL = "launch"
-_WITH_LINES = {"-G", "--device-debug", "-lineinfo", "--generate-line-info"}
 
 
 @dataclass(frozen=True)
@@ -86,7 +85,7 @@ def prepare(
             f"{source.name} is {API_NAMES[source.api]}, and {device.id} runs {API_NAMES[device.api]}."
         )
     # Line information changes no machine code, so one build serves the card and the simulator.
-    lines = ["-lineinfo"] if source.api == "cuda" and _WITH_LINES.isdisjoint(settings.options) else []
+    lines = ["-lineinfo"] if source.api == "cuda" and LINE_OPTIONS.isdisjoint(settings.options) else []
     analysis = Analysis(
         TranslationUnit(source, Target(source.api, device, [*settings.options, *lines]), token)
     )
@@ -95,10 +94,7 @@ def prepare(
     )
     built = compilation.build
     if not built.ok or not device.can_run:
-        # A compiler that stands in for an old card's may build what that card does not have.
-        findings = explained(compilation, analysis)
-        is_refused = built.ok and any(each.severity == "error" and is_cause(each.code) for each in findings)
-        built = replace(built, ok=None if is_refused else built.ok, findings=findings)
+        built = with_causes(built, explained(compilation, analysis))
     return Prepared(analysis, device, replace(compilation, build=built), channel)
 
 

@@ -16,7 +16,7 @@ from inspector.launching.values import example_for
 from inspector.model.build import Kernel
 from inspector.model.device import Device
 from inspector.model.errors import InspectorError
-from inspector.model.launch import Dimensions, LaunchShape
+from inspector.model.launch import LaunchShape
 
 #: Several blocks, of which the last is not full.
 _LENGTH = 1000
@@ -32,13 +32,11 @@ class Suggestions:
     inputs: list[Parameter]
     #: By the inputs' names. One that is left out needs no value.
     texts: dict[str, str]
-    #: None where it must be asked for.
-    block: Dimensions | None
 
-    def with_typed(self, *typed: Mapping[str, str]) -> dict[str, str]:
+    def with_typed(self, typed: Mapping[str, str]) -> dict[str, str]:
         """What was typed for a name that the kernel no longer has is passed over."""
         names = tuple(f"{each.name}." for each in self.inputs)
-        own = {key: text for texts in typed for key, text in texts.items() if f"{key}.".startswith(names)}
+        own = {key: text for key, text in typed.items() if f"{key}.".startswith(names)}
         return self.texts | own
 
 
@@ -66,7 +64,7 @@ def suggest(analysis: Analysis, device: Device, kernel: Kernel, asked: LaunchSha
     variables = (
         _variables(analysis.unit, kernel, {each.name for each in inputs}) if device.api == "cuda" else []
     )
-    return Suggestions([*inputs, *variables], texts, block)
+    return Suggestions([*inputs, *variables], texts)
 
 
 def _size(indexing: Indexing | None, shape: LaunchShape) -> int:
