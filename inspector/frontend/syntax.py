@@ -224,9 +224,6 @@ class Syntax(Struct, frozen=True, gc=False):
             parent and parent.type not in ("compound_statement", "translation_unit", "case_statement")
         )
 
-    def neighbour(self, *, after: bool) -> "Syntax | None":
-        return self._at(self.node.next_named_sibling if after else self.node.prev_named_sibling)
-
     @property
     def is_discarded(self) -> bool:
         """It is an expression that is a whole statement, so nothing uses its value."""
