@@ -13,6 +13,7 @@ from pathlib import Path
 
 import psutil
 
+from inspector.backends.programs import end_descendants
 from inspector.files.paths import short_path
 from inspector.model.errors import DriverFailure
 from inspector.model.finding import Finding
@@ -46,7 +47,7 @@ def run(request: RunProgram, token: CancelToken) -> RanProgram:
         stack.callback(os.close, shared)
         os.ftruncate(shared, SHARED_BYTES)
         device = stack.enter_context(Device())
-        stack.callback(_end_descendants)
+        stack.callback(end_descendants)
         try:
             child = subprocess.Popen(
                 [f"./{Path(next(iter(request.files))).stem}", *request.arguments],
@@ -104,7 +105,7 @@ class _Run:
         if outcome is None:
             outcome, exit_code = self._ending(status)
         runtime.sites.close()
-        if left := _end_descendants():
+        if left := end_descendants():
             message = (
                 f"The program left {counted(left, 'process', 'processes')} running, "
                 f"which {'was' if left == 1 else 'were'} ended"
@@ -195,17 +196,3 @@ class _Run:
                 )
             )
         return "crashed", None
-
-
-def _end_descendants() -> int:
-    """Gives how many were still running. One may start another meanwhile, so it looks until none is left."""
-    ended = set()
-    while descendants := psutil.Process().children(recursive=True):
-        for each in descendants:
-            with contextlib.suppress(psutil.Error):
-                if each.status() != psutil.STATUS_ZOMBIE:
-                    ended.add(each.pid)
-                each.kill()
-        if not psutil.wait_procs(descendants, timeout=1)[0]:
-            break
-    return len(ended)

@@ -1,5 +1,9 @@
 """Answers the requests about whole programs. Each part is imported when it is needed, and only on Linux."""
 
+import contextlib
+
+import psutil
+
 from inspector.model.program import BuildProgram, FindProgramTools, RunProgram
 from inspector.model.progress import CancelToken
 
@@ -16,3 +20,17 @@ def answer(request: FindProgramTools | BuildProgram | RunProgram, token: CancelT
     from inspector.backends.program_tools import find_tools
 
     return find_tools()
+
+
+def end_descendants() -> int:
+    """Gives how many were still running. One may start another meanwhile, so it looks until none is left."""
+    ended = set()
+    while descendants := psutil.Process().children(recursive=True):
+        for each in descendants:
+            with contextlib.suppress(psutil.Error):
+                if each.status() != psutil.STATUS_ZOMBIE:
+                    ended.add(each.pid)
+                each.kill()
+        if not psutil.wait_procs(descendants, timeout=1)[0]:
+            break
+    return len(ended)

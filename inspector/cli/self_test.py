@@ -3,7 +3,6 @@
 import contextlib
 import os
 import platform
-import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -11,6 +10,7 @@ import click
 
 from inspector.cli.options import json_option
 from inspector.cli.window import has_display, qt_missing
+from inspector.files.scratch import scratch_folder
 from inspector.model.errors import InspectorError
 from inspector.model.self_test import SelfTestReport, SelfTestStep
 from inspector.report.json import print_json
@@ -74,6 +74,6 @@ def _steps(with_window: bool, folder: Path | None, pictures: list[Path]) -> Iter
 
 @contextlib.contextmanager
 def _home_of_its_own() -> Iterator[None]:
-    with tempfile.TemporaryDirectory(prefix="inspector-self-test-", ignore_cleanup_errors=True) as home:
-        os.environ["INSPECTOR_HOME"] = home
+    with scratch_folder() as home:
+        os.environ["INSPECTOR_HOME"] = str(home)
         yield

@@ -102,7 +102,7 @@ def launch(
         if isinstance(reference, Binding):
             expected = results_of_kernel(reference, outputs, buffers or machine, options, token)
         elif reference:
-            expected = references.results_of(reference, binding, outputs)
+            expected = references.results_of(reference, binding, outputs, token)
         comparisons = _compare(
             outputs, {**expected, **options.expect}, options.tolerance, not isinstance(reference, Binding)
         )
@@ -270,10 +270,12 @@ def _with_buffers(report: LaunchRun, outputs: list[Output], comparisons: list[Co
 
 def _reference(
     binding: Binding, reference: references.Reference | None
-) -> Binding | Callable[..., object] | None:
+) -> Binding | references.Reference | None:
     if references.names_a_kernel(reference):
         return references.reference_binding(binding, str(reference))
-    return references.load_function(reference) if reference else None
+    if isinstance(reference, str):
+        references.function_in(reference)
+    return reference
 
 
 def results_of_kernel(

@@ -1,20 +1,20 @@
 """What a launch should have given, by another kernel or by a Python function."""
 
 import contextlib
-import inspect
-import keyword
+import pickle
 import re
 import sys
-import traceback
 from collections.abc import Callable, Mapping
 from dataclasses import replace as changed
+from math import inf
 from pathlib import Path
-from types import ModuleType
 from typing import Any
 
 import numpy as np
 from msgspec.structs import replace
 
+from inspector.buffers import reference_function
+from inspector.files.scratch import scratch_folder
 from inspector.files.text import read_text
 from inspector.fit.verdict import judged
 from inspector.launching import values
@@ -24,7 +24,10 @@ from inspector.launching.prepared import choose_kernel
 from inspector.model.build import Kernel
 from inspector.model.errors import InspectorError
 from inspector.model.launch import LaunchShape
-from inspector.model.units import listed
+from inspector.model.progress import CancelToken
+from inspector.model.reference import REFERENCE, CallReference
+from inspector.model.source import MAX_SOURCE_BYTES
+from inspector.worker.local import LocalMachine
 
 #: A kernel's name, `FILE.py:FUNCTION`, or a function.
 Reference = str | Callable[..., Any]
@@ -88,71 +91,43 @@ def _shape_for(binding: Binding, kernel: Kernel, given: Mapping[str, str]) -> La
     return shape
 
 
-def load_function(reference: Reference) -> Callable[..., Any]:
-    """Runs the user's file, as `python FILE.py` would but for its `__name__`."""
-    if not isinstance(reference, str):
-        return reference
+def function_in(reference: str) -> tuple[Path, str]:
+    """The file and the name of `FILE.py:FUNCTION`. A slip in either is refused before anything runs."""
     named = _FUNCTION.fullmatch(reference.strip())
     assert named
-    path, module = Path(named[1]).expanduser(), ModuleType("reference")
     if not named[2]:
         raise InspectorError(f"Name the function too: {named[1]}:FUNCTION.")
-    module.__file__, text = str(path), read_text(path)
-    sys.modules[module.__name__] = module
-    sys.path.insert(0, folder := str(path.absolute().parent))
-    try:
-        _call(str(path), lambda: exec(compile(text, str(path), "exec"), vars(module)))
-    finally:
-        sys.path.remove(folder)
-    function: Callable[..., Any] | None = getattr(module, named[2], None)
-    if not callable(function):
-        own = [name for name, each in vars(module).items() if getattr(each, "__module__", "") == "reference"]
-        raise InspectorError(
-            f"{path} has no function called {named[2]}. It has {listed(own) if own else 'none'}."
-        )
-    return function
+    read_text(path := Path(named[1]).expanduser(), MAX_SOURCE_BYTES)
+    return path, named[2]
 
 
 def results_of(
-    function: Callable[..., Any], binding: Binding, outputs: list[Output]
+    reference: Reference, binding: Binding, outputs: list[Output], token: CancelToken
 ) -> dict[str, np.ndarray]:
-    """It gets copies of the first values. It may change them, or return the results in order or by name."""
-    name = getattr(function, "__name__", "the reference")
+    """A function in a file runs in a new worker on this machine, so it can be stopped and is never stale."""
     first = _first_values(binding)
-    copies = {key: each.copy() if isinstance(each, np.ndarray) else each for key, each in first.items()}
     writable = [each.name for each in outputs if not each.contents.parameter.is_const]
-    written = [each.name for each in outputs if each.reached] or writable
-    passed = _passed(function, name, binding, list(first), written)
-    parameters = inspect.signature(function).parameters
-    positional = [copies[key] for own, key in passed.items() if _is_positional(parameters.get(own))]
-    named = {own: copies[key] for own, key in passed.items() if not _is_positional(parameters.get(own))}
-    returned = _call(name, lambda: function(*positional, **named))
-    if returned is None:
-        taken = [key for key in writable if key in passed.values()]
-        results = {
-            key: copies[key]
-            for key in taken
-            if key in written or copies[key].tobytes() != first[key].tobytes()
-        }
-    elif isinstance(returned, Mapping):
-        results = {str(key): np.asarray(each) for key, each in returned.items()}
-    else:
-        parts = returned if isinstance(returned, tuple) else (returned,)
-        untaken = [key for key in writable if key not in passed.values()]
-        keys = next((each for each in (untaken, written, writable) if len(each) == len(parts)), None)
-        if keys is None:
-            raise InspectorError(
-                f"It is not clear which of {listed(writable or ['the buffers'])} {name} returns. "
-                "Return a dict, by their names."
-            )
-        results = dict(zip(keys, map(np.asarray, parts), strict=True))
-    if not results:
-        raise InspectorError(f"{name} returned nothing and took none of the buffers that the kernel writes.")
+    inputs = reference_function.ReferenceInputs(
+        first,
+        [each.name for each in binding.parameters if each.name in first],
+        writable,
+        [each.name for each in outputs if each.reached] or writable,
+    )
+    if not isinstance(reference, str):
+        return reference_function.results_of(reference, inputs)
+    path, name = function_in(reference)
+    printing = token.inner(lambda progress: print(progress.message, end="", file=sys.stderr))
+    try:
+        with scratch_folder() as folder, LocalMachine() as machine:
+            with (exchange := folder / "arrays").open("wb") as file:
+                pickle.dump(inputs, file, pickle.HIGHEST_PROTOCOL)
+            request = CallReference(file=str(path), function=name, exchange=str(exchange))
+            machine.ask(REFERENCE, request, timeout=inf, token=printing)
+            with exchange.open("rb") as file:
+                results: dict[str, np.ndarray] = pickle.load(file)
+    except OSError as error:
+        raise InspectorError(f"The buffers cannot be passed to {name}: {error.strerror}.") from error
     return results
-
-
-def _is_positional(parameter: inspect.Parameter | None) -> bool:
-    return parameter is not None and parameter.kind is parameter.POSITIONAL_ONLY
 
 
 def _first_values(binding: Binding) -> dict[str, Any]:
@@ -169,44 +144,3 @@ def _first_values(binding: Binding) -> dict[str, Any]:
         found[each.name] = items.reshape(each.shape + items.shape[1:]) if each.shape else items
     order = [each.name for each in binding.parameters if each.name in found]
     return {name: found[name] for name in dict.fromkeys([*order, *found])}
-
-
-def _passed(
-    function: Callable[..., Any], name: str, binding: Binding, known: list[str], written: list[str]
-) -> dict[str, str]:
-    """For each of the function's parameters, the name of what it gets. Python spells `in` as `in_`."""
-    parameters = inspect.signature(function).parameters.values()
-    spelled = {re.sub(r"\W+", "_", key) + "_" * keyword.iskeyword(key): key for key in known}
-    plain = [each for each in parameters if each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)]
-    required = [each.name for each in plain if each.default is each.empty]
-    if set(required) <= spelled.keys():
-        takes_all = any(each.kind is each.VAR_KEYWORD for each in parameters)
-        return {
-            own: spelled[own]
-            for own in [*(each.name for each in plain), *(spelled if takes_all else ())]
-            if own in spelled
-        }
-    declared = [each.name for each in binding.parameters if each.name in known]
-    inputs = [key for key in declared if key not in written]
-    arrays = [key for key in inputs if key not in binding.values]
-    for keys in (declared, inputs, arrays):
-        if len(keys) == len(required):
-            return dict(zip(required, keys, strict=True))
-    unknown = listed([own for own in required if own not in spelled])
-    raise InspectorError(
-        f"{name} takes {unknown}, which the kernel does not have. "
-        f"It has {listed(list(spelled) or ['nothing'])}."
-    )
-
-
-def _call(name: str, work: Callable[[], Any]) -> Any:
-    """What the user's code prints must not get into a report on standard output."""
-    try:
-        with contextlib.redirect_stdout(sys.stderr):
-            return work()
-    except (Exception, SystemExit) as error:
-        frames = traceback.extract_tb(error.__traceback__)[2:]
-        place = f" on line {frames[0].lineno}" if frames else ""
-        raise InspectorError(
-            f"The reference {name} failed{place}: {type(error).__name__}: {str(error)[:500]}"
-        ) from error

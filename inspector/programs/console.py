@@ -5,7 +5,6 @@ import contextlib
 import os
 import select
 import socket
-import tempfile
 import threading
 import time
 from collections.abc import Callable
@@ -29,7 +28,9 @@ _GRACE_SECONDS = 5.0
 class Console:
     """Cancelling `token` stops the program, and its worker still reports what it has found."""
 
-    def __init__(self, stdin: int | None, on_output: OnOutput | None, token: CancelToken) -> None:
+    def __init__(
+        self, folder: Path, stdin: int | None, on_output: OnOutput | None, token: CancelToken
+    ) -> None:
         self._stdin, self._on_output, self._token = stdin, on_output, token
         #: For the request. It is cancelled only if the worker does not stop in time.
         self.worker_token = CancelToken(
@@ -39,8 +40,7 @@ class Console:
         self._pieces: dict[Stream, list[str]] = {"stdout": [], "stderr": []}
         self._size = 0
         self._is_over = threading.Event()
-        self._folder = tempfile.TemporaryDirectory(prefix="inspector-")
-        self.address = str(Path(self._folder.name, "console"))
+        self.address = str(folder / "console")
         self._listener = socket.socket(socket.AF_UNIX)
         with short_path(self.address) as path:
             self._listener.bind(path)
@@ -55,7 +55,6 @@ class Console:
         self._is_over.set()
         self._thread.join()
         self._listener.close()
-        self._folder.cleanup()
 
     def text(self, stream: Stream) -> str:
         return "".join(self._pieces[stream])

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from msgspec.structs import replace
 
 from inspector.files.paths import outside_environment
+from inspector.files.scratch import scratch_folder
 from inspector.files.text import read_text
 from inspector.model.device import Device
 from inspector.model.errors import InspectorError
@@ -37,6 +38,8 @@ if TYPE_CHECKING:
 
 #: Linking, and reading a large kernel's PTX, report no progress.
 _SILENT_SECONDS = 600.0
+#: In the environment of the program and of all that it starts, with a value for each run.
+_MARK = "INSPECTOR_RUN"
 
 
 def execute(
@@ -75,13 +78,12 @@ def execute(
         if not built.executable:
             return report
         token.report("Running the program")
-        with Console(stdin, on_output, token) as console:
+        with scratch_folder() as folder, Console(folder, stdin, on_output, token) as console:
+            environment = outside_environment() | {_MARK: str(folder)}
             run = RunProgram(
                 program=built,
                 arguments=list(arguments),
-                environment={
-                    os.fsencode(name): os.fsencode(value) for name, value in outside_environment().items()
-                },
+                environment={os.fsencode(name): os.fsencode(value) for name, value in environment.items()},
                 folder=str(program.folder),
                 device=device,
                 card=card,
@@ -93,7 +95,7 @@ def execute(
                 timeout=timeout,
             )
             try:
-                ran = machine.ask(SIMULATOR, run, timeout=_SILENT_SECONDS, token=console.worker_token)
+                ran = _ask_to_run(machine, run, console.worker_token, str(folder))
             except WorkerFailure as failure:
                 ran = _lost(failure, source.name)
     report = replace(report, stdout=console.text("stdout"), stderr=console.text("stderr"))
@@ -105,6 +107,20 @@ def execute(
         source,
         reading,
     )
+
+
+def _ask_to_run(machine: LocalMachine, run: RunProgram, token: CancelToken, mark: str) -> RanProgram:
+    """A worker ends what the program started. If it was killed first, those are known by their mark."""
+    try:
+        return machine.ask(SIMULATOR, run, timeout=_SILENT_SECONDS, token=token)
+    except BaseException:
+        import psutil
+
+        for process in psutil.process_iter():
+            with contextlib.suppress(psutil.Error):
+                if process.environ().get(_MARK) == mark:
+                    process.kill()
+        raise
 
 
 def _read(program: Program, device: Device, token: CancelToken) -> "Reading":

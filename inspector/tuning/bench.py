@@ -135,9 +135,7 @@ class Bench:
     def _standard_from(self, outputs: list[Output], writable: list[Output]) -> _Standard:
         buffers, options, by_name = self._buffers, self._options, {each.name: each for each in outputs}
         if self._function and self._from_function is None:
-            self._from_function = references.results_of(
-                references.load_function(self._function), self.first, outputs
-            )
+            self._from_function = references.results_of(self._function, self.first, outputs, buffers.token)
         given = {**(self._from_function or {}), **options.expect}
         require_buffers(given, list(by_name))
         standard = _Standard([], [each.name for each in writable if each.reached or each.name in given])

@@ -8,10 +8,12 @@ from typing import IO, NoReturn
 
 from msgspec.structs import replace
 
+from inspector.files.scratch import make_scratch, remove_scratch
 from inspector.model.errors import DriverFailure
 from inspector.model.plan import LaunchPlan, PlanResult
 from inspector.model.program import BuildProgram, RunProgram
 from inspector.model.progress import CancelToken
+from inspector.model.reference import CallReference
 from inspector.model.request import AnswerT, Request
 from inspector.model.simulation import Simulate
 from inspector.model.units import format_bytes
@@ -20,7 +22,6 @@ from inspector.worker.child import Child
 from inspector.worker.ending import Ending, EndingKind, WorkerFailure, title_of
 from inspector.worker.environment import worker_command, worker_environment
 from inspector.worker.protocol import Answered, Ask, Failed, ProtocolError, Reply, Reported
-from inspector.worker.scratch import make_scratch, remove_scratch
 
 #: A compiler that has run away is stopped here, before the machine starts to swap.
 MEMORY_LIMIT = 3 << 30
@@ -39,20 +40,18 @@ class Worker:
         self._scratch = make_scratch()
         self._stopped = False
         environment = worker_environment(driver, self._scratch)
-        self._lifeline: list[int] = []
+        # The far end stays open here too, so that closing ours still kills what a dead worker had started.
+        self._lifelines: list[tuple[int, int]] = []
         far_end = []
         try:
             if sys.platform == "linux":
                 reading, writing = os.pipe()
-                far_end, self._lifeline = [reading], [writing]
+                far_end, self._lifelines = [reading], [(writing, reading)]
                 environment[lifeline.VARIABLE] = str(reading)
             self._child = Child(worker_command(driver), environment, self._listen, far_end)
         except OSError as error:
             self._release()
             raise DriverFailure(f"Cannot start the worker for {title_of(driver)}: {error}.") from error
-        finally:
-            for descriptor in far_end:
-                os.close(descriptor)
 
     @property
     def pid(self) -> int:
@@ -83,6 +82,7 @@ class Worker:
 
     def wait_until_gone(self) -> None:
         self._child.status(wait=1.0)
+        remove_scratch(self._scratch)  # A compiler may have written to it as it was killed.
 
     def _final_reply(
         self, request: Request[AnswerT], timeout: float, token: CancelToken
@@ -94,7 +94,7 @@ class Worker:
             memory_limit += 4 * sum(buffer.size for buffer in request.buffers)
         elif isinstance(request, Simulate):
             memory_limit = sys.maxsize  # The engine keeps within what the machine has free.
-        elif isinstance(request, BuildProgram | RunProgram):
+        elif isinstance(request, BuildProgram | RunProgram | CallReference):
             import psutil
 
             memory_limit = psutil.virtual_memory().available
@@ -154,7 +154,8 @@ class Worker:
 
     def _release(self) -> None:
         try:
-            os.close(self._lifeline.pop())  # One pop succeeds, though two threads may stop a worker.
+            for descriptor in self._lifelines.pop():  # One pop succeeds, though two threads may stop it.
+                os.close(descriptor)
         except IndexError:
             pass
         finally:

@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 
 from inspector.files.paths import bundled, outside_environment
+from inspector.model.reference import REFERENCE
 
 _ROOT = Path(__file__).resolve().parents[2]
 
@@ -19,11 +20,12 @@ def worker_command(driver: str) -> list[str]:
 
 def worker_environment(driver: str, scratch: str | None) -> dict[str, str]:
     environment = outside_environment()
-    if driver != "cuda":
+    if driver not in ("cuda", REFERENCE):
         # On a hit in either cache, the build log loses its resource lines.
         environment |= {"PYOPENCL_NO_CACHE": "1", "CUDA_CACHE_DISABLE": "1"}
-    # numpy would start a thread for every core, in a process that multiplies no matrix.
-    environment["OPENBLAS_NUM_THREADS"] = "1"
+    if driver != REFERENCE:
+        # numpy would start a thread for every core, in a process that multiplies no matrix.
+        environment["OPENBLAS_NUM_THREADS"] = "1"
     if (_ROOT / "pyproject.toml").exists():  # A checkout, which may not be installed.
         environment["PYTHONPATH"] = _prepended(str(_ROOT), environment.get("PYTHONPATH"))
     if scratch:

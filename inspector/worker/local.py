@@ -10,7 +10,6 @@ from inspector.model.request import AnswerT, Request
 from inspector.worker.client import POLL_SECONDS, Worker
 from inspector.worker.drivers import installed_drivers
 from inspector.worker.machine import BUILD_CHANNEL, Machine
-from inspector.worker.scratch import remove_abandoned
 
 #: A worker that has launched something holds GPU memory until it ends.
 IDLE_SECONDS = 20.0
@@ -48,8 +47,6 @@ class LocalMachine(Machine):
         workers = [channel.worker for channel in list(self._channels.values()) if channel.worker]
         for worker in workers:
             worker.stop()
-        if workers:
-            remove_abandoned()
         for worker in workers:
             worker.wait_until_gone()
 

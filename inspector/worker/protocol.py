@@ -16,6 +16,7 @@ from inspector.model.errors import Cancelled, DriverFailure, InspectorError
 from inspector.model.plan import LaunchPlan
 from inspector.model.program import BuildProgram, FindProgramTools, RunProgram
 from inspector.model.progress import Progress
+from inspector.model.reference import CallReference
 from inspector.model.request import AnswerT, Request
 from inspector.model.simulation import Simulate
 from inspector.model.survey import SurveyMachine
@@ -37,6 +38,7 @@ AnyRequest = (
     | FindProgramTools
     | BuildProgram
     | RunProgram
+    | CallReference
     | Disassemble
     | FindNvcc
     | FindTools

@@ -16,6 +16,7 @@ from inspector.model.errors import InspectorError
 from inspector.model.plan import LaunchPlan
 from inspector.model.program import BuildProgram, FindProgramTools, RunProgram
 from inspector.model.progress import CancelToken
+from inspector.model.reference import CallReference
 from inspector.model.simulation import Simulate
 from inspector.model.survey import SurveyMachine
 from inspector.model.toolkit import FindNvcc
@@ -102,6 +103,11 @@ def _answer(driver: str, request: AnyRequest, token: CancelToken) -> object:
             from inspector.backends import opencl_plan
 
             return opencl_plan.run(request, token)
+    return _answer_with_no_driver(request, token)
+
+
+def _answer_with_no_driver(request: AnyRequest, token: CancelToken) -> object:
+    match request:
         case Simulate():
             from inspector.backends import simulator_plan
 
@@ -109,7 +115,14 @@ def _answer(driver: str, request: AnyRequest, token: CancelToken) -> object:
         case FindProgramTools() | BuildProgram() | RunProgram():
             from inspector.backends import programs
 
+            if isinstance(request, RunProgram):
+                lifeline.end_in_order(programs.end_descendants)
             return programs.answer(request, token)
+        case CallReference():
+            from inspector.buffers import reference_function
+
+            reference_function.answer(request, token)
+            return None
         case FindNvcc():
             from inspector.backends import nvcc
 

@@ -1,9 +1,17 @@
 import codecs
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
-from inspector import InspectorError
+from inspector import BuildSettings, InspectorError, resolve_device
+from inspector.api.launches import LaunchRequest, launch_prepared, prepare_for
+from inspector.frontend.sources import source_from_text
+from inspector.launching.options import LaunchOptions
+from inspector.model.errors import Cancelled
+from inspector.model.progress import CancelToken
+from tests.processes import wait_until, wait_until_gone
 
 KERNELS = """
 __global__ void scale(const float *in, float *out, float by, int n) {
@@ -69,8 +77,35 @@ def test_a_function_in_a_file(launch, tmp_path, capsys, saved):
     result = launch(
         KERNELS, kernel="sum", args={"in": "random", "n": 1000}, reference=f"{tmp_path}/r.py:total"
     )
-    assert (result.report.matches, capsys.readouterr().out) == (True, "")
+    assert (result.report.matches, *capsys.readouterr()) == (True, "", "noise\n")
     assert [each.code for each in result.findings] == ["order-dependent"]
+
+
+@pytest.mark.slow
+def test_a_function_in_a_file_can_be_stopped_and_cannot_end_us(machine, tmp_path):
+    (tmp_path / "r.py").write_text(
+        "import os, pathlib\n"
+        "def crash(in_): os.abort()\n"
+        "def endless(in_):\n"
+        "    pathlib.Path(__file__).with_name(f'{os.getpid()}.pid').touch()\n"
+        "    while True: pass\n"
+    )
+    token, device, settings = CancelToken(), resolve_device("sm_86", machine), BuildSettings()
+    request = LaunchRequest(kernel="sum", given={"in": "ones:4", "n": "4"})
+    prepared = prepare_for(request, source_from_text("k.cu", KERNELS), device, machine, settings)
+
+    def against(function):
+        options = LaunchOptions(reference=f"{tmp_path}/r.py:{function}")
+        launch_prepared(replace(request, options=options), prepared, machine, settings, token)
+
+    with pytest.raises(InspectorError, match="reference crashed"):
+        against("crash")
+    with ThreadPoolExecutor(1) as pool:
+        pending = pool.submit(against, "endless")
+        wait_until(lambda: any(tmp_path.glob("*.pid")))
+        token.cancel()
+        assert isinstance(pending.exception(), Cancelled)
+    wait_until_gone([int(each.stem) for each in tmp_path.glob("*.pid")])
 
 
 def test_rounding_is_allowed_for_and_the_tolerance_can_be_set(launch):

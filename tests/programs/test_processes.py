@@ -1,13 +1,16 @@
 """However a program behaves, the result is clear and nothing is left running."""
 
 import os
+import subprocess
+import sys
 from pathlib import Path
 
+import psutil
 import pytest
 
 from inspector.model.progress import CancelToken
 from inspector.programs.console import MAX_OUTPUT_BYTES
-from tests.processes import wait_until_gone
+from tests.processes import wait_until, wait_until_gone
 
 SOURCE = Path(__file__).with_name("unruly.cu")
 
@@ -93,6 +96,21 @@ def test_stopping_gives_a_report_and_ends_every_process(run):
     assert ran.outcome == "stopped"
     assert ("stopped", line_of("loop")) in [(each.code, each.line) for each in ran.findings]
     wait_until_gone([int(ran.stdout)])
+
+
+@pytest.mark.parametrize("victim", ["command", "worker"])
+def test_a_kill_leaves_no_daemon_and_the_next_start_removes_the_folders(tmp_path, victim):
+    environment = os.environ | {"TMPDIR": str(tmp_path)}
+    command = [sys.executable, "-m", "inspector", "execute", SOURCE, "--device=sm_86", "--args"]
+    with subprocess.Popen([*command, "loop"], env=environment, stdout=subprocess.PIPE) as running:
+        daemon = psutil.Process(int(running.stdout.readline()))
+        wait_until(lambda: os.getsid(daemon.pid) == daemon.pid)
+        started = [each.pid for each in psutil.Process(running.pid).children(recursive=True)]
+        (running if victim == "command" else daemon.parent().parent()).kill()
+    wait_until_gone(started)
+    assert any(tmp_path.iterdir()) == (victim == "command")
+    subprocess.run([*command, "daemon"], env=environment, capture_output=True, check=True)
+    assert list(tmp_path.iterdir()) == []
 
 
 def test_endless_output_is_cut_off(run):
