@@ -213,8 +213,8 @@ def _check(facts: KernelFacts, rules: Sequence[Rule], token: CancelToken) -> Ite
     explained: set[tuple[str, Memory | None, Severity]] = set()
     for rule in rules:
         token.raise_if_cancelled()
-        better = superseding(rule.code, "memory")
         for report in islice(rule.check(facts), MAX_PER_KERNEL):
+            better = superseding(rule.code, "memory")
             # A note is only a guess, so it never takes the place of a warning.
             rivals = product(better, [report.memory], {"warning", report.severity}) if report.memory else ()
             if explained.isdisjoint(rivals):

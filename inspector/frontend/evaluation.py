@@ -5,11 +5,10 @@ The three need each other: an array's type has a constant, and `sizeof` has a la
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
-from dataclasses import replace as changed
 from itertools import count
 from typing import Self
 
+from msgspec import Struct, field
 from msgspec.structs import replace
 from tree_sitter import Node
 
@@ -62,8 +61,7 @@ _C11_ATOMIC = re.compile(r"atomic_(u?int|u?long|float|double|half|flag|size_t|u?
 _HOP = 4
 
 
-@dataclass
-class Evaluator:
+class Evaluator(Struct, eq=False):
     """Answers one question, within a budget, so that no circle of declarations can hold it up."""
 
     symbols: SymbolTable
@@ -88,11 +86,11 @@ class Evaluator:
     def _inside(self, bound: Bindings | None = None, depth: int = 0) -> Self:
         """For reading a declaration that a name has led to."""
         bound = self.bound if bound is None else bound
-        return changed(self, bound=bound, _snippet=None, _depth=self._depth + depth + _HOP)
+        return replace(self, bound=bound, _snippet=None, _depth=self._depth + depth + _HOP)
 
     def _reading(self, text: str, at: Node) -> tuple[Self, Node]:
         tree = Tree.of_text(text, self.symbols.tree.api)
-        return changed(self, _snippet=(tree, at)), tree.root
+        return replace(self, _snippet=(tree, at)), tree.root
 
     def find(self, name: Node, wanted: Wanted = Symbol) -> tuple[Symbol | None, Bindings]:
         """What a name means, and the template arguments under which its declaration is to be read."""
@@ -163,7 +161,7 @@ class Evaluator:
         name, arguments = self._tree.text_of(nodes.last_name(parts[-1])), nodes.template_arguments(parts[-1])
         if self._is_spent:
             return Type(name)
-        symbol, bound = changed(self, _depth=self._depth + _HOP)._find(parts, wanted)
+        symbol, bound = replace(self, _depth=self._depth + _HOP)._find(parts, wanted)
         if symbol:
             return self._declared_type(symbol, bound, arguments)
         if c11 := _C11_ATOMIC.fullmatch(name):
@@ -178,7 +176,7 @@ class Evaluator:
 
     def _declared_type(self, symbol: Symbol | None, bound: Bindings, arguments: list[Node]) -> Type:
         if isinstance(symbol, Record | Alias) and symbol.template_parameters:
-            deeper = changed(self, _depth=self._depth + _HOP)
+            deeper = replace(self, _depth=self._depth + _HOP)
             bound = deeper.bind(symbol.template_parameters, arguments, bound)
         if isinstance(symbol, Alias) and symbol.typed:
             return self._inside(bound).type_of(symbol.typed, symbol.declarator)
@@ -218,10 +216,9 @@ class Evaluator:
             return self._value_of(node, depth)
         if kind == "binary_expression":
             symbol, left = self._tree.text_of(field("operator")), self.constant(field("left"), depth + 1)
-            right = self.constant(field("right"), depth + 1)
-            if symbol in ("&&", "||") and any(
-                s is not None and bool(s) == (symbol == "||") for s in (left, right)
-            ):
+            is_logical = symbol in ("&&", "||")
+            right = self.constant(field("right"), depth + 1) if is_logical or left is not None else None
+            if is_logical and any(s is not None and bool(s) == (symbol == "||") for s in (left, right)):
                 return int(symbol == "||")
             result = (
                 None if left is None or right is None or symbol not in BINARY else BINARY[symbol](left, right)
@@ -236,7 +233,7 @@ class Evaluator:
             branch = field("consequence" if holds else "alternative")
             return None if holds is None else self.constant(branch, depth + 1)
         if kind in ("sizeof_expression", "alignof_expression"):
-            return changed(self, _depth=self._depth + depth + _HOP)._measure(node)
+            return replace(self, _depth=self._depth + depth + _HOP)._measure(node)
         return self.constant(self._only_operand(node), depth + 1)
 
     def constants_in(self, text: str, at: Node) -> list[int | None]:
@@ -251,9 +248,8 @@ class Evaluator:
 
     def first_value(self, variable: Variable) -> Node | None:
         """The initialiser of a variable that keeps its first value."""
-        is_own = variable.is_parameter or (variable.owner and "static" not in variable.specifiers)
-        initialiser = None if is_own else variable.initialiser
-        return initialiser.node if initialiser and self.is_constant(variable) else None
+        initialiser = _initialiser(variable)
+        return initialiser if initialiser and self.is_constant(variable) else None
 
     def _only_operand(self, node: Node) -> Node | None:
         """What parentheses, braces or a cast to an integer type hold."""
@@ -275,16 +271,18 @@ class Evaluator:
         return is_number and not (type.layers or type.floating)
 
     def _value_of(self, name: Node, depth: int) -> int | None:
-        symbol, bound = changed(self, _depth=self._depth + depth).find(name)
+        symbol, bound = replace(self, _depth=self._depth + depth).find(name)
         if symbol and isinstance(given := bound.get(symbol), int):
             return given
         inside = self._inside(bound, depth)
         if isinstance(symbol, Enumerator):
             return inside.enumerator_value(symbol)
-        if isinstance(symbol, Variable) and (first := self.first_value(symbol)):
-            type = inside.variable_type(symbol)
-            return None if type.layers or type.floating or type.name == "dim3" else inside.constant(first)
-        return None
+        # Finding out whether a variable keeps its value costs the most, so that comes last.
+        if not isinstance(symbol, Variable) or (value := inside.constant(_initialiser(symbol))) is None:
+            return None
+        type = inside.variable_type(symbol)
+        is_integer = not (type.layers or type.floating or type.name == "dim3")
+        return value if is_integer and self.is_constant(symbol) else None
 
     def enumerator_value(self, enumerator: Enumerator) -> int | None:
         first = self.constant(enumerator.explicit) if enumerator.explicit else 0
@@ -387,6 +385,13 @@ class Evaluator:
                     raise UnknownLayout("its alignment is not a constant that we can work out")
                 alignment = max(alignment, asked)
         return min(alignment, 4096)
+
+
+def _initialiser(variable: Variable) -> Node | None:
+    """That of a parameter or of an object's member is only a default, so it does not count."""
+    is_default = variable.is_parameter or (variable.owner and "static" not in variable.specifiers)
+    initialiser = None if is_default else variable.initialiser
+    return initialiser.node if initialiser else None
 
 
 def _is_in_template_of(record: Record, parameter: Symbol) -> bool:

@@ -24,7 +24,7 @@ class LaunchSite(NamedTuple):
     shared: int
     #: It is known to launch the kernel that was asked about, and not another overload or instance.
     is_certain: bool
-    #: By their places, the arguments that are the block's size along an axis, as in `k<<<1, n>>>(n)`.
+    #: Where the block is not constant, the arguments that are its size, as in `k<<<1, n>>>(n)`: place and axis.
     block_arguments: frozenset[tuple[int, int]]
 
 
@@ -84,7 +84,8 @@ class HostEvaluator(Evaluator):
         )
         grid, block = (None if is_opaque else self.dimensions(size) for size in sizes[:2])
         shared = max(self.constant(sizes[2]) or 0, 0) if block and sizes[2:] else 0
-        return LaunchSite(call, grid, block, shared, is_certain, self._block_arguments(call, sizes[1]))
+        block_arguments = frozenset() if block else self._block_arguments(call, sizes[1])
+        return LaunchSite(call, grid, block, shared, is_certain, block_arguments)
 
     def _block_arguments(self, call: Syntax, block: Node) -> frozenset[tuple[int, int]]:
         tree, sizes = self.symbols.tree, [block]
@@ -171,9 +172,9 @@ class HostEvaluator(Evaluator):
                 yield Syntax(tree, use)
 
     def _may_change(self, use: Node) -> bool:
-        while use.parent and use.parent.type in ("field_expression", "parenthesized_expression"):
-            use = use.parent
-        parent, text_of = use.parent, self.symbols.tree.text_of
+        while (parent := use.parent) and parent.type in ("field_expression", "parenthesized_expression"):
+            use = parent
+        text_of = self.symbols.tree.text_of
         if parent is None or parent.type in ("update_expression", "pointer_expression"):
             return True
         if parent.type == "assignment_expression":
@@ -184,10 +185,11 @@ class HostEvaluator(Evaluator):
             )
         if parent.type == "init_declarator":
             return parent.child_by_field_name("value") == use and "&" in text_of(parent).partition("=")[0]
-        if parent.type != "argument_list" or parent.parent is None or parent.parent.type != "call_expression":
+        call = parent.parent if parent.type == "argument_list" else None
+        if call is None or call.type != "call_expression":
             return False
         place = parent.named_children.index(use)
-        named = self.symbols.by_name.get(Syntax(self.symbols.tree, parent.parent).name, ())
+        named = self.symbols.by_name.get(Syntax(self.symbols.tree, call).name, ())
         receivers = (
             each for f in named if isinstance(f, Function) for each in f.parameters[place : place + 1]
         )

@@ -1,7 +1,7 @@
 """Macro definitions and their expansion."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from inspector.frontend.lexical import COMMENT, LITERAL
@@ -11,6 +11,7 @@ _TOKEN = re.compile(
     rf"(?:\s|\\\n|{COMMENT})+|(?P<token>{LITERAL}|\.?\d(?:[eEpP][-+]|'?[\w.])*|\w+|\.\.\.|\#\#|::|->"
     r"|\+\+|--|&&|\|\||<<<|>>>|<<=?|>>=?|[-+*/%&|^<>=!]=|.)"
 )
+_OPERATORS = ("#", "##")
 _DEFINITION = re.compile(r"\s*(\w+)(?:\(([^)]*)\))?(.*)", re.DOTALL)
 
 
@@ -19,6 +20,8 @@ class Macro(NamedTuple):
     parameters: list[str] | None
     body: list[str]
     variadic: bool = False
+    #: Where the body has a parameter, a `#`, a `##` or what follows those two. The rest is copied as it is.
+    holes: Sequence[int] = ()
 
 
 class _Leave(NamedTuple):
@@ -46,7 +49,9 @@ class Macros:
             self.defined[name] = Macro(None, tokenize(body))
         else:
             names = [part.strip(" \t\n\\.") or "__VA_ARGS__" for part in listed.split(",") if part.strip()]
-            self.defined[name] = Macro(names, tokenize(body), "..." in listed)
+            tokens, special = tokenize(body), {*names, *_OPERATORS}
+            holes = [i for i, token in enumerate(tokens) if token in special or tokens[i - 1] in _OPERATORS]
+            self.defined[name] = Macro(names, tokens, "..." in listed, holes)
 
     def undefine(self, rest: str) -> None:
         """Takes what follows `#undef`."""
@@ -95,6 +100,9 @@ class Macros:
                     continue
                 body = self._substitute(macro, _split(taken[1:-1], macro), depth)
             self._spend(len(body) + 1)
+            if not self._has_macro(body):
+                output += body
+                continue
             self._active.add(token)
             pending.append(_Leave(token))
             pending.extend(reversed(body))
@@ -121,14 +129,17 @@ class Macros:
     def _substitute(self, macro: Macro, arguments: dict[str, list[str]], depth: int) -> list[str]:
         body = ["", *macro.body, ""]
         output: list[str] = []
-        joinable = False
-        for before, token, after in zip(body, body[1:], body[2:], strict=False):
-            if token in ("#", "##"):
+        joinable, copied = False, 0
+        for hole in macro.holes:
+            output += macro.body[copied:hole]
+            joinable, copied = joinable or copied < hole, hole + 1
+            before, token, after = body[hole : hole + 3]
+            if token in _OPERATORS:
                 continue
             tokens = arguments.get(token, [token])
             if before == "#":
                 tokens = ['"' + re.sub(r'["\\]', r"\\\g<0>", " ".join(tokens)) + '"']
-            elif token in arguments and "##" not in (before, after):
+            elif token in arguments and "##" not in (before, after) and self._has_macro(tokens):
                 tokens = self._rescan(list(reversed(tokens)), iter(()), depth + 1)
             self._spend(len(tokens))
             if before == "##" and joinable and output[-1] == ",":
@@ -139,7 +150,10 @@ class Macros:
             else:
                 output += tokens
             joinable = bool(output) and (bool(tokens) or (joinable and before == "##"))
-        return output
+        return output + macro.body[copied:]
+
+    def _has_macro(self, tokens: list[str]) -> bool:
+        return not self.defined.keys().isdisjoint(tokens)
 
     def _spend(self, tokens: int) -> None:
         self._budget -= tokens

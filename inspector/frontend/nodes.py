@@ -76,34 +76,29 @@ def declarators(node: Node) -> Iterator[Node]:
     current: Node | None = node
     while current:
         yield current
-        if current.type in _NAMES:
-            return
-        inner = current.child_by_field_name("declarator")
-        if inner is None and current.type.endswith("_declarator"):
-            # References and parentheses do not label what they wrap.
-            wrapped = (
-                c for c in current.named_children if c.type in _NAMES or c.type.endswith("_declarator")
-            )
-            inner = next(wrapped, None)
-        current = inner
+        current = None if current.type in _NAMES else _wrapped(current)
+
+
+def _wrapped(layer: Node) -> Node | None:
+    inner = layer.child_by_field_name("declarator")
+    if inner or not layer.type.endswith("_declarator"):
+        return inner
+    # References and parentheses do not label what they wrap.
+    return next((c for c in layer.named_children if c.type in _NAMES or c.type.endswith("_declarator")), None)
 
 
 def declared_name(node: Node | None) -> Node | None:
     """The name that a function, declaration, parameter or declarator introduces."""
-    if node is None:
-        return None
-    *_, last = declarators(node)
-    return last if last.type in _NAMES else None
+    while node and node.type not in _NAMES:
+        node = _wrapped(node)
+    return node
 
 
 def declares_function(node: Node) -> bool:
     """True for `int *f(int)`, and false for `int (*f)(int)`."""
     layers = [layer.type for layer in declarators(node)]
-    return (
-        node.type == "function_definition"
-        or "operator_cast" in layers
-        or layers[-2:-1] == ["function_declarator"]
-    )
+    is_definition = node.type == "function_definition"
+    return is_definition or "operator_cast" in layers or layers[-2:-1] == ["function_declarator"]
 
 
 def parameter_list(function: Node) -> Node | None:
@@ -126,6 +121,8 @@ def initialiser(declaration: Node, declarator: Node) -> Node | None:
 
 def inner_name(node: Node) -> Node | None:
     """One step towards the last name, through `::`, `.`, `->`, `<…>` and the word `template`."""
+    if not node.child_count:
+        return None
     if node.type in ("dependent_name", "dependent_type"):
         return node.named_child(0)
     return node.child_by_field_name("name") or node.child_by_field_name("field")

@@ -20,7 +20,8 @@ from inspector.model.progress import CancelToken
 from inspector.model.source import Source
 
 _DIRECTIVE = (
-    rf"^[ \t]*(?:/\*[^\n]*?\*/[ \t]*)?\#[ \t]*(?P<directive>\w*)(?P<rest>(?:\\\n|{LITERAL}|{COMMENT}|[^\n])*)"
+    r"\#(?<=^[ \t]*(?:/\*[^\n]{0,200}?\*/[ \t]*)?\#)"
+    rf"[ \t]*(?P<directive>\w*)(?P<rest>(?:[^\n\\/\"'R]+|\\\n|{LITERAL}|{COMMENT}|[^\n])*)"
 )
 _DEFINE = re.compile(r"define\W+(\w)")
 _HEADER = re.compile(r'\s*(["<])([^">]+)[">]')
@@ -162,8 +163,10 @@ def _scanner(source: Source, macros: Macros) -> regex.Pattern[str]:
     initials = {name[0] for name in macros.defined}
     for text in (source.text, *source.headers.values()):
         initials.update(_DEFINE.findall(text))
-    word = rf"\b(?P<word>[_A-Z{''.join(sorted(filter(str.islower, initials)))}]\w*)"
-    return regex.compile(rf"{LITERAL}|{word}|{_DIRECTIVE}|{COMMENT}", regex.MULTILINE)
+    letters = "_A-Z" + "".join(sorted(filter(str.islower, initials)))
+    # With the first characters named, the search skips all others at once.
+    pattern = rf"""(?=[/"'\#{letters}])(?:{LITERAL}|\b(?P<word>[{letters}]\w*)|{_DIRECTIVE}|{COMMENT})"""
+    return regex.compile(pattern, regex.MULTILINE)
 
 
 def _too_long() -> TooComplex:

@@ -10,7 +10,7 @@ from inspector.frontend.lexical import without_comments
 from inspector.model.source import Source
 
 # `load_inline` adds the #include itself, so a tensor is a sign too.
-_SIGN = regex.compile(r"#\s*include\s*[<\"](?:torch|ATen|c10|THC)/|\b(?:torch|at)::Tensor\b")
+_SIGN = regex.compile(r"#\s*include\s*[<\"](?:torch|ATen|c10|THC)/|::(?<=\b(?:torch|at)::)Tensor\b")
 _DEFINED = regex.compile(r"#\s*define\s+(\w+)")
 
 _FLOATING = ["double", "float"]

@@ -4,6 +4,8 @@ from bisect import bisect_right
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from msgspec import Struct
+
 from inspector.frontend.lexical import Lines
 from inspector.model.finding import Span
 
@@ -18,7 +20,7 @@ class Origin(NamedTuple):
     inside_macro: bool = False
 
 
-class Piece(NamedTuple):
+class Piece(Struct, gc=False):
     """A stretch of the preprocessed text that has one origin."""
 
     offset: int

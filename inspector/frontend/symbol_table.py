@@ -114,7 +114,9 @@ class SymbolTable:
         scopes = {self.file_scope: None}
         for outer in nodes.ancestors(self.tree.root, node):
             scope = self._scopes.get(outer)
-            if scope is None and outer.type in _BLOCKS:
+            if scope is None:
+                if outer.type not in _BLOCKS:
+                    continue
                 scope = self._block(outer, next(reversed(scopes)))
             # `namespace a::b {` and `void a::S::f() {` open more scopes than one.
             entered = []
@@ -144,6 +146,8 @@ class SymbolTable:
     def _lookup(self, name: str, at: Node, wanted: Wanted, hops: Iterator[int]) -> list[Symbol]:
         later: list[Symbol] = []
         for scope in self.scopes_around(at):
+            if not (name in scope.names or scope.opened or scope.opened_by_name):
+                continue
             found = self._member(scope, name, wanted, hops, at)
             if earlier := [each for each in found if _is_visible(each, at)]:
                 return earlier
@@ -248,7 +252,8 @@ class SymbolTable:
             elif kind == "enum_specifier":
                 self._enumeration(node, scope)
             else:
-                inside = [] if kind in _BLOCKS else self._declaration(node, scope, template)
+                is_statement = kind in _BLOCKS or kind == "expression_statement"
+                inside = [] if is_statement else self._declaration(node, scope, template)
                 if not (self._is_complete or isinstance(scope, Record)):
                     self.top_level.append(Syntax(self.tree, node))
             pending += [(child, scope, template) for child in reversed(inside)]

@@ -8,7 +8,7 @@ from tree_sitter import Node
 
 from inspector.frontend import nodes
 from inspector.frontend.syntax import Syntax
-from inspector.frontend.tree import Tree
+from inspector.frontend.tree import OPENCL_QUALIFIERS, Tree
 
 
 @dataclass(eq=False, repr=False)
@@ -233,15 +233,7 @@ class Variable(_Defaulted):
         start, end = self.syntax.start, (self.declarator or self.node).end_byte
         text = list(self.tree.text[start:end])
         for mark in self.tree.marks_between(start, end):
-            if mark.word in (
-                "global",
-                "local",
-                "constant",
-                "private",
-                "read_only",
-                "write_only",
-                "read_write",
-            ):
+            if mark.word in OPENCL_QUALIFIERS:
                 text[mark.start - start : mark.end - start] = self.tree.source_map.text[mark.start : mark.end]
         if name := nodes.declared_name(self.declarator):
             del text[name.start_byte - start : name.end_byte - start]
@@ -257,20 +249,25 @@ class Function(Parameterised):
 
     @cached_property
     def specifiers(self) -> set[str]:
-        marks = self.tree.marks_between(self.node.start_byte, self.name_syntax.start)
-        return self.tree.specifiers(self.node).union(mark.word for mark in marks)
+        return self.tree.specifiers(self.node) | self._marks
+
+    @cached_property
+    def _marks(self) -> set[str]:
+        """CUDA's and OpenCL's own words before its name."""
+        marks = self.tree.marks_between(self.tree.start_of(self.node), self.name_syntax.start)
+        return {mark.word for mark in marks}
 
     @property
     def is_kernel(self) -> bool:
-        return ("__global__" if self.tree.api == "cuda" else "kernel") in self.specifiers
+        return ("__global__" if self.tree.api == "cuda" else "kernel") in self._marks
 
     @property
     def is_device(self) -> bool:
-        return self.tree.api == "opencl" or not self.specifiers.isdisjoint(("__global__", "__device__"))
+        return self.tree.api == "opencl" or not self._marks.isdisjoint(("__global__", "__device__"))
 
     @property
     def is_host(self) -> bool:
-        return "__host__" in self.specifiers or not self.is_device
+        return "__host__" in self._marks or not self.is_device
 
     @property
     def is_specialisation(self) -> bool:

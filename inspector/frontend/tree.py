@@ -21,16 +21,8 @@ from inspector.model.progress import CancelToken
 
 DEVICE_WORDS = frozenset({"__global__", "__device__", "__constant__", "__shared__", "__managed__"})
 _RESTRICT = {"__restrict__", "__restrict"}
-_OPENCL_QUALIFIERS = {
-    "kernel",
-    "global",
-    "local",
-    "constant",
-    "private",
-    "read_only",
-    "write_only",
-    "read_write",
-}
+OPENCL_QUALIFIERS = {"kernel", "global", "local", "constant", "private"}
+OPENCL_QUALIFIERS |= {"read_only", "write_only", "read_write"}
 SPECIFIERS: dict[Api, frozenset[str]] = {
     "cuda": DEVICE_WORDS.union(
         _RESTRICT,
@@ -38,8 +30,8 @@ SPECIFIERS: dict[Api, frozenset[str]] = {
         {"__extension__"},
         {"__grid_constant__", "__stdcall", "__cdecl", "CUDART_CB", "CUDARTAPI", "WINAPI", "APIENTRY"},
     ),
-    "opencl": frozenset(_OPENCL_QUALIFIERS).union(
-        _RESTRICT, {f"__{word}" for word in _OPENCL_QUALIFIERS}, {"__generic", "restrict"}
+    "opencl": frozenset(OPENCL_QUALIFIERS).union(
+        _RESTRICT, {f"__{word}" for word in OPENCL_QUALIFIERS}, {"__generic", "restrict"}
     ),
 }
 #: These are followed by parentheses.
@@ -136,7 +128,7 @@ class Tree:
                     end = after_parentheses(text, end)
                     if self.api == "cuda" and (spelt_out := _SPELT_OUT.fullmatch(text, start, end)):
                         word = f"__{spelt_out[1]}__"
-                self.marks.append(Mark(start, end, word[2:] if word[2:] in _OPENCL_QUALIFIERS else word))
+                self.marks.append(Mark(start, end, word[2:] if word[2:] in OPENCL_QUALIFIERS else word))
             parts += [text[copied:start], blank(text[start:end])]
             copied = end
         return "".join(parts) + text[copied:]

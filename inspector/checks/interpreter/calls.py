@@ -43,10 +43,9 @@ class Inliner:
         storage, values, names = self._storage, self._values, self._environment.scopes[0].names
         names.update(self._template_constants(function, None))
         sites = self._program.unit.launches_of(function) if function.is_kernel else []
-        agreed = frozenset.intersection(*(site.block_arguments for site in sites)) if sites else frozenset()
-        block_axes = {} if any(site.block for site in sites) else dict(agreed)
+        block_axes = dict(frozenset.intersection(*(site.block_arguments for site in sites)) if sites else ())
         for place, parameter in enumerate(function.parameters):
-            name, type = self._types.parameter(parameter.node)
+            name, type = parameter.name, self._types.of(parameter.node).decayed
             if place in block_axes:
                 initial = values.position("block_dim", block_axes[place])
             elif scope := builtins.GROUP_SCOPES.get(type.name):
