@@ -246,11 +246,6 @@ class Evaluator(Struct, eq=False):
         """Whether a variable keeps its first value."""
         return not variable.specifiers.isdisjoint(("const", "constexpr", "constant"))
 
-    def first_value(self, variable: Variable) -> Node | None:
-        """The initialiser of a variable that keeps its first value."""
-        initialiser = _initialiser(variable)
-        return initialiser if initialiser and self.is_constant(variable) else None
-
     def _only_operand(self, node: Node) -> Node | None:
         """What parentheses, braces or a cast to an integer type hold."""
         kind, parts = node.type, node.named_children
@@ -278,7 +273,7 @@ class Evaluator(Struct, eq=False):
         if isinstance(symbol, Enumerator):
             return inside.enumerator_value(symbol)
         # Finding out whether a variable keeps its value costs the most, so that comes last.
-        if not isinstance(symbol, Variable) or (value := inside.constant(_initialiser(symbol))) is None:
+        if not isinstance(symbol, Variable) or (value := inside.constant(first_value(symbol))) is None:
             return None
         type = inside.variable_type(symbol)
         is_integer = not (type.layers or type.floating or type.name == "dim3")
@@ -387,8 +382,8 @@ class Evaluator(Struct, eq=False):
         return min(alignment, 4096)
 
 
-def _initialiser(variable: Variable) -> Node | None:
-    """That of a parameter or of an object's member is only a default, so it does not count."""
+def first_value(variable: Variable) -> Node | None:
+    """Its initialiser. That of a parameter or of an object's member is only a default, and gives None."""
     is_default = variable.is_parameter or (variable.owner and "static" not in variable.specifiers)
     initialiser = None if is_default else variable.initialiser
     return initialiser.node if initialiser else None

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from tree_sitter import Node
 
 from inspector.frontend import nodes
-from inspector.frontend.evaluation import Evaluator
+from inspector.frontend.evaluation import Evaluator, first_value
 from inspector.frontend.symbols import Function, Symbol, Variable
 from inspector.frontend.syntax import Syntax
 from inspector.frontend.tree import Tree
@@ -24,7 +24,7 @@ class LaunchSite(NamedTuple):
     shared: int
     #: It is known to launch the kernel that was asked about, and not another overload or instance.
     is_certain: bool
-    #: Where the block is not constant, the arguments that are its size, as in `k<<<1, n>>>(n)`: place and axis.
+    #: The place and axis of each argument that is a varying block's size, as in `k<<<1, n>>>(n)`.
     block_arguments: frozenset[tuple[int, int]]
 
 
@@ -90,8 +90,9 @@ class HostEvaluator(Evaluator):
     def _block_arguments(self, call: Syntax, block: Node) -> frozenset[tuple[int, int]]:
         tree, sizes = self.symbols.tree, [block]
         symbol = self.find(block)[0] if block.type == "identifier" else None
-        is_shape = isinstance(symbol, Variable) and symbol.head.endswith("dim3")
-        listed = self.first_value(symbol) if isinstance(symbol, Variable) and is_shape else block
+        listed: Node | None = block
+        if isinstance(symbol, Variable) and symbol.head.endswith("dim3"):
+            listed = first_value(symbol) if self.is_constant(symbol) else None
         if listed and listed.type == "call_expression" and Syntax(tree, listed).name == "dim3":
             listed = listed.child_by_field_name("arguments")
         if listed and listed.type.endswith("_list"):
@@ -119,13 +120,19 @@ class HostEvaluator(Evaluator):
         name = re.fullmatch(r"(\w+)(?:::\w+)*", self.symbols.tree.text_of(written))
         return name is not None and not self.symbols.lookup(name[1], written)
 
-    def dimensions(self, node: Node | None) -> Dimensions | None:
-        symbol = self.find(node)[0] if node and node.type.endswith("identifier") else None
-        if node and isinstance(symbol, Variable) and symbol not in self.bound:
-            if assigned := self._assigned_members(symbol, node):
-                return assigned
-            if self.variable_type(symbol).name in ("dim3", "uint3", "auto"):
-                node = self.first_value(symbol)
+    def dimensions(self, node: Node) -> Dimensions | None:
+        symbol = self.find(node)[0] if node.type.endswith("identifier") else None
+        if not isinstance(symbol, Variable) or symbol in self.bound or not self._is_shape(symbol):
+            return self._listed_dimensions(node)
+        if symbol.initialiser is None:
+            return self._assigned_members(symbol, node)
+        sizes = self._listed_dimensions(first_value(symbol))
+        return sizes if sizes and self.is_constant(symbol) else None
+
+    def _is_shape(self, variable: Variable) -> bool:
+        return self.variable_type(variable).name in ("dim3", "uint3", "auto")
+
+    def _listed_dimensions(self, node: Node | None) -> Dimensions | None:
         if node and node.type == "compound_literal_expression":
             node = node.child_by_field_name("value")
         if (
@@ -148,7 +155,7 @@ class HostEvaluator(Evaluator):
     def _assigned_members(self, variable: Variable, use: Node) -> Dimensions | None:
         """For `dim3 block; block.x = 16;`, where each assignment is sure to come before the launch."""
         block = variable.syntax.block
-        if block is None or variable.initialiser or self.variable_type(variable) != Type("dim3"):
+        if block is None or self.variable_type(variable) != Type("dim3"):
             return None
         sizes: dict[str, int | None] = {}
         for change in self._changes(variable):

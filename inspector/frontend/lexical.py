@@ -17,6 +17,8 @@ LITERAL = (
 DIRECTIVE = r"^[ \t]*\#(?:\\\n|[^\n])*"
 
 _COMMENT_OR_LITERAL = regex.compile(rf"(?P<comment>{COMMENT})|{LITERAL}")
+_OPENING = re.compile(rf"(?:\s|\\\n|{COMMENT})*+\(")
+_PARENTHESES = re.compile(rf"""(?=[()/"'R])(?:(?P<open>\()|(?P<close>\))|{LITERAL}|{COMMENT})""")
 _WORD = regex.compile(r"\b[A-Za-z_]\w*")
 
 
@@ -25,7 +27,7 @@ class Lines:
 
     def __init__(self, text: str) -> None:
         self.text = text
-        self.starts = [0, *(match.end() for match in re.finditer("\n", text))]
+        self.starts = [0, *map(re.Match.end, re.finditer("\n", text))]
 
     def position(self, offset: int) -> tuple[int, int]:
         line = bisect_right(self.starts, offset)
@@ -65,6 +67,21 @@ def without_comments(text: str) -> str:
 def without_literals(code: str) -> str:
     """Comments go too, and the result is shorter."""
     return _COMMENT_OR_LITERAL.sub(" ", code)
+
+
+def after_parentheses(text: str, start: int, longest: int | None = 4000) -> int:
+    """The end of the parentheses that come next after `start`, or `start` itself where none do.
+
+    With no limit on their length, those that are never closed take in the rest of the text.
+    """
+    if not _OPENING.match(text, start):
+        return start
+    depth = 0
+    for match in _PARENTHESES.finditer(text, start, start + (longest or len(text))):
+        depth += (match.lastgroup == "open") - (match.lastgroup == "close")
+        if depth == 0 and match.lastgroup:
+            return match.end()
+    return start if longest else len(text)
 
 
 def words_in(code: str) -> set[str]:

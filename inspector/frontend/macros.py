@@ -1,10 +1,10 @@
 """Macro definitions and their expansion."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from inspector.frontend.lexical import COMMENT, LITERAL
+from inspector.frontend.lexical import COMMENT, LITERAL, after_parentheses
 from inspector.frontend.limits import MAX_MACRO_TOKENS, MAX_PREPROCESSOR_DEPTH, TooComplex
 
 _TOKEN = re.compile(
@@ -28,6 +28,10 @@ class _Leave(NamedTuple):
     """Marks where a macro's expansion ends, after which it may be expanded again."""
 
     name: str
+
+
+#: Takes the parenthesised arguments that come next in the file, if any do.
+_Following = Callable[[], list[str]]
 
 
 def tokenize(text: str) -> list[str]:
@@ -58,28 +62,21 @@ class Macros:
         self.defined.pop(next(iter(tokenize(rest)), ""), None)
 
     def expand(self, tokens: list[str]) -> list[str]:
-        return self._rescan(list(reversed(tokens)), iter(()), 0)
+        return self._rescan(list(reversed(tokens)), list, 0)
 
     def expand_at(self, name: str, text: str, end: int) -> tuple[str, int]:
         """Expands the macro whose name ends at `end`, and says where its arguments end."""
         position = end
 
-        def following() -> Iterator[str]:
+        def following() -> list[str]:
             nonlocal position
-            depth = 0
-            for match in _TOKEN.finditer(text, end):
-                if not (token := match["token"]):
-                    continue
-                if depth == 0 and token != "(":
-                    return
-                depth += (token == "(") - (token == ")")
-                position = match.end()
-                yield token
+            start, position = position, after_parentheses(text, position, longest=None)
+            return tokenize(text[start:position])
 
-        tokens = self._rescan([name], following(), 0)
+        tokens = self._rescan([name], following, 0)
         return " ".join(tokens), position
 
-    def _rescan(self, pending: list[str | _Leave], following: Iterator[str], depth: int) -> list[str]:
+    def _rescan(self, pending: list[str | _Leave], following: _Following, depth: int) -> list[str]:
         if depth > MAX_PREPROCESSOR_DEPTH:
             raise TooComplex(f"its macro calls nest more than {MAX_PREPROCESSOR_DEPTH} deep")
         output: list[str] = []
@@ -108,21 +105,23 @@ class Macros:
             pending.extend(reversed(body))
         return output
 
-    def _take_call(self, pending: list[str | _Leave], following: Iterator[str]) -> list[str]:
+    def _take_call(self, pending: list[str | _Leave], following: _Following) -> list[str]:
         """The parenthesised arguments that come next, if any do."""
         taken: list[str] = []
         depth = 0
-        while (token := pending.pop() if pending else next(following, None)) is not None:
+        while pending:
+            token = pending.pop()
             if isinstance(token, _Leave):
                 self._active.discard(token.name)
                 continue
             if not taken and token != "(":
                 pending.append(token)
-                break
+                return []
             taken.append(token)
             depth += (token == "(") - (token == ")")
             if depth == 0:
                 break
+        taken = taken or following()
         self._spend(len(taken))
         return taken
 
@@ -140,7 +139,7 @@ class Macros:
             if before == "#":
                 tokens = ['"' + re.sub(r'["\\]', r"\\\g<0>", " ".join(tokens)) + '"']
             elif token in arguments and "##" not in (before, after) and self._has_macro(tokens):
-                tokens = self._rescan(list(reversed(tokens)), iter(()), depth + 1)
+                tokens = self._rescan(list(reversed(tokens)), list, depth + 1)
             self._spend(len(tokens))
             if before == "##" and joinable and output[-1] == ",":
                 output[-1:] = [",", *tokens] if tokens else []

@@ -72,6 +72,7 @@ class _Preprocessor:
     once: set[str] = field(default_factory=set)
 
     def read(self, file: str, text: str, including: tuple[str, ...]) -> None:
+        self.token.raise_if_cancelled()
         self.scanned += len(text) + 100
         if max(self.scanned // 4, len(text)) > MAX_EXPANDED:
             raise _too_long()
@@ -83,6 +84,7 @@ class _Preprocessor:
             word = match["word"]
             if word:
                 if word in defined and live and match.start() >= copied:
+                    self.token.raise_if_cancelled()
                     expansion, end = self.macros.expand_at(word, text, match.end())
                     self._add(text[copied : match.start()], file, copied)
                     self._add(f" {expansion} ", file, match.start(), end)
@@ -97,7 +99,6 @@ class _Preprocessor:
         self._add(text[copied:] if live else "", file, copied)
 
     def _add(self, text: str, file: str, start: int, call_end: int | None = None) -> None:
-        self.token.raise_if_cancelled()
         self.pieces.append(Piece(self.length, len(text), file, start, call_end))
         self.parts.append(text)
         self.length += len(text)

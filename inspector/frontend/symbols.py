@@ -310,9 +310,9 @@ class Function(Parameterised):
 def parameters_of(tree: Tree, function: Node, outer: Scope | None) -> list[Variable]:
     """Those of a function or a lambda."""
     scope = Block("", tree, function, outer)
-    listed = [node for node in nodes.operands(nodes.parameter_list(function)) if tree.text_of(node) != "void"]
-    declarators = (node.child_by_field_name("declarator") for node in listed)
-    return [
-        Variable(tree.text_of(nodes.declared_name(declarator)), tree, node, scope, declarator)
-        for node, declarator in zip(listed, declarators, strict=True)
-    ]
+    parameters = []
+    for node in nodes.operands(nodes.parameter_list(function)):
+        if (declarator := node.child_by_field_name("declarator")) or tree.text_of(node) != "void":
+            name = tree.text_of(nodes.declared_name(declarator))
+            parameters.append(Variable(name, tree, node, scope, declarator))
+    return parameters

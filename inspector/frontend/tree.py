@@ -14,7 +14,7 @@ import regex
 import tree_sitter_cuda
 from tree_sitter import Language, Node, Parser
 
-from inspector.frontend.lexical import COMMENT, LITERAL, blank
+from inspector.frontend.lexical import COMMENT, LITERAL, after_parentheses, blank
 from inspector.frontend.source_map import SourceMap
 from inspector.model.device import Api
 from inspector.model.progress import CancelToken
@@ -53,8 +53,6 @@ _CALLED = regex.compile(r"(?<=[\w>\]] ?)(?<!\breturn ?)")
 _MOST_FALSE_CASTS = 200
 _LARGE = 30_000
 _NOT_ASCII = regex.compile(r"[^\x01-\x7f]")
-_OPENING = re.compile(r"\s*\(")
-_PARENTHESES = re.compile(rf"[()]|{LITERAL}")
 _SPACE = re.compile(r"\s*")
 
 
@@ -159,7 +157,8 @@ class Tree:
 
     def specifiers(self, declaration: Node) -> set[str]:
         """A declaration's words besides its type and its names: `__global__`, `static`, `local`, `const`…"""
-        declarator, type = (declaration.child_by_field_name(field) for field in ("declarator", "type"))
+        declarator = declaration.child_by_field_name("declarator")
+        type = declaration.child_by_field_name("type")
         end = declarator.start_byte if declarator else self.after_space(declaration.end_byte)
         words = {
             self.text[child.start_byte : child.end_byte]
@@ -170,18 +169,6 @@ class Tree:
         members = range(type.start_byte, type.end_byte) if type else range(0)
         marks = self.marks_between(self.start_of(declaration), end)
         return words.union(mark.word for mark in marks if mark.start not in members)
-
-
-def after_parentheses(text: str, start: int) -> int:
-    """The end of the parentheses that open at `start`, or `start` itself where none do."""
-    if not _OPENING.match(text, start):
-        return start
-    depth = 0
-    for match in _PARENTHESES.finditer(text, start, start + 4000):
-        depth += (match[0] == "(") - (match[0] == ")")
-        if depth == 0:
-            return match.end()
-    return start
 
 
 @lru_cache(maxsize=16)

@@ -129,6 +129,8 @@ def with_declarator(base: Type, declarator: Node | None, length_of: Callable[[No
     """Adds a declarator's stars and brackets to the type that its declaration begins with."""
     if declarator is None or declarator.type == "identifier":
         return base
+    if declarator.type == "pointer_declarator" and declarator.children[-1].type == "identifier":
+        return replace(base, layers=(POINTER, *base.layers))
     layers, is_function = base.layers, False
     for layer in declarators(declarator):
         kind = layer.type

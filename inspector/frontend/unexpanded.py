@@ -15,12 +15,20 @@ from tree_sitter import Node
 from inspector.frontend import nodes
 from inspector.frontend.caching import cached_by_text
 from inspector.frontend.includes import linked
-from inspector.frontend.lexical import DIRECTIVE, LITERAL, blank, without_comments, without_literals, words_in
+from inspector.frontend.lexical import (
+    DIRECTIVE,
+    LITERAL,
+    after_parentheses,
+    blank,
+    without_comments,
+    without_literals,
+    words_in,
+)
 from inspector.frontend.pytorch import pytorch_macros
 from inspector.frontend.rewriting import edited
 from inspector.frontend.source_map import SourceMap
 from inspector.frontend.target import Target
-from inspector.frontend.tree import Tree, after_parentheses
+from inspector.frontend.tree import Tree
 from inspector.frontend.user_macros import MacroRoles, UserMacros, user_macros
 from inspector.model.device import Api
 from inspector.model.progress import CancelToken

@@ -264,6 +264,8 @@ class TranslationUnit:
 
     def required_block(self, kernel: Function) -> Dimensions | None:
         """From OpenCL's `reqd_work_group_size`."""
+        if self.target.is_cuda:
+            return None
         end = (kernel.body or kernel.syntax).start
         listed = kernel.tree.attribute_arguments(kernel.syntax.start, end, "reqd_work_group_size")
         return as_dimensions(self.evaluator().constants_in(listed[0], kernel.node)) if listed else None

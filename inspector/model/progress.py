@@ -40,5 +40,5 @@ class CancelToken:
         return self._cancelled.is_set()
 
     def raise_if_cancelled(self) -> None:
-        if self._cancelled.is_set():
+        if self.cancelled:
             raise Cancelled

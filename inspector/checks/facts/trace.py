@@ -155,6 +155,8 @@ class Access(Event, kw_only=True):
     """An event of kind "read", "write" or "atomic". A private variable gives one only under an atomic."""
 
     place: Place
+    #: That of its place, which the rules ask for all the time.
+    memory: Memory
     #: This is load, store, exch, cas, add, sub, inc, dec, min, max, and, or, xor, or a library's lock or
     #: unlock.
     operation: str
@@ -166,10 +168,6 @@ class Access(Event, kw_only=True):
     only_reads: bool = False
     order: MemoryOrder = "relaxed"
     scope: ThreadScope = "grid"
-
-    @property
-    def memory(self) -> Memory:
-        return self.place.memory
 
     @property
     def atomic(self) -> bool:
@@ -209,6 +207,23 @@ class Trace:
     #: Undeclared names that were taken for the thread's index.
     assumed_indices: list[str] = field(default_factory=list)
 
+    def __post_init__(self) -> None:
+        self.accesses: list[Access] = []
+        self.by_memory: dict[Memory, list[Access]] = {}
+        self.barriers: list[Sync] = []
+        #: The jumps that are written out, without those that a loop's condition makes.
+        self.jumps: list[Event] = []
+        for event in self.events:
+            if isinstance(event, Access):
+                self.accesses.append(event)
+                self.by_memory.setdefault(event.memory, []).append(event)
+            elif event.kind == "barrier" and isinstance(event, Sync):
+                self.barriers.append(event)
+            elif event.kind == "jump" and is_jump(event.node):
+                self.jumps.append(event)
+        self.atomics = [access for access in self.accesses if access.kind == "atomic"]
+        self.writes = {key: [a for a in group if not a.only_reads] for key, group in self.by_memory.items()}
+
     def __del__(self) -> None:
         """Loops make cycles, which would keep the whole syntax tree until the next full collection."""
         for event in self.events:
@@ -216,34 +231,6 @@ class Trace:
         for loop in self.loops:
             for value in loop.carried:
                 value.args = ()
-
-    @cached_property
-    def accesses(self) -> list[Access]:
-        return [event for event in self.events if isinstance(event, Access)]
-
-    @cached_property
-    def atomics(self) -> list[Access]:
-        return [access for access in self.accesses if access.kind == "atomic"]
-
-    @cached_property
-    def by_memory(self) -> dict[Memory, list[Access]]:
-        grouped: dict[Memory, list[Access]] = {}
-        for access in self.accesses:
-            grouped.setdefault(access.place.memory, []).append(access)
-        return grouped
-
-    @cached_property
-    def writes(self) -> dict[Memory, list[Access]]:
-        return {memory: [a for a in group if not a.only_reads] for memory, group in self.by_memory.items()}
-
-    @cached_property
-    def jumps(self) -> list[Event]:
-        """The jumps that are written out, without those that a loop's condition makes."""
-        return [event for event in self.events if event.kind == "jump" and is_jump(event.node)]
-
-    @cached_property
-    def barriers(self) -> list[Sync]:
-        return [event for event in self.events if isinstance(event, Sync) and event.kind == "barrier"]
 
     def events_in(self, loop: Loop) -> list[Event]:
         return self.events[loop.start : loop.end]
@@ -278,8 +265,8 @@ class Trace:
 
     def accesses_near(self, event: Event, reach: int) -> Iterator[Access]:
         """Returns the accesses that are at most `reach` events away."""
-        nearby = self.events[max(event.index - reach, 0) : event.index + reach]
-        return (other for other in nearby if isinstance(other, Access) and other is not event)
+        start, end = (bisect_left(self.accesses, event.index + step, key=INDEX) for step in (-reach, reach))
+        return (other for other in self.accesses[start:end] if other is not event)
 
     @cached_property
     def used_axes(self) -> int:

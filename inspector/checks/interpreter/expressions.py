@@ -54,11 +54,13 @@ class Evaluator:
     def evaluate(self, node: Node | None) -> Result:
         if node is None:
             return self._values.unknown()
+        if (kind := node.type) == "identifier":
+            return self._name(node)
         environment = self.environment
         environment.nesting += 1
         if environment.nesting > MAX_NESTING:
             environment.deeper()
-        result: Result = self._BY_NODE_TYPE.get(node.type, Evaluator._other)(self, node)
+        result: Result = self._BY_NODE_TYPE.get(kind, Evaluator._other)(self, node)
         environment.nesting -= 1
         return result
 

@@ -9,11 +9,10 @@ from tree_sitter import Node
 from inspector.checks.interpreter.syntax import condition_of, is_in_braces
 from inspector.frontend import nodes
 from inspector.frontend.rewriting import Rewriter
-from inspector.frontend.source_map import Origin
 from inspector.frontend.symbols import Variable
 from inspector.frontend.syntax import Syntax
 from inspector.frontend.unit import TranslationUnit
-from inspector.model.finding import Edit, Span
+from inspector.model.finding import Edit
 
 _LONGEST_QUOTATION = 60
 _SHARED_QUALIFIER = re.compile(r"\b(?:__shared__|__local|local)\b[ \t]*")
@@ -26,6 +25,9 @@ class SourceText:
         source, expanded = unit.source, unit.source_map
         self.source, self._unit, self._map, self._tree = source, unit, expanded, unit.symbols.tree
         self._rewriter = Rewriter(expanded, only=source.name)
+        tree = self._tree
+        self._origin = cache(lambda node: Syntax(tree, node).origin)
+        self.span = cache(lambda node: Syntax(tree, node).span)
         #: Whether the preprocessed code holds any of some words.
         self.mentions = cache(lambda *words: any(word in expanded.text for word in words))
         #: Whether any file holds a text as it was written, with its macros and dead branches.
@@ -36,9 +38,6 @@ class SourceText:
 
     def in_one_macro(self, one: Node, other: Node) -> bool:
         return self._origin(one).inside_macro and self._origin(one)[:2] == self._origin(other)[:2]
-
-    def span(self, node: Node) -> Span:
-        return self._syntax(node).span
 
     def line(self, node: Node) -> str:
         span = self.span(node)
@@ -157,9 +156,6 @@ class SourceText:
 
     def _syntax(self, node: Node) -> Syntax:
         return Syntax(self._tree, node)
-
-    def _origin(self, node: Node) -> Origin:
-        return self._syntax(node).origin
 
     def _expanded_text(self, node: Node) -> str:
         return self._tree.text[node.start_byte : node.end_byte]

@@ -128,7 +128,8 @@ class Storage:
             value = self.values.intern((memory, path, version, epoch), "load", place.indices, varies)
         value.place, value.floating = place, type.floating
         if memory.space != "constant":
-            load = Access("read", node, place=place, operation="load", result=value, only_reads=True)
+            load = Access("read", node, place=place, memory=memory, operation="load", result=value)
+            load.only_reads = True
             self.graph.emit(load)
         return self.converted(value, type, self.program.tree.text_of(node)) if type.layers else value
 
@@ -141,7 +142,9 @@ class Storage:
             self._write_private(place, value)
         else:
             memory.version += 1
-            self.graph.emit(Access("write", node, place=place, operation="store", stored=value))
+            self.graph.emit(
+                Access("write", node, place=place, memory=memory, operation="store", stored=value)
+            )
             self.let_escape(value)
         return value
 
@@ -163,7 +166,8 @@ class Storage:
         result = self.values.fresh("atomic", place.indices, varies)
         result.place, result.floating = place, place.type.floating
         place.memory.version += 0 if only_reads else 1
-        access = Access("atomic", node, place=place, operation=operation, stored=operand, expected=expected)
+        access = Access("atomic", node, place=place, memory=place.memory, operation=operation)
+        access.stored, access.expected = operand, expected
         access.result, access.only_reads = result, only_reads
         access.order, access.scope = order, place.type.atomic or "grid"
         return self.graph.emit(access)
