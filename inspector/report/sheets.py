@@ -54,7 +54,10 @@ def grouped(verdicts: Sequence[MachineVerdict]) -> list[MachineGroupVerdict]:
 def tally_of(verdicts: Sequence[MachineVerdict], noun: str = "machine") -> str:
     passed, unknown = sum(one.met for one in verdicts), sum(one.unknown for one in verdicts)
     tally = f"{passed:,} of {counted(len(verdicts), noun)} passed."
-    return f"Too little is known of {counted(unknown, noun)}. {tally}" if unknown else tally
+    if not unknown:
+        return tally
+    failed = len(verdicts) - passed - unknown
+    return f"{failed:,} failed, and too little is known of {unknown:,}. {tally}"
 
 
 def machines_sheet(verdicts: Sequence[MachineVerdict]) -> Sheet:

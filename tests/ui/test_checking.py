@@ -3,10 +3,12 @@
 import pytest
 from msgspec.structs import replace
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QApplication, QFileDialog
+from PySide6.QtWidgets import QApplication, QFileDialog, QPushButton
 
 from inspector.devices.atomics import prove
 from inspector.devices.atomics.cells import advertised_matrix
+from inspector.devices.listing import merged
+from inspector.files.documents import to_json
 from inspector.hardware import catalogue
 from inspector.model.device import DriverProblem
 from inspector.ui.atomics.panel import AtomicsPanel
@@ -116,7 +118,7 @@ def test_a_machine_with_no_device_is_named_in_the_comparison(qtbot, workbench, t
     dialog = shown(qtbot, CompareDialog(workbench, [], None, {"off": "No route to host."}))
     dialog.add_folder(lab)
     qtbot.waitUntil(lambda: len(dialog.comparison.devices) == 2)
-    failed, off = dialog.banner.text.splitlines()
+    failed, off = dialog.remarks.text.splitlines()
     assert (failed[:20], "is insufficient" in failed) == ("Left out lab[7-8]: T", True)
     assert off == "Left out off: No route to host."
     assert [remark.machine for remark in dialog.report().problems] == ["lab7", "lab8", "off"]
@@ -150,3 +152,27 @@ def test_machines_that_are_alike_share_a_row_and_no_column_is_cut(qtbot, workben
     assert all(page.table.columnWidth(one) >= page.table.sizeHintForColumn(one) for one in columns)
     assert page.table.header().length() <= page.table.viewport().width()
     assert dialog.report().title == "GPU programming, spring"
+
+
+def test_requirements_and_a_lab_that_are_opened_in_turn_meet_in_one_dialog(qtbot, window, tmp_path):
+    window.opener.open_path(REQUIREMENTS)
+    qtbot.waitUntil(lambda: window.findChild(CompareDialog) is not None)
+    page = window.findChild(CompareDialog).requirements
+    qtbot.waitUntil(
+        lambda: any(each.text() == "Check This Machine" for each in page.findChildren(QPushButton))
+    )
+    lab = merged([snapshot(f"lab{n}", h200()) for n in range(3)])
+    (tmp_path / "lab.json").write_text(to_json(lab))
+    window.opener.open_path(tmp_path / "lab.json")
+    qtbot.waitUntil(lambda: len(page.verdicts) == 3)
+    assert (len(window.findChildren(CompareDialog)), window.editor.tabs.files) == (1, [])
+    qtbot.keyClicks(page.editor, "x")
+    assert "before the last change" in page.banner.text
+
+
+def test_remembered_requirements_are_checked_when_their_tab_is_shown(qtbot, workbench):
+    workbench.settings.set("requirements", "cc>=7.0")
+    dialog = shown(qtbot, CompareDialog(workbench, [snapshot("lab1", h200())]))
+    with qtbot.waitSignal(dialog.requirements.checked):
+        dialog.tabs.setCurrentWidget(dialog.requirements)
+    assert dialog.requirements.banner.text == "1 of 1 machine passed."

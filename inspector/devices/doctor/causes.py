@@ -224,7 +224,7 @@ def _absent_apis(survey: Survey, drivers: Sequence[Driver], snapshot: Snapshot) 
         yield DoctorCheck(
             "no-cuda-driver",
             "note",
-            "No NVIDIA driver lists a CUDA device. CUDA kernels can still be built and checked, but not run.",
+            "No NVIDIA driver lists a CUDA device. CUDA code still runs on a simulated card, with no times.",
             (
                 "Macs have no CUDA."
                 if survey.system == "Darwin"
@@ -239,7 +239,7 @@ def _absent_apis(survey: Survey, drivers: Sequence[Driver], snapshot: Snapshot) 
             f"The OpenCL driver {driver.library or 'loader'} lists no device.",
             _how_to_enable_rusticl(survey)
             if _is_rusticl(driver)
-            else "Nothing, if its maker's hardware is not in this machine. Otherwise update the driver.",
+            else "If its maker's hardware is in this machine, update the driver. Otherwise all is well.",
         )
     if not any(device.api == "opencl" for device in snapshot.devices):
         pocl = " For a CPU device, `apt install pocl-opencl-icd`." if survey.system == "Linux" else ""

@@ -12,7 +12,7 @@ from inspector.devices.check import check_each, check_many
 from inspector.devices.compare import compare, matching
 from inspector.devices.folder import Lab, read_lab
 from inspector.devices.host_names import fold_hosts
-from inspector.devices.listing import describe_remark
+from inspector.devices.listing import describe_remark, with_tools
 from inspector.devices.requirements.requirement import Requirement
 from inspector.devices.resolve import resolve_device
 from inspector.hardware import catalogue
@@ -61,8 +61,14 @@ class CompareDialog(QDialog):
         self.table = ComparisonTable()
         side_by_side = QWidget()
         tools = row((self.search, 1), self.only_differences, None)
-        side_by_side.setLayout(column(tools, (self.table, 1), margin=(0, 8, 0, 0)))
+        #: The machines that have no column. Requirements gives each a row instead.
+        self.remarks = Banner(closable=True)
+        side_by_side.setLayout(column(self.remarks, tools, (self.table, 1), margin=(0, 8, 0, 0)))
         self.requirements = RequirementsPage(workbench, self._judge)
+        self.requirements.offers = {
+            "Add a Folder of Snapshots…": self._choose_folder,
+            "Check This Machine": self._add_this_machine,
+        }
         self.tabs = QTabWidget()
         self.tabs.addTab(side_by_side, "Side by Side")
         self.tabs.addTab(self.requirements, "Requirements")
@@ -113,6 +119,11 @@ class CompareDialog(QDialog):
         self.status.setText(f"Reading {path}…")
         self._adding.start(lambda token: read_lab([path], token), added, self._refused)
 
+    def show_requirements(self, path: Path | None) -> None:
+        self.tabs.setCurrentWidget(self.requirements)
+        if path:
+            self.requirements.open(path)
+
     def clear(self) -> None:
         self._devices, self._snapshots, self._failures, self._strays = [], [], {}, ""
         self._compare()
@@ -131,6 +142,7 @@ class CompareDialog(QDialog):
         devices, snapshots, failures = list(self._devices), list(self._snapshots), dict(self._failures)
         self.status.setText("Comparing…")
         self.banner.hide()
+        self.remarks.hide()
         self._comparing.start(lambda _: compare(devices, snapshots, failures), self._compared, self._refused)
         self.requirements.noun = "device" if devices else "machine"
         self.requirements.recheck()
@@ -149,8 +161,10 @@ class CompareDialog(QDialog):
         ]
         if len(lines) > _BANNER_LINES:
             lines[_BANNER_LINES:] = [f"And {len(lines) - _BANNER_LINES:,} more. Export has them all."]
-        if text := "\n".join(filter(None, [*lines, self._strays])):
-            self.banner.show_message(text, "warning" if lines else "note")
+        if lines:
+            self.remarks.show_message("\n".join(lines).replace("`", ""), "warning")
+        if self._strays:
+            self.banner.show_message(self._strays)
 
     def _filter(self) -> None:
         columns, lines = self.comparison.devices, self.comparison.rows
@@ -191,6 +205,14 @@ class CompareDialog(QDialog):
         completer.setCaseSensitivity(Qt.CaseSensitivity.CaseInsensitive)
         completer.setFilterMode(Qt.MatchFlag.MatchContains)
         self.name.setCompleter(completer)
+
+    def _add_this_machine(self) -> None:
+        def added(snapshot: Snapshot) -> None:
+            self._snapshots.append(snapshot)
+            self._compare()
+
+        host = self._workbench.hosts[0]
+        self._adding.start(lambda token: with_tools(host.snapshot, host.machine, token), added, self._refused)
 
     def _choose_folder(self) -> None:
         choose_folder(self, self._workbench.settings, "Add a Folder of Snapshots", self.add_folder)

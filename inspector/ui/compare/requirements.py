@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from PySide6.QtCore import Signal
-from PySide6.QtGui import QKeySequence, QShortcut
+from PySide6.QtGui import QKeySequence, QShortcut, QShowEvent
 from PySide6.QtWidgets import QLineEdit, QPlainTextEdit, QWidget
 
 from inspector.devices.requirements.expressions import parse_requirement
@@ -18,8 +18,9 @@ from inspector.model.progress import CancelToken
 from inspector.report.sheets import SheetCell, grouped, groups_sheet, tally_of
 from inspector.ui import theme
 from inspector.ui.tasks import Task
-from inspector.ui.widgets import Banner, Cell, Row, Table, button, column, row
+from inspector.ui.widgets import Banner, Cell, EmptyState, Row, Table, button, column, row
 from inspector.ui.widgets.files import choose_to_open, choose_to_save
+from inspector.ui.widgets.messages import Actions
 from inspector.ui.workbench import Workbench
 
 Judge = Callable[[Sequence[Requirement], CancelToken], list[MachineVerdict]]
@@ -48,6 +49,8 @@ class RequirementsPage(QWidget):
         #: What the verdicts are counted as.
         self.noun = "machine"
         self.description = ""
+        #: The buttons that it shows while there is nothing to check.
+        self.offers: Actions = {}
         self.title = QLineEdit(self._settings.get(_TITLE_SETTING, ""))
         self.title.setAccessibleName("Title")
         self.title.setPlaceholderText("A title for the report, such as the course's name")
@@ -60,6 +63,9 @@ class RequirementsPage(QWidget):
         self.banner = Banner()
         self.table = Table("Results", sortable=True, empty="Write some requirements above, and choose Check.")
         self.table.setUniformRowHeights(False)
+        self.table.setAlternatingRowColors(False)
+        self._empty = EmptyState()
+        self._empty.hide()
         self.check_button = button("&Check", self.check, icon="check", primary=True, tip="Ctrl+Enter")
         opening = button("&Open…", lambda: choose_to_open(self, self._settings, "Open", _FILTER, self.open))
         saving = button(
@@ -68,8 +74,13 @@ class RequirementsPage(QWidget):
         )
         buttons = column(self.check_button, opening, saving, None, spacing=4)
         fields = row((column(self.title, self.editor, spacing=4), 1), buttons)
-        self.setLayout(column(fields, self.banner, (self.table, 1), margin=(0, 8, 0, 0)))
+        self.setLayout(column(fields, self.banner, (self.table, 1), (self._empty, 1), margin=(0, 8, 0, 0)))
         QShortcut(QKeySequence("Ctrl+Return"), self, self.check)
+        self.editor.textChanged.connect(self._on_edited)
+
+    def showEvent(self, event: QShowEvent) -> None:
+        if not self.verdicts:
+            self.recheck()
 
     def check(self) -> None:
         lines = self._lines()
@@ -83,7 +94,7 @@ class RequirementsPage(QWidget):
         )
 
     def recheck(self) -> None:
-        if self.verdicts or self._checking.running:
+        if self.verdicts or self._checking.running or (self.isVisible() and self._lines()):
             self.check()
 
     def open(self, path: Path) -> None:
@@ -105,6 +116,10 @@ class RequirementsPage(QWidget):
             self._refused,
         )
 
+    def _on_edited(self) -> None:
+        if self.verdicts:
+            self.banner.show_message("These results are from before the last change. Check again.")
+
     def _lines(self) -> list[str]:
         lines = map(str.strip, self.editor.toPlainText().splitlines())
         return [line for line in lines if line and not line.startswith("#")]
@@ -112,8 +127,15 @@ class RequirementsPage(QWidget):
     def _show(self, verdicts: list[MachineVerdict]) -> None:
         self.verdicts = verdicts
         if not verdicts:
-            self._refused(InspectorError("There is nothing to check: add a device or a folder."))
+            self.table.set_rows([])
+            self.table.hide()
+            self.banner.hide()
+            self._empty.show_message("No machines to check yet", "", "server", self.offers)
+            self._empty.show()
+            self.checked.emit()
             return
+        self._empty.hide()
+        self.table.show()
         sheet = groups_sheet(verdicts)
         self.table.set_headers([*sheet.headers[:_LEADING_COLUMNS], "Requirements"])
         groups = zip(sheet.rows, grouped(verdicts), strict=True)
@@ -129,6 +151,10 @@ class RequirementsPage(QWidget):
         self.checked.emit()
 
 
+def _whole_row(text: str) -> str:
+    return textwrap.fill(text.replace("`", ""), _WHOLE_ROW, break_on_hyphens=False)
+
+
 def _row(entries: list[SheetCell], verdict: MachineVerdict) -> Row:
     """A column for each requirement would not fit, so one cell lists those that are not met."""
     machine, count, result, device = entries[:_LEADING_COLUMNS]
@@ -139,16 +165,14 @@ def _row(entries: list[SheetCell], verdict: MachineVerdict) -> Row:
     # Where there is no device to judge, the rows below say why, once for all the requirements.
     is_judged = verdict.device or not verdict.problems
     unmet = [textwrap.fill(line, _WIDE_CELL) for met, line in lines if not met and is_judged]
-    met = f"{sum(met for met, _ in lines):,} of {len(lines):,} met"
+    met = f"{sum(met for met, _ in lines):,} of {len(lines):,} met" if is_judged else "not checked"
     cells = [
         Cell(textwrap.fill(machine.text, _NARROW_CELL), tip=machine.tip[:2000], bold=True),
         Cell(count.text, number=int(count.text.replace(",", ""))),
         Cell(result.text, tone=_TONES[result.tone], bold=True),
         Cell(textwrap.fill(device.text, _NARROW_CELL)),
-        Cell("\n".join([*unmet, met]), tip="\n".join(line for _, line in lines[:50])),
+        Cell("\n".join(unmet or [met]), tip="\n".join(line for _, line in lines[:50])),
     ]
-    causes = [
-        Cell(textwrap.fill(text, _WHOLE_ROW), tone="muted") for text in verdict.problems + verdict.notes
-    ]
-    remedies = [Cell(textwrap.fill(f"→ {text}", _WHOLE_ROW)) for text in verdict.remedies]
+    causes = [Cell(_whole_row(text), tone="muted") for text in verdict.problems + verdict.notes]
+    remedies = [Cell(_whole_row(f"→ {text}")) for text in verdict.remedies]
     return Row(cells, children=[Row([cell]) for cell in causes + remedies])

@@ -6,14 +6,14 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from inspector.binaries.fatbin import is_built_file, is_cubin
-from inspector.devices.importers import looks_like_dump
+from inspector.devices.importers import looks_like_dump, read_devices
 from inspector.explain.paste import looks_like_paste
 from inspector.files.documents import kind_of
 from inspector.files.encoding import decode
 from inspector.files.text import MAX_TEXT_BYTES, read_bytes, read_text, without_terminal_codes
 from inspector.model.errors import InspectorError
 
-ContentKind = Literal["source", "devices", "result", "log", "project", "lab"]
+ContentKind = Literal["source", "devices", "result", "log", "project", "lab", "requirements"]
 
 SOURCE_SUFFIXES = {
     ".cu",
@@ -50,12 +50,16 @@ def of_file(path: Path) -> RecognisedFile:
         return RecognisedFile("project")
     if path.suffix.lower() in SOURCE_SUFFIXES:
         return RecognisedFile("source")
+    if path.suffix.lower() == ".toml" and path.name not in ("inspector.toml", "kernel-inspector.toml"):
+        return RecognisedFile("requirements")
     if path.exists() and not path.is_file():
         raise InspectorError(f"{path} is not an ordinary file.")
     data = read_bytes(path)
     if is_cubin(data):
         return RecognisedFile("project")
-    return of_text(decode(data, str(path))[0], path.name)
+    contents = of_text(decode(data, str(path))[0], path.name)
+    is_lab = contents.kind == "devices" and len(read_devices(contents.text, path.name)) > 1
+    return contents._replace(kind="lab") if is_lab else contents
 
 
 def _holds_snapshots(folder: Path) -> bool:

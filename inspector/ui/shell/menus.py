@@ -193,6 +193,7 @@ class Menus(QObject):
         add("&Import a Snapshot or Dump…", self._window.opener.choose_files)
         menu.addSeparator()
         add("&Compare…", devices.compare, "Ctrl+Shift+C", icon="compare")
+        add("Check Re&quirements…", self._window.opener.check_requirements, "Ctrl+Shift+K", icon="check")
         add("&Save Snapshot…", devices.save_snapshot, icon="save")
         add("Rem&ove…", devices.remove, icon="remove")
 

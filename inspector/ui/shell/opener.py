@@ -32,7 +32,7 @@ _MOST_RECENT = 12
 _PASTED = "The pasted text"
 _FILTERS = (
     "All files (*);;Kernels and headers (*.cu *.cuh *.cl *.h *.hpp *.py *.ipynb "
-    "*.ptx);;Snapshots and results (*.json)"
+    "*.ptx);;Snapshots and results (*.json);;Requirements (*.toml)"
 )
 
 
@@ -112,17 +112,35 @@ class Opener(QObject):
             "compare.dialog:CompareDialog", self._workbench, things, self._window, silent or {}, then=then
         )
 
-    def dialog(self, name: str, *arguments: object, then: Callable[[Any], object] | None = None) -> None:
-        """Shows a dialog by its place in `inspector.ui`. Its module is imported in the background."""
+    def check_requirements(self, path: Path | None = None) -> None:
+        self._in_comparison(lambda dialog: dialog.show_requirements(path))
+
+    def _in_comparison(self, action: Callable[[Any], object]) -> None:
+        """A room and its course's requirements, opened one after the other, meet in one dialog."""
 
         def show(kind: type[QWidget]) -> None:
-            dialog = kind(*arguments)  # type: ignore[arg-type]
-            dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-            dialog.show()
-            if then:
-                then(dialog)
+            if shown := [each for each in self._window.findChildren(kind) if each.isVisible()]:
+                shown[-1].raise_()
+                shown[-1].activateWindow()
+                action(shown[-1])
+            else:
+                self._show_dialog((self._workbench, [], self._window), action, kind)
 
+        self.later(lambda _: pkgutil.resolve_name("inspector.ui.compare.dialog:CompareDialog"), show)
+
+    def dialog(self, name: str, *arguments: object, then: Callable[[Any], object] | None = None) -> None:
+        """Shows a dialog by its place in `inspector.ui`. Its module is imported in the background."""
+        show = partial(self._show_dialog, arguments, then)
         self.later(lambda _: pkgutil.resolve_name(f"inspector.ui.{name}"), show)
+
+    def _show_dialog(
+        self, arguments: Sequence[Any], then: Callable[[Any], object] | None, kind: type[QWidget]
+    ) -> None:
+        dialog = kind(*arguments)
+        dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        dialog.show()
+        if then:
+            then(dialog)
 
     def offer_for(self, file: "OpenFile", text: str) -> None:
         """Text pasted into the editor stays there. If it is no code, a banner offers what suits it."""
@@ -194,7 +212,13 @@ class Opener(QObject):
         elif contents.kind == "project":
             self.dialog("project.dialog:ProjectDialog", self._workbench, path, self._window)
         elif contents.kind == "lab":
-            self.compare([], then=lambda dialog: dialog.add_folder(path))
+            if (
+                contents.text
+            ):  # One file holds all the machines, and its devices are imported like any other's.
+                self._show_text(contents._replace(kind="devices"), path.name)
+            self._in_comparison(lambda dialog: dialog.add_folder(path))
+        elif contents.kind == "requirements":
+            self.check_requirements(path)
         else:
             self._show_text(contents, path.name)
 
