@@ -117,11 +117,15 @@ def command(
 
 def _write(search: Search, source: Source, tuning: Tuning, device: Device, encoding: str | None) -> None:
     from inspector.api.fixes import rewrite
+    from inspector.tuning.host_launches import host_changes
 
     if tuning.winner is None:
         warn("Nothing was written, because there is no winner.")
         return
     candidate = next(each for each in candidates_of(search, source) if each.parameters == tuning.best)
-    for name, text in with_winner(source, candidate, tuning.winner.shape, device.title).items():
+    written = with_winner(source, candidate, tuning.winner.shape, device.title)
+    for name, text in written.items():
         rewrite(Path(name), source.files[name], text, encoding if name == source.name else None)
         warn(f"Wrote the winner into {name}.")
+    for file, line, message, _ in host_changes(source, written, search, candidate, tuning.winner, device):
+        warn(f"{file}:{line}: {message}" if line else message)

@@ -72,7 +72,9 @@ def choose_shape(
     ]
     if any(needed.values()) or (too_many and not indexing.strides_over_grid):
         what = too_many[0] if too_many else "its data"
-        raise _question(proposal, f"does not show how many blocks {what} would need", "--grid")
+        raise _question(
+            proposal, f"does not show how many {proposal.words.block}s {what} would need", "--grid"
+        )
     return shape
 
 

@@ -68,7 +68,7 @@ def agreement(run: LaunchRun) -> str:
     compared = [
         each.name
         if each.compared == each.length
-        else f"the first {counted(each.compared, 'item')} of {each.name}"
+        else f"the first {counted(each.compared, 'item').removeprefix('1 ')} of {each.name}"
         for each in run.buffers
         if each.compared
     ]

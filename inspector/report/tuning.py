@@ -161,7 +161,8 @@ def figure(tuning: Tuning, device: Device, across: str = "", up: str = "") -> Fi
         best = [
             _best([each for each in trials if each.parameters[across] == value], measure) for value in values
         ]
-        scale, unit = (1e3, "µs") if measure is _TIME else (1 << 20, "MiB")
+        is_long = any(each and (each.time_ns or 0) >= 1e6 for each in best)
+        scale, unit = (1 << 20, "MiB") if measure is not _TIME else (1e6, "ms") if is_long else (1e3, "µs")
         points = [
             (float(place), (measure.value(each) or 0) / scale) for place, each in enumerate(best) if each
         ]

@@ -120,7 +120,7 @@ def _palette(scheme: Colours) -> QPalette:
     } | dict.fromkeys(texts, scheme.text)
     for each, value in roles.items():
         palette.setColor(each, QColor(value))
-    for each in texts:
+    for each in (*texts, role.PlaceholderText):
         palette.setColor(QPalette.ColorGroup.Disabled, each, QColor(scheme.disabled))
     return palette
 

@@ -180,6 +180,7 @@ FAULTS = [
     *fails(
         "unknown-built-in",
         ("sm_86", cuda("int *p", "atomicCas(p, 0, 1);"), "atomicCAS", True),
+        ("sm_86", cuda("int *p", "p[threadidx.x] = 1;"), "Write threadIdx"),
         ("sm_86", cuda("int *p", "atomicMul(p, 2);"), "loop around atomicCAS"),
         ("sm_86", cuda("int *p", "p[get_local_id(0)] = 1;"), "threadIdx.x"),
         ("gfx90a", opencl("__global int *p", "atomicAdd(p, 1);"), "atomic_add", True),

@@ -45,6 +45,9 @@ def _of_use(use: Use, context: Context) -> Diagnosis | None:
             if use.syntax and foreign and foreign.family != "c11"
             else [],
         )
+    for own in (re.split("[.(]", pair[here])[0] for pair in _TWINS):
+        if own != use.name and own.lower() == use.name.lower() and not own.startswith("__"):
+            return Diagnosis(f"{use.name} is not built in, but {own} is", "Capitals count.", f"Write {own}.")
     if not use.name.lower().startswith(("atom", "__")):
         return None
     by_case = {name.lower(): name for name in [*capabilities.names(api), "__syncthreads", "__threadfence"]}

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from functools import cached_property, partial
 
+from PySide6.QtCore import Signal
 from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QApplication, QStackedWidget, QTabWidget, QWidget
 
@@ -46,6 +47,8 @@ class _LazyPanel(QWidget):
 
 
 class DevicePage(QWidget):
+    editor_requested = Signal()
+
     def __init__(self, workbench: Workbench) -> None:
         super().__init__()
         self._workbench = workbench
@@ -138,6 +141,9 @@ class DevicePage(QWidget):
             )
         elif device and (reason := why_cannot_run(device)):
             self.banner.show_message(reason, "warning")
+        elif device and device.runs_on_host and all(each.runs_on_host for each in self._workbench.devices):
+            text = "No GPU is listed here, but the editor runs CUDA on a simulated card."
+            self.banner.show_message(text, actions={"Go to the Editor": self.editor_requested.emit})
         else:
             self.banner.hide()
 

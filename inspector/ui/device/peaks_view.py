@@ -3,7 +3,7 @@
 from functools import partial
 from pathlib import Path
 
-from PySide6.QtCore import Qt, QTimer
+from PySide6.QtCore import QTimer
 from PySide6.QtGui import QHideEvent, QShowEvent
 from PySide6.QtWidgets import QProgressBar, QWidget
 
@@ -18,7 +18,18 @@ from inspector.model.units import format_figure
 from inspector.report.peaks import bandwidth_figure, describe_sensors, peak_rows
 from inspector.ui.figures import FigureView, save_figure
 from inspector.ui.tasks import Task
-from inspector.ui.widgets import Banner, Cell, ElidedLabel, Row, Table, button, column, row, show_error
+from inspector.ui.widgets import (
+    Banner,
+    Cell,
+    ElidedLabel,
+    EmptyState,
+    Row,
+    Table,
+    button,
+    column,
+    row,
+    show_error,
+)
 from inspector.ui.widgets.files import choose_to_save
 from inspector.ui.workbench import Workbench, device_key
 from inspector.worker.neighbours import has_sensors, usage_of
@@ -44,16 +55,14 @@ class PeaksPanel(QWidget):
         self.stop_button = button("Stop", self._measuring.cancel, icon="stop")
         self._export_button = button("Export Plot…", self._export, icon="export")
         self.banner = Banner()
-        self.table = Table("Peaks", ["Peak", "Measured"], empty="Nothing has been measured.")
-        self.table.headerItem().setTextAlignment(
-            1, Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
-        )
+        self.table = Table("Peaks", ["Peak", "Measured"])
+        self.empty = EmptyState(icon="chart")
         self.figure = FigureView("Bandwidth against size")
 
         tools = row(
             (self.sensors, 1), self._progress, self.stop_button, self.measure_button, self._export_button
         )
-        body = row((self.table, 2), (self.figure, 3), spacing=12)
+        body = row((self.empty, 1), (self.table, 2), (self.figure, 3), spacing=12)
         self.setLayout(column(tools, self.banner, (body, 1), margin=(12, 8, 12, 12)))
         self._measuring.running_changed.connect(self._show)
         workbench.device_changed.connect(self._load)
@@ -116,6 +125,9 @@ class PeaksPanel(QWidget):
             ],
             fit=True,
         )
+        self.table.setVisible(bool(rows))
+        self.empty.setVisible(not rows)
+        self.empty.show_message("No peaks yet", _invitation(device), "chart")
         self.figure.show_figure(bandwidth_figure(report) if report and report.curve else None)
         self.figure.setVisible(self.figure.figure is not None)
         self._export_button.setEnabled(self.figure.figure is not None)
@@ -128,8 +140,10 @@ class PeaksPanel(QWidget):
         elif report:
             text = " ".join([f"Measured on {report.date[:16].replace('T', ' at ')}.", *report.cautions])
             self.banner.show_message(text, "warning" if report.cautions else "note")
-        else:
+        elif rows:
             self.banner.show_message(_invitation(device))
+        else:
+            self.banner.hide()
 
     def _read_sensors(self) -> None:
         device = self._workbench.device

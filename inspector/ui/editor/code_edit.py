@@ -62,7 +62,8 @@ class CodeEdit(QPlainTextEdit):
         self.step = editing.indent_of(text, indent)
         #: Each finding's cursor follows its text through edits, until the next build.
         self._marks: list[tuple[QTextCursor, Finding]] = []
-        self.links: list[Link] = []
+        self._links: list[Link] = []
+        self._followed: Finding | None = None
         self._sought: Search | None = None
         self._wheel = 0
         self._first_shown = 0
@@ -105,7 +106,16 @@ class CodeEdit(QPlainTextEdit):
     def show_findings(self, findings: Sequence[Finding]) -> None:
         located = sorted((f for f in findings if f.line), key=lambda f: SEVERITIES.index(f.severity))
         self._marks = [(self._underlined(finding), finding) for finding in located[:_MOST_MARKS]]
-        self.links = links_of(located, self.document())
+        self._links = links_of(located, self.document())
+        self.follow(self._followed)
+
+    @property
+    def links(self) -> list[Link]:
+        """Only those of one finding are shown, or their brackets would run into each other."""
+        return [link for link in self._links if link.finding == self._followed]
+
+    def follow(self, finding: Finding | None) -> None:
+        self._followed = finding
         self._decorate()
         self.viewport().update()
         self.gutter.update()

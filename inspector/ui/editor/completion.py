@@ -55,7 +55,7 @@ class CompletionList(QFrame):
         self.setVisible(bool(self.shown))
         if first := self.names.topLevelItem(0):
             self.names.resizeColumnToContents(0)
-            self.names.setFixedHeight(self.names.sizeHintForRow(0) * min(len(self.shown), _ROWS) + 2)
+            self.raise_()
             self.names.setCurrentItem(first)
 
     def takes(self, event: QKeyEvent) -> bool:
@@ -89,7 +89,14 @@ class CompletionList(QFrame):
         self.about.setVisible(bool(text))
         area, cursor = self._edit.rect(), self._edit.cursorRect().translated(self._edit.viewport().pos())
         width = min(_WIDTH, area.width())
-        height = self.names.height() + (self.about.heightForWidth(width - 2) if text else 0) + 2
-        fits_below = cursor.bottom() + height < area.height() or cursor.top() < height
-        top = cursor.bottom() + 2 if fits_below else cursor.top() - height - 2
+        rest, step = (self.about.heightForWidth(width - 2) if text else 0) + 4, self.names.sizeHintForRow(0)
+        above, below = cursor.top() - 2, area.bottom() - cursor.bottom() - 2
+        wanted = min(len(self.shown), _ROWS)
+        is_below = below >= min(rest + wanted * step, above)
+        # The editor cuts off what leaves it, so in a low one the list has fewer rows.
+        rows = max(min(wanted, ((below if is_below else above) - rest) // step), 1)
+        self.names.setFixedHeight(rows * step + 2)
+        self.names.scrollToItem(item)
+        height = rest + rows * step
+        top = cursor.bottom() + 2 if is_below else above - height
         self.setGeometry(max(min(cursor.left() - 24, area.width() - width), 0), top, width, height)

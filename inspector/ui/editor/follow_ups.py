@@ -46,12 +46,17 @@ class FollowUps(QObject):
     def fix(self, finding: Finding) -> None:
         from inspector.ui.explain.fix_dialog import FixDialog
 
+        if not finding.edits:
+            self._workbench.notify("This problem has no ready edit, so mend it by hand.")
+            return
         main_file = self._main_file()
         if not (main_file and (built := main_file.builds.current)):
             self._workbench.notify("The text has changed since this was found. Try again once it is built.")
             return
         if file := self.file_of(finding):
             last = self._launches.last_of(built)
+            if last and finding.observed and finding not in last.launched.report.findings:
+                last = None  # The whole program showed it, and that launch may be of another kernel.
             dialog = FixDialog(
                 self._workbench,
                 built.source,

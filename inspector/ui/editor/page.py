@@ -68,6 +68,7 @@ class EditorPage(QStackedWidget):
         resources = ResourcePanel(self._workbench, self.launches.panel)
         yield
         self.results = BuildPanes(self._workbench, resources, self.launches, self.programs)
+        self.tabs.findings_of = self.results.findings_of
         self.results.insertTab(self.results.indexOf(self.launches.memory) + 1, self.speed.pane, "Speed")
         yield
         self._lay_out()
@@ -192,6 +193,8 @@ class EditorPage(QStackedWidget):
         self.tabs.closed.connect(lambda file: self.speed.forget(file.name))
         launches = self.launches
         launches.panel.entered.connect(self.launch)
+        resources.fields.entered.connect(self.launch)
+        self.speed.pane.launch_requested.connect(self.launch)
         launches.results.launch_requested.connect(self.launch)
         launches.memory.line_chosen.connect(self._go_to_place)
         launches.task.running_changed.connect(self._on_launching)
@@ -201,6 +204,7 @@ class EditorPage(QStackedWidget):
         self.programs.pane.run_requested.connect(self.run_or_stop_program)
         self.programs.task.running_changed.connect(self._on_program_running)
         self.programs.ended.connect(self._on_program_ran)
+        problems.explained.connect(self._follow_finding)
         problems.chosen.connect(self._go_to_finding)
         problems.entered.connect(partial(self._go_to_finding, enter=True))
         problems.fix_requested.connect(self.follow_ups.fix)
@@ -286,6 +290,7 @@ class EditorPage(QStackedWidget):
             file.edit.show_use({})
             self.bar.show_no_target()
             self.results.show_message("Not built", message.replace("`", ""), "warning")
+            self.status_changed.emit()
 
     def _show_choices(self, file: OpenFile) -> None:
         """Fields that already show them are left alone, for the user may be typing there."""
@@ -320,6 +325,8 @@ class EditorPage(QStackedWidget):
             if not built.build.ok or built.source.api != "cuda":
                 main_file.edit.show_use({})
             self.results.show_build(built)
+            self._follow_finding(self.results.problems.current)
+            self.tabs.relabel(main_file)
             self._offer_program()
             self.bar.show_target(built.device, selected=built.device == self._workbench.device)
         self.status_changed.emit()
@@ -335,6 +342,9 @@ class EditorPage(QStackedWidget):
         if built:
             results.show_findings(built)
         self._show()
+        if last is None or last.launched.report.exit_code:
+            # The Speed pane may be in front, and it does not say what went wrong.
+            results.setCurrentWidget(self.launches.results)
         if not (built and last and last.is_of(built)):
             return
         self._make_room()
@@ -403,6 +413,10 @@ class EditorPage(QStackedWidget):
             here = file.edit.findings_by_line().get(file.edit.line, [])
             if here and self.results.problems.current not in here:
                 self.results.problems.select(here[0])
+
+    def _follow_finding(self, finding: Finding | None) -> None:
+        if file := self.tabs.current:
+            file.edit.follow(finding)
 
     def _select_finding(self, finding: Finding) -> None:
         self.results.setCurrentWidget(self.results.problems)

@@ -14,13 +14,15 @@ from PySide6.QtWidgets import (
     QStyledItemDelegate,
     QStyleOptionViewItem,
     QTextEdit,
+    QWidget,
 )
 
 from inspector.model.finding import Finding
 from inspector.ui import theme
 from inspector.ui.editor.code_edit import SEVERITIES
 from inspector.ui.evidence import EvidenceView
-from inspector.ui.widgets import Cell, ElidedLabel, EmptyState, Row, Table, button, column, row
+from inspector.ui.widgets import Banner, Cell, ElidedLabel, EmptyState, Row, Table, button, column, row
+from inspector.ui.widgets.messages import Actions
 
 _MOST_ROWS = 500
 _LONGEST_TEXT = 5000
@@ -46,6 +48,8 @@ class Problems(QStackedWidget):
     fix_requested = Signal(object)
     silence_requested = Signal(object)
     demo_requested = Signal(str)
+    #: Carries the `Finding` that is now explained, or None.
+    explained = Signal(object)
 
     def __init__(self) -> None:
         super().__init__()
@@ -80,12 +84,14 @@ class Problems(QStackedWidget):
                 spacing=0,
             )
         )
-        self._splitter = QSplitter(childrenCollapsible=False)
-        self._splitter.addWidget(self.table)
-        self._splitter.addWidget(details)
-        self._splitter.setSizes([2000, 3000])
+        splitter = QSplitter(childrenCollapsible=False)
+        splitter.addWidget(self.table)
+        splitter.addWidget(details)
+        splitter.setSizes([2000, 3000])
+        self.banner, self._listed = Banner(), QWidget()
+        self._listed.setLayout(column(self.banner, (splitter, 1), spacing=0))
         self.addWidget(self.message)
-        self.addWidget(self._splitter)
+        self.addWidget(self._listed)
         self.table.row_selected.connect(self._on_selected)
         self.table.clicked.connect(lambda: self.chosen.emit(self.current))
         self.table.row_activated.connect(self.entered)
@@ -97,10 +103,12 @@ class Problems(QStackedWidget):
         finding: Finding | None = self.table.current_data
         return finding
 
-    def show_message(self, title: str, hint: str = "", icon: str = "") -> None:
+    def show_message(
+        self, title: str, hint: str = "", icon: str = "", actions: Actions | None = None
+    ) -> None:
         self.findings = []
         self.table.set_rows([])
-        self.message.show_message(title, hint, icon)
+        self.message.show_message(title, hint, icon, actions)
         self.setCurrentWidget(self.message)
 
     def show_findings(self, findings: list[Finding], file: str) -> None:
@@ -114,13 +122,15 @@ class Problems(QStackedWidget):
             same = (each for each in self.findings if former and each.message == former.message)
             self.select(next(same, self.findings[0]))
         self._explain()
-        self.setCurrentWidget(self._splitter)
+        self.banner.hide()
+        self.setCurrentWidget(self._listed)
 
     def select(self, finding: Finding) -> None:
         """Selects the finding in the list, without moving the editor's cursor."""
         self.blockSignals(True)
         self.table.select_data(finding)
         self.blockSignals(False)
+        self.explained.emit(self.current)
 
     def step(self, by: int, line: int | None = None) -> None:
         """From the cursor's `line`, the first step is to the problem that is already shown."""
@@ -131,7 +141,7 @@ class Problems(QStackedWidget):
             self.entered.emit(self.current)
 
     def request_fix(self) -> None:
-        if self.current and self.current.edits:
+        if self.current:
             self.fix_requested.emit(self.current)
 
     def _extend_menu(self, menu: QMenu, finding: Finding) -> None:
@@ -152,6 +162,7 @@ class Problems(QStackedWidget):
         finding = self.current
         self.explanation.clear()
         self.picture.show_evidence(finding.evidence if finding else None)
+        self.explained.emit(finding)
         if finding is None:
             return
         cursor = QTextCursor(self.explanation.document())
@@ -173,9 +184,7 @@ class Problems(QStackedWidget):
         self.fix.setVisible(bool(finding.edits))
         self.demo.setVisible(bool(finding.demo))
         seen = f"seen {finding.count:,} times" if (finding.count or 0) > 1 else "observed"
-        self._code.setText(
-            f"{finding.severity.capitalize()} · {finding.code}" + (f" · {seen}" if finding.observed else "")
-        )
+        self._code.setText(f"{finding.code} · {seen if finding.observed else finding.severity}")
 
 
 def _write(cursor: QTextCursor, text: str, style: QTextCharFormat) -> None:

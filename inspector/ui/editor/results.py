@@ -5,6 +5,7 @@ from PySide6.QtWidgets import QTabWidget, QWidget
 
 from inspector.api.workspace.builds import FileBuild
 from inspector.model.finding import Finding
+from inspector.model.units import counted
 from inspector.ui.assembly.view import AssemblyView
 from inspector.ui.editor.listings import Listings
 from inspector.ui.editor.problems import Problems
@@ -12,6 +13,7 @@ from inspector.ui.launch.launches import Launches
 from inspector.ui.program.runs import ProgramRuns
 from inspector.ui.resources.panel import ResourcePanel
 from inspector.ui.widgets import TextView
+from inspector.ui.widgets.messages import Actions
 from inspector.ui.workbench import Workbench
 
 #: The margin waits for a longer pause than a build does, so that it takes no core from the next build.
@@ -60,14 +62,37 @@ class BuildPanes(QTabWidget):
         from inspector.checks.analysis import WHAT_IS_NOT_CHECKED
 
         build, findings, last = built.build, self.findings_of(built), self._launches.last_of(built)
+        earlier, again = self._earlier_errors(built)
         if findings:
             self.problems.show_findings(findings, built.source.name)
+            if earlier and build.ok:
+                self.problems.banner.show_message(earlier, "warning", again)
+        elif build.ok and earlier:
+            self.problems.show_message("Not checked again yet", earlier, "warning", again)
         elif build.ok:
             title = "No problems found" + (" in the device code" if build.host_code_skipped else "")
-            self.problems.show_message(title, (last and last.coverage) or WHAT_IS_NOT_CHECKED, "success")
+            if last and last.coverage:
+                self.problems.show_message(title, last.coverage, "success" if last.is_proved else "")
+            elif self._programs.last_of(built):
+                self.problems.show_message(title, "The program ran, with its kernels and its calls checked.")
+            else:
+                launch = {"Launch": self._launches.results.launch_requested.emit} if build.kernels else None
+                self.problems.show_message(title, WHAT_IS_NOT_CHECKED, actions=launch)
         else:
             self.problems.show_message("Not built", "The build log says what happened.", "note")
         self.setTabText(0, f"Problems ({len(findings):,})" if findings else "Problems")
+
+    def _earlier_errors(self, built: FileBuild) -> tuple[str, Actions]:
+        """An edit takes a run's findings off their lines, which must not look as if they were mended."""
+        program, launch = self._programs.earlier_findings(built), self._launches.earlier_findings(built)
+        for name, findings, action, signal in (
+            ("run", program, "Run Program", self._programs.pane.run_requested),
+            ("launch", launch, "Launch", self._launches.results.launch_requested),
+        ):
+            if count := sum(each.observed and each.severity == "error" for each in findings):
+                found = f"Before the last change, a {name} showed {counted(count, 'error')}."
+                return f"{found} Only another can tell what is left.", {action: signal.emit}
+        return "", {}
 
     def show_build(self, built: FileBuild) -> None:
         if built is self.shown:

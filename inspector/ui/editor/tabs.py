@@ -9,10 +9,12 @@ from PySide6.QtCore import QEvent, QObject, Qt, Signal
 from PySide6.QtGui import QIcon, QMouseEvent
 from PySide6.QtWidgets import QInputDialog, QTabWidget
 
+from inspector.api.workspace.builds import FileBuild
 from inspector.api.workspace.choices import Choices
 from inspector.files.encoding import ENCODINGS
 from inspector.model.device import Api
 from inspector.model.errors import InspectorError
+from inspector.model.finding import Finding
 from inspector.model.source import Source, language_of
 from inspector.ui import theme
 from inspector.ui.editor import stored
@@ -36,6 +38,8 @@ class Tabs(QTabWidget):
     def __init__(self, settings: Settings) -> None:
         super().__init__()
         self._settings = settings
+        #: The page replaces it, to add what a run showed.
+        self.findings_of: Callable[[FileBuild], list[Finding]] = lambda built: built.build.findings
         self.setDocumentMode(True)
         self.setTabsClosable(True)
         self.setMovable(True)
@@ -191,7 +195,7 @@ class Tabs(QTabWidget):
     def relabel(self, file: OpenFile) -> None:
         index = self.indexOf(file)
         built = file.builds.latest if file is self.current else file.builds.current
-        found = {finding.severity for finding in built.build.findings} if built else set()
+        found = {finding.severity for finding in self.findings_of(built)} if built else set()
         gravest = next((severity for severity in SEVERITIES[:2] if severity in found), None)
         text = menu_text(file.title) + (" ●" if file.modified else "")
         # Each change makes Qt lay out every tab again.

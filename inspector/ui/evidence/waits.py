@@ -11,7 +11,7 @@ from inspector.ui.evidence.drawing import box, write
 _MOST_GROUPS = 4
 #: Members that would be narrower than this, in pixels, are drawn as bars.
 _NARROWEST_CELL = 4
-_ROWS_OF_GROUP = 1.75
+_ROWS_OF_GROUP = 2.2
 
 
 class WaitPicture:
@@ -34,7 +34,7 @@ class WaitPicture:
         for index, group in enumerate(self._groups):
             top = area.top() + index * _ROWS_OF_GROUP * line
             write(painter, QRectF(area.left(), top, area.width(), line), self._caption(group))
-            strip = QRectF(area.left(), top + line, step * self._total, 0.55 * line)
+            strip = QRectF(area.left(), top + 1.1 * line, step * self._total, 0.75 * line)
             colour = theme.series_colour(index) if group.line else theme.colour("muted")
             for cell in self._cells(strip, [(0, self._total)]):
                 box(painter, cell, theme.colour("muted", 35))

@@ -83,9 +83,9 @@ class FixDialog(QDialog):
             return text, trial is not None and trial.has_run
 
         self.verdict.show_message("Rebuilding with this change…")
-        self.task.start(verify, lambda result: self._verified(device, *result), self._failed)
+        self.task.start(verify, lambda result: self._verified(device, finding, *result), self._failed)
 
-    def _verified(self, device: Device, text: str | None, was_simulated: bool) -> None:
+    def _verified(self, device: Device, finding: Finding, text: str | None, was_simulated: bool) -> None:
         self.patched = text
         if self.patched is None:
             why = (
@@ -98,8 +98,10 @@ class FixDialog(QDialog):
             )
             return
         tried = "Rebuilt and simulated" if was_simulated else "Rebuilt"
+        is_shown = was_simulated or not finding.observed
+        outcome = "the finding is gone" if is_shown else "run the program again to see that it helps"
         self.verdict.show_message(
-            f"{tried} for {device.title} with this change: the finding is gone.", "success"
+            f"{tried} for {device.title} with this change: {outcome}.", "success" if is_shown else "note"
         )
         self.apply.setEnabled(True)
         self.apply.setDefault(True)

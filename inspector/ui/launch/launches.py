@@ -11,6 +11,7 @@ from PySide6.QtCore import QObject, QTimer, Signal
 
 from inspector.api.workspace.builds import FileBuild
 from inspector.model.build import Kernel
+from inspector.model.device import Api
 from inspector.model.errors import InspectorError
 from inspector.model.finding import Finding
 from inspector.model.launch import LaunchShape
@@ -19,6 +20,7 @@ from inspector.ui.launch import typed
 from inspector.ui.launch.memory import MemoryPane
 from inspector.ui.launch.panel import LaunchPanel
 from inspector.ui.launch.results import LaunchResults
+from inspector.ui.resources.shape_fields import SHAPE_LABELS
 from inspector.ui.tasks import Task
 from inspector.ui.workbench import Workbench, device_key
 
@@ -41,6 +43,14 @@ class LastLaunch:
     built: FileBuild
     request: "LaunchRequest"
     launched: "Launched"
+    #: What the panel held.
+    texts: dict[str, str]
+
+    @property
+    def is_proved(self) -> bool:
+        from inspector.report.launch_summary import is_proved
+
+        return is_proved(self.launched.report)
 
     @property
     def coverage(self) -> str:
@@ -88,6 +98,11 @@ class Launches(QObject):
         last = self._last.get(built.source.name)
         return last if last and last.is_of(built) else None
 
+    def earlier_findings(self, built: FileBuild) -> list[Finding]:
+        """Those of a launch from before the last change."""
+        last = self._last.get(built.source.name)
+        return last.launched.report.findings if last and not last.is_of(built) else []
+
     def findings_of(self, built: FileBuild) -> list[Finding]:
         """The build's, with what its launch showed in the place of the warnings that it bore out."""
         if (last := self.last_of(built)) is None:
@@ -105,7 +120,7 @@ class Launches(QObject):
         if self.task.running:
             return
         if built and last:
-            self.results.show_launched(last.launched, last.built.device, is_current=last.is_of(built))
+            self._show_results(last, built)
         elif self.results.launched or (built and former and built.source.name != former.source.name):
             self.results.clear()
         self.memory.show_run(last.launched.report if built and last and last.is_of(built) else None)
@@ -127,17 +142,27 @@ class Launches(QObject):
     def launch(self, built: FileBuild, kernel: str | None) -> None:
         names = [each.name for each in built.build.kernels]
         name = kernel if kernel in names else next(iter(names), None)
-        texts = [
-            typed.recall(self._workbench.settings, built.source.name, each)
-            for each in (typed.EVERY_KERNEL, name or "")
-        ]
         self.results.show_message("")
         self.results.show_progress(Progress(f"Building for {built.device.name}"))
         self.task.start(
-            partial(self._launch, built, name, texts[0] | texts[1]),
+            partial(self._launch, built, name, self.texts_of(built, name)),
             self._on_launched,
             self._on_refused,
             self.results.show_progress,
+        )
+
+    def texts_of(self, built: FileBuild, kernel: str | None) -> dict[str, str]:
+        common, own = (
+            typed.recall(self._workbench.settings, built.source.name, each)
+            for each in (typed.EVERY_KERNEL, kernel or "")
+        )
+        return common | own
+
+    def _show_results(self, last: LastLaunch, built: FileBuild) -> None:
+        asked = last.built.settings.shape, last.texts
+        is_as_asked = asked == (built.settings.shape, self.texts_of(built, last.request.kernel))
+        self.results.show_launched(
+            last.launched, last.built.device, is_current=is_as_asked and last.is_of(built)
         )
 
     def stop(self) -> None:
@@ -173,7 +198,7 @@ class Launches(QObject):
             output.fetch(_SHOWN_BYTES)
         # A unit keeps the token that it was made with, so it is of no use once that has been cancelled.
         self.task.post(token, lambda: setattr(self, "_prepared", (key, prepared)))
-        return LastLaunch(built, request, launched)
+        return LastLaunch(built, request, launched, texts)
 
     def _say(self, token: CancelToken, text: str) -> None:
         self.task.post(token, partial(self.results.empty.hint.setText, text))
@@ -187,7 +212,8 @@ class Launches(QObject):
     def _on_refused(self, error: InspectorError) -> None:
         if self._built:
             self._last.pop(self._built.source.name, None)
-        self.results.show_message("It was not launched", _in_the_windows_words(str(error)), "error")
+        api = self._built.source.api if self._built else "cuda"
+        self.results.show_message("It was not launched", _in_the_windows_words(str(error), api), "error")
         self.ended.emit(None)
 
     def _read_inputs(self) -> None:
@@ -208,6 +234,8 @@ class Launches(QObject):
     def _remember(self) -> None:
         if self._in_panel:
             typed.remember(self._workbench.settings, *self._in_panel, self.panel.texts)
+        if self._built and self.results.launched and (last := self._last.get(self._built.source.name)):
+            self._show_results(last, self._built)
 
 
 def _suggestions(built: FileBuild, kernel: Kernel, token: CancelToken) -> "Suggestions":
@@ -225,5 +253,7 @@ def _suggestions(built: FileBuild, kernel: Kernel, token: CancelToken) -> "Sugge
     return suggest(Analysis(unit), built.device, kernel, built.settings.shape)
 
 
-def _in_the_windows_words(message: str) -> str:
-    return message.replace(" (--grid)", "").replace(" (--block)", "").replace("--arg ", "")
+def _in_the_windows_words(message: str, api: Api) -> str:
+    for option, field in zip(("--block", "--grid"), SHAPE_LABELS[api], strict=False):
+        message = message.replace(f" ({option})", f", under {field} on the right")
+    return message.replace("--arg ", "")

@@ -31,11 +31,13 @@ class OutputView(TextView):
 
     def begin(self) -> None:
         self.clear()
+        self.setPlaceholderText("")
         self._waiting = deque()
         self._timer.start()
 
     def end(self) -> None:
         self._timer.stop()
+        self.setPlaceholderText("It printed nothing.")
         self._draw()
 
     def add(self, stream: str, text: str) -> None:

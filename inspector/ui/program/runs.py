@@ -68,14 +68,23 @@ class ProgramRuns(QObject):
         elif last and not self.task.running:
             self._show_verdict(last, is_current=self._is_current(last, built))
 
+    def last_of(self, built: FileBuild) -> LastRun | None:
+        """None once the code or the device has changed."""
+        return self.last if self.last and self._is_current(self.last, built) else None
+
+    def earlier_findings(self, built: FileBuild) -> list[Finding]:
+        """Those of a run from before the last change."""
+        is_earlier = self.last and built.source.name in self.last.run.files and not self.last_of(built)
+        return self.last.run.findings if self.last and is_earlier else []
+
     def findings_of(self, built: FileBuild, known: list[Finding]) -> list[Finding]:
         """Those that are `known`, with the run's in the place of any that it repeats or bore out."""
-        if not (self.last and self._is_current(self.last, built)):
+        if (last := self.last_of(built)) is None:
             return known
         from inspector.launching.observed import showing
 
         names = {os.path.realpath(path): name for name, path in built.paths.items()}
-        seen = [_renamed(each, names) for each in self.last.run.findings]
+        seen = [_renamed(each, names) for each in last.run.findings]
         observed, places = [each for each in seen if each.observed], {(f.code, f.file, f.line) for f in seen}
         return [
             *seen,
@@ -160,11 +169,11 @@ class ProgramRuns(QObject):
             self.pane.show_input_open(False)
         elif self._input is not None and line:
             data = line.encode(errors="replace")
+            self.pane.output.add("stdin", line)  # First, or the program's answer could come before it.
             try:
                 taken = os.write(self._input, data)
             except OSError:
                 taken = 0
-            self.pane.output.add("stdin", data[:taken].decode(errors="replace"))
             if taken < len(data):
                 self._workbench.notify(
                     "The program is not reading its input, so not all of that line reached it."
@@ -190,7 +199,8 @@ class ProgramRuns(QObject):
         from inspector.report.program_summary import headline, is_clean
 
         run = last.run
-        level: BannerLevel = "success" if is_clean(run) else "error" if run.status == 1 else "warning"
+        # Nothing says what it should print, so a clean run gets no tick.
+        level: BannerLevel = "note" if is_clean(run) else "error" if run.status == 1 else "warning"
         remarks = [f"{each.message}." for each in run.findings if each.code == "simulated-times"]
         remarks += [] if is_current else ["That was before the last change."]
         self.pane.banner.show_message(

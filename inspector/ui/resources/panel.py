@@ -241,9 +241,8 @@ class ResourcePanel(QWidget):
         launch = kernel.launch
         self.chooser.setToolTip(tooltip(self.chooser.currentText()))
         self.fields.set_defaults(ProposedLaunch(kernel, device, LaunchShape(block=shape.block)).shape)
-        level: BannerLevel = (
-            "note" if not launch or launch.fits is None else "success" if launch.fits else "error"
-        )
+        # A launch that fits may still be wrong, so it gets no tick.
+        level: BannerLevel = "error" if launch and launch.fits is False else "note"
         reasons = [f"{each.explanation} {each.fix}" for each in findings if each.code.startswith("launch-")]
         sentences = reasons or advice(launch, kernel, device, shape)
         if self._stale:

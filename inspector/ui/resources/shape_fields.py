@@ -14,12 +14,17 @@ from inspector.ui.widgets import Label, set_property, tooltip
 
 ValueT = TypeVar("ValueT")
 
+#: Of the block, the grid and the dynamic shared memory.
+SHAPE_LABELS = {"cuda": ("Block", "Grid", "Dyn. shared"), "opencl": ("Work-group", "Groups", "Local args")}
+
 
 class ShapeFields(QWidget):
     """`shape` is the last one that could be read, and `problem` says why the fields now cannot be."""
 
     #: The user edited a field.
     edited = Signal()
+    #: The user pressed Enter in a field.
+    entered = Signal()
 
     def __init__(self) -> None:
         super().__init__()
@@ -36,6 +41,7 @@ class ShapeFields(QWidget):
         for index, (field, label) in enumerate(self._labels.items()):
             field.setMinimumWidth(50)
             field.textChanged.connect(self._read)
+            field.returnPressed.connect(self.entered)
             layout.addWidget(label, index // 2, index % 2 * 2)
             layout.addWidget(field, index // 2, index % 2 * 2 + 1)
         layout.addWidget(self.opt_in, 1, 2, 1, 2)
@@ -45,19 +51,12 @@ class ShapeFields(QWidget):
 
     def set_api(self, api: Api) -> None:
         words, cuda = WORDS[api], api == "cuda"
-        for field, label, name in (
-            (
-                self.block,
-                words.block.capitalize(),
-                f"{words.thread.capitalize()}s per {words.block}: X, X,Y or X,Y,Z",
-            ),
-            (self.grid, "Grid" if cuda else "Groups", f"The number of {words.block}s: X, X,Y or X,Y,Z"),
-            (
-                self.dynamic_shared,
-                "Dyn. shared" if cuda else "Local args",
-                ("Dynamic shared memory" if cuda else "All __local arguments together") + ": 4096 or 48KiB",
-            ),
-        ):
+        names = (
+            f"{words.thread.capitalize()}s per {words.block}: X, X,Y or X,Y,Z",
+            f"The number of {words.block}s: X, X,Y or X,Y,Z",
+            ("Dynamic shared memory" if cuda else "All __local arguments together") + ": 4096 or 48KiB",
+        )
+        for field, label, name in zip(self._labels, SHAPE_LABELS[api], names, strict=True):
             self._labels[field].setText(label)
             field.setAccessibleName(name)
             field.setToolTip(tooltip(name))

@@ -44,9 +44,7 @@ class Controls(QWidget):
         self.language.setToolTip(tooltip("This card runs both languages."))
         for api, name in API_NAMES.items():
             self.language.addItem(f"{name} kernels", api)
-        self.start = button(
-            "Run", icon="play", primary=True, tip="Run this demo on the selected device (Ctrl+R)"
-        )
+        self.start = button("Run", icon="play", primary=True, tip="Run this demo on the selected device (F5)")
         self.compare = button(
             "Two Cards",
             icon="compare",

@@ -183,7 +183,7 @@ class RunPage(QWidget):
         self.details.point_selected.connect(self.plot.pick)
         self._redraw.timeout.connect(self._refresh_in_turns)
         self._workbench.device_changed.connect(self._follow_device)
-        for keys in ("Ctrl+R", "Ctrl+Return"):
+        for keys in ("F5", "Ctrl+R", "Ctrl+Return"):
             QShortcut(QKeySequence(keys), self, controls.start.click)
         # A disabled button's shortcut is off too, which leaves Escape to others while nothing runs.
         controls.stop.setShortcut(QKeySequence("Escape"))
@@ -287,6 +287,8 @@ class RunPage(QWidget):
     def _show_plot(self) -> None:
         self._redraw.stop()
         demo, device, shown = self.demo, self._device, self.history.shown
+        if self._running.running and (self.controls.start.hasFocus() or self.controls.compare.hasFocus()):
+            self.controls.demos.setFocus()  # Otherwise Qt hands it to whichever button comes next.
         self.controls.start.setEnabled(bool(demo and device) and not self._running.running)
         self.controls.compare.setEnabled(demo is not None and not self._running.running)
         self.controls.show_device(device, has_two_languages=self._has_two_languages)

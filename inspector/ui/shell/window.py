@@ -204,6 +204,8 @@ class Window(QMainWindow):
 
     def _on_page_created(self, name: str, page: QWidget) -> None:
         self.session.restore_splitters(page)
+        if name == "device":
+            self.pages.made["device"].editor_requested.connect(lambda: self.show_page("editor"))
         if name == "editor" and (editor := self.editor):
             editor.status_changed.connect(self._describe)
             editor.bar.target.clicked.connect(self.focus_devices)
@@ -233,8 +235,14 @@ class Window(QMainWindow):
 
     def _describe(self) -> None:
         device, file = self.workbench.device, self._current_file()
-        where = (device.machine if device.has_driver else device.origin) if device else None
-        parts = (device.title[:200], API_NAMES[device.api], where) if device else ()
+        # A file of the other language is built for another device than the selected one.
+        built = self.editor.results.shown if self.editor and file else None
+        device = built.device if built else device
+        parts: tuple[str | None, ...] = ()
+        if device:
+            absent = device.origin if self.pages.name == "device" else "simulated"
+            where = device.machine if device.has_driver else absent
+            parts = (device.title[:200], API_NAMES[built.source.api if built else device.api], where)
         self._device_label.setText(" · ".join(filter(None, parts)))
         self._status.setText(self.editor.status if self.editor and file else "")
         self._position.setText(file.position if file else "")

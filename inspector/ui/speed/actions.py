@@ -1,16 +1,18 @@
 """Joins the Speed pane, the pinned versions and Tune to the editor."""
 
+import re
 import shlex
 from functools import partial
+from pathlib import PurePath
 from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 from PySide6.QtCore import QObject, Signal
 
 from inspector.api.workspace.builds import FileBuild
+from inspector.fit.proposal import ProposedLaunch
 from inspector.model.build import Kernel
 from inspector.model.device import Device
-from inspector.model.launch import format_dimensions
 from inspector.model.launch_run import LaunchRun
 from inspector.model.progress import CancelToken
 from inspector.model.tuning import Trial
@@ -20,11 +22,13 @@ from inspector.ui.editor.tabs import Tabs
 from inspector.ui.launch import typed
 from inspector.ui.launch.launches import Launches
 from inspector.ui.speed.pane import SpeedPane
+from inspector.ui.speed.undoing import Launch, follow_undo
 from inspector.ui.tasks import Task
 from inspector.ui.widgets import show_error
 from inspector.ui.workbench import Workbench
 
 if TYPE_CHECKING:
+    from inspector.tuning.host_launches import HostChange
     from inspector.ui.speed.tune_dialog import TuneDialog
     from inspector.ui.speed.versions_dialog import Version, VersionsDialog
 
@@ -40,7 +44,7 @@ class Speed(QObject):
     def __init__(self, workbench: Workbench, tabs: Tabs, launches: Launches) -> None:
         super().__init__(tabs)
         self._workbench, self._tabs, self._launches = workbench, tabs, launches
-        self.pane, self._measuring = SpeedPane(), Task(self)
+        self.pane, self._measuring, self._reading = SpeedPane(), Task(self), Task(self)
         self._built: FileBuild | None = None
         self._kernel: Kernel | None = None
         #: By the file's name.
@@ -49,8 +53,10 @@ class Speed(QObject):
         self.pane.pin_button.clicked.connect(self.pin)
         self.pane.compare_button.clicked.connect(self.compare)
         self.pane.peaks_button.clicked.connect(self._measure_peaks)
-        self._measuring.running_changed.connect(self.pane.peaks_button.setDisabled)
+        for each in (self.pane.peaks_button, self.pane.empty):
+            self._measuring.running_changed.connect(each.setDisabled)
         launches.ended.connect(self._show)
+        launches.task.running_changed.connect(self._on_launching)
 
     def show_kernel(self, built: FileBuild | None, kernel: Kernel | None) -> None:
         self._built, self._kernel = built, kernel
@@ -95,20 +101,24 @@ class Speed(QObject):
         from inspector.tuning.suggestions import suggested_search
 
         kernel = self._kernel.name if self._kernel and built.build.kernels else None
-        found, shape = suggested_search(built.source, kernel), built.settings.shape
-        texts = dict(self._launches.suggested) if kernel else {}
-        for each in (typed.EVERY_KERNEL, kernel or ""):
-            texts |= typed.recall(self._workbench.settings, built.source.name, each)
+        texts = (self._launches.suggested if kernel else {}) | self._launches.texts_of(built, kernel)
+        shape = built.settings.shape
+        if kernel and self._kernel:
+            shape = replace(shape, block=ProposedLaunch(self._kernel, built.device, shape).shape.block)
+        found = suggested_search(built.source, kernel, shape, texts)
+        # A block that only the host code gives, and that no parameter explains, is left to follow that code.
+        is_given = built.settings.shape.block or re.search("[A-Za-z]", found.block)
         return {option: text for option, text in texts.items() if option.startswith("--")} | {
             "--param": "\n".join(found.parameters),
             "--kernel": found.kernel,
-            "--block": found.block or (format_dimensions(shape.block, ", ") if shape.block else ""),
-            "--grid": format_dimensions(shape.grid, ", ") if shape.grid and not found.block else "",
+            "--block": found.block if is_given else "",
+            "--grid": found.grid,
             "--dynamic-shared": str(shape.dynamic_shared or ""),
             "--arg": "\n".join(f"{name}={text}" for name, text in texts.items() if not name.startswith("--")),
         }
 
     def _write(self, dialog: "TuneDialog", file: OpenFile) -> None:
+        from inspector.tuning.host_launches import host_changes
         from inspector.tuning.rewriting import why_not_written, with_winner
         from inspector.tuning.space import candidates_of
 
@@ -138,7 +148,6 @@ class Speed(QObject):
             option: text for option, text in dialog.form.texts.items() if option in _LAUNCH_OPTIONS and text
         }
         arguments = dialog.form.arguments | candidate.given | options
-        typed.remember(self._workbench.settings, built.source.name, winner.kernel.name, arguments)
         is_template = (candidate.kernel or "").endswith(">")
         choices = replace(
             file.choices,
@@ -149,9 +158,44 @@ class Speed(QObject):
             else shlex.join(candidate.compiler_options),
         )
         self._tabs.setCurrentWidget(file)
-        self.winner_written.emit(file, choices)
+        kernel = winner.kernel.name
+        former = typed.recall(self._workbench.settings, built.source.name, kernel)
+        follow_undo(
+            file,
+            Launch(built.source.text, file.choices, former),
+            Launch(file.edit.text, choices, arguments),
+            partial(self._use, file, built.source.name, kernel),
+        )
         self._workbench.notify("The winner is in the source. Undo takes it back.")
+        self._reading.start(
+            lambda _: host_changes(built.source, written, search, candidate, winner, built.device),
+            partial(self._show_host_changes, file, built.source.name),
+        )
         dialog.close()
+
+    def _use(self, file: OpenFile, name: str, kernel: str, launch: Launch) -> None:
+        typed.remember(self._workbench.settings, name, kernel, launch.arguments)
+        file.banner.hide()
+        self.winner_written.emit(file, launch.choices)
+
+    def _show_host_changes(self, file: OpenFile, name: str, changes: "list[HostChange]") -> None:
+        if not (changes and file in self._tabs.files):
+            return
+        lines = []
+        for each in changes:
+            place = "Line " if each.file == name else f"{PurePath(each.file).name}:"
+            lines.append(f"{place}{each.line}: {each.message}" if each.line else each.message)
+        first = next((each.line for each in changes if each.line and each.file == name), None)
+        file.banner.show_message(
+            "\n".join(lines),
+            "warning" if any(each.is_certain for each in changes) else "note",
+            {f"Go to Line {first}": partial(file.edit.go_to, first)} if first else None,
+        )
+
+    def _on_launching(self, is_running: bool) -> None:
+        self._show()
+        if is_running:
+            self.pane.status.setText("Launching…")
 
     def _present(self) -> "Version | None":
         from inspector.api.versions import unlaunched

@@ -13,6 +13,7 @@ from inspector.ui.widgets import Cell, ElidedLabel, EmptyState, Label, Row, Tabl
 class SpeedPane(QFrame):
     #: Carries the file and the line.
     line_chosen = Signal(str, int)
+    launch_requested = Signal()
 
     def __init__(self) -> None:
         super().__init__()
@@ -51,20 +52,30 @@ class SpeedPane(QFrame):
         self.compare_button.setEnabled(before is not None and device is not None)
         self.pin_button.setEnabled(device is not None)
         self.pin_button.setText("Pin Again" if before else "Pin")
-        self.peaks_button.setVisible(bool(run and run.work and run.time_ns and device and not device.peaks))
+        self.peaks_button.hide()
         self.status.setText(_status(run, before))
         if not (run and device):
             self._pages.setCurrentIndex(0)
-            self.empty.show_message(
-                "Not timed yet", "Launch a kernel on a live device to see what limits it."
-            )
+            if device and device.gives_times:
+                hint, launch = "Launch it to see what limits it.", {"Launch": self.launch_requested.emit}
+                self.empty.show_message("Not timed yet", hint, actions=launch)
+            else:
+                self.empty.show_message(
+                    "Not timed", "A kernel is timed when it is launched on a live device."
+                )
             return
         from inspector.report import bottleneck
 
         found, why = run.bottleneck, bottleneck.why_not_known(run)
-        self._pages.setCurrentIndex(1 if found else 0)
-        self.empty.show_message("Its limit is not known", why)
-        self.sentence.setText(f"{found.sentence or why} {bottleneck.rates(run, device)}" if found else "")
+        can_measure = bool(run.work and run.time_ns and not device.peaks)
+        self._pages.setCurrentIndex(1 if found and found.usage else 0)
+        if not (found and found.usage):
+            measure = {"Measure Peaks": self.peaks_button.click} if can_measure else None
+            hint = f"{bottleneck.rates(run, device)} {why}".strip()
+            self.empty.show_message("Its limit is not known", hint, actions=measure)
+            return
+        self.peaks_button.setVisible(can_measure)
+        self.sentence.setText(f"{found.sentence or why} {bottleneck.rates(run, device)}")
         rows = [
             Row(
                 [
@@ -75,9 +86,7 @@ class SpeedPane(QFrame):
             )
             for index, (name, rate, share) in enumerate(bottleneck.usage_rows(run, device))
         ]
-        wastes = [
-            (bottleneck.describe_waste(each, run.file), each) for each in (found.wastes if found else ())
-        ]
+        wastes = [(bottleneck.describe_waste(each, run.file), each) for each in found.wastes]
         self.table.set_rows(
             [
                 *rows[:1],

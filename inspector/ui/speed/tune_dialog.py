@@ -47,7 +47,8 @@ class TuneDialog(QDialog):
         self._is_axis_chosen = False
         self.task = Task(self)
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-        self.form, self.banner, self.status = TuneForm(texts), Banner(), ElidedLabel(role="muted")
+        self.form = TuneForm(texts, self.built.source.api)
+        self.banner, self.status = Banner(), ElidedLabel(role="muted")
         self.form.entered.connect(self.start)
         self.figure, self.caption = FigureView("The candidates' times"), ElidedLabel(role="muted")
         self.across, self.up = QComboBox(), QComboBox()
@@ -85,7 +86,7 @@ class TuneDialog(QDialog):
                 (row(self.form, (column(self.banner, (results, 1)), 1), spacing=12), 1), buttons, margin=12
             )
         )
-        self.resize(1100, 660)
+        self.resize(1100, 640)
         self.task.running_changed.connect(self._show_state)
         self._show_state()
 

@@ -7,11 +7,13 @@ from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QLineEdit, QPlainTextEdit, QWidget
 
 from inspector.model.build import BuildSettings
+from inspector.model.device import Api
 from inspector.model.errors import InspectorError
 from inspector.tuning.space import Search, parse_parameters
 from inspector.ui import theme
 from inspector.ui.launch import typed
 from inspector.ui.launch.arguments_form import field_grid
+from inspector.ui.resources.shape_fields import SHAPE_LABELS
 from inspector.ui.widgets import Label, tooltip
 
 #: Each field's option on the command line, its label, an example, and its tooltip.
@@ -19,19 +21,24 @@ _LISTS = (
     (
         "--param",
         "Parameters",
-        "TILE=8,16,32",
+        "such as TILE=8,16,32",
         "One on each line: a macro, a constant, or a name for the fields below",
     ),
-    ("--arg", "Arguments", "n=1024", "One on each line, as for a launch. Inputs with no value are random."),
+    (
+        "--arg",
+        "Arguments",
+        "such as n=1024",
+        "One on each line, as for a launch. Inputs with no value are random.",
+    ),
 )
 _FIELDS = (
-    ("--where", "Where", "TILE * TILE <= 1024", "Only candidates that meet this are tried"),
-    ("--kernel", "Kernel", "product<TILE>", "A template's arguments may be parameters"),
-    ("--block", "Block", "TILE, TILE", "Threads per block"),
-    ("--grid", "Grid", "n/TILE, n/TILE", "In blocks. Here / rounds up. Left empty, it covers the data."),
+    ("--where", "Where", "such as TILE * TILE <= 1024", "Only candidates that meet this are tried"),
+    ("--kernel", "Kernel", "such as product<TILE>", "A template's arguments may be parameters"),
+    ("--block", "Block", "as in the source", "Threads per block, such as TILE, TILE"),
+    ("--grid", "Grid", "to fit", "In blocks, such as n/TILE, n/TILE. Here / rounds up."),
     ("--dynamic-shared", "Dyn. shared", "0", "In bytes"),
-    ("--launch-bounds", "Bounds", "THREADS, BLOCKS", "Gives the kernel these __launch_bounds__"),
-    ("--expect", "Expect", "out=1,2,3", "What buffers should hold afterwards"),
+    ("--launch-bounds", "Bounds", "such as THREADS, BLOCKS", "Gives the kernel these __launch_bounds__"),
+    ("--expect", "Expect", "such as out=1,2,3", "What buffers should hold afterwards"),
     (
         "--reference",
         "Reference",
@@ -46,7 +53,7 @@ class TuneForm(QWidget):
     #: The user pressed Enter in a field.
     entered = Signal()
 
-    def __init__(self, texts: Mapping[str, str]) -> None:
+    def __init__(self, texts: Mapping[str, str], api: Api) -> None:
         """`texts` may hold more of a launch's options than there are fields for."""
         super().__init__()
         self._others = dict(texts)
@@ -54,6 +61,7 @@ class TuneForm(QWidget):
         self.fields = {option: QLineEdit(texts.get(option, "")) for option, *_ in _FIELDS}
         editors: dict[str, QPlainTextEdit | QLineEdit] = {**self.lists, **self.fields}
         grid, line = field_grid(self), 0
+        labels = dict(zip(("--block", "--grid", "--dynamic-shared"), SHAPE_LABELS[api], strict=True))
         for option, label, example, tip in (_LISTS[0], *_FIELDS[:6], _LISTS[1], *_FIELDS[6:]):
             editor = editors[option]
             editor.setAccessibleName(label)
@@ -62,7 +70,7 @@ class TuneForm(QWidget):
             if isinstance(editor, QLineEdit):
                 editor.returnPressed.connect(self.entered)
                 editor.setCursorPosition(0)
-                grid.addWidget(Label(label, "muted"), line, 0)
+                grid.addWidget(Label(labels.get(option, label), "muted"), line, 0)
                 grid.addWidget(editor, line, 1)
             else:
                 editor.setFont(theme.monospace_font())

@@ -14,12 +14,14 @@ from inspector.api.workspace.builds import FileBuild
 from inspector.model.changes import Change
 from inspector.model.launch_run import LaunchRun
 from inspector.model.progress import CancelToken
+from inspector.ui import theme
 from inspector.ui.tasks import Task
 from inspector.ui.widgets import Banner, Cell, Row, Table, button, column, row
 from inspector.ui.workbench import Workbench
 
 #: Matching two listings takes time that grows with the square of their length.
 _MOST_LINES = 3000
+_TONES: dict[str, theme.Tone] = {"better": "success", "worse": "warning"}
 
 
 class Version(NamedTuple):
@@ -44,9 +46,7 @@ class VersionsDialog(QDialog):
         self.setWindowTitle("Before and After")
         self.task, self.banner = Task(self), Banner()
         self.table = Table("Figures before and after", ["", "Pinned", "Now", "Change"])
-        self.assembly = Table(
-            "Assembly before and after", ["Pinned", "Now"], empty="There is no assembly for this device."
-        )
+        self.assembly = Table("Assembly before and after", ["Pinned", "Now"], empty="Reading the assembly…")
         self.assembly.header().setSectionResizeMode(QHeaderView.ResizeMode.Stretch)
         self.assembly.setAlternatingRowColors(False)
         panes = QSplitter(Qt.Orientation.Horizontal, childrenCollapsible=False)
@@ -85,7 +85,8 @@ class VersionsDialog(QDialog):
 
     def _compared(self, compared: _Compared) -> None:
         self._show_changes(compared.changes)
-        self.assembly.set_headers([f"Pinned {compared.kind}", f"Present {compared.kind}"])
+        self.assembly.set_headers([f"Pinned {compared.kind}", f"{compared.kind} now"])
+        self.assembly.setVisible(bool(compared.lines))
         self.assembly.set_rows(
             [
                 Row([_instruction(old, "−" if differs else " "), _instruction(new, "+" if differs else " ")])
@@ -101,9 +102,10 @@ class VersionsDialog(QDialog):
 
 
 def _row(change: Change) -> Row:
-    icon = {"better": "success", "worse": "warning"}.get(change.verdict or "", "")
+    tone = _TONES.get(change.verdict or "")
+    said = f"{change.change}, {change.verdict}" if tone else change.change
     figures = (Cell(text[:40], tip=text, right=True) for text in (change.before, change.after))
-    return Row([change.label, *figures, Cell(change.change, icon=icon, tip=change.verdict or "")])
+    return Row([change.label, *figures, Cell(said, tone=tone)])
 
 
 def _instruction(text: str, mark: str) -> Cell:

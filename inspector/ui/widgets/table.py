@@ -16,6 +16,7 @@ from inspector.ui import theme
 from inspector.ui.widgets.text import tooltip
 
 _WIDEST_COLUMN = 420
+_RIGHT = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
 
 
 @dataclass(frozen=True, slots=True)
@@ -98,6 +99,8 @@ class Table(QTreeWidget):
     def set_headers(self, headers: Sequence[str]) -> None:
         self.setColumnCount(max(len(headers), 1))
         self.setHeaderLabels(list(headers))
+        for column in range(len(headers)):
+            self.headerItem().setData(column, Qt.ItemDataRole.TextAlignmentRole, None)
         self.setHeaderHidden(not headers)
         self._fitted = False
 
@@ -107,9 +110,17 @@ class Table(QTreeWidget):
         self._fill()
         if rows and (fit or not self._fitted):
             self._fitted = True
+            self._align_headers(rows[0].children or rows)
             for column in range(self.columnCount() - self.header().stretchLastSection()):
                 self.resizeColumnToContents(column)
                 self.setColumnWidth(column, min(self.columnWidth(column) + 10, _WIDEST_COLUMN))
+
+    def _align_headers(self, rows: Sequence[Row]) -> None:
+        """The heading of a column of figures stands over their last digits."""
+        for row in rows[:20]:
+            for column, cell in enumerate(row.cells):
+                if isinstance(cell, Cell) and (cell.right or cell.number is not None):
+                    self.headerItem().setTextAlignment(column, _RIGHT)
 
     def search(self, text: str) -> None:
         """Shows the rows that hold every word, their own or their parents'."""
@@ -229,7 +240,7 @@ class Table(QTreeWidget):
 
     def _decorate(self, item: _Item, column: int, cell: Cell) -> None:
         if cell.right or cell.number is not None:
-            item.setTextAlignment(column, Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
+            item.setTextAlignment(column, _RIGHT)
         if cell.tip:
             item.setToolTip(column, tooltip(cell.tip))
         if cell.icon:

@@ -26,4 +26,5 @@ def test_measuring_fills_the_table_the_plot_and_the_device(qtbot, workbench, pan
 def test_a_card_that_is_not_there_shows_its_rating(workbench, panel):
     workbench.select(catalogue.find("RTX 4090"))
     assert not panel.measure_button.isEnabled()
-    assert "1.01 TB/s" in panel.banner.text
+    assert "1.01 TB/s" in panel.empty.hint.text()
+    assert not panel.table.isVisible()

@@ -122,3 +122,13 @@ def test_an_inline_message_is_never_cut_in_the_middle(room, shown):
     message = "`a[1, 2]` reads what another writes, with no barrier"
     finding = Finding(code="missing-barrier", severity="warning", file="k.cu", message=message)
     assert fitting(finding, lambda text: len(text) <= room) == shown
+
+
+def test_the_list_of_names_stays_inside_a_low_editor(qtbot, window):
+    edit = window.editor.tabs.current.edit
+    edit.setFixedHeight(220)
+    edit.setFocus()
+    edit.go_to(6)
+    qtbot.keyClicks(edit, "ato")
+    qtbot.waitUntil(edit.completions.isVisible)
+    assert edit.rect().contains(edit.completions.geometry())

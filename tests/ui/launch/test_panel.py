@@ -1,8 +1,10 @@
 import numpy as np
 import pytest
 from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QLabel
 
 from inspector.explain.examples import examples
+from inspector.hardware import catalogue
 from inspector.ui.explain.fix_dialog import FixDialog
 
 WAITING = """kernel void wait(volatile global int *flag, global int *out, int add) {
@@ -50,6 +52,11 @@ def test_a_new_user_presses_f5_sees_the_race_and_fixes_it(qtbot, window):
     (link,) = edit.links
     assert {link.own.blockNumber() + 1, link.other.blockNumber() + 1} == {11, 14}
     assert "simulated GeForce RTX 3060" in results.banner.text
+    assert editor.results.resources.verdict.property("level") == "note"
+    assert editor.tabs.tabBar().tabData(0).startswith("error")
+    problems.select(problems.findings[1])
+    assert edit.links == []
+    problems.select(problems.findings[0])
     problems.fix.click()
     dialog = window.findChild(FixDialog)
     qtbot.waitUntil(dialog.apply.isEnabled)
@@ -57,10 +64,25 @@ def test_a_new_user_presses_f5_sees_the_race_and_fixes_it(qtbot, window):
     dialog.apply.click()
     qtbot.waitUntil(lambda: "before the last change" in results.banner.text)
     assert (edit.links, problems.findings) == ([], [])
+    assert problems.message.title.text() == "Not checked again yet"
     window.activateWindow()
     qtbot.waitUntil(window.isActiveWindow)
     press_f5(qtbot, editor)
     assert (results.banner.property("level"), editor.results.currentWidget()) == ("success", results)
+    type_in(qtbot, editor.launches.panel.form.fields["n"], "7")
+    assert results.banner.text.startswith("This is from before the last change")
+    with qtbot.waitSignal(editor.launches.ended):
+        qtbot.keyClick(editor.results.resources.fields.grid, Qt.Key.Key_Return)
+
+
+def test_the_header_names_the_device_that_a_file_is_built_for(qtbot, launch, tmp_path):
+    (path := tmp_path / "k.cu").write_text(SCALE)
+    window = launch(path)
+    window.workbench.select(catalogue.find("gfx90a"))
+    editor = with_form(qtbot, window)
+    qtbot.waitUntil(lambda: editor.workspace.idle)
+    header = f"{editor.results.shown.device.title} · CUDA"
+    assert any(each.text().startswith(header) for each in window.findChildren(QLabel))
 
 
 def test_a_deadlock_shows_its_lanes_and_its_holder(qtbot, window):

@@ -45,8 +45,13 @@ def test_the_example_s_mistake_is_shown_on_its_line_and_goes_when_it_is_mended(q
     edit.setPlainText(edit.text.replace("values, n, cudaM", "values, n * sizeof(float), cudaM"))
     qtbot.waitUntil(lambda: "before the last change" in pane.banner.text, timeout=60_000)
     assert problems.findings == []
+    assert "a run showed 1 error" in problems.message.hint.text()
     assert "the last is 9" in run(qtbot, editor).output.toPlainText()
     assert "no mistake showed" in pane.banner.text
+    assert (pane.banner.property("level"), problems.message.title.text()[:17]) == (
+        "note",
+        "No problems found",
+    )
 
 
 def test_a_program_runs_only_when_asked_takes_input_and_is_stopped(qtbot, launch, tmp_path):

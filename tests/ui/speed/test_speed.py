@@ -1,6 +1,7 @@
 """The Speed pane, pinned versions and Tune, in the real window."""
 
 import pytest
+from PySide6.QtWidgets import QPushButton
 
 from inspector.frontend.sources import source_from_text
 from inspector.hardware import catalogue
@@ -52,8 +53,11 @@ def test_tune_finds_a_winner_and_writes_it_into_the_source(qtbot, window, opencl
     file = editor.tabs.current
     assert "\n#define STEPS 8\n" in file.text
     assert file.choices.shape.block == (64, 1, 1)
+    qtbot.waitUntil(lambda: "Wherever you launch twice, give it work-groups of 64" in file.banner.text)
     file.edit.undo()
-    assert file.text == STEPS
+    assert (file.text, file.choices.shape.block, file.banner.text) == (STEPS, None, "")
+    file.edit.redo()
+    assert file.choices.shape.block == (64, 1, 1)
 
 
 @pytest.mark.slow
@@ -63,12 +67,24 @@ def test_a_large_launch_shows_its_rates_and_the_start_of_its_buffers(qtbot, wind
     typed.remember(window.workbench.settings, editor.tabs.current.name, "twice", arguments)
     launch(qtbot, editor)
     assert editor.launches.results.summary.text().endswith("showing 0 to 1,048,575")
-    said, is_sample = (
-        editor.speed.pane.sentence.text(),
-        editor.launches.results.launched.report.checked == "part",
-    )
+    pane = editor.speed.pane
+    editor.results.setCurrentWidget(pane)
+    said, is_sample = pane.empty.hint.text(), editor.launches.results.launched.report.checked == "part"
     assert ("GB/s" in said, "estimated from a sample" in said) == (True, is_sample)
-    assert not editor.speed.pane.peaks_button.isHidden()
+    assert not pane.table.isVisible()
+    assert [each.text() for each in pane.findChildren(QPushButton) if each.isVisible()].count(
+        "Measure Peaks"
+    ) == 1
+
+
+@pytest.mark.slow
+def test_a_launch_that_goes_wrong_is_not_hidden_behind_the_speed_pane(qtbot, window, opencl_device):
+    editor = opened(qtbot, window, opencl_device, "steps.cl", STEPS.replace("256", "1"))
+    for texts in ({"n": "many"}, {"--expect": "y=5"}):
+        typed.remember(window.workbench.settings, editor.tabs.current.name, "twice", texts)
+        editor.results.setCurrentWidget(editor.speed.pane)
+        launch(qtbot, editor)
+        assert editor.results.currentWidget() is editor.launches.results
 
 
 @pytest.mark.slow
@@ -88,5 +104,5 @@ def test_a_pinned_version_is_set_beside_the_present_one(qtbot, window):
     qtbot.waitUntil(lambda: not dialog.task.running)
     assert (dialog.banner.text, bool(dialog.assembly.rows)) == ("", True)
     rows = {row.texts[0]: row.texts[1:] for group in dialog.table.rows for row in group.children}
-    assert rows["Global memory requested"] == ["9 KiB", "2 KiB", "-78%"]
+    assert rows["Global memory requested"] == ["9 KiB", "2 KiB", "-78%, better"]
     assert any(row.texts[1].lower().startswith(("+ fadd", "+ add.f32")) for row in dialog.assembly.rows)
