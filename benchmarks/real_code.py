@@ -8,17 +8,19 @@ import argparse
 import hashlib
 import re
 import time
+from collections import Counter
 from pathlib import Path
 
 from inspector.api.inspection import inspect
 from inspector.devices.resolve import resolve_device
 from inspector.frontend.sources import load_source
-from inspector.model.build import BuildSettings
+from inspector.model.build import Build, BuildSettings
 from inspector.model.codes import CODES
 from inspector.model.errors import InspectorError
 from inspector.worker.local import LocalMachine
 
 SUFFIXES = {".cu", ".cl", ".py", ".ipynb", ".c", ".cpp"}
+LACKS = ("missing-header", "missing-macro", "unknown-substitution")
 KERNEL = re.compile(
     rb"(?:__global__|__kernel|\bkernel)\s+(?:static\s+|__launch_bounds__.*\s+)?void\b[^;]{1,2000}?\)[\s\\n\"]*\{"
 )
@@ -31,20 +33,30 @@ def sample(project: Path, most: int) -> list[Path]:
     return with_kernels[:most]
 
 
-def report(path: Path, machine: LocalMachine) -> tuple[bool, list[str]]:
-    """Whether it gave its kernels' figures, and the lines to print."""
+def outcome_of(build: Build) -> str:
+    """Whether what is named as lacking is truly missing takes a reader to judge."""
+    if build.ok and build.kernels:
+        return "built"
+    causes = [f for f in build.findings if f.severity == "error" or f.code == "unknown-substitution"]
+    if len(causes) == 1 and causes[0].code in LACKS and (causes[0].fix or "").count("-D") <= 1:
+        return "lacks one"
+    if build.kernels and build.compiler:
+        return "figures"
+    return "lacks several" if causes and all(each.code in LACKS for each in causes) else "failed"
+
+
+def report(path: Path, machine: LocalMachine) -> tuple[str, list[str]]:
+    """The outcome, and the lines to print."""
     try:
         source = load_source(path)
         device = resolve_device("RTX 4090" if source.api == "cuda" else None, machine, source.api)
         build = inspect(source, device, machine, BuildSettings(once=True))
     except InspectorError as error:
-        return False, [str(error)]
-    is_reported = bool(build.ok and build.kernels)
+        return "failed", [str(error)]
+    outcome = outcome_of(build)
     warnings = [each for each in build.findings if each.severity == "warning" and CODES[each.code] == "rule"]
-    causes = [] if is_reported else [each for each in build.findings if each not in warnings][:2]
-    return is_reported, [
-        f"{f.file}:{f.line}: {f.severity} [{f.code}] {f.message}" for f in (*causes, *warnings)
-    ]
+    causes = [] if outcome == "built" else [each for each in build.findings if each not in warnings][:3]
+    return outcome, [f"{f.file}:{f.line}: {f.severity} [{f.code}] {f.message}" for f in (*causes, *warnings)]
 
 
 def main() -> None:
@@ -60,15 +72,15 @@ def main() -> None:
         for path in sample(each, arguments.most)
         if re.search(arguments.only, str(path))
     ]
-    reported = 0
+    outcomes: Counter[str] = Counter()
     with LocalMachine() as machine:
         for path in files:
             started = time.perf_counter()
-            is_reported, lines = report(path, machine)
-            reported += is_reported
-            print(f"{'ok  ' if is_reported else 'FAIL'} {path} ({time.perf_counter() - started:.1f} s)")
+            outcome, lines = report(path, machine)
+            outcomes[outcome] += 1
+            print(f"{outcome}: {path} ({time.perf_counter() - started:.1f} s)")
             print("".join(f"    {line[:300]}\n" for line in lines), end="", flush=True)
-    print(f"{reported} of {len(files)} files of {len(projects)} projects gave a report")
+    print(f"{len(files)} files of {len(projects)} projects: {dict(outcomes)}")
 
 
 if __name__ == "__main__":

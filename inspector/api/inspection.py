@@ -8,6 +8,7 @@ from inspector.api.build import compile_and_judge
 from inspector.api.gate import over_budget
 from inspector.api.host_files import in_host_file
 from inspector.api.launch_bounds import with_launch_bounds_tried
+from inspector.api.remedies import with_nearest_figures
 from inspector.building.compilation import Compilation
 from inspector.checks.analysis import Analysis
 from inspector.checks.reporting import not_checked
@@ -33,7 +34,11 @@ def inspect(
     token: CancelToken | None = None,
 ) -> Build:
     """Findings come gravest first, and then in the order of the source."""
-    builds = [inspect_with_log(each, device, machine, settings, token).build for each in programs_of(source)]
+
+    def build(program: Source, chosen: BuildSettings) -> Compilation:
+        return inspect_with_log(program, device, machine, chosen, token)
+
+    builds = [with_nearest_figures(each, settings, build) for each in programs_of(source)]
     built = in_host_file(source, builds) if source.host else builds[0]
     # A project's budget spans its devices and languages, so a figure that one does not report is no fault.
     over = [each for each in over_budget(built, source.project.budget) if each.severity == "error"]

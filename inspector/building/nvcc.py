@@ -41,15 +41,7 @@ def build_whole_program(request: BuildRequest, target: str) -> Attempt:
 
 
 def _with_device_code(request: BuildRequest, target: str, failed: Attempt) -> Attempt:
-    """A mistake in a host function fails the build, but need not cost the kernels their figures."""
-    unit, errors = request.unit, _errors(failed)
-    host = (
-        [function.syntax.span for function in unit.functions if not function.is_device]
-        if unit.is_readable
-        else []
-    )
-    if not all(any(span.covers(error.file, error.line) for span in host) for error in errors if error.line):
-        return failed
+    """What nvcc alone refuses, such as a mistake in host code, need not cost the kernels their figures."""
     alone = build_with_nvrtc(request, target).compiled
     return failed._replace(device_code=alone) if alone.ok else failed
 

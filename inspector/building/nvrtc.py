@@ -21,8 +21,9 @@ from inspector.frontend.unexpanded import UnexpandedProgram
 from inspector.model.compile import Compiled, CompileJob
 from inspector.model.finding import Finding, Span
 
-#: Up to this many of the instances that PyTorch's dispatch macros ask for are all built.
-MAX_DISPATCHED = 48
+#: Where a PyTorch extension's templates have more instances than the first, only the second number is built.
+#: Each takes up to half a second.
+MAX_INSTANCES, _SAMPLED = 32, 16
 _MAX_ROUNDS = 8
 _MANY_LINES = 30
 _CUDA_HEADER = re.compile(
@@ -47,8 +48,19 @@ def build_with_nvrtc(request: BuildRequest, target: str) -> Attempt:
         refused = Compiled(ok=False, compiler="NVRTC", log="")
         job = CompileJob(compiler="nvrtc", name=request.source.name, text="", target=target)
         return Attempt(job, refused, [], [_unknown(request, option) for option in request.flags.unknown])
-    every = probes.probes(request.unit) if request.unit.is_readable else []
-    wanted = lines = _affordable(every, request)
+    lines = probes.probes(request.unit) if request.unit.is_readable else []
+    if uses_pytorch(request.source) and probes.instance_count(lines) > MAX_INSTANCES:
+        # Nested dispatch macros can ask for hundreds, and counting them takes far less than building them.
+        keys = probes.counted_in(_build(request, target, probes.only_counting(lines)).compiled.ptx)
+        if len(keys) > MAX_INSTANCES:
+            attempt = _build(request, target, probes.only(lines, keys[:_SAMPLED]))
+            attempt.notes.extend([_left_out(request, len(keys))] if attempt.compiled.ok else [])
+            return attempt
+    return _build(request, target, lines)
+
+
+def _build(request: BuildRequest, target: str, wanted: list[probes.Line]) -> Attempt:
+    lines = wanted
     absent: dict[str, Diagnostic] = {}
     defaults = pytorch.OPTIONS if uses_pytorch(request.source) else []
     host_headers: set[str] = set()
@@ -92,23 +104,11 @@ def build_with_nvrtc(request: BuildRequest, target: str) -> Attempt:
     diagnostics += [_done_without(header, diagnostic) for header, diagnostic in absent.items()]
     lost = dict.fromkeys(line.span for line in wanted if line.span and line not in lines)
     notes = {(span.file, span.line): _not_followed(span) for span in lost}
-    thinned = [_only_float(request)] if len(wanted) < len(every) else []
-    return Attempt(job, compiled, diagnostics, [*notes.values(), *thinned], code.is_program)
+    return Attempt(job, compiled, diagnostics, list(notes.values()), code.is_program)
 
 
-def _affordable(lines: list[probes.Line], request: BuildRequest) -> list[probes.Line]:
-    """Nested dispatch macros can ask for hundreds of instances, which would take minutes."""
-    dispatched = [line for line in lines if "using scalar_t =" in line.text]
-    if not uses_pytorch(request.source) or probes.instance_count(dispatched, lines) <= MAX_DISPATCHED:
-        return lines
-    others = {line for line in dispatched if not re.search(r"using scalar_t = float ?;", line.text)}
-    return [line for line in lines if line not in others] if len(others) < len(set(dispatched)) else lines
-
-
-def _only_float(request: BuildRequest) -> Finding:
-    message = (
-        f"The dispatch macros make more than {MAX_DISPATCHED} instances, so only those for float were built"
-    )
+def _left_out(request: BuildRequest, count: int) -> Finding:
+    message = f"Only {_SAMPLED} of the templates' {count:,} instances were built, with those for float first"
     fix = "Name other instances with --instantiate, or in the editor's Templates field."
     return request.finding("left-out", "note", message, fix=fix)
 

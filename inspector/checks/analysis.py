@@ -213,7 +213,10 @@ def _check(facts: KernelFacts, rules: Sequence[Rule], token: CancelToken) -> Ite
     explained: set[tuple[str, Memory | None, Severity]] = set()
     for rule in rules:
         token.raise_if_cancelled()
-        for report in islice(rule.check(facts), MAX_PER_KERNEL):
+        for found in islice(rule.check(facts), MAX_PER_KERNEL):
+            # A whole file lacks a declaration only where a header is missing, which might say anything.
+            is_guess = found.memory and found.memory.undeclared and not facts.source_text.is_fragment
+            report = replace(found, severity="note", edits=()) if is_guess else found
             better = superseding(rule.code, "memory")
             # A note is only a guess, so it never takes the place of a warning.
             rivals = product(better, [report.memory], {"warning", report.severity}) if report.memory else ()

@@ -3,6 +3,7 @@
 import os
 import re
 import tomllib
+from collections.abc import Callable
 from fnmatch import translate
 from functools import cache
 from pathlib import Path
@@ -52,6 +53,19 @@ def folder_with(written: str, source: str) -> str | None:
     if not nearest or any(distance(other) == distance(nearest) for other in others):
         return None  # A wrong header would give wrong figures, so a tie is left to the user.
     return nearest if Path(source).is_absolute() else os.path.relpath(nearest)
+
+
+def files_around(source: str, is_wanted: Callable[[str], bool]) -> list[str]:
+    """The files of its project whose names are wanted, with the nearest first."""
+    own = Path(source).parent.resolve()
+    named = (each for tree in _trees_around(own) for each in _files_in(*tree).items())
+    paths = {path for name, found in named if is_wanted(name) for path in found}
+    around = [f"{folder.as_posix().rstrip('/')}/" for folder in (own, *own.parents)]
+
+    def distance(path: str) -> tuple[int, int, str]:
+        return sum(not path.startswith(folder) for folder in around), path.count("/"), path
+
+    return sorted(paths, key=distance)
 
 
 def _trees_around(folder: Path) -> list[tuple[Path, bool]]:

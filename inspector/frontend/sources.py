@@ -3,6 +3,7 @@
 import os
 from collections import deque
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from threading import Lock
@@ -128,9 +129,15 @@ def _is_installed_library(folder: str) -> bool:
 
 
 def _header_text(path: str, edited: dict[str, str]) -> str | None:
-    try:
+    with suppress(OSError, ValueError):
         if edited and (real := os.path.realpath(path)) in edited:
             return edited[real]
+    return text_on_disk(path)
+
+
+def text_on_disk(path: str) -> str | None:
+    """None where there is no such file. It is read again only when it has changed."""
+    try:
         if not Path(path).is_file():
             return None
         status = Path(path).stat()

@@ -208,6 +208,9 @@ class TranslationUnit:
     def evaluator(self, bound: Bindings | None = None) -> Evaluator:
         return self._evaluator(Evaluator, bound)
 
+    def host_evaluator(self) -> HostEvaluator:
+        return self._evaluator(HostEvaluator)
+
     def _evaluator(self, kind: type[_Evaluator], bound: Bindings | None = None) -> _Evaluator:
         return kind(self.symbols, bound or {}, *self._layout_rules)
 

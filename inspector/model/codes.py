@@ -12,7 +12,7 @@ _CODES_BY_ORIGIN: dict[Origin, str] = {
     "build": """compiler left-out missing-header unknown-option no-compiler compiler-stopped not-built
         other-compiler nvcc-fallback estimate wrong-architecture older-architecture before-linking no-kernels
         library-kernels template-not-instantiated launch-not-followed relaxed-constexpr unbalanced-bracket
-        header-found pytorch-stand-ins unknown-substitution""",
+        header-found part-of-program pytorch-stand-ins unknown-substitution""",
     "cause": """lookalike-character home-made-atomic removed-intrinsic removed-feature half-storage-only
         needs-language needs-extension atomic-arguments atomic-pointer atomic-type needs-header
         needs-architecture unknown-built-in program-scope-variable local-declaration kernel-parameter

@@ -64,10 +64,10 @@ def summary_of(builds: Sequence[Build]) -> str:
     failed = {
         b.file
         for b in builds
-        if not b.ok and any(f.severity == "error" for f in b.findings) and not b.kernels
+        if b.ok is False or (not b.ok and not b.kernels and any(f.severity == "error" for f in b.findings))
     }
     compilers = " and ".join(dict.fromkeys(built.compiler for built in builds if built.compiler))
-    caveat = max((built.caveat or "" for built in builds), key=len, default="")
+    caveat = max((built.caveat or "" for built in builds if built.ok), key=len, default="")
     return (
         f"{counted(len(kernels), 'kernel')} in {counted(len({built.file for built in builds}), 'file')}"
         + (f", built with {compilers}" if compilers else "")

@@ -239,19 +239,27 @@ def test_a_mistake_in_host_code_fails_the_build_and_leaves_the_figures(built, tm
     assert (build.ok, outcome(build), build.kernels[0].registers > 0) == (False, (["k"], ["compiler"]), True)
 
 
-def test_of_very_many_dispatched_instances_those_for_float_are_built(built, tmp_path):
-    launches = "".join(f"k<scalar_t, {n}><<<1, 1>>>();" for n in range(7))
-    text = f"""#include <torch/extension.h>
-        template <class T, int N> __global__ void k() {{}}
-        void run(at::Tensor t) {{ AT_DISPATCH_ALL_TYPES(t.scalar_type(), "k", [&] {{ {launches} }}); }}"""
-    build = built(write(tmp_path, {"k.cu": text}))
-    assert outcome(build)[0] == [f"k<float, {n}>" for n in range(7)]
-    assert "left-out" in [finding.code for finding in build.findings]
-
-
 @pytest.mark.slow
 def test_an_extension_may_use_cudas_own_halves_and_cast_its_tensors(built, tmp_path):
     text = """#include <torch/extension.h>
         template <class T> __global__ void k(T *v) { v[threadIdx.x] += 1.0; }
         void run(at::Tensor t) { auto v = reinterpret_cast<half *>(t.data_ptr()); k<<<1, 1>>>(v); }"""
     assert outcome(built(write(tmp_path, {"k.cu": text}))) == (["k<__half>"], [])
+
+
+def test_an_extension_with_many_instances_gets_some_of_each_kernel(built, tmp_path):
+    launches = "".join(f"wide<scalar_t, {n}><<<1, 32>>>(t.data_ptr<scalar_t>());" for n in range(12))
+    text = f"""#include <torch/extension.h>
+        template <class T, int N> __global__ void wide(T *a) {{ a[N] = 0; }}
+        template <class T> __global__ void narrow(T *a) {{ *a = 0; }}
+        void run(at::Tensor t) {{
+            AT_DISPATCH_ALL_TYPES(t.scalar_type(), "run", [&] {{
+                {launches} narrow<<<1, 32>>>(t.data_ptr<scalar_t>());
+            }});
+        }}"""
+    build = built(write(tmp_path, {"many.cu": text}))
+    names = [kernel.name for kernel in build.kernels]
+    assert len(names) == 16
+    assert "narrow<float>" in names
+    assert all(name.startswith("wide<float") for name in names if name.startswith("wide"))
+    assert any("16 of the templates' 91 instances" in each.message for each in build.findings)

@@ -193,3 +193,28 @@ def test_structs_that_nest_without_end_are_given_up_on(check):
         f"struct S0 {{ __device__ ~S0() {{}} }};{structs} __global__ void k() {{ S40 s; __syncthreads(); }}"
     )
     assert [finding.code for finding in check(text)] == ["not-checked"]
+
+
+TILE = "__shared__ int s[256];"
+MAIN = "void run(int *a) {{ k<<<4, 256>>>(a, a, {}); }}"
+
+
+@pytest.mark.parametrize(
+    ("body", "launch", "severity"),
+    [
+        (TILE + "if (g >= n) return; s[t] = v; SYNC; a[g] = s[255 - t];", "", "warning"),
+        (TILE + "if (g >= n) return; s[t] = v; SYNC; a[g] = s[255 - t];", MAIN.format(1000), "warning"),
+        (TILE + "if (g >= n) return; s[t] = v; SYNC; a[g] = s[255 - t];", MAIN.format(1024), "note"),
+        (TILE + "if (t >= n) return; s[t] = v; SYNC; a[g] = s[255 - t];", "", "note"),
+        (TILE + "s[t] = v; if (g >= n) return; SYNC; a[g] = s[255 - t];", "", "note"),
+        (TILE + "if (g >= n) return; if (t == 0) s[0] = v; SYNC; a[g] = s[0];", "", "note"),
+        (TILE + "if (v < 0) return; if (t == 0) s[0] = v; SYNC; a[g] = s[0];", "", "warning"),
+        ("if (g >= n) return; a[g] = v; SYNC; a[g + n] = a[g ^ 1];", "", "warning"),
+        ("if (g >= n) return; SYNC; a[g] = v;", "", "note"),
+    ],
+)
+def test_an_early_return_is_a_warning_only_where_it_can_do_harm(check, body, launch, severity):
+    text = KERNEL.format(before="", body=body.replace("SYNC;", "__syncthreads();")) + launch
+    (found,) = (each for each in check(text) if each.code == "divergent-barrier")
+    assert found.severity == severity
+    assert ("only a note" in found.explanation) == (severity == "note")

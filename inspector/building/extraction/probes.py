@@ -7,7 +7,7 @@ the compiler itself works out the template arguments, through any depth of host 
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import takewhile
 from typing import NamedTuple
 
@@ -27,6 +27,16 @@ _HELPERS = (
     "namespace __inspector { struct any { template <class T> __device__ operator T&() const; }; "
     "template <class T> __device__ void keep(T) {} }"
 )
+#: A twin's own signature, with its template arguments, tells one instance from another.
+_COUNTING = (
+    "namespace __inspector { template <int, bool, unsigned> __global__ void counted() {} "
+    "__device__ constexpr unsigned key_of(const char *s) "
+    "{ unsigned key = 0; for (; *s; ++s) key = key * 1000003u + *s; return key; } "
+    "__device__ constexpr bool is_for_float(const char *s) { for (; *s; ++s) "
+    "if (*s == '=' && s[1] == ' ' && s[2] == 'f' && s[3] == 'l') return true; return false; } }"
+)
+_KEY = "::__inspector::key_of(__PRETTY_FUNCTION__)"
+_COUNTED = re.compile(r"\.entry _ZN11__inspector7countedILi(\d+)ELb([01])ELj(\d+)E")
 #: What instantiates methods that nothing names.
 _WHOLE_CLASS = re.compile(r"\btemplate\s+(?:class|struct)\b|\b(?:virtual|override)\b")
 
@@ -37,6 +47,8 @@ class Line(NamedTuple):
     text: str
     twin: int = -1
     span: Span | None = None
+    #: It takes a kernel's address, which makes the compiler build that instance.
+    instantiates: bool = False
 
 
 def probes(unit: TranslationUnit) -> list[Line]:
@@ -60,13 +72,13 @@ def without(lines: list[Line], failed: set[int]) -> list[Line]:
     ]
 
 
-def instance_count(launches: list[Line], lines: list[Line]) -> int:
-    """How many kernels these lines lead to at most, through the host templates among `lines`."""
+def instance_count(lines: list[Line]) -> int:
+    """How many kernels the lines lead to at most, through the host templates among them."""
     calls: dict[str, list[str]] = {}
     for line in lines:
         if line.span:
             calls.setdefault(f"__twin{line.twin}", []).extend(TWIN_SUFFIX.findall(line.text))
-    reached = Counter(twin for line in launches for twin in TWIN_SUFFIX.findall(line.text))
+    reached = Counter(twin for callees in calls.values() for twin in callees)
     for _ in range(8):  # Real wrappers nest less deeply, and a recursive one would never end.
         following: Counter[str] = Counter()
         for twin, count in reached.items():
@@ -74,6 +86,37 @@ def instance_count(launches: list[Line], lines: list[Line]) -> int:
                 following[callee] += count
         reached = following
     return reached.total()
+
+
+def only_counting(lines: list[Line]) -> list[Line]:
+    """In place of each instance, these build an empty kernel whose name tells which it is."""
+    marker = (
+        "namespace i = ::__inspector; i::keep(&i::counted<{}, i::is_for_float(__PRETTY_FUNCTION__), {}>);"
+    )
+    return _rewritten(lines, lambda line: marker.format(line.twin, _KEY))
+
+
+def counted_in(ptx: str) -> list[int]:
+    """The key of each instance that `only_counting` met. The kernels take turns, and `float` comes first."""
+    turns: Counter[str] = Counter()
+    ranked = []
+    for kernel, _, key in sorted(_COUNTED.findall(ptx), key=lambda found: found[1] == "0"):
+        turns[kernel] += 1
+        ranked.append((turns[kernel], int(key)))
+    return [key for _, key in sorted(ranked)]
+
+
+def only(lines: list[Line], keys: list[int]) -> list[Line]:
+    test = " || ".join(f"__key == {key}u" for key in keys)
+    guard = f"constexpr unsigned __key = {_KEY}; if constexpr ({test})"
+    return _rewritten(lines, lambda line: f"{guard} {{ {line.text} }}")
+
+
+def _rewritten(lines: list[Line], text: Callable[[Line], str]) -> list[Line]:
+    return [
+        Line(_COUNTING),
+        *(each._replace(text=text(each)) if each.instantiates else each for each in lines),
+    ]
 
 
 class _TwinWriter:
@@ -106,7 +149,11 @@ class _TwinWriter:
             )
         for function in [*templates, *(f for f in self._host if not f.template_parameters)]:
             number = self._numbers[function]
-            body = [Line(self._address(function), number)] if function.is_kernel else self._calls(function)
+            body = (
+                [Line(self._address(function), number, instantiates=True)]
+                if function.is_kernel
+                else self._calls(function)
+            )
             if body or function.template_parameters:
                 opening, closing = _namespace_of(function.namespaces)
                 lines += [Line(f"{opening}{self._head(function, defaults=False)} {{", number), *body]

@@ -63,9 +63,23 @@ class SourceText:
         length = next((array.child_by_field_name("size") for array in named), None)
         return self.text(length) if length else None
 
+    @property
+    def is_fragment(self) -> bool:
+        return self._unit.fragment
+
     def template_parameters(self, function: Node) -> set[str]:
         found = self._unit.function_at(self._syntax(function))
         return {parameter.name for parameter in found.template_parameters} if found else set()
+
+    def launch_arguments(self, kernel: Node, parameter: str) -> list[int | None]:
+        """The constant that each of the file's launches gives to a parameter, or None where it is not one."""
+        found = self._unit.function_at(self._syntax(kernel))
+        names = [each.name for each in found.parameters] if found else []
+        if found is None or parameter not in names:
+            return []
+        place, evaluator = names.index(parameter), self._unit.host_evaluator()
+        given = (site.syntax.arguments[place : place + 1] for site in self._unit.launches_of(found))
+        return [evaluator.constant(each[0].node) if each else None for each in given]
 
     def returns_a_value(self, function: Node) -> bool:
         type = function.child_by_field_name("type")

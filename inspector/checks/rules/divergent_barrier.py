@@ -6,9 +6,10 @@ from math import prod
 
 from inspector.checks import barriers
 from inspector.checks.facts.threads import WARP_SIZE
-from inspector.checks.facts.trace import Guard, Loop, Site, Sync
-from inspector.checks.facts.uniformity import THREAD
-from inspector.checks.facts.values import Value, dependencies
+from inspector.checks.facts.trace import Access, Guard, Loop, Site, Sync
+from inspector.checks.facts.uniformity import BLOCK, THREAD, THREAD_X
+from inspector.checks.facts.values import INEQUALITIES, Value, dependencies, leaf_conditions, strip_casts
+from inspector.checks.indexing import AXES
 from inspector.checks.interpreter import syntax
 from inspector.checks.kernel_facts import KernelFacts
 from inspector.checks.rule import Report, Rule
@@ -54,13 +55,17 @@ def _report(facts: KernelFacts, barrier: Sync, cause: Site, kind: str, tested: V
     else:
         message = "This barrier is under a condition that only some threads meet"
         why, fix = f"{test} on {where} differs between the threads of a block.", _MOVE_OUT
+    doubt = next((text for is_doubtful, text in _DOUBTS if is_doubtful(facts, tested)), None)
+    if kind == "exit" and _ends_the_thread(facts, cause) and not _leaves_work_undone(facts, cause, tested):
+        doubt = "no other thread reads anything that the ended ones would have written"
     return Report(
         site,
         message,
-        f"{why} Every thread of the block must reach the same barrier. {_outcome(facts, cause)}",
+        f"{why} Every thread of the block must reach the same barrier. {_outcome(facts, cause)}"
+        + (f" This is only a note, since {doubt}." if doubt else ""),
         fix,
         _move_out(facts, barrier, cause) if kind == "branch" and site.node == barrier.node else [],
-        "note" if any(test(facts, tested) for test in _DOUBTS) else "warning",
+        "note" if doubt else "warning",
         related={cause.node: "The threads diverge here"},
     )
 
@@ -99,13 +104,78 @@ def _is_up_to_the_instance(facts: KernelFacts, tested: Value) -> bool:
     return facts.threads.block is None and bool(names) and all(leaf.label in names for leaf in leaves)
 
 
-#: Where one of these holds, the finding rests on a guess about the launch, and is only a note.
-_DOUBTS = (_has_checked_size, _is_per_warp, _is_up_to_the_instance)
+def _bounds_in(facts: KernelFacts, tested: Value) -> list[tuple[Value, Value]]:
+    """Each index with its bound, if nothing but such pairs, as in `i < n`, makes the threads differ."""
+    tests = [test for test in leaf_conditions(tested) if facts.threads.is_divergent(test)]
+    pairs = [sorted(map(strip_casts, test.args), key=lambda side: not side.varies) for test in tests]
+    is_bounded = all(
+        test.op in INEQUALITIES and pair[1].op == "name" and not pair[0].varies & ~(THREAD | BLOCK)
+        for test, pair in zip(tests, pairs, strict=True)
+    )
+    return [(index, bound) for index, bound in pairs] if is_bounded else []
+
+
+def _may_exceed_the_block(facts: KernelFacts, tested: Value) -> bool:
+    """In a kernel of many blocks, `threadIdx.x < n` mostly compares with the size of the whole problem."""
+    bounds = _bounds_in(facts, tested)
+    return bool(bounds and facts.threads.axes & BLOCK) and all(i.op == "thread_idx" for i, _ in bounds)
+
+
+def _is_launched_in_whole_blocks(facts: KernelFacts, tested: Value) -> bool:
+    bounds, block = _bounds_in(facts, tested), facts.threads.block
+    return bool(block and bounds) and all(
+        (sizes := facts.source_text.launch_arguments(facts.trace.node, bound.label))
+        and all(
+            size and size % block[axis] == 0
+            for size in sizes
+            for axis in AXES
+            if index.varies & THREAD_X << axis
+        )
+        for index, bound in bounds
+        if block
+    )
+
+
+#: Where one of these holds, the finding rests on a guess about the launch.
+_DOUBTS = (
+    (_has_checked_size, "the size has been tested for a remainder, so that the threads may agree"),
+    (_is_per_warp, "a whole warp agrees, and a block may be one warp"),
+    (_is_up_to_the_instance, "the template's arguments may be chosen so that the threads agree"),
+    (_may_exceed_the_block, "the threads agree wherever the bound is at least the block's size"),
+    (_is_launched_in_whole_blocks, "this file's launches give a multiple of the block's size"),
+)
+
+
+def _ends_the_thread(facts: KernelFacts, cause: Site) -> bool:
+    """PTX's `exit` releases a barrier that waits only for ended threads. OpenCL has no such promise."""
+    is_outermost = cause.frame.caller is None and facts.trace.kind != "helper"
+    return facts.target.is_cuda and syntax.keyword(cause.node) == "return" and is_outermost
+
+
+def _leaves_work_undone(facts: KernelFacts, cause: Site, tested: Value) -> bool:
+    """Whether the threads that return would have gone on to write something for the others."""
+    trace = facts.trace
+    start = min((jump.index for jump in trace.jumps if jump.node == cause.node), default=0)
+    if all(access.only_reads for access in trace.accesses if access.index > start):
+        return True  # The work is yet to be written, so nothing shows that it can do without them.
+    loop = trace.events[start].loop
+    for event in trace.events[loop.start if loop else start : trace.barriers[-1].index]:
+        if event.kind == "opaque":
+            return True
+        if not isinstance(event, Access) or event.only_reads:
+            continue
+        # A bound on the index ends thread 0 only where it ends the whole block.
+        if facts.threads.active(event).is_leader and _bounds_in(facts, tested):
+            continue
+        reads = (read for read in trace.by_memory[event.memory] if read.only_reads)
+        if event.memory.space == "shared" or any(not read.place.same(event.place) for read in reads):
+            return True
+    return False
 
 
 def _outcome(facts: KernelFacts, cause: Site) -> str:
     target = facts.target
-    if target.is_cuda and syntax.keyword(cause.node) == "return" and cause.frame.caller is None:
+    if _ends_the_thread(facts, cause):
         return (
             f"{target.name} may let the others through once a thread has ended, but whatever that thread "
             "was to write for them is missing."
@@ -134,7 +204,8 @@ RULE = Rule(
     reason="Every thread of a block must reach the same barrier, the same number of times. One that stands "
     "under a condition, in a loop, or after a `return`, `break` or `continue` that differs between "
     "threads may hang, or may let threads through early. Conditions that are the same for a whole "
-    "block are left alone.",
+    "block are left alone. It is a note where the launch may well make the threads agree, and where CUDA "
+    "threads return that had nothing left to write for the others.",
     wrong="""
         __global__ void halve(float *data) {
             __shared__ float part[256];

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from inspector.checks.facts.memory import Place
 from inspector.checks.facts.threads import Collision
 from inspector.checks.facts.trace import Access
 from inspector.checks.facts.uniformity import (
@@ -150,19 +151,22 @@ def _plain_use(facts: KernelFacts, write: Access) -> Access | None:
 
 
 def _may_be_permutation(facts: KernelFacts, write: Access) -> bool:
-    """Indices from data collide where they are counted or reduced to few values, and mostly do in a sum."""
+    """Indices from data collide where they are counted, reduced to few values, or end a graph's edges."""
     place, stored = write.place, strip_casts(write.stored or facts.trace.values.zero)
     is_sum = stored.op in _ATOMICS or stored.label.lstrip("f").startswith(("min", "max"))
     is_count = is_sum and any(strip_casts(arg).op in ("const", "real") for arg in stored.args)
     parts = (part for index in place.indices for part in dependencies(index, through_loads=False))
     if is_count or place.memory.space == "shared" or any(map(_is_many_to_one, parts)):
         return False
-    # A kernel that takes its operand by this index too, or scatters plain values by it, holds it unique.
-    operands = (part.place for part in dependencies(stored, through_loads=False) if part.place)
-    stores = (
-        a.place for a in facts.trace.accesses_near(write, 100) if a.overwrites and not _updated(facts, a)
+    others = (
+        a for a in facts.trace.accesses_near(write, 100) if a.memory is write.memory and _updated(facts, a)
     )
-    return not is_sum or any(p.indices == place.indices and not p.same(place) for p in (*operands, *stores))
+    return not (is_sum and any(_loaded_in(other.place) != _loaded_in(place) for other in others))
+
+
+def _loaded_in(place: Place) -> set[Value]:
+    parts = (part for index in place.indices for part in dependencies(index, through_loads=False))
+    return {part for part in parts if part.op == "load"}
 
 
 def _is_many_to_one(part: Value) -> bool:

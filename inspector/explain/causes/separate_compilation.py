@@ -9,6 +9,7 @@ from inspector.model.finding import Finding
 
 _WORDING = (
     r"(?:Unresolved extern function|Undefined reference to) '(?P<symbol>_Z\w+)'"
+    r"|Cannot find symbol (?P<unlinked>[A-Za-z]\w*) in kernel library"
     r"|(?P<launch>kernel launch from __device__ or __global__ functions requires separate compilation"
     r"|device-side kernel launch could not be processed)"
     r"|max regcount of (?P<cap>\d+) calls function '(?P<callee>\w+)' with regcount of (?P<needed>\d+)"
@@ -29,12 +30,14 @@ def _of_message(match: re.Match[str], finding: Finding, context: Context) -> Dia
             "A kernel's launch bounds do not reach the functions that are compiled apart from it.",
             f"Build the function's file with -maxrregcount={match['cap']}, or define it in a header.",
         )
-    name = demangle(match["symbol"])
+    name = match["unlinked"] or demangle(match["symbol"])
     calls = (call for call in context.unit.find("call") if call.name == base_name(name))
     return Diagnosis(
         f"{name} is declared, and has no definition here",
         "Device code is built one file at a time, unless it is built for linking.",
-        "Define it in a header, or build every file with -rdc=true and link them with nvcc. "
+        "If the host adds the definition to the program, put that in a file and name it with -include."
+        if match["unlinked"]
+        else "Define it in a header, or build every file with -rdc=true and link them with nvcc. "
         "Check too that the definition has the same parameter types.",
         span=next((call.span for call in calls), None),
     )

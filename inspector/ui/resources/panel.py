@@ -253,8 +253,8 @@ class ResourcePanel(QWidget):
             self.verdict.show_message(self.fields.problem, "warning")
         else:
             self.verdict.show_message(headline(launch, kernel, device), level)
-        by_nvrtc = self._shown.caveat and f"With NVRTC, {self._shown.caveat}."
-        self.details.setText(" ".join(filter(None, (caveat(kernel), *sentences, by_nvrtc))))
+        of_build = self._shown.caveat and f"{self._shown.caveat[0].upper()}{self._shown.caveat[1:]}."
+        self.details.setText(" ".join(filter(None, (caveat(kernel), *sentences, of_build))))
         self.details.setVisible(bool(self.details.text()))
         before = next((each for each in self._shown.earlier if each.name == kernel.name), None)
         self.gauges.show_gauges(
