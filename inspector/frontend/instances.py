@@ -1,6 +1,7 @@
 """A compiled kernel as the source declares it, with its template arguments filled in."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from math import prod
@@ -8,11 +9,12 @@ from typing import TYPE_CHECKING
 
 from inspector.binaries.demangle import base_name, demangle, signature
 from inspector.frontend.arithmetic import integer
-from inspector.frontend.launches import LaunchSite
+from inspector.frontend.launches import HostEvaluator, LaunchSite
 from inspector.frontend.lexical import split_arguments
 from inspector.frontend.symbols import Function, Variable
 from inspector.frontend.types import Bindings, Layout, Type, UnknownLayout, array_layout
 from inspector.model.build import Kernel
+from inspector.model.launch import Dimensions
 
 if TYPE_CHECKING:
     from inspector.frontend.unit import TranslationUnit
@@ -136,6 +138,10 @@ class KernelInstance:
     @cached_property
     def launches(self) -> list[LaunchSite]:
         return self.unit.launches_of(self.function, self.arguments)
+
+    def grid_at(self, site: LaunchSite, integers: Mapping[str, int]) -> Dimensions | None:
+        """The grid that a launch in host code gives for these integer arguments."""
+        return self.unit.evaluator_of(HostEvaluator).grid(site.syntax, self.function, integers)
 
     @property
     def default_launch(self) -> LaunchSite | None:

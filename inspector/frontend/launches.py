@@ -1,7 +1,7 @@
 """Each `kernel<<<grid, block, shared>>>(…)` in a program, with the sizes that are constant."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from tree_sitter import Node
@@ -38,6 +38,10 @@ def launch_calls(tree: Tree) -> list[Syntax]:
     ]
 
 
+def _sizes_of(call: Syntax) -> list[Node]:
+    return next(part for part in call.node.named_children if part.type == "kernel_call_syntax").named_children
+
+
 def as_dimensions(sizes: Sequence[int | None]) -> Dimensions | None:
     x, y, z, *_ = [*sizes, 1, 1, 1]
     return (x, y, z) if x and y and z and 1 <= len(sizes) <= 3 and min(x, y, z) > 0 else None
@@ -69,9 +73,7 @@ class HostEvaluator(Evaluator):
         self, call: Syntax, instance: Sequence[Type | int | None], *, is_only: bool
     ) -> LaunchSite | None:
         """None if it launches another instance than the one with these template arguments."""
-        sizes = next(
-            part for part in call.node.named_children if part.type == "kernel_call_syntax"
-        ).named_children
+        sizes = _sizes_of(call)
         written = [argument.node for argument in call.template_arguments]
         agreements = [self._agrees(node, actual) for node, actual in zip(written, instance, strict=False)]
         if len(sizes) < 2 or False in agreements:
@@ -86,6 +88,14 @@ class HostEvaluator(Evaluator):
         shared = max(self.constant(sizes[2]) or 0, 0) if block and sizes[2:] else 0
         block_arguments = frozenset() if block else self._block_arguments(call, sizes[1])
         return LaunchSite(call, grid, block, shared, is_certain, block_arguments)
+
+    def grid(self, call: Syntax, kernel: Function, integers: Mapping[str, int]) -> Dimensions | None:
+        """What the grid would be if the kernel were passed these integers, by its parameters' names."""
+        for parameter, argument in zip(kernel.parameters, call.arguments, strict=False):
+            symbol = self.find(argument.node)[0] if argument.node.type == "identifier" else None
+            if parameter.name in integers and isinstance(symbol, Variable) and not any(self._changes(symbol)):
+                self.bound = {**self.bound, symbol: integers[parameter.name]}
+        return self.dimensions(_sizes_of(call)[0])
 
     def _block_arguments(self, call: Syntax, block: Node) -> frozenset[tuple[int, int]]:
         tree, sizes = self.symbols.tree, [block]

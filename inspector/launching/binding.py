@@ -101,7 +101,8 @@ def launch_shape(
     if not asked.grid and (sides := _image_sides(prepared, inputs, matched)):
         shape = shapes.covering_image(proposal, indexing, sides, _code(prepared))
     else:
-        shape = shapes.choose_shape(proposal, indexing, integers, lengths)
+        instance = None if asked.grid else prepared.analysis.unit.instance_of(kernel)
+        shape = shapes.choose_shape(proposal, indexing, integers, lengths, instance)
     if prepared.device.api == "opencl":
         return replace(
             shape, dynamic_shared=sum(_local_sizes(inputs, matched, shape).values()), shared_opt_in=False

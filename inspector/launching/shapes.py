@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from inspector.checks.indexing import AXES, Indexing
 from inspector.fit.proposal import ProposedLaunch
+from inspector.frontend.instances import KernelInstance
 from inspector.model.errors import InspectorError
 from inspector.model.launch import Dimensions, LaunchShape, format_dimensions
 
@@ -45,6 +46,7 @@ def choose_shape(
     indexing: Indexing | None,
     integers: Mapping[str, int],
     lengths: Mapping[str, int],
+    instance: KernelInstance | None,
 ) -> LaunchShape:
     """`lengths` are those of the buffers that were given one. Where no launch is certain, this asks."""
     block = choose_block(proposal, indexing)
@@ -65,6 +67,8 @@ def choose_shape(
         return replace(shape, grid=(x, y, z))
     if indexing.block_axes == [0] and (covering := _for_buffers(proposal, indexing, shape, lengths)):
         return covering
+    if instance and (grid := _host_grid(instance, block, integers)):
+        return replace(shape, grid=grid)
     sizes = {name: integers[name] for name in sorted(indexing.sizing_arguments())}
     too_many = [f"{name}={size:,}" for name, size in sizes.items() if size > min(block[a] for a in needed)]
     too_many += [
@@ -76,6 +80,15 @@ def choose_shape(
             proposal, f"does not show how many {proposal.words.block}s {what} would need", "--grid"
         )
     return shape
+
+
+def _host_grid(instance: KernelInstance, block: Dimensions, integers: Mapping[str, int]) -> Dimensions | None:
+    """The grid that host code works out from the arguments. A fixed one is for its own data only."""
+    larger = {name: 16 * value + 4096 for name, value in integers.items()}
+    sites = (site for site in instance.launches if site.block == block)
+    grids = {(instance.grid_at(site, integers), instance.grid_at(site, larger)) for site in sites}
+    grid, other = grids.pop() if len(grids) == 1 else (None, None)
+    return grid if grid != other else None
 
 
 def covering_image(

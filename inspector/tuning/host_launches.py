@@ -44,8 +44,10 @@ def host_changes(
     anywhere = HostChange(
         source.name, None, f"Wherever you launch {winner.kernel.name}, give it {listed([*needs.values()])}."
     )
+    given = {**search.given, **candidate.given}
+    integers = {name: int(text) for name, text in given.items() if isinstance(text, str) and text.isdecimal()}
     try:
-        at_sites = list(_at_sites(unit, winner.kernel, winner.shape, needs))
+        at_sites = list(_at_sites(unit, winner.kernel, winner.shape, needs, integers))
         others = list(_other_users(unit, winner.kernel, candidate))
     except TooComplex:
         return [anywhere]
@@ -68,16 +70,17 @@ def _needs(source: Source, search: Search, candidate: Candidate, shape: LaunchSh
 
 
 def _at_sites(
-    unit: TranslationUnit, kernel: Kernel, shape: LaunchShape, needs: dict[str, str]
+    unit: TranslationUnit, kernel: Kernel, shape: LaunchShape, needs: dict[str, str], integers: dict[str, int]
 ) -> Iterator[HostChange | None]:
     """Gives None for a launch that is as it should be."""
     if (instance := unit.instance_of(kernel)) is None:
         return
-    own = {site.syntax.start: site for site in unit.launches_of(instance.function, instance.arguments)}
+    own = {site.syntax.start: site for site in instance.launches}
     for site in unit.launches_of(instance.function):
         span = site.syntax.span
         if site.syntax.start in own:
-            yield _at_site(own[site.syntax.start], kernel, shape, needs)
+            read = own[site.syntax.start]._replace(grid=instance.grid_at(site, integers))
+            yield _at_site(read, kernel, shape, needs)
         else:
             wanted = f"{kernel.name}, with {listed([*needs.values()])}"
             yield HostChange(

@@ -116,7 +116,10 @@ class FigureView(QWidget):
                 symbolBrush=brush,
                 symbolPen=_pen(accent, 1.5),
             )
-            self._write(line.label, last, theme.colour("text"), (1.15 if is_former else -0.15, 0.5))
+            # Labels point away from the nearer edge, and two versions' lean apart, since they may coincide.
+            left, right = self.plot.viewRange()[0]
+            anchor = 1.12 if last[0] > (left + right) / 2 else -0.12, 0.2 if is_former else 0.8
+            self._write(line.label, last, theme.colour("text"), anchor)
 
     def _draw_tile(self, tile: Tile, *, labelled: bool) -> None:
         import pyqtgraph

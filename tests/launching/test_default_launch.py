@@ -92,3 +92,15 @@ def test_the_usual_block_shows_an_overrun(launched):
 def test_a_launch_has_the_warnings_of_its_own_kernel(launched, name, code):
     run = launched((FAULTS / "indices.cl").read_text(), name, n="1000")
     assert (run.shape.grid, [finding.code for finding in run.findings]) == ((4, 1, 1), [code])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("grid", "expected"), [("n / 16, n / 16", "in 4×4 blocks"), ("128, 128", "--grid")])
+def test_a_grid_that_host_code_works_out_from_the_arguments_is_used(cli, tmp_path, grid, expected):
+    (path := tmp_path / "k.cu").write_text(
+        "__global__ void k(int *x, int size) {\n"
+        "    x[(blockIdx.y * 16 + threadIdx.y) * size + blockIdx.x * 16 + threadIdx.x] = 1;\n}\n"
+        f"void run(int *x, int n) {{ dim3 grid({grid}); k<<<grid, dim3(16, 16)>>>(x, n); }}\n"
+    )
+    done = cli("launch", path, "--device", "sm_86", "--arg", "size=64")
+    assert expected in done.out + done.err

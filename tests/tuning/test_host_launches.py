@@ -40,6 +40,7 @@ GRID = "a grid of 32 blocks (n/TILE, rounded up)"
     ("launch", "expected"),
     [
         ("1024 / TILE, TILE", []),
+        ("(n + TILE - 1) / TILE, TILE", []),
         (
             "n / 16, 16",
             [(4, True, f"This still launches k with blocks of 16. Give it blocks of 32 and {GRID}.")],

@@ -32,7 +32,7 @@ class RequestPicture:
         array = self._request.array
         if self._is_shared:
             bank, words = self._words_in.most_common(1)[0]
-            return f"The {_BANKS} banks of shared memory: bank {bank} serves {words} words of {array} in turn"
+            return f"Of the {_BANKS} banks, bank {bank} serves {words} words of {array} in turn"
         sectors, used = len(self._bytes_in), self._bytes_in.total()
         moved = sectors * _SECTOR_BYTES
         return f"{counted(sectors, 'sector')} of {array}: {used:,} of their {moved:,} bytes are used"

@@ -106,6 +106,10 @@ class Speed(QObject):
         if kernel and self._kernel:
             shape = replace(shape, block=ProposedLaunch(self._kernel, built.device, shape).shape.block)
         found = suggested_search(built.source, kernel, shape, texts)
+        if not shape.grid and (run := self._last_run()):
+            # The last launch's grid is taken where it follows from the arguments, as `n/TILE` does.
+            launched = suggested_search(built.source, kernel, run.shape, texts)
+            found = found if re.search(r"\b\d", launched.grid) else launched
         # A block that only the host code gives, and that no parameter explains, is left to follow that code.
         is_given = built.settings.shape.block or re.search("[A-Za-z]", found.block)
         return {option: text for option, text in texts.items() if option.startswith("--")} | {

@@ -1,5 +1,7 @@
 """The Speed pane: what limits the kernel that was launched last."""
 
+import textwrap
+
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QFrame, QStackedLayout, QWidget
 
@@ -8,6 +10,9 @@ from inspector.model.launch_run import LaunchRun
 from inspector.model.units import format_time
 from inspector.ui.figures import FigureView
 from inspector.ui.widgets import Cell, ElidedLabel, EmptyState, Label, Row, Table, button, column, row
+
+#: In characters. A row of the table does not wrap by itself.
+_WASTE_WIDTH = 50
 
 
 class SpeedPane(QFrame):
@@ -27,6 +32,7 @@ class SpeedPane(QFrame):
         self.table.setProperty("flat", True)
         self.table.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.table.setRootIsDecorated(False)
+        self.table.setUniformRowHeights(False)
         self.table.clicked.connect(self._go_to_line)
         self.table.row_activated.connect(self._go_to_line)
         self.figure, self.empty, found = FigureView("Roofline"), EmptyState(), QWidget()
@@ -79,18 +85,18 @@ class SpeedPane(QFrame):
         rows = [
             Row(
                 [
-                    Cell(name, bold=not index),
+                    name,
                     Cell(rate, right=True),
                     Cell(f"{share:4.0%} {'█' * round(6 * min(share, 1))}", monospace=True),
                 ]
             )
-            for index, (name, rate, share) in enumerate(bottleneck.usage_rows(run, device))
+            for name, rate, share in bottleneck.usage_rows(run, device)
         ]
         wastes = [(bottleneck.describe_waste(each, run.file), each) for each in found.wastes]
         self.table.set_rows(
             [
                 *rows[:1],
-                *(Row([Cell(text, tip=text, icon="note")], each) for text, each in wastes),
+                *(Row([Cell(textwrap.fill(text, _WASTE_WIDTH), icon="note")], each) for text, each in wastes),
                 *rows[1:],
             ],
             fit=True,
@@ -113,6 +119,6 @@ def _status(run: LaunchRun | None, before: LaunchRun | None) -> str:
     gain = (
         next((each.change for each in changes(before, run) if each.label == "Median"), "") if before else ""
     )
-    noise = "" if run.noise is None else f" ± {run.noise:.1%}"
+    noise = "" if run.noise is None else f" ± {max(run.noise, 0.001):.1%}"
     since = f", {gain} {'of' if 'noise' in gain else 'as'} the pinned version" if gain else ""
     return f"{format_time(run.time_ns)}{noise}{since}"
