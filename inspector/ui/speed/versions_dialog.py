@@ -93,6 +93,11 @@ class VersionsDialog(QDialog):
                 for old, new, differs in compared.lines
             ]
         )
+        first = next((index for index, (*_, differs) in enumerate(compared.lines) if differs), 0)
+        if not self.assembly.verticalScrollBar().value() and (
+            item := self.assembly.topLevelItem(max(first - 3, 0))
+        ):
+            self.assembly.scrollToItem(item, Table.ScrollHint.PositionAtTop)
 
     def _show_changes(self, changes: list[Change]) -> None:
         groups = groupby(changes, key=lambda each: each.group)
@@ -103,14 +108,14 @@ class VersionsDialog(QDialog):
 
 def _row(change: Change) -> Row:
     tone = _TONES.get(change.verdict or "")
-    said = f"{change.change}, {change.verdict}" if tone else change.change
+    said = f"{change.change}, {change.verdict}" if tone and " " not in change.change else change.change
     figures = (Cell(text[:40], tip=text, right=True) for text in (change.before, change.after))
     return Row([change.label, *figures, Cell(said, tone=tone)])
 
 
 def _instruction(text: str, mark: str) -> Cell:
     tone = None if mark == " " else "error" if mark == "−" else "success"
-    return Cell(f"{mark} {text}" if text else "", monospace=True, tone=tone)  # type: ignore[arg-type]
+    return Cell(f"{mark} {text}" if text else "", monospace=True, tone=tone, tip=text)  # type: ignore[arg-type]
 
 
 def _side_by_side(before: list[str], after: list[str]) -> list[tuple[str, str, bool]]:
