@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 from msgspec.structs import replace
 
@@ -46,6 +48,15 @@ def test_a_builds_baseline_gives_the_same_table(cli, file, tmp_path):
     launched = cli("launch", file, *LAUNCH, "--baseline", tmp_path / "b.json", "--", "-DTILED=0")
     for done in (built, launched):
         assert "Shared memory 4.12 KiB 0 B -100%, better" in " ".join(done.out.split())
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["launch-baseline-1", "launch-baseline-1-live", "baseline-1-verdict"])
+def test_a_stored_baseline_is_compared_with(cli, tmp_path, name):
+    (tmp_path / "saxpy.cu").write_text("__global__ void saxpy(float *y) { y[threadIdx.x] = 1; }")
+    stored = Path(__file__).parents[1] / "formats" / f"{name}.json"
+    done = cli("launch", "saxpy.cu", "--device=sm_86", "--baseline", stored, "--json", cwd=tmp_path)
+    assert (done.code, "Registers" in [row["label"] for row in done.json["changes"]]) == (0, True)
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 """Each sample of a stored format opens, and nothing that it holds is dropped."""
 
+import hashlib
 import importlib
 import json
 import re
@@ -15,6 +16,15 @@ from inspector.model.document import Document
 
 SAMPLES = Path(__file__).parent
 PACKAGE = Path(inspector.__file__).parent
+#: What 0.1.0 wrote. Users have such files, so these samples may never be edited.
+RELEASED = {
+    "baseline-1.json": "c2a27c9d186d34f5",
+    "draft-1.json": "5b95052c1c411341",
+    "requirements-1.toml": "90560253c7f86267",
+    "run-1.json": "641a7afeb0cc9873",
+    "settings-1.json": "1f669e462114f262",
+    "snapshot-1.json": "f832cdd2cfda806b",
+}
 
 
 def document_class(kind):
@@ -55,3 +65,9 @@ def test_requirements_open_whole(path):
     stored, opened = tomllib.loads(path.read_text("utf-8")), read_requirements(path)
     assert [one.expression for one in opened.requirements] == stored["require"]
     assert (opened.title, opened.description) == (stored.get("title", ""), stored.get("description", ""))
+
+
+@pytest.mark.parametrize(("name", "digest"), RELEASED.items())
+def test_a_released_sample_is_unchanged(name, digest):
+    stored = (SAMPLES / name).read_bytes().replace(b"\r\n", b"\n")  # Git on Windows may change line ends.
+    assert hashlib.sha256(stored).hexdigest().startswith(digest)

@@ -218,6 +218,22 @@ def test_the_first_formats_of_settings_and_drafts_still_open(launch, home):
     assert newer.exists()
 
 
+@pytest.mark.slow
+def test_stored_launch_arguments_come_back_and_are_kept(qtbot, launch, home):
+    stored = json.loads((FORMATS / "settings-1-launches.json").read_text())["values"]
+    shutil.copy(FORMATS / "settings-1-launches.json", home / "settings.json")
+    window = launch()
+    qtbot.waitUntil(lambda: window.editor.launches.panel.texts == stored["launches"]["fill.cu|fill"])
+    window.editor.launch()
+    file = window.editor.tabs.current
+    qtbot.waitUntil(lambda: window.editor.launches.last_of(file.builds.latest) is not None)
+    assert window.editor.launches.last_of(file.builds.latest).launched.report.matches
+    window.close()
+    kept = json.loads((home / "settings.json").read_text())["values"]
+    assert kept["launches"] == stored["launches"]
+    assert kept["open_files"][0]["choices"] == stored["open_files"][0]["choices"]
+
+
 def test_settings_of_the_wrong_shape_are_passed_over(launch, home):
     values = dict.fromkeys(("geometry", "selected", "page", "splitter sidebar"), "\u00e9|?")
     values |= {
