@@ -139,7 +139,8 @@ class _Build:
             (folder / "prelude.h").write_text(source.prelude, encoding="utf-8")
             options += ["--pre-include", str(folder / "prelude.h")]
         began = time.time_ns()
-        if source.text is not None or not _PLAIN_PATH.fullmatch(source.path):
+        suffix = path.suffix.lower()  # nvcc refuses `.CU`.
+        if source.text is not None or suffix != path.suffix or not _PLAIN_PATH.fullmatch(source.path):
             # A copy is built, which goes by the file's name and finds the headers beside it.
             options.insert(0, f"-I{self._plain(path.parent)}")
             text = (
@@ -148,7 +149,7 @@ class _Build:
                 else source.text.encode()
             )
             quoted = re.sub(rb'["\\]', rb"\\\g<0>", os.fsencode(path))
-            (path := folder / f"unit{path.suffix}").write_bytes(b'#line 1 "%s"\n%s\n' % (quoted, text))
+            (path := folder / f"unit{suffix}").write_bytes(b'#line 1 "%s"\n%s\n' % (quoted, text))
         command = [
             self._nvcc,
             "-c",

@@ -41,7 +41,7 @@ def open_elf(data: bytes) -> Iterator[tuple["ELFFile", Sections]]:
     from elftools.elf.elffile import ELFFile
 
     if not data.startswith(MAGIC + b"\x02\x01"):
-        raise ValueError("it is not a 64-bit ELF file")
+        raise ValueError("it is not a 64-bit ELF file" if data else "it is empty")
     try:
         elf = ELFFile(_MeteredStream(data))
         yield elf, {section.name: section for section in elf.iter_sections()}

@@ -66,7 +66,7 @@ def modules_in(data: bytes, name: str) -> list[list[Image]]:
         if data.startswith(_FATBIN):
             return list(_modules(data))
         if not data.startswith(MAGIC):
-            raise ValueError("it is neither a fatbin nor an ELF file")
+            raise ValueError("it is neither a fatbin nor an ELF file" if data else "the file is empty")
         with open_elf(data) as (_, sections):
             packed = next(filter(None, (contents(sections, section) for section in _SECTIONS)), b"")
         return list(_modules(packed))

@@ -67,7 +67,7 @@ class _Commands(click.Group):
 @click.version_option(VERSION, prog_name="Kernel Inspector", message="%(prog)s %(version)s")
 @click.pass_context
 def inspector(context: click.Context) -> None:
-    """Check a CUDA or OpenCL device, see whether a kernel fits on it, and measure what its locks cost.
+    """Run a CUDA or OpenCL kernel as any card would, find its races and hangs, and make it fast.
 
     With no command, opens the window with the given kernels, snapshots, dumps or results.
 
@@ -77,7 +77,7 @@ def inspector(context: click.Context) -> None:
 
     \b
     Exit codes: 0 fine; 1 the thing examined falls short; 2 bad usage or
-    unreadable input; 3 a driver crashed or a time limit passed.
+    unreadable input; 3 a driver crashed, a time limit passed or the simulator lacks an instruction.
     """
     if context.invoked_subcommand is None:
         context.invoke(window, files=())

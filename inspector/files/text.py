@@ -11,6 +11,7 @@ from pathlib import Path
 
 from inspector.files.encoding import decode
 from inspector.model.errors import InspectorError
+from inspector.model.units import format_bytes
 
 MAX_TEXT_BYTES = 32 << 20
 
@@ -24,13 +25,16 @@ def without_terminal_codes(text: str) -> str:
 def read_bytes(path: Path, limit: int = MAX_TEXT_BYTES) -> bytes:
     try:
         with path.open("rb") as file:
-            data = file.read(limit + 1)
+            # A pipe has no size, so what was read is measured too.
+            is_too_large = os.fstat(file.fileno()).st_size > limit
+            data = b"" if is_too_large else file.read(limit + 1)
     except OSError as error:
         raise InspectorError(f"Cannot read {path}: {error.strerror}.") from error
     except ValueError as error:
         raise InspectorError(f"Cannot read {str(path)!r}: {error}.") from error
-    if len(data) > limit:
-        raise InspectorError(f"{path} is larger than the limit of {limit >> 20} MiB.")
+    if is_too_large or len(data) > limit:
+        advice = " Clear its cells' outputs." if path.suffix.lower() == ".ipynb" else ""
+        raise InspectorError(f"{path} is larger than the limit of {format_bytes(limit)}.{advice}")
     return data
 
 

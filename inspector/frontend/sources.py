@@ -11,6 +11,7 @@ from threading import Lock
 from cachetools import LRUCache, cached
 from msgspec.structs import replace
 
+from inspector.binaries.fatbin import is_built_file
 from inspector.files.text import read_text
 from inspector.frontend.embedded.programs import host_file, unwrapped
 from inspector.frontend.flags import read_flags
@@ -33,6 +34,10 @@ _HOST_LIBRARIES = ("fmt/", "spdlog/", "gtest/", "pybind11/", "nlohmann/", "torch
 
 def load_source(path: Path | str, options: Sequence[str] = (), encoding: str | None = None) -> Source:
     """`encoding` is that of the file itself. It is guessed where it is not given, and for each header."""
+    if is_built_file(path):
+        raise InspectorError(
+            f"{path} is already built, so only `build` can read it. Give its source or its PTX."
+        )
     return source_from_text(str(path), read_text(Path(path), MAX_SOURCE_BYTES, encoding), options=options)
 
 
@@ -80,7 +85,8 @@ def source_from_text(
 
 
 def ptx_source(name: str, ptx: str) -> Source:
-    return Source(name=name, text=declarations_of(ptx), api="cuda", ptx=ptx)
+    """An empty file is still PTX, for ptxas to refuse."""
+    return Source(name=name, text=declarations_of(ptx), api="cuda", ptx=ptx or "\n")
 
 
 @dataclass

@@ -38,6 +38,7 @@ _SIZE = r"[0-9_]{1,15}(?:\s*[x×]\s*[0-9_]{1,15}){0,3}"
 _FILL = re.compile(
     rf"(zeros?|ones|range|arange|random|rand)(?:\s*[:(\[ ]\s*({_SIZE})\s*[)\]]?)?", re.IGNORECASE
 )
+_OTHER_FILE = re.compile(r"\.(?:[ct]sv|txt|dat|bin|raw|npz|json|xlsx?|mat|h5|pt|png|p[gp]m)$", re.IGNORECASE)
 _REPEATED = re.compile(rf"([-+]?[\w.+-]{{1,40}})\s*:\s*({_SIZE})")
 
 
@@ -155,6 +156,11 @@ def sized_contents(parameter: Parameter, given: Given) -> Contents | None:
         loaded, shape = read_npy(path := Path(origin).expanduser(), parameter.dtype)
         items = loaded if isinstance(loaded, FileRange) else converted(loaded, parameter, str(path))
         origin = path.name
+    elif _OTHER_FILE.search(origin):
+        raise InspectorError(
+            f"{parameter.name} cannot be read from {origin[:200]}, since only a .npy file says what type "
+            "and shape its numbers have. Load it with NumPy, and write it with numpy.save."
+        )
     elif (
         (fill := _FILL.fullmatch(origin) or _REPEATED.fullmatch(origin))
         and fill[2]

@@ -82,6 +82,9 @@ def read_npy(path: Path, dtype: np.dtype | None) -> tuple[np.ndarray | FileRange
     npy = np.lib.format
     with path.open("rb") if is_large else io.BytesIO(read_bytes(path, _LOADED_BYTES)) as file:
         try:
+            if (magic := file.read(len(npy.MAGIC_PREFIX))) != npy.MAGIC_PREFIX:
+                raise ValueError("numpy.save did not write it" if magic else "it is empty")
+            file.seek(0)
             read_header = (
                 npy.read_array_header_1_0 if npy.read_magic(file) == (1, 0) else npy.read_array_header_2_0
             )

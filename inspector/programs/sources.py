@@ -56,7 +56,7 @@ class Program:
     def compiled(self) -> list[str]:
         """A header among the files, as `*` would name it, is left to those that include it."""
         for name in self.files:
-            if not name.endswith(
+            if not name.lower().endswith(
                 (*SOURCE_SUFFIXES, *_HEADER_SUFFIXES, *_LINKED_SUFFIXES)
             ) and not self._flags(name).values("x"):
                 raise InspectorError(
@@ -66,7 +66,7 @@ class Program:
         named = {
             self.path(name): name
             for name in self.files
-            if not name.endswith((*_HEADER_SUFFIXES, *_LINKED_SUFFIXES))
+            if not name.lower().endswith((*_HEADER_SUFFIXES, *_LINKED_SUFFIXES))
         }
         if not named:
             raise InspectorError(

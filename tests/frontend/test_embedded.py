@@ -51,7 +51,8 @@ def notebook(*cells, indent=1):
         'head = "__global__ void k(float *v) "\nsrc = head + "{ v[" + str(64) + "] = 0; }"',
         'src = "__global__ void k(float *v) {"\nsrc += " v[64] = 0; }"\nf(src)',
         'f("é") ; f("__global__ void k(T *v) { v[64] = 0; }".replace("T", "float"))',
-        'print "Python 2"\nm = f("""__global__ void k(float *v) { v[64] = 0; }""")',
+        'N = 64\nif N:\n  print "N is", N\nf("__global__ void k(float *v) { v[%d] = 0; }" % N)',
+        'print "Python 2"\nexec "2"\nm = f("""__global__ void k(float *v) { v[64] = 0; }""")',
         '"""__global__ void in_a_docstring() {}"""\nf("__global__ void k(float *v) {\\n" \'v[64] = 0; }\')',
     ],
 )
@@ -162,3 +163,10 @@ def test_an_imported_header_is_named_where_the_program_needs_it(machine):
     text = 'from utils import head\nf(head + "__global__ void k(int *v) { v[threadIdx.x] = helper(); }")'
     (finding,) = inspect(source_from_text("a.py", text), SM_86, machine).findings
     assert (finding.code, "`head`" in finding.message) == ("unknown-substitution", True)
+
+
+def test_a_notebook_may_hold_nan_and_its_damage_has_a_line():
+    text = notebook("%%cuda\n" + RACY)
+    assert code_in(text.replace("{", '{"plot": [NaN],', 1), name="n.ipynb") == code_in(text, name="n.ipynb")
+    with pytest.raises(InspectorError, match="line 2 "):
+        code_in(text.replace("{", "{\n<<<<<<< HEAD", 1), name="n.ipynb")

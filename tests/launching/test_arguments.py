@@ -84,7 +84,8 @@ def test_buffers():
     [
         ("zeros:0", "empty"),
         ("range:99999999999999", "would take .* TiB"),
-        ("data.csv", ".npy file"),
+        ("data.csv", "numpy.save"),
+        ("./2024 results.TXT", "numpy.save"),
         ("gone.npy", "Cannot read"),
     ],
 )

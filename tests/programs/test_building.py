@@ -125,3 +125,10 @@ def test_bad_usage_is_named(cli, tmp_path, arguments, said):
     write(tmp_path, a_cu="int main() {}", a_cl="")
     done = cli("execute", "--device=sm_86", *arguments, cwd=tmp_path)
     assert (done.code, said in done.err) == (2, True), done.err
+
+
+@pytest.mark.slow
+def test_a_name_in_capitals_is_a_source_too(cli, tmp_path):
+    (tmp_path / "MAIN.CU").write_text("__global__ void k() {}\nint main() { k<<<1, 1>>>(); }\n")
+    done = cli("execute", "MAIN.CU", "--device=sm_86", "--json", cwd=tmp_path)
+    assert (done.code, done.json["launch_count"]) == (0, 1)

@@ -113,7 +113,8 @@ def test_a_kill_leaves_no_daemon_and_the_next_start_removes_the_folders(tmp_path
     assert list(tmp_path.iterdir()) == []
 
 
-def test_endless_output_is_cut_off(run):
-    ran = run(SOURCE, arguments=["flood"])
+@pytest.mark.parametrize("how", ["flood", "chatter"])
+def test_endless_output_is_cut_off(run, how):
+    ran = run(SOURCE, arguments=[how])
     assert (ran.outcome, ran.status, told(ran)[0][0]) == ("failed", 1, "output-limit")
     assert MAX_OUTPUT_BYTES // 2 < len(ran.stdout) <= MAX_OUTPUT_BYTES

@@ -8,6 +8,7 @@
 
 __global__ void nothing() {}
 __global__ void count_up(volatile unsigned long long *n) { while (*n != ~0ull) *n += 1; } // kernel
+__global__ void chatter() { printf("%4000d\n", 1); }
 int deeper(int n) { return deeper(n + 1) + 1; } // recursion
 
 void leave_a_daemon()
@@ -42,6 +43,7 @@ int main(int argc, char **argv)
     if (how == "launches") for (;;) nothing<<<1, 1>>>(); // launches
     if (how == "kernel") count_up<<<1, 1>>>(n);
     if (how == "flood") for (;;) puts(std::string(1000, 'x').c_str());
+    if (how == "chatter") for (;;) chatter<<<1, 64>>>();
     if (how == "clock") nothing<<<1, 1>>>(), std::chrono::steady_clock::now();
     cudaFree(n);
 }

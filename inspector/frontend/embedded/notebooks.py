@@ -1,5 +1,6 @@
 """The code cells of a Jupyter notebook, each traced back to the notebook's own JSON."""
 
+import json
 import re
 from collections.abc import Iterator
 
@@ -29,8 +30,9 @@ class _Notebook(msgspec.Struct):
 def cells_of(name: str, text: str) -> Iterator[tuple[TracedText, bool]]:
     """Each cell's code, and whether it is Python. Otherwise a magic makes it CUDA or OpenCL."""
     try:
-        cells = msgspec.json.decode(text, type=_Notebook).cells
-    except (msgspec.DecodeError, RecursionError) as error:
+        # Jupyter reads with json, which takes the NaN of a plot's data.
+        cells = msgspec.convert(json.loads(text), _Notebook).cells
+    except (ValueError, msgspec.ValidationError, RecursionError) as error:
         raise InspectorError(f"{name} is not a readable notebook: {error}.") from error
     wanted = {"".join(cell.source).replace("\r", "")[:40] for cell in cells if cell.cell_type == "code"}
     whole = TracedText.of_file(text)

@@ -36,6 +36,8 @@ _TEMPLATE_METHODS: dict[str, Quoting] = {
 #: Names that are followed, and strings that are put together, for one file.
 _MOST_STEPS = 20_000
 _DEEPEST = 60
+#: It is all that keeps most of PyCUDA's examples for Python 2 from being parsed.
+_PRINT_STATEMENT = re.compile(r"^([ \t]*)print\b[ \t]*[\w\"'].*", re.MULTILINE)
 
 
 class HostString(NamedTuple):
@@ -49,7 +51,7 @@ class HostString(NamedTuple):
 
 def strings_in(code: TracedText, given: Mapping[str, str], wanted: re.Pattern[str]) -> list[HostString]:
     """Those that match a pattern. `given` has values for the substitutions that cannot be worked out."""
-    if (tree := _parsed(code.text)) is None:
+    if (tree := _parsed(code.text) or _parsed(_PRINT_STATEMENT.sub(r"\1pass", code.text))) is None:
         # Python 2, a newer Python than ours, or code that is being typed.
         reader = _Reader(code, ast.Module([], []), given)
         strings = (reader.literal(body, is_formatted, None) for body, is_formatted in python_literals(code))

@@ -40,6 +40,7 @@ _OTHER_ORDERS = [
     *((SCHEDULE.RANDOM, seed) for seed in range(1, DEFAULT_SCHEDULES - 1)),
 ]
 _MAX_RESTARTS = 3
+_MOST_UNFLUSHED = 64
 _LIBRARY = re.compile(r"(?:cub|thrust|cuda)::")
 #: A card maps memory in pages of this size, so a nearer overrun goes unnoticed there.
 _PAGE = 2 << 20
@@ -224,6 +225,9 @@ class Launch:
         runtime, scene, ending = self._runtime, self._scene, execution.result.ending
         if execution.printed:
             runtime.context.printed.append((self._work, 1, bytes(execution.printed)))
+            # A card flushes at launches too, so a program that never waits still shows what it prints.
+            if len(runtime.context.printed) > _MOST_UNFLUSHED:
+                runtime.process.print(*runtime.context.printed.pop(0)[1:])
         nowhere = [
             each
             for each in execution.violations
