@@ -58,6 +58,13 @@ FUNCTION = """__device__ float step{n}(float x, int i) {{
 
 """
 
+SLOW = """__global__ void smooth(float *a, int n) {
+    int i = blockIdx.x * blockDim.x + threadIdx.x;
+    for (int k = 0; k < 100000 && i < n; k++)
+        a[i] = a[i] * 0.5f + a[(i + k) % n];
+}
+"""
+
 
 def seconds_to_paint(script: str) -> float:
     started = time.perf_counter()
@@ -111,6 +118,31 @@ def type_text(edit, text: str) -> list[float]:
     return times
 
 
+def type_during_a_simulation(window, longest: list[float]) -> list[float]:
+    """The stalls are measured from the launch until its findings are shown."""
+    from inspector.hardware import catalogue
+    from inspector.model.source import Source
+    from inspector.ui.tour import built, settle, wait_until
+
+    editor = window.editor
+    editor.tabs.current.edit.document().setModified(False)
+    window.opener.open_source(Source(name="slow.cu", text=SLOW, api="cuda"))
+    window.workbench.select(catalogue.find("RTX 3060"))
+    built(window)
+    settle()
+    edit, keys = editor.tabs.current.edit, []
+    edit.go_to(SLOW.count("\n") + 1)
+    with stalls("typing during a simulation", longest):
+        editor.launch()
+        wait_until(lambda: editor.launches.task.running, "Launching")
+        while editor.launches.task.running:
+            keys += type_text(edit, "// a note\n")
+        settle()
+    if not editor.launches.results.launched:
+        raise SystemExit("The simulation did not run.")
+    return keys
+
+
 def longest_stall() -> float:
     from inspector.explain.examples import examples
     from inspector.model.source import Source
@@ -151,10 +183,13 @@ def longest_stall() -> float:
         with stalls("typing in a 10,000-line file", longest):
             keys = type_text(edit, "/* a comment\nends */\n__device__ int more(int n) {\nreturn n + 1;\n}\n")
             built(window)
-        print(
-            f"\nKey to paint: median {statistics.median(keys) * 1e3:.1f} ms, longest {max(keys) * 1e3:.1f} ms"
-        )
-        print(f"Memory with that file open: {psutil.Process().memory_info().rss / 1e6:.0f} MB")
+        memory = psutil.Process().memory_info().rss
+        simulated_keys = type_during_a_simulation(window, longest)
+    print()
+    for where, times in (("in the long file", keys), ("during the simulation", simulated_keys)):
+        median, most = statistics.median(times) * 1e3, max(times) * 1e3
+        print(f"Key to paint {where}: median {median:.1f} ms, longest {most:.1f} ms")
+    print(f"Memory with the long file open: {memory / 1e6:.0f} MB")
     return max(longest)
 
 

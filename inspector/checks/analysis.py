@@ -14,7 +14,7 @@ from inspector.checks.facts.memory import Memory
 from inspector.checks.facts.threads import Threads
 from inspector.checks.facts.trace import Site, Trace
 from inspector.checks.facts.values import dependencies
-from inspector.checks.interpreter.reader import Untraced, reason_for, trace_functions
+from inspector.checks.interpreter.reader import Untraced, reason_for, trace_functions, trace_kernel
 from inspector.checks.interpreter.source_text import SourceText
 from inspector.checks.kernel_facts import KernelFacts
 from inspector.checks.reporting import as_finding, distinct, not_checked
@@ -78,8 +78,11 @@ class Analysis:
     def trace_of(self, kernel: Kernel) -> Trace | None:
         """None where a compiled kernel was not read, or was given up on."""
         instance = None if self.unit.source.ptx else self.unit.instance_of(kernel)
-        traces = (trace for trace in (self.traces() if instance else ()) if isinstance(trace, Trace))
-        return next((trace for trace in traces if instance and trace.node == instance.function.node), None)
+        if instance is None:
+            return None
+        # A launch needs one kernel, which may be a small part of its file.
+        traces = self._traces or [trace_kernel(self.unit, instance.function)]
+        return next((t for t in traces if isinstance(t, Trace) and t.node == instance.function.node), None)
 
     @_without_collection()
     def findings(

@@ -14,14 +14,17 @@ _SMALLEST = 10_000
 
 
 def cached_by_text(characters: int) -> Callable[[Reader], Reader]:
-    """For a function of a text and other positional arguments. The cache's size is that of the texts."""
+    """For a function of a text and other arguments, of which those given by name are no part of the key.
+
+    The cache's size is that of the texts.
+    """
 
     def decorate(read: Reader) -> Reader:
-        @cached(LRUCache(characters, getsizeof=lambda entry: entry[0]), lock=Lock())
-        def sized(text: str, *others: Hashable) -> tuple[int, Any]:
+        @cached(LRUCache(characters, getsizeof=lambda entry: entry[0]), lambda *key, **_: key, Lock())
+        def sized(text: str, *others: Hashable, **named: object) -> tuple[int, Any]:
             # A text that is larger than the whole cache counts as filling it, so it is still read once.
-            return min(max(len(text), _SMALLEST), characters), read(text, *others)
+            return min(max(len(text), _SMALLEST), characters), read(text, *others, **named)
 
-        return cast(Reader, wraps(read)(lambda *arguments: sized(*arguments)[1]))
+        return cast(Reader, wraps(read)(lambda *arguments, **named: sized(*arguments, **named)[1]))
 
     return decorate

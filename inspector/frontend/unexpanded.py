@@ -98,27 +98,26 @@ class UnexpandedProgram:
     @cached_property
     def declarations(self) -> dict[str, list[Declaration]]:
         """By file, with offsets into `files`. Those in namespaces are listed like any other."""
-        found = {}
-        for name, text in self.files.items():
-            self._token.raise_if_cancelled()
-            found[name] = _declarations_in(text, self.source.api, self.macros.roles)
-        return found
+        api, roles = self.source.api, self.macros.roles
+        return {
+            name: _declarations_in(text, api, roles, token=self._token) for name, text in self.files.items()
+        }
 
     def tree_of(self, file: str) -> Tree:
-        return _tree_of(file, self.source.files[file], self.source.api, self.macros.roles)
+        return _tree_of(file, self.source.files[file], self.source.api, self.macros.roles, self._token)
 
 
-def _tree_of(file: str, text: str, api: Api, roles: MacroRoles) -> Tree:
+def _tree_of(file: str, text: str, api: Api, roles: MacroRoles, token: CancelToken) -> Tree:
     code = _with_semicolons(
         _without_directives(without_comments(text)), roles.statements - roles.blanked.attributes
     )
-    return Tree(SourceMap.of_file(file, text), api, code=code, macros=roles.blanked)
+    return Tree(SourceMap.of_file(file, text), api, token, code=code, macros=roles.blanked)
 
 
 @cached_by_text(1_000_000)
-def _declarations_in(text: str, api: Api, roles: MacroRoles) -> list[Declaration]:
-    tree = _tree_of("", text, api, roles)
-    reader = _Reader(tree, without_comments(text), roles.device_words)
+def _declarations_in(text: str, api: Api, roles: MacroRoles, *, token: CancelToken) -> list[Declaration]:
+    tree = _tree_of("", text, api, roles, token)
+    reader = _Reader(tree, without_comments(text), roles.device_words, token)
     return [reader.read(node, 0) for node in _flattened(tree.root)]
 
 
@@ -177,8 +176,10 @@ class _Reader:
     #: The text without its comments.
     code: str
     device_words: frozenset[str]
+    token: CancelToken
 
     def read(self, node: Node, depth: int) -> Declaration:
+        self.token.raise_if_cancelled()
         inner, text = nodes.unwrapped(node), self.code
         semicolon = _SEMICOLON.match(self.tree.text, node.end_byte)
         end = semicolon.end() if semicolon else node.end_byte

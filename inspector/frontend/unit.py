@@ -133,6 +133,7 @@ class TranslationUnit:
     def _by_kind(self) -> dict[SyntaxKind, list[Syntax]]:
         index: dict[SyntaxKind, list[Syntax]] = {}
         for syntax in self.syntax.find():
+            self.token.raise_if_cancelled()
             index.setdefault(syntax.kind, []).append(syntax)
         return index
 

@@ -9,6 +9,7 @@ from inspector.checks.facts.trace import Trace
 from inspector.checks.indexing import Indexing
 from inspector.fit.proposal import ProposedLaunch
 from inspector.frontend.lexical import words_in
+from inspector.frontend.symbols import Variable
 from inspector.frontend.unit import TranslationUnit
 from inspector.launching import shapes
 from inspector.launching.parameters import Parameter, parameters_of
@@ -96,9 +97,9 @@ def _variables(unit: TranslationUnit, kernel: Kernel, hidden: set[str]) -> list[
         called = (callee for call in function.syntax.find("call") for callee in unit.callees(call))
         functions += [callee for callee in dict.fromkeys(called) if callee not in functions]
     words = words_in("\n".join(function.syntax.text for function in functions)) - hidden
-    found = (
-        each
-        for each in unit.variables
-        if each.name in words and unit.space_of(each) in ("global", "constant")
+    named = (each for word in words for each in unit.declared(word) if isinstance(each, Variable))
+    found = sorted(
+        (each for each in named if unit.space_of(each) in ("global", "constant")),
+        key=lambda v: v.syntax.start,
     )
     return list({each.name: Parameter(each.name, each.spelling, "variable") for each in found}.values())

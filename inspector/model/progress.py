@@ -16,15 +16,22 @@ class Progress(Struct, frozen=True):
 
 
 class CancelToken:
-    """Passed down through long calls. Any thread may cancel it, and `on_progress` runs on the working one."""
+    """Passed down through long calls. Any thread may cancel it, and `on_progress` runs on the working one.
 
-    def __init__(self, on_progress: Callable[[Progress], None] | None = None) -> None:
-        self._on_progress = on_progress
+    So does `give_way`, each time that the work asks whether to go on. It may hold the work up for a moment.
+    """
+
+    def __init__(
+        self,
+        on_progress: Callable[[Progress], None] | None = None,
+        give_way: Callable[[], None] | None = None,
+    ) -> None:
+        self._on_progress, self._give_way = on_progress, give_way
         self._cancelled = threading.Event()
 
     def inner(self, on_progress: Callable[[Progress], None] | None = None) -> "CancelToken":
         """A token for one part of the work: cancelled with this one, but reporting elsewhere or nowhere."""
-        token = CancelToken(on_progress)
+        token = CancelToken(on_progress, self._give_way)
         token._cancelled = self._cancelled
         return token
 
@@ -37,6 +44,8 @@ class CancelToken:
 
     @property
     def cancelled(self) -> bool:
+        if self._give_way:
+            self._give_way()
         return self._cancelled.is_set()
 
     def raise_if_cancelled(self) -> None:

@@ -2,11 +2,12 @@
 
 import sys
 import threading
+import time
 from collections.abc import Callable
 from functools import partial
 from typing import TypeVar
 
-from PySide6.QtCore import QMetaObject, QObject, Qt, Signal, Slot
+from PySide6.QtCore import QMetaObject, QObject, Qt, QTimer, Signal, Slot
 from shiboken6 import isValid
 
 from inspector.model.errors import Cancelled, InspectorError
@@ -29,6 +30,35 @@ class _UiThreadCaller(QObject):
         call()
 
 
+class _RightOfWay:
+    """Qt lets go of the interpreter's lock at each call, and it takes hundreds of calls to paint a key.
+
+    Each would wait for a busy task to hand the lock back, so tasks stand still meanwhile.
+    """
+
+    #: The window's thread may itself be waiting for something that a task holds.
+    _LONGEST_SECONDS = 0.05
+
+    def __init__(self) -> None:
+        self._until = 0.0
+        self._over = threading.Event()
+
+    def take(self) -> None:
+        """Holds until the events that are now waiting, and the painting that they cause, are done."""
+        self._over.clear()
+        self._until = time.monotonic() + self._LONGEST_SECONDS
+        QTimer.singleShot(0, self._end)
+
+    def give(self) -> None:
+        if self._until and (left := self._until - time.monotonic()) > 0:
+            self._over.wait(left)
+
+    def _end(self) -> None:
+        self._until = 0.0
+        self._over.set()
+
+
+right_of_way = _RightOfWay()
 _courier = _UiThreadCaller()
 _tokens: dict[threading.Thread, CancelToken] = {}
 
@@ -93,7 +123,7 @@ class Task(QObject):
             # This comes after the callback, which may start more work, so `any_running` shows no gap.
             on_ui_thread(partial(_tokens.pop, thread))
 
-        token = CancelToken(report)
+        token = CancelToken(report, right_of_way.give)
         thread = threading.Thread(target=run, daemon=True)
         _tokens[thread] = token
         self._replace(token)

@@ -93,7 +93,7 @@ class Worker:
             # On a CPU device a buffer is in the request, on the device and in the answer.
             memory_limit += 4 * sum(buffer.size for buffer in request.buffers)
         elif isinstance(request, Simulate):
-            memory_limit = sys.maxsize  # The engine keeps within what the machine has free.
+            memory_limit = 0  # It needs none, for the engine keeps within what the machine has free.
         elif isinstance(request, BuildProgram | RunProgram | CallReference):
             import psutil
 
@@ -109,7 +109,7 @@ class Worker:
                     self._fail("timed-out", f"did not finish within {limit:g} s, and was stopped")
                 if self._child.status() is not None and self._replies.empty():
                     self._died()  # A process that it forked still holds the pipe open.
-                if now - weighed > _MEMORY_POLL_SECONDS:
+                if memory_limit and now - weighed > _MEMORY_POLL_SECONDS:
                     weighed = now
                     if self._child.memory() > memory_limit:
                         self._fail(

@@ -50,6 +50,10 @@ def trace_functions(unit: TranslationUnit, token: CancelToken) -> Iterator[Trace
             yield _trace(program, "helper", function)
 
 
+def trace_kernel(unit: TranslationUnit, kernel: Function) -> Trace | Untraced:
+    return _trace(Program(unit, unit.token), "kernel", kernel)
+
+
 def _loose(unit: TranslationUnit) -> list[Node]:
     """The statements and declarations that stand outside any function, in order."""
     kinds = ("_statement", "declaration", "ERROR", "_loop")

@@ -35,6 +35,7 @@ from inspector.ui.editor.highlighter import Highlighter
 from inspector.ui.editor.links import Link, links_of
 from inspector.ui.editor.search import Search
 from inspector.ui.editor.stored import check_size
+from inspector.ui.tasks import right_of_way
 from inspector.ui.widgets import tooltip
 
 SEVERITIES = tuple(SEVERITY_ORDER)
@@ -166,6 +167,7 @@ class CodeEdit(QPlainTextEdit):
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         Collector.note_activity()
+        right_of_way.take()
         if not self.completions.takes(event):
             self._press(event)
             if event.text().isprintable() and event.text():

@@ -21,7 +21,9 @@ class GaugeRow(QWidget):
         self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
 
     def show_gauge(self, gauge: Gauge, earlier: Gauge | None) -> None:
-        self.gauge, self.change = gauge, gauge.change_from(earlier)
+        if (gauge, change := gauge.change_from(earlier)) == (self.gauge, self.change):
+            return
+        self.gauge, self.change = gauge, change
         over = "over the limit" if gauge.over else ""
         since = f"{self.change} since the last build" if self.change else ""
         said = "; ".join(filter(None, (f"{gauge.label}: {gauge.text}", over, gauge.detail, since)))

@@ -50,8 +50,10 @@ class OccupancyPlot(QWidget):
         theme.changed.connect(self._draw)
 
     def show_curves(self, curves: list[Curve]) -> None:
-        self.curves = curves
         self.setVisible(bool(curves))
+        if curves == self.curves:
+            return  # Most edits change no figure, and painting the plot is a third of showing a build.
+        self.curves = curves
         for index, curve in enumerate(curves):
             if index == self.tabs.count():
                 self.tabs.addTab("")
