@@ -41,11 +41,10 @@ _MOST_HOPS = 200
 class SymbolTable:
     """Namespaces and structs are indexed at once, and a function's blocks when a name is sought in them.
 
-    Raises TooComplex.
+    A scope has its members only while the table lives. Raises TooComplex.
     """
 
     def __init__(self, tree: Tree) -> None:
-        nodes.refuse_deep(tree.root)
         self.tree = tree
         self.file_scope = Scope("", tree, tree.root, None)
         #: The definitions outside function bodies, in the order of the source.
@@ -61,8 +60,15 @@ class SymbolTable:
         self._opened: dict[Node, Scope | None] = {}
         self._lock = RLock()  # The checks and the build ask from different threads.
         self._is_complete = False
+        nodes.refuse_deep(tree.root)
         self._index([tree.root], self.file_scope)
         self._is_complete = True
+
+    def __del__(self) -> None:
+        """Scopes and their members make cycles, which would keep the tree until the next full collection."""
+        for inner in (self.file_scope, *self._scopes.values()):
+            for scope in (inner, *inner.outer_scopes()):
+                scope.names, scope.opened = {}, []
 
     # Looking names up.
 

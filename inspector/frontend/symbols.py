@@ -99,7 +99,7 @@ class Record(Scope, Parameterised):
     def is_class(self) -> bool:
         return self.node.type == "class_specifier"
 
-    @cached_property
+    @property
     def fields(self) -> dict[str, "Variable"]:
         """Without static members and those of its bases."""
         members = (symbol for named in self.names.values() for symbol in named)

@@ -1,6 +1,8 @@
 """What a translation unit can tell about a kernel's memory, and how its reading is shared and stopped."""
 
+import gc
 import threading
+import weakref
 
 import pytest
 
@@ -139,6 +141,19 @@ def test_threads_that_ask_at_once_get_one_answer():
     assert answers == [unit.symbols] * 4
 
 
+def test_a_tree_is_freed_with_its_unit_and_leaves_nothing_for_the_collector():
+    gc.disable()
+    try:
+        unit = read(MEMORY + "void host(float **p, Table t) { dim3 b(32); k<float, 4><<<1, b>>>(p, t); }")
+        Analysis(unit).findings()
+        assert unit.launches_of(unit.kernels[0])[0].block == (32, 1, 1)
+        tree = weakref.ref(unit.symbols.tree)
+        del unit
+        assert tree() is None
+    finally:
+        gc.enable()
+
+
 class CancelledLater(CancelToken):
     """Is cancelled once it has been asked so many times."""
 
@@ -155,11 +170,12 @@ class CancelledLater(CancelToken):
 LONG = "#define ONE 1\n__global__ void k(int *p) {\n" + "p[threadIdx.x] = ONE;\n" * 3000 + "}"
 
 
-@pytest.mark.parametrize("stage", ["preprocessing", "parsing", "tracing", "rules"])
+@pytest.mark.parametrize("stage", ["extraction", "preprocessing", "parsing", "tracing", "rules"])
 def test_each_stage_stops_soon_after_it_is_cancelled(stage):
-    unit = read(LONG)
+    unit = read(f"{LONG} // {stage}")
     analysis, token = Analysis(unit), CancelledLater(10)
     stages = {
+        "extraction": lambda: unit.unexpanded.declarations,
         "preprocessing": lambda: unit.source_map,
         "parsing": lambda: unit.symbols,
         "tracing": lambda: analysis.traces(unit.token),
