@@ -43,6 +43,8 @@ WHAT_IS_NOT_CHECKED = (
 )
 
 _MOST_UNTRACED = 10
+#: In events. All the rules together take about a millisecond on a trace this long.
+_LONG_TRACE = 100
 
 
 @contextmanager
@@ -214,8 +216,10 @@ def _check_all(all_facts: Iterator[KernelFacts], rules: Sequence[Rule], token: C
 
 def _check(facts: KernelFacts, rules: Sequence[Rule], token: CancelToken) -> Iterator[Finding]:
     explained: set[tuple[str, Memory | None, Severity]] = set()
+    is_long = len(facts.trace.events) > _LONG_TRACE
     for rule in rules:
-        token.raise_if_cancelled()
+        if is_long or rule is rules[0]:
+            token.raise_if_cancelled()
         for found in islice(rule.check(facts), MAX_PER_KERNEL):
             # A whole file lacks a declaration only where a header is missing, which might say anything.
             is_guess = found.memory and found.memory.undeclared and not facts.source_text.is_fragment

@@ -114,9 +114,14 @@ def best_block(architecture: Architecture, demand: Demand, at_most: int) -> int 
     """
     lanes = demand.warp_size or architecture.warp_size
     sizes = range(lanes, at_most + 1, lanes) or range(max(at_most, 1), at_most + 1)
-    warps = {size: occupancy(architecture, replace(demand, threads=size)).warps for size in sizes}
-    usable = [size for size in sizes if warps[size]]
-    return min(usable, key=lambda size: (-warps[size], max(size / 256, 256 / size), -size), default=None)
+    best, most = None, 0
+    for size in sorted(sizes, key=lambda size: (max(size / 256, 256 / size), -size)):
+        reached = occupancy(architecture, replace(demand, threads=size))
+        if reached.warps > most:
+            best, most = size, reached.warps
+        if most == reached.max_warps:
+            break
+    return best
 
 
 def _blocks_by_registers(architecture: Architecture, demand: Demand) -> int | None:

@@ -1,6 +1,5 @@
 """How long work reports on itself, and learns that it should stop."""
 
-import threading
 from collections.abc import Callable
 
 from msgspec import Struct
@@ -27,7 +26,8 @@ class CancelToken:
         give_way: Callable[[], None] | None = None,
     ) -> None:
         self._on_progress, self._give_way = on_progress, give_way
-        self._cancelled = threading.Event()
+        #: Empty until it is cancelled. Inner tokens share the list.
+        self._cancelled: list[bool] = []
 
     def inner(self, on_progress: Callable[[Progress], None] | None = None) -> "CancelToken":
         """A token for one part of the work: cancelled with this one, but reporting elsewhere or nowhere."""
@@ -40,13 +40,13 @@ class CancelToken:
             self._on_progress(Progress(message, done, total))
 
     def cancel(self) -> None:
-        self._cancelled.set()
+        self._cancelled.append(True)
 
     @property
     def cancelled(self) -> bool:
         if self._give_way:
             self._give_way()
-        return self._cancelled.is_set()
+        return bool(self._cancelled)
 
     def raise_if_cancelled(self) -> None:
         if self.cancelled:
