@@ -52,6 +52,8 @@ def ask_all(nodeset: str, command: str, token: CancelToken) -> dict[str, HostAns
 
 
 def _hosts_in(nodeset: str) -> list[str]:
+    """It may be the text of a file, with a set on each line."""
+    nodeset = ",".join(filter(None, (line.partition("#")[0].strip() for line in nodeset.splitlines())))
     # ClusterShell writes out every number of a range before it can count them.
     ranges = re.findall(r"[\[,](\d{1,99})-(\d{1,99})", nodeset)
     if any(int(last) - int(first) > MAX_HOSTS for first, last in ranges):

@@ -23,7 +23,7 @@ def test_identical_machines_fold_and_silent_ones_are_named(cli, ssh, opencl_devi
 
 def test_json_names_each_machine_and_opens_again(cli, ssh, tmp_path):
     noisy = f"echo 'Welcome {{'; trap 'echo }}' EXIT; {shlex.quote(ssh.inspector)}"
-    done = cli("devices", "--json", "--hosts", "lab[01-02],off", "--remote-command", noisy)
+    done = cli("devices", "--json", "--hosts", "# Room 1\r\nlab[01-02]\r\noff\r\n", "--remote-command", noisy)
     assert {device["machine"] for device in done.json["devices"]} == {"lab01", "lab02"}
     assert [problem["machine"] for problem in done.json["problems"]] == ["off"]
     (tmp_path / "lab.json").write_text(done.out)
