@@ -11,7 +11,11 @@ vim.api.nvim_create_autocmd({ "BufRead", "BufNewFile" }, {
 local client
 
 local function refresh_lenses()
-  vim.lsp.codelens.refresh({ bufnr = 0 })
+  -- Another server's diagnostics may come before ours has started, and asking for lenses then is an error.
+  local ours = client and vim.lsp.get_client_by_id(client)
+  if ours and ours.initialized and vim.lsp.buf_is_attached(0, client) then
+    vim.lsp.codelens.refresh({ bufnr = 0 })
+  end
 end
 
 vim.api.nvim_create_autocmd("FileType", {
@@ -29,7 +33,11 @@ vim.api.nvim_create_autocmd("FileType", {
     })
     if client then
       vim.lsp.buf_attach_client(event.buf, client)
-      vim.api.nvim_create_autocmd("DiagnosticChanged", { group = group, buffer = event.buf, callback = refresh_lenses })
+      if vim.lsp.codelens.enable then -- From 0.12 on, Neovim keeps them fresh by itself.
+        vim.lsp.codelens.enable(true, { bufnr = event.buf })
+      else
+        vim.api.nvim_create_autocmd("DiagnosticChanged", { group = group, buffer = event.buf, callback = refresh_lenses })
+      end
     end
   end,
 })

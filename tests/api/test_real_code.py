@@ -263,3 +263,26 @@ def test_an_extension_with_many_instances_gets_some_of_each_kernel(built, tmp_pa
     assert "narrow<float>" in names
     assert all(name.startswith("wide<float") for name in names if name.startswith("wide"))
     assert any("16 of the templates' 91 instances" in each.message for each in build.findings)
+
+
+#: The size and the alignment of each, as nvcc gave them with the headers of PyTorch 2.8.
+TORCH_LAYOUTS = {
+    "at::Half": (2, 2),
+    "at::BFloat16": (2, 2),
+    "c10::complex<double>": (16, 16),
+    "at::PackedTensorAccessor32<at::Half, 3, at::RestrictPtrTraits>": (32, 8),
+    "at::PackedTensorAccessor64<int64_t, 4>": (72, 8),
+    "at::TensorAccessor<float, 2>": (24, 8),
+    "at::cuda::detail::TensorInfo<float, int64_t>": (416, 8),
+    "at::acc_type<int, true>": (8, 8),
+}
+
+
+@pytest.mark.slow
+def test_pytorchs_stand_ins_have_the_layouts_of_the_real_types(built, tmp_path):
+    tests = "".join(
+        f"static_assert(sizeof({name}) == {size} && alignof({name}) == {alignment});\n"
+        for name, (size, alignment) in TORCH_LAYOUTS.items()
+    )
+    text = f"#include <torch/extension.h>\n__global__ void k() {{\n{tests}}}\n"
+    assert outcome(built(write(tmp_path, {"layouts.cu": text}))) == (["k"], [])

@@ -152,12 +152,21 @@ def test_a_plain_editor_beside_clangd_gets_edits_at_once_and_no_second_set_of_na
 DRIVE_NEOVIM = """
 local function until_(test) assert(vim.wait(60000, test, 20), "timed out") end
 local function lenses() return vim.lsp.codelens.get(vim.api.nvim_get_current_buf()) end
-until_(function() return #vim.diagnostic.get(0) > 0 and #lenses() > 0 end)
-local seen = { code = vim.diagnostic.get(0)[1].code, lens = lenses()[1].command.title }
-vim.api.nvim_win_set_cursor(0, { vim.diagnostic.get(0)[1].lnum + 1, 0 })
+local function from(source)
+  return vim.tbl_filter(function(each) return each.source == source end, vim.diagnostic.get(0))
+end
+if vim.fn.executable("clangd") == 1 then
+  vim.lsp.buf_attach_client(0, vim.lsp.start_client({ name = "clangd", cmd = { "clangd" } }))
+  until_(function() return #from("clang") > 0 end)
+end
+until_(function() return #from("inspector") > 0 and #lenses() > 0 end)
+local race = from("inspector")[1]
+local text = vim.fn.getline(race.lnum + 1):sub(race.col + 1, race.end_col)
+local seen = { code = race.code, text = text, lens = lenses()[1].command.title }
+vim.api.nvim_win_set_cursor(0, { race.lnum + 1, 0 })
 vim.ui.select = function(items, _, choose) choose(items[1]) end
 vim.lsp.buf.code_action()
-until_(function() return vim.bo.modified and #vim.diagnostic.get(0) == 0 end)
+until_(function() return vim.bo.modified and #from("inspector") == 0 end)
 vim.cmd("write")
 vim.fn.writefile({ vim.fn.json_encode(seen) }, "seen.json")
 """
@@ -167,6 +176,8 @@ vim.fn.writefile({ vim.fn.json_encode(seen) }, "seen.json")
 @pytest.mark.skipif(not shutil.which("nvim"), reason="needs Neovim")
 def test_neovim_shows_a_race_and_applies_its_fix(project):
     (project / "k.cu").write_text(RACY, encoding="utf-8")
+    # As plain C++ the file has mistakes, so clangd has something to say with no CUDA headers.
+    (project / "compile_flags.txt").write_text("-xc++\n")
     (project / "drive.lua").write_text(DRIVE_NEOVIM)
     command = json.dumps([sys.executable, "-P", "-m", "inspector", "lsp"])
     plugin = Path(__file__).parents[2] / "editors" / "neovim" / "inspector.lua"
@@ -176,4 +187,6 @@ def test_neovim_shows_a_race_and_applies_its_fix(project):
     assert (project / "seen.json").exists(), done.stderr
     seen = json.loads((project / "seen.json").read_text())
     assert (seen["code"], "registers" in seen["lens"]) == ("missing-barrier", True)
+    assert seen["text"] == "t[255 - threadIdx.x]"
+    assert "not supported" not in done.stderr
     assert "__syncthreads();" in (project / "k.cu").read_text(encoding="utf-8")

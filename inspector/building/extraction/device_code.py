@@ -77,6 +77,7 @@ def extract(program: UnexpandedProgram, extra: str = "", absent: Collection[str]
         reach.macros.uses
     )
     implied = ["torch/types.h"] if uses_pytorch(program.source) else []
+    implied += pytorch.libraries_for(words) if implied else []
     library = host_library.prelude(
         "\n".join([code, *(reach.macros.bodies[word] for word in words & reach.macros.bodies.keys())]),
         words,

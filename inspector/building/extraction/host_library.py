@@ -89,7 +89,8 @@ def prelude(code: str, words: set[str], defined: set[str], included: list[str]) 
     lines = ["namespace std {}", *(f"namespace {scope} {{}}" for scope in sorted(opened))]
     if uses_libcudacxx:
         wide = {"int64_t", "uint64_t"}
-        if wide & words and not (wide & defined or has_own_integers) and any(map(_ATOMIC.match, words)):
+        must_match_host = "torch/types.h" in included or any(map(_ATOMIC.match, words))
+        if wide & words and not (wide & defined or has_own_integers) and must_match_host:
             lines.append(_library().host_integers)
         # It defines these for itself under NVRTC, in ways that would clash with ours.
         lines += [f"#include <cuda/std/{header}>" for header in ("cstdint", "climits", "cfloat")]

@@ -19,6 +19,7 @@ OPTIONS = [
 ]
 
 _HALVES = re.compile(r"(?i:half|b?float16)")
+_LIBRARIES = {"complex": "cuda/std/complex", "numeric_limits": "cuda/std/limits"}
 _ATOMICS_HEADER = re.compile(r"Atomics?\.cuh|CUDAApplyUtils|KernelUtils\.cuh")
 #: The type that each of a tensor's methods gives, or a cast of one, from its template arguments.
 _VIEWS = {
@@ -40,15 +41,18 @@ def has_real_headers(flags: Flags) -> bool:
     return any(Path(folder, "ATen", "ATen.h").is_file() for folder in folders)
 
 
+def libraries_for(words: set[str]) -> list[str]:
+    """The headers of libcu++ that the stand-ins for these words are made from."""
+    return [header for word, header in _LIBRARIES.items() if word in words]
+
+
 def stand_ins(words: set[str], included: list[str], defined: set[str]) -> str:
     """For code that uses `words`, includes these headers, and defines the names in `defined` itself."""
     lines = []
     if any(map(_HALVES.search, words)):
         lines += ["#define __TORCH_HALVES", "#include <cuda_fp16.h>", "#include <cuda_bf16.h>"]
-    if "complex" in words:
-        lines += ["#define __TORCH_COMPLEX", "#include <cuda/std/complex>"]
-    if "numeric_limits" in words:
-        lines += ["#define __TORCH_LIMITS", "#include <cuda/std/limits>"]
+    for header in libraries_for(words):
+        lines += [f"#define __TORCH_{Path(header).name.upper()}", f"#include <{header}>"]
     if any(map(_ATOMICS_HEADER.search, included)):
         lines.append("#define __TORCH_ATOMICS")
     if "THCCeilDiv" in words - defined:
