@@ -64,6 +64,8 @@ def with_nearest_figures(source: Source, settings: BuildSettings, build: Builder
     built = first.build
     if built.kernels or source.ptx or not (built.ok is False or any(map(_lacks_instance, built.findings))):
         return built
+    if not settings.once and any("syntax" in each.entry.topics for each in first.diagnostics[:1]):
+        return _up_to_missing_headers(built)  # The code is being typed.
     search = _Search(source, settings, build)
     try:
         found = search.as_included(first) or (None if built.ok else search.remedied(first, _Remedy([])))

@@ -165,7 +165,9 @@ def _placed(entry: LogEntry, name: str, lines: dict[str, list[str]]) -> Iterator
     if types := [detail.strip() for detail in entry.details if _TYPES.match(detail)]:
         explanation = " ".join([*(f"The {line}." for line in types), *filter(None, [explanation])])
     finding = Finding(
-        code="compiler",
+        code="missing-header"
+        if entry.severity == "error" and "missing-header" in entry.topics
+        else "compiler",
         severity=entry.severity,
         file=file,
         line=line or None,

@@ -27,7 +27,7 @@ MAX_INSTANCES, _SAMPLED = 32, 16
 _MAX_ROUNDS = 8
 _MANY_LINES = 30
 _CUDA_HEADER = re.compile(
-    r"cuda|cu[A-Z]|curand|cub/|cooperative_groups|mma\.h|crt/|nv/|vector_|math_constants|driver_"
+    r"cuda(?!/\w+\.\w+$)|cu[A-Z]|curand|cub/|cooperative_groups|mma\.h|crt/|nv/|vector_|math_constants|driver_"
 )
 
 
@@ -70,8 +70,9 @@ def _build(request: BuildRequest, target: str, wanted: list[probes.Line]) -> Att
         twins = probes.text_of(lines)
         code = extract(program, twins, {*absent, *host_headers})
         job = _job(request, target, code, twins, defaults)
-        # A library that launches hundreds of instances takes NVRTC as long as it takes nvcc.
-        compiled = request.ask(job, is_long=request.settings.once and len(lines) > _MANY_LINES)
+        # Hundreds of instances, or a few of an extension's unrolled kernels, take NVRTC as long as nvcc.
+        is_large = len(lines) > _MANY_LINES or bool(lines and uses_pytorch(request.source))
+        compiled = request.ask(job, is_long=request.settings.once and is_large)
         if compiled.ok:
             break
         if rounds_left and (missing := _dispensable_header(request, compiled, code)):

@@ -6,6 +6,8 @@ import tomllib
 from collections.abc import Callable
 from fnmatch import translate
 from functools import cache
+from importlib.util import find_spec
+from itertools import dropwhile
 from pathlib import Path
 from threading import Lock
 
@@ -20,10 +22,11 @@ MAX_ENTRIES = 50_000
 _TOOLKIT = re.compile(
     r"(?:cuda_(?:fp\d+|bf16|pipeline\w*|awbarrier\w*|\w+_types|device_runtime_api)|cuComplex|mma|curand\w*"
     r"|vector_(?:types|functions)|math_constants|driver_\w+|builtin_types|cooperative_groups)\.h"
-    r"|(?:cuda|cub|crt|nv|cooperative_groups|CL|OpenCL)/.*"
+    r"|(?:cub|crt|nv|cooperative_groups|CL|OpenCL)/.*|cuda/(?:std/.*|__.*|[^.]*)"
 )
+_OF_PACKAGE = re.compile(r"(pyopencl|pycuda)-[\w-]+\.\w+")
 #: Where a folder with no mark of a project usually has its headers, beside the source's own folder.
-_USUAL_FOLDERS = ("include", "inc", "common", "Common", "headers", "utils")
+USUAL_FOLDERS = ("include", "inc", "common", "Common", "headers", "utils")
 _SKIPPED = {"node_modules", "site-packages", "CMakeFiles", "__pycache__"}
 
 
@@ -36,6 +39,10 @@ def is_host_header(written: str) -> bool:
 def folder_with(written: str, source: str) -> str | None:
     """The folder that an -I would have to name. Of several, the one nearest to the source is taken."""
     written = written.replace("\\", "/")
+    if package := _OF_PACKAGE.fullmatch(written):
+        return _folder_of_package(package[1], written)
+    if written.startswith("../"):
+        return _folder_below(written, source)
     if is_host_header(written) or _TOOLKIT.fullmatch(written) or written.startswith((".", "/")):
         return None
     own = Path(source).parent.resolve()
@@ -47,12 +54,32 @@ def folder_with(written: str, source: str) -> str | None:
     ]
 
     def distance(folder: str) -> tuple[int, bool]:
-        return -len(os.path.commonpath([own, folder])), Path(folder).name not in _USUAL_FOLDERS
+        return -len(os.path.commonpath([own, folder])), Path(folder).name not in USUAL_FOLDERS
 
     nearest, *others = sorted(dict.fromkeys(found), key=distance) or [""]
     if not nearest or any(distance(other) == distance(nearest) for other in others):
         return None  # A wrong header would give wrong figures, so a tie is left to the user.
     return nearest if Path(source).is_absolute() else os.path.relpath(nearest)
+
+
+def _folder_of_package(package: str, written: str) -> str | None:
+    """PyOpenCL and PyCUDA add a folder of their own to every build. Neither is imported here."""
+    spec = find_spec(package)
+    folder = (
+        Path(spec.origin).with_name("cl" if package == "pyopencl" else "cuda")
+        if spec and spec.origin
+        else None
+    )
+    return str(folder) if folder and (folder / written).is_file() else None
+
+
+def _folder_below(written: str, source: str) -> str | None:
+    """A driver may look for `../inc/a.h` from where the host runs. From `inc` itself, that finds it too."""
+    parts = written.split("/")
+    rest = list(dropwhile("..".__eq__, parts))
+    depth = len(parts) - len(rest)
+    base = folder_with("/".join(rest), source) if depth < len(rest) else None
+    return base and os.path.normpath(Path(base, *rest[:depth]))
 
 
 def files_around(source: str, is_wanted: Callable[[str], bool]) -> list[str]:
@@ -74,7 +101,7 @@ def _trees_around(folder: Path) -> list[tuple[Path, bool]]:
         return [(root, True)]
     if is_shared_folder(folder):
         return []
-    beside = [(folder.parent, False), *((folder.parent / name, True) for name in _USUAL_FOLDERS)]
+    beside = [(folder.parent, False), *((folder.parent / name, True) for name in USUAL_FOLDERS)]
     return [(folder, True), *([] if is_shared_folder(folder.parent) else beside)]
 
 

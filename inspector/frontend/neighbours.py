@@ -9,7 +9,7 @@ from pathlib import Path, PurePath
 
 import regex
 
-from inspector.frontend.header_search import files_around
+from inspector.frontend.header_search import USUAL_FOLDERS, files_around
 from inspector.frontend.includes import includes_in
 from inspector.frontend.lexical import words_in
 from inspector.frontend.sources import text_on_disk
@@ -30,6 +30,7 @@ _DEFINITION = (
 )
 _VALUE = r"(-?\d[\w.]*|float|double|int)\b"
 _GIVEN = rf"(?:-D ?NAME=|#[ \t]*define[ \t]+NAME[ \t]+\(?){_VALUE}(?![ \t]*[-+*<(]\W*\d)"
+_KERNEL = regex.compile(r"\b(?:__)?kernel\s+void\b")
 _SWITCH = regex.compile(r"(?<![\w-])-D([A-Za-z]\w*+)(?!=)")
 _CONDITION = regex.compile(r"^[ \t]*#[ \t]*(?:el)?if.*", regex.MULTILINE)
 
@@ -73,14 +74,25 @@ class Neighbours:
         pattern = regex.compile(_DEFINITION.replace("NAME", re.escape(name)), regex.MULTILINE)
         for file, text in self._texts.items():
             is_part = _is_header(file) or (is_opencl and PurePath(file).suffix in _OPENCL)
-            is_usable = is_part and name in text and pattern.search(text)
+            is_usable = is_part and name in text and self._is_in_reach(file) and pattern.search(text)
+            if is_usable and is_opencl and _KERNEL.search(text):
+                continue  # It is a program of its own, with a default for the same macro.
             if is_usable and not (is_opencl and any(not each.quoted for each in includes_in(text))):
                 yield file
+
+    def _is_in_reach(self, file: str) -> bool:
+        """A header in the folder of another program is that program's own."""
+        folder, own = Path(file).resolve().parent, Path(self._source).resolve()
+        below = folder.relative_to(os.path.commonpath([folder, own])).parts
+        return not below or below[0] in USUAL_FOLDERS or folder.is_relative_to(own.parent)
 
     def value_of(self, macro: str) -> tuple[str, str] | None:
         """The number or type that the nearest build file or host code gives a macro, and that file."""
         pattern = regex.compile(_GIVEN.replace("NAME", re.escape(macro)))
-        matches = ((pattern.search(text), file) for file, text in self._texts.items() if macro in text)
+        near = (
+            (file, text) for file, text in self._texts.items() if macro in text and self._is_in_reach(file)
+        )
+        matches = ((pattern.search(text), file) for file, text in near)
         return next(((match[1], file) for match, file in matches if match), None)
 
     def switches(self, source: Source) -> dict[str, str]:

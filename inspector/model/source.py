@@ -22,7 +22,11 @@ _SUFFIXES: dict[str, Api] = {
 }
 HEADER_SUFFIXES = {".h", ".hh", ".hpp", ".hxx", ".cuh", ".clh", ".inc", ".inl"}
 SUFFIX_OF: dict[Api, str] = {"cuda": ".cu", "opencl": ".cl"}
-_OPENCL_WORDS = re.compile(r"\b(?:__kernel|kernel\s+void|get_(?:global|local|group)_id|OPENCL\s+EXTENSION)\b")
+# A comment may end in "kernel", above a function that returns `void`.
+_OPENCL_WORDS = re.compile(
+    r"\b(?:__kernel|kernel[ \t]+void|get_(?:global|local|group)_id|OPENCL\s+EXTENSION)\b"
+    r"|(?m:^kernel\s+void\b)"
+)
 
 
 #: One way in which text is escaped where it is written. The first three are kinds of string literal.

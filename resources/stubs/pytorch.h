@@ -159,6 +159,23 @@ __TORCH_LIMITS_OF(c10::BFloat16, 0x0080, 0x7F7F, 0x3C00, 0x7F80)
 } }
 #endif
 
+#ifdef __TORCH_TUPLE
+// In a captured graph, the seed and the offset are read from memory at each replay.
+namespace at {
+struct PhiloxCudaState {
+  union { size_t val; ptrdiff_t* ptr; } seed_, offset_;
+  unsigned offset_intragraph_;
+  bool captured_;
+};
+namespace cuda { namespace philox {
+__device__ inline ::cuda::std::tuple<size_t, size_t> unpack(PhiloxCudaState state) {
+  if (!state.captured_) return {state.seed_.val, state.offset_.val};
+  return {size_t(*state.seed_.ptr), size_t(*state.offset_.ptr) + state.offset_intragraph_};
+}
+} }
+}
+#endif
+
 #ifdef __TORCH_ATOMICS
 // What the hardware cannot add atomically is added by a compare-and-swap on the word that holds it.
 template <class T> __device__ T __torch_add_in_word(T* address, T value) {

@@ -274,6 +274,7 @@ TORCH_LAYOUTS = {
     "at::PackedTensorAccessor64<int64_t, 4>": (72, 8),
     "at::TensorAccessor<float, 2>": (24, 8),
     "at::cuda::detail::TensorInfo<float, int64_t>": (416, 8),
+    "at::PhiloxCudaState": (24, 8),
     "at::acc_type<int, true>": (8, 8),
 }
 
@@ -286,3 +287,40 @@ def test_pytorchs_stand_ins_have_the_layouts_of_the_real_types(built, tmp_path):
     )
     text = f"#include <torch/extension.h>\n__global__ void k() {{\n{tests}}}\n"
     assert outcome(built(write(tmp_path, {"layouts.cu": text}))) == (["k"], [])
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {
+            "src/cuda/k.cu": '#include "cuda/sizes.h"\n__global__ void k() { N; }',
+            "src/cuda/sizes.h": "#define N",
+        },
+        {"a/src/k.cl": '#include "../a/inc/n.h"\nkernel void k() { N; }', "a/inc/n.h": "#define N"},
+        {"k.cl": "#include <pyopencl-complex.h>\nkernel void k(global cfloat_t *z) {}"},
+        {"k.cl": "MSTRINGIFY(\n// A note.\n\\n#define N\n\\n\nkernel void k() { N; }\n)\n"},
+    ],
+    ids=["folder named cuda", "from the host's folder", "PyOpenCL's header", "stringified"],
+)
+def test_what_hosts_do_for_their_kernels_is_followed(built, tmp_path, files):
+    (tmp_path / ".git").mkdir()
+    assert outcome(built(write(tmp_path, files))) == (["k"], [])
+
+
+def test_a_file_that_is_a_template_takes_its_values_from_the_options(built, tmp_path):
+    path = write(tmp_path, {"k.cl": "kernel void k(global ${T} *a) {\n  ${T} b[${N}] = {0}; *a = *b; }"})
+    (finding,) = built(path).findings
+    assert (finding.code, finding.fix) == ("unknown-substitution", "Give each with the options: -DT=… -DN=….")
+    assert outcome(built(path, ["-DT=float", "-DN=4"])) == (["k"], [])
+
+
+@pytest.mark.slow
+def test_thrusts_complex_functions_stand_beside_cudas_own(built, tmp_path):
+    text = """#include <thrust/complex.h>
+        using thrust::complex; using thrust::log; using thrust::pow; using thrust::real;
+        __global__ void k(complex<float> *z) { *z = log(z[1]) + log(real(z[2])) + pow(z[3], 2.f); }"""
+    assert outcome(built(write(tmp_path, {"k.cu": text}))) == (["k"], [])
+
+
+def test_a_comment_does_not_make_a_file_opencl(tmp_path):
+    assert load_source(write(tmp_path, {"host.cpp": "// Runs the kernel\nvoid run();\n"})).api == "cuda"

@@ -101,3 +101,14 @@ def test_a_missing_library_is_one_error(built, value, kernels):
     )
     assert (build.ok, names(build)) == (False, kernels)
     assert [code for code, _ in errors(build)] == ["missing-header"]
+
+
+def test_another_programs_header_is_not_taken_for_the_missing_one(built):
+    files = {"lud/k.cl": FILL_CL.replace("real", "int"), "nw/nw.h": "#define SIZE 16\n"}
+    assert errors(built(files)) == [("missing-macro", "Build with -DSIZE=…, or define it.")]
+
+
+def test_an_error_directive_names_the_choice_that_is_missing(built):
+    kernel = "#if defined(FAST)\n#elif defined(EXACT)\n#else\n#error choose\n#endif\n__global__ void k() {}\n"
+    build = built({"k.cu": kernel})
+    assert (names(build), errors(build)) == (["k"], [("missing-macro", "Build with -DFAST.")])

@@ -211,10 +211,28 @@ MAIN = "void run(int *a) {{ k<<<4, 256>>>(a, a, {}); }}"
         (TILE + "if (v < 0) return; if (t == 0) s[0] = v; SYNC; a[g] = s[0];", "", "warning"),
         ("if (g >= n) return; a[g] = v; SYNC; a[g + n] = a[g ^ 1];", "", "warning"),
         ("if (g >= n) return; SYNC; a[g] = v;", "", "note"),
+        (TILE + "if (g >= n) return; s[t] = v; SYNC; a[g] = s[t];", "", "note"),
+        (TILE + "if (g >= n) return; s[t + 1] = v; SYNC; a[g] = s[t];", "", "note"),
+        (TILE + "if (g >= n) return; s[t] = v; SYNC; a[g] = s[t + 1];", "", "warning"),
+        (
+            TILE + "if (g >= n) return; s[t] = v; SYNC; for (int j = 0; j < 256; ++j) a[g] += s[j];",
+            "",
+            "warning",
+        ),
+        (
+            "int end = n & 255 ? (n | 255) + 1 : n; for (int i = t; i < end; i += blockDim.x) SYNC;",
+            "",
+            "note",
+        ),
     ],
 )
-def test_an_early_return_is_a_warning_only_where_it_can_do_harm(check, body, launch, severity):
+def test_a_skipped_barrier_is_a_warning_only_where_it_can_do_harm(check, body, launch, severity):
     text = KERNEL.format(before="", body=body.replace("SYNC;", "__syncthreads();")) + launch
     (found,) = (each for each in check(text) if each.code == "divergent-barrier")
     assert found.severity == severity
     assert ("only a note" in found.explanation) == (severity == "note")
+
+
+def test_an_index_that_a_template_may_double_is_not_taken_to_collide(codes):
+    assert codes("int at = g; if (n) at *= 2; a[at / 2] += v;") == []
+    assert codes("a[g / 2] += v;") == ["plain-update"]

@@ -6,7 +6,7 @@ import weakref
 
 import pytest
 
-from inspector.api.inspection import inspect
+from inspector.api.inspection import inspect_with_log
 from inspector.checks.analysis import Analysis
 from inspector.frontend import unit as unit_module
 from inspector.frontend.target import Target
@@ -115,7 +115,8 @@ def readings(monkeypatch):
 def test_a_build_with_causes_and_rules_reads_its_source_once(machine, readings):
     text = "__global__ void k(int *p) { *p += __shfl(threadIdx.x, 0); }\nvoid f(int *p) { k<<<1, 32>>>(p); }"
     source = Source(name="k.cu", text=text, api="cuda")
-    built = inspect(source, catalogue.find("sm_86"), machine, BuildSettings(compiler="nvrtc"))
+    settings = BuildSettings(compiler="nvrtc")
+    built = inspect_with_log(source, catalogue.find("sm_86"), machine, settings, None).build
     assert {"removed-intrinsic", "plain-update"} <= {finding.code for finding in built.findings}
     assert readings == ["k.cu"]
 

@@ -19,7 +19,11 @@ OPTIONS = [
 ]
 
 _HALVES = re.compile(r"(?i:half|b?float16)")
-_LIBRARIES = {"complex": "cuda/std/complex", "numeric_limits": "cuda/std/limits"}
+_LIBRARIES = {
+    "complex": "cuda/std/complex",
+    "numeric_limits": "cuda/std/limits",
+    "PhiloxCudaState": "cuda/std/tuple",
+}
 _ATOMICS_HEADER = re.compile(r"Atomics?\.cuh|CUDAApplyUtils|KernelUtils\.cuh")
 #: The type that each of a tensor's methods gives, or a cast of one, from its template arguments.
 _VIEWS = {

@@ -371,7 +371,10 @@ def _is_many_to_one(index: Value, access: Access) -> bool:
     if divisor.op != "const" or divisor.number < 1 or (index.op in ("%", "&") and divisor.number > 256):
         return False
     terms, _ = _without_induction(polynomial(index.args[0]))
-    steps = [c for term, c in terms.items() if varies_of(term) & THREAD]
+    # A term with a factor that is not known, as in `row * width`, may step by any amount.
+    steps = [
+        c for term, c in terms.items() if varies_of(term) & THREAD and len(term) == 1 and term[0].op != "phi"
+    ]
     width = {"/": divisor.number, ">>": 1 << divisor.number % 32}.get(index.op)
     if width and all(abs(step) >= width for step in steps):
         return False

@@ -5,16 +5,24 @@ from collections.abc import Iterator
 from math import prod
 
 from inspector.checks import barriers
+from inspector.checks.facts.polynomials import Polynomial, difference
 from inspector.checks.facts.threads import WARP_SIZE
 from inspector.checks.facts.trace import Access, Guard, Loop, Site, Sync
-from inspector.checks.facts.uniformity import BLOCK, THREAD, THREAD_X
-from inspector.checks.facts.values import INEQUALITIES, Value, dependencies, leaf_conditions, strip_casts
+from inspector.checks.facts.uniformity import BLOCK, DATA, THREAD, THREAD_AXES, THREAD_X
+from inspector.checks.facts.values import (
+    INEQUALITIES,
+    Value,
+    dependencies,
+    leaf_conditions,
+    strip_casts,
+)
 from inspector.checks.indexing import AXES
 from inspector.checks.interpreter import syntax
 from inspector.checks.kernel_facts import KernelFacts
 from inspector.checks.rule import Report, Rule
 from inspector.model.finding import Edit
 
+_MOST_READS = 32
 _AGREED = re.compile(r"__(?:shfl|ballot|any|all|reduce_\w+)(?:_sync)?")
 _MOVE_OUT = "Keep the condition around the work, and move the barrier out to where every thread reaches it."
 _SAME_TRIPS = "Give every thread the same number of rounds, and test inside the loop whether it has work."
@@ -57,7 +65,7 @@ def _report(facts: KernelFacts, barrier: Sync, cause: Site, kind: str, tested: V
         why, fix = f"{test} on {where} differs between the threads of a block.", _MOVE_OUT
     doubt = next((text for is_doubtful, text in _DOUBTS if is_doubtful(facts, tested)), None)
     if kind == "exit" and _ends_the_thread(facts, cause) and not _leaves_work_undone(facts, cause, tested):
-        doubt = "no other thread reads anything that the ended ones would have written"
+        doubt = "nothing shows that another thread reads what the ended ones would have written"
     return Report(
         site,
         message,
@@ -75,6 +83,11 @@ def _has_checked_size(facts: KernelFacts, tested: Value) -> bool:
     sizes = {
         part for part in dependencies(tested, through_loads=False) if part.op == "name" and not part.varies
     }
+    choices = (part.args[0] for part in dependencies(tested) if part.op == "phi" and not part.varies)
+    if any(
+        part.op in ("%", "&") and part.args[0] in sizes for each in choices for part in dependencies(each)
+    ):
+        return True  # It is rounded up where it has a remainder.
     remainders = (value for value in facts.trace.values.all if value.op in ("==", "!=", "!"))
     return any(
         test.args[0].op == "%" and test.args[0].args[0] in sizes and not test.varies for test in remainders
@@ -167,10 +180,33 @@ def _leaves_work_undone(facts: KernelFacts, cause: Site, tested: Value) -> bool:
         # A bound on the index ends thread 0 only where it ends the whole block.
         if facts.threads.active(event).is_leader and _bounds_in(facts, tested):
             continue
-        reads = (read for read in trace.by_memory[event.memory] if read.only_reads)
-        if event.memory.space == "shared" or any(not read.place.same(event.place) for read in reads):
+        reads = [read for read in trace.by_memory[event.memory][-_MOST_READS:] if not read.overwrites]
+        if event.memory.escaped or any(_may_read_from_others(read, event, tested) for read in reads):
             return True
     return False
+
+
+def _may_read_from_others(read: Access, write: Access, tested: Value) -> bool:
+    """Whether a thread that stays may read the cell of one that returned, and not only of one like itself."""
+    there, here, axes = read.place, write.place, tested.varies & THREAD_AXES
+    if there.indices == here.indices and here.varies & THREAD:
+        return False
+    if (
+        len(there.indices) != len(here.indices)
+        or not here.varies & axes
+        or (tested.varies | here.varies) & DATA
+    ):
+        return True
+    gaps = (difference(a, b) for a, b in zip(there.indices, here.indices, strict=True) if b.varies & axes)
+    return any(_reaches_higher(gap, axes) for gap in gaps)
+
+
+def _reaches_higher(gap: Polynomial, axes: int) -> bool:
+    """A bound ends the highest threads, so those that look only at lower cells miss nothing."""
+    own = [factor for term in gap for factor in term if factor.varies & axes]
+    if any(part.op == "loop_phi" and part.varies & axes for factor in own for part in dependencies(factor)):
+        return False
+    return bool(own) or min(gap.values(), default=0) > 0
 
 
 def _outcome(facts: KernelFacts, cause: Site) -> str:

@@ -10,6 +10,7 @@ from inspector.model.finding import Finding
 
 _WORDING = (
     r"""^(?:identifier "(\w+)" is undefined|(?:use of undeclared identifier|unknown type name) '(\w+)')$"""
+    r"|^#error\b"
 )
 #: A condition that one -D makes true.
 _SWITCH = re.compile(r"(?:ifdef\s+|(?:el)?if\s+(?:defined\s*\(?\s*)?)([A-Za-z]\w*)\s*\)?\s*(?://.*|/\*.*)?")
@@ -19,6 +20,8 @@ def _of_message(match: re.Match[str], finding: Finding, context: Context) -> Dia
     name = match[1] or match[2]
     if context.pasted or finding.line is None:
         return None
+    if name is None:
+        return _of_error_directive(finding, context)
     if switches := list(dict.fromkeys(_switches_of(name, context))):
         return Diagnosis(
             f"{name} is defined only where {' or '.join(switches[:4])} is",
@@ -31,6 +34,28 @@ def _of_message(match: re.Match[str], finding: Finding, context: Context) -> Dia
         f"Nothing here defines {name}",
         "It is used like a macro, so the project's own build may give it with an option.",
         f"Build with -D{name}=…, or define it.",
+    )
+
+
+def _of_error_directive(finding: Finding, context: Context) -> Diagnosis | None:
+    """An `#error` in the `#else` of a choice that the build is to make."""
+    chains: list[list[str]] = []
+    for span, directive in context.directives(r"(?P<text>(?:if|el|endif).*)"):
+        text = directive["text"].strip()
+        if span.file != finding.file or span.line >= (finding.line or 0):
+            continue
+        if text.startswith("if"):
+            chains.append([text])
+        elif chains:
+            chains[-1:] = [] if text.startswith("endif") else [[*chains[-1], text]]
+    *choices, last = chains[-1] if chains else [""]
+    switches = [switch[1] for each in choices if (switch := _SWITCH.fullmatch(each))]
+    if not (switches and last.startswith("else")):
+        return None
+    return Diagnosis(
+        f"The code needs {' or '.join(switches[:4])} to be defined",
+        "The project's own build must give that with an option.",
+        f"Build with -D{switches[0]}.",
     )
 
 

@@ -12,8 +12,11 @@ _WORDING = (
     r"|(?P<wait>identifier \"cudaDeviceSynchronize\" is undefined"
     r"|__host__ function ?\(\"cudaDeviceSynchronize)"
     r"|identifier \"cudaThread(?P<renamed>Synchronize|Exit|[GS]etLimit|[GS]etCacheConfig)\" is undefined"
+    r"|\"cudaDeviceProp\" has no member \"(?P<property>(?:memoryC|c)lockRate|computeMode"
+    r"|kernelExecTimeoutEnabled|singleToDoublePrecisionPerfRatio|deviceOverlap)\""
     r"|Unsupported gpu architecture '?(?:compute|sm)_(?P<sm>\d{2,3})'?"
 )
+_ATTRIBUTES = {"kernelExecTimeoutEnabled": "KernelExecTimeout", "deviceOverlap": "GpuOverlap"}
 #: The last toolkit for the architectures below each number.
 _LAST_TOOLKIT = {20: "6.5", 30: "8.0", 35: "10.2", 50: "11.8", 75: "12.9"}
 
@@ -28,6 +31,13 @@ def _of_message(match: re.Match[str], finding: Finding, context: Context) -> Dia
             f"It was an old name for {new}.",
             f"Write {new}.",
             context.rewriter.replace_all(*changes),
+        )
+    if old := match["property"]:
+        new = _ATTRIBUTES.get(old, old[0].upper() + old[1:])
+        return Diagnosis(
+            f"CUDA 13 removed {old} from cudaDeviceProp",
+            "It remains as an attribute of the device.",
+            f"Call cudaDeviceGetAttribute with cudaDevAttr{new}.",
         )
     if match["wait"]:
         return Diagnosis(

@@ -10,6 +10,7 @@ from inspector.model.finding import Finding
 _WORDING = (
     r"(?:Unresolved extern function|Undefined reference to) '(?P<symbol>_Z\w+)'"
     r"|Cannot find symbol (?P<unlinked>[A-Za-z]\w*) in kernel library"
+    r"|extern declaration of the entity (?P<variable>\S+) is treated as a static definition"
     r"|(?P<launch>kernel launch from __device__ or __global__ functions requires separate compilation"
     r"|device-side kernel launch could not be processed)"
     r"|max regcount of (?P<cap>\d+) calls function '(?P<callee>\w+)' with regcount of (?P<needed>\d+)"
@@ -22,6 +23,12 @@ def _of_message(match: re.Match[str], finding: Finding, context: Context) -> Dia
             "A kernel that launches another must be linked with the device runtime",
             "Each file is otherwise built by itself.",
             "Build with -rdc=true, and link with -lcudadevrt.",
+        )
+    if match["variable"]:
+        return Diagnosis(
+            f"This file gets a {match['variable']} of its own",
+            "Device code is built one file at a time, so `extern` reaches no other file.",
+            "Build with -rdc=true, to share it.",
         )
     if match["cap"]:
         return Diagnosis(

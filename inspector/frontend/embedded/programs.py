@@ -9,10 +9,10 @@ from msgspec.structs import replace
 
 from inspector.frontend.embedded.literals import c_strings, escaped
 from inspector.frontend.embedded.notebooks import cells_of
-from inspector.frontend.embedded.python import HostString, is_valid, strings_in
+from inspector.frontend.embedded.python import HostString, as_template, is_valid, strings_in
 from inspector.frontend.embedded.traced import TracedText
 from inspector.frontend.flags import read_flags
-from inspector.frontend.lexical import Lines, without_literals
+from inspector.frontend.lexical import Lines, without_comments, without_literals
 from inspector.model.errors import InspectorError
 from inspector.model.finding import Edit, Finding, RelatedPlace
 from inspector.model.source import EmbeddedProgram, HostFile, Source, Stretch, language_of
@@ -23,6 +23,10 @@ MAX_PROGRAMS = 100
 _KERNEL = re.compile(
     r"\b(?:__global__\b|(?:__kernel\b|kernel\s+void\b))[^;{}]{0,400}?\w\s*\([^;{]{0,3000}?\)\s*\{"
 )
+#: A whole file as the argument of a macro that makes a string of it. Its directives follow a `\n`.
+_STRINGIFIED = re.compile(r"\s*+(?=\w*STR)\w++\s*+\((.*\})\s*(?:\\n\s*)*\)[\s;]*", re.DOTALL)
+_LINE_END = re.compile(r"(?m)^[ \t]*\\n|\\n[ \t]*$")
+_PLACEHOLDER = re.compile(r"\$\{\w+\}")
 _KERNEL_WORD = re.compile(r"\b(?:__global__|__kernel|kernel\s+void)\b")
 
 
@@ -41,6 +45,8 @@ def host_file(name: str, text: str, given: Mapping[str, str]) -> HostFile | None
                 "generates from Python or from snippets, as Numba, Triton and ElementwiseKernel do, "
                 "are not read."
             )
+    elif "${" in text and _PLACEHOLDER.search(without_literals(text)):
+        found = [as_template(TracedText.of_file(text), given)]
     elif not (found := _c_programs(text)):
         return None
     if len(found) > MAX_PROGRAMS:
@@ -63,6 +69,9 @@ def _is_wrapped(text: str) -> bool:
 def _c_programs(text: str) -> list[HostString]:
     if _is_wrapped(text):
         return [HostString(each) for each in c_strings(TracedText.of_file(text))[:1] if each.text]
+    if call := _STRINGIFIED.fullmatch(without_comments(text)) if "STR" in text else None:
+        code = TracedText.of_file(text).part(*call.span(1))
+        return [HostString(code.substituted(_LINE_END, lambda _, escape: escape.standing_for("  ")))]
     if '"' not in text or not _KERNEL_WORD.search(text) or _KERNEL_WORD.search(without_literals(text)):
         return []
     return [HostString(each) for each in c_strings(TracedText.of_file(text)) if _KERNEL.search(each.text)]

@@ -59,6 +59,11 @@ def strings_in(code: TracedText, given: Mapping[str, str], wanted: re.Pattern[st
     return list(_Reader(code, tree, given).strings(wanted))
 
 
+def as_template(code: TracedText, given: Mapping[str, str]) -> HostString:
+    """A source file with `${name}` in it, which the host fills in as `string.Template` or Mako would."""
+    return HostString(_Reader(code, ast.Module([], []), given).template(code, "dollar", [], [], None))
+
+
 def is_valid(code: str) -> bool:
     return _parsed(code) is not None
 
@@ -202,7 +207,7 @@ class _Reader:
     def _operation(self, left: _Value, op: ast.operator, operand: ast.expr, at: ast.AST | None) -> _Value:
         if isinstance(left, TracedText) and isinstance(op, ast.Mod):
             followed = self._followed(operand, at)
-            return self._template(
+            return self.template(
                 left, "percent", followed.elts if isinstance(followed, ast.Tuple) else [operand], [], at
             )
         right = self._value(operand, at)
@@ -228,7 +233,7 @@ class _Reader:
         if not isinstance(owner, TracedText):
             return self._value(node.args[0], at) if name in _TRANSPARENT and node.args else None
         if style := _TEMPLATE_METHODS.get(name):
-            return self._template(owner, style, node.args, node.keywords, at)
+            return self.template(owner, style, node.args, node.keywords, at)
         old = self._value(node.args[0], at) if name == "replace" and len(node.args) == 2 else None
         if isinstance(old, TracedText) and old.text:
             new = self._value(node.args[1], at)
@@ -236,7 +241,7 @@ class _Reader:
             return owner.substituted(pattern, lambda _, field: self._formatted(new, old.text, "", field))
         return owner if name in _TRANSPARENT else None
 
-    def _template(
+    def template(
         self,
         template: TracedText,
         style: Quoting,
