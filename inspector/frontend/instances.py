@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from inspector.binaries.demangle import base_name, demangle, signature
 from inspector.frontend.arithmetic import integer
-from inspector.frontend.launches import HostEvaluator, LaunchSite
+from inspector.frontend.launches import LaunchSite
 from inspector.frontend.lexical import split_arguments
 from inspector.frontend.symbols import Function, Variable
 from inspector.frontend.types import Bindings, Layout, Type, UnknownLayout, array_layout
@@ -141,7 +141,7 @@ class KernelInstance:
 
     def grid_at(self, site: LaunchSite, integers: Mapping[str, int]) -> Dimensions | None:
         """The grid that a launch in host code gives for these integer arguments."""
-        return self.unit.evaluator_of(HostEvaluator).grid(site.syntax, self.function, integers)
+        return self.unit.host_evaluator().grid(site.syntax, self.function, integers)
 
     @property
     def default_launch(self) -> LaunchSite | None:

@@ -207,12 +207,12 @@ class TranslationUnit:
     # Types, constants and layouts.
 
     def evaluator(self, bound: Bindings | None = None) -> Evaluator:
-        return self.evaluator_of(Evaluator, bound)
+        return self._evaluator(Evaluator, bound)
 
     def host_evaluator(self) -> HostEvaluator:
-        return self.evaluator_of(HostEvaluator)
+        return self._evaluator(HostEvaluator)
 
-    def evaluator_of(self, kind: type[_Evaluator], bound: Bindings | None = None) -> _Evaluator:
+    def _evaluator(self, kind: type[_Evaluator], bound: Bindings | None = None) -> _Evaluator:
         return kind(self.symbols, bound or {}, *self._layout_rules)
 
     @_once
@@ -279,7 +279,7 @@ class TranslationUnit:
         key = (kernel, *instance)
         if key not in self._answers:
             sites = (
-                self.evaluator_of(HostEvaluator).site(call, instance, is_only=is_only)
+                self._evaluator(HostEvaluator).site(call, instance, is_only=is_only)
                 for call, is_only in self._launches.get(kernel, ())
             )
             self._answers[key] = [site for site in sites if site]
