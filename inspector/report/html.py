@@ -35,7 +35,7 @@ h2 {{ font-size: 1.15em; margin: 1.8em 0 .5em }}
 table {{ border-collapse: collapse }}
 th, td {{ border: 1px solid #8885; padding: .25em .7em; text-align: left; vertical-align: top }}
 td {{ white-space: nowrap }} td.long {{ white-space: normal; min-width: 16em; overflow-wrap: anywhere }}
-.fitted td {{ white-space: normal }} .fitted td:first-child {{ font-weight: 600 }}
+.fitted td + td {{ white-space: normal }} .fitted td:first-child {{ font-weight: 600 }}
 .note p {{ margin: .2em 0 }}
 thead th {{ position: sticky; top: 0; background: Canvas }}
 .good {{ background: #2a52 }} .bad {{ background: #e334; font-weight: 600 }}

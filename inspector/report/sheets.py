@@ -57,7 +57,7 @@ def tally_of(verdicts: Sequence[MachineVerdict], noun: str = "machine") -> str:
     if not unknown:
         return tally
     failed = len(verdicts) - passed - unknown
-    return f"{failed:,} failed, and too little is known of {unknown:,}. {tally}"
+    return f"With {failed:,} failing and {unknown:,} unknown, {tally}"
 
 
 def machines_sheet(verdicts: Sequence[MachineVerdict]) -> Sheet:

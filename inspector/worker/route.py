@@ -57,7 +57,7 @@ _CAUSES = (
     (r"Connection refused", "it refused the connection. Check that its ssh server runs, and on which port"),
     (
         r"(?:Connection|Operation) timed out|No route to host|Network is unreachable",
-        "it does not answer. Check that it is on, and that this network reaches it",
+        "it is out of reach. Check that it is on, and that this network reaches it",
     ),
     (
         r"Unable to allocate resources|Unable to create (?:job )?step",

@@ -1,5 +1,6 @@
 """Requirements, typed or from a file, and one row for each group of machines that are alike."""
 
+import re
 import textwrap
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -152,7 +153,7 @@ class RequirementsPage(QWidget):
 
 
 def _whole_row(text: str) -> str:
-    return textwrap.fill(text.replace("`", ""), _WHOLE_ROW, break_on_hyphens=False)
+    return textwrap.fill(re.sub("`([^`]+)`", r"“\1”", text), _WHOLE_ROW, break_on_hyphens=False)
 
 
 def _row(entries: list[SheetCell], verdict: MachineVerdict) -> Row:

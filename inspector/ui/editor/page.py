@@ -140,7 +140,8 @@ class EditorPage(QStackedWidget):
 
     def panes(self) -> list[QWidget]:
         """Gives the widgets at which F6 stops."""
-        stops = [self.bar.options, self.tabs.current, self.results.listings.shown]
+        file = self.tabs.current
+        stops = [self.bar.options, file and file.banner, file and file.edit, self.results.listings.shown]
         stops += [self.results.currentWidget(), self.results.resources]
         return [stop for stop in stops if stop] if self.tabs.current else [self.welcome]
 

@@ -1,6 +1,7 @@
 """The part of the side panel that says how to launch the chosen kernel, and what to expect of it."""
 
 from collections.abc import Mapping
+from itertools import pairwise
 from typing import TYPE_CHECKING
 
 from PySide6.QtCore import Qt, Signal
@@ -126,6 +127,10 @@ class LaunchPanel(QWidget):
             self.form.edited.connect(self.edited)
             self.form.entered.connect(self.entered)
             self._forms.addWidget(self.form)
+            # Qt puts new widgets last in the window's order of tabbing.
+            stops: list[QWidget] = [self.arguments.heading, *self.form.fields.values()]
+            for first, second in pairwise(stops):
+                self.setTabOrder(first, second)
         self.form.show_texts(typed, defaults)
         self.checks.setEnabled(True)
         for option, _, when_empty, _ in _FIELDS:

@@ -45,4 +45,5 @@ class ShortcutsDialog(QDialog):
 def _rows(menu: QMenu) -> list[Row]:
     native = QKeySequence.SequenceFormat.NativeText
     bound = [action for action in menu.actions() if not action.shortcut().isEmpty()]
-    return [Row([action.text().replace("&", ""), action.shortcut().toString(native)]) for action in bound]
+    rows = [Row([action.text().replace("&", ""), action.shortcut().toString(native)]) for action in bound]
+    return rows + [row for inner in menu.findChildren(QMenu) for row in _rows(inner)]

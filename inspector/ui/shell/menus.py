@@ -10,6 +10,7 @@ from PySide6.QtGui import QAction, QActionGroup, QKeyEvent, QKeySequence
 from PySide6.QtWidgets import QApplication, QMenu
 
 from inspector.ui import theme
+from inspector.ui.shell import focus
 from inspector.ui.shell.pages import NAMES
 from inspector.ui.widgets import menu_text
 
@@ -20,6 +21,12 @@ if TYPE_CHECKING:
 
 Key = QKeySequence.StandardKey
 Shortcut = str | Key
+
+
+def _show_pane(index: int, editor: "EditorPage", _: "OpenFile") -> None:
+    if editor.results.isTabVisible(index):
+        editor.results.setCurrentIndex(index)
+        focus.enter(editor.results.currentWidget())
 
 
 class Menus(QObject):
@@ -138,6 +145,11 @@ class Menus(QObject):
         add("Show or &Hide the Device List", window.toggle_sidebar, "F9")
         add("&Next Pane", partial(window.step_focus, 1), "F6")
         add("&Previous Pane", partial(window.step_focus, -1), "Shift+F6")
+        panes = menu.addMenu("&Under the Editor")
+        for index, title in enumerate(
+            ("&Problems", "&Results", "&Memory", "&Speed", "Pro&gram", "&Build Log")
+        ):
+            self._add_for_file(panes, title, partial(_show_pane, index), f"Alt+{index + 1}")
         for_file(
             "PT&X Beside the Source",
             lambda editor, _: editor.results.listings.toggle(editor.results.ptx),

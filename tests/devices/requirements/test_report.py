@@ -130,6 +130,6 @@ def test_the_report_has_the_title_the_groups_and_the_remedies(cli, tmp_path):
     page = (tmp_path / "r.html").read_text()
     assert all(words in page for words in ("<h1>=cmd|&lt;img", "lab[01-03]", "inspector doctor"))
     assert '<td class="note" colspan="5">' in page.partition("lab05")[2].partition("What to do:")[0]
-    assert "1 failed, and too little is known of 1. 3 of 5 machines passed." in done.out
+    assert "With 1 failing and 1 unknown, 3 of 5 machines passed." in done.out
     table = list(csv.DictReader((tmp_path / "r.csv").open(encoding="utf-8-sig")))
     assert [bool(row["Remedy"]) for row in table] == [False, False, False, True, True]

@@ -101,3 +101,10 @@ def test_a_failed_driver_is_announced_and_no_device_shows_the_doctor(workbench, 
     assert page.doctor.panel.isVisible()
     select(CUDA)
     assert page.summary.isVisible()
+
+
+def test_with_only_a_cpu_it_says_that_cuda_still_runs(workbench, page, select, opencl_device):
+    workbench.hosts[0].snapshot = Snapshot(machine="laptop", devices=[opencl_device])
+    select(CUDA)
+    select(opencl_device)
+    assert ("simulated card" in page.banner.text) == opencl_device.runs_on_host

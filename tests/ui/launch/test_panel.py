@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from msgspec.structs import replace
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QLabel
 
@@ -164,3 +165,27 @@ def test_a_live_launch_that_never_ends_is_stopped_and_the_next_one_works(
     assert np.load(tmp_path / "out.npy")[255] == 260
     type_in(qtbot, panel.form.fields["add"], "<b>five</b>")
     assert "add needs a whole number" in press_f5(qtbot, editor).empty.hint.text()
+
+
+def test_the_arguments_and_each_pane_can_be_reached_by_keys(qtbot, window):
+    editor = open_example(qtbot, window, "racing_sum.cu")
+    panel = editor.launches.panel
+    panel.arguments.heading.setFocus()
+    for expected in (*panel.form.fields.values(), panel.checks.heading):
+        qtbot.keyClick(window.focusWidget(), Qt.Key.Key_Tab)
+        assert window.focusWidget() is expected
+    for key, pane in ((Qt.Key.Key_4, editor.speed.pane), (Qt.Key.Key_3, editor.launches.memory)):
+        qtbot.keyClick(window.focusWidget(), key, Qt.KeyboardModifier.AltModifier)
+        assert editor.results.currentWidget() is pane
+
+
+def test_a_fix_for_what_only_a_program_showed_is_not_called_confirmed(qtbot, window):
+    editor = open_example(qtbot, window, "racing_sum.cu")
+    (warning,) = [each for each in editor.results.problems.findings if each.edits]
+    editor.follow_ups.fix(replace(warning, observed=True))
+    dialog = window.findChild(FixDialog)
+    qtbot.waitUntil(dialog.apply.isEnabled)
+    assert ("run the program again" in dialog.verdict.text, dialog.verdict.property("level")) == (
+        True,
+        "note",
+    )

@@ -260,3 +260,12 @@ def test_the_keyboard_starts_and_stops_a_run_in_the_real_window(qtbot, window):
     with qtbot.waitSignal(page.finished):
         qtbot.keyClick(window, Qt.Key.Key_Escape)
     assert page.run is None
+
+
+def test_f5_runs_the_demo_and_the_focus_stays_off_other_buttons(qtbot, window):
+    window.show_page("run")
+    controls = window.pages.made["run"].controls
+    controls.start.setFocus()
+    qtbot.keyClick(controls.start, Qt.Key.Key_F5)
+    assert (controls.stop.isEnabled(), window.focusWidget()) == (True, controls.demos)
+    controls.stop.click()
