@@ -55,13 +55,18 @@ def _process_space() -> str:
 def _remove_abandoned() -> None:
     """Once in each process."""
     for folder in Path(tempfile.gettempdir()).glob(f"{_PREFIX}*"):
-        if not (named := _NAME.fullmatch(folder.name)):
-            continue
-        import psutil
+        if named := _NAME.fullmatch(folder.name):
+            with contextlib.suppress(OSError):
+                is_old = time.time() - folder.stat().st_mtime > _FOREIGN_SECONDS
+                if (is_old or named[2].startswith(f"{_process_space()}-")) and _has_ended(int(named[1])):
+                    remove_scratch(str(folder))
 
-        with contextlib.suppress(OSError):
-            is_old = time.time() - folder.stat().st_mtime > _FOREIGN_SECONDS
-            if (is_old or named[2].startswith(f"{_process_space()}-")) and not psutil.pid_exists(
-                int(named[1])
-            ):
-                remove_scratch(str(folder))
+
+def _has_ended(pid: int) -> bool:
+    """In a container with no init, a killed process stays a zombie."""
+    import psutil
+
+    try:
+        return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
+    except psutil.Error as error:
+        return isinstance(error, psutil.NoSuchProcess)
