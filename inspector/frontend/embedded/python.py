@@ -38,6 +38,9 @@ _MOST_STEPS = 20_000
 _DEEPEST = 60
 #: It is all that keeps most of PyCUDA's examples for Python 2 from being parsed.
 _PRINT_STATEMENT = re.compile(r"^([ \t]*)print\b[ \t]*[\w\"'].*", re.MULTILINE)
+_MOST_LINES_LEFT_OUT = 10
+_BLOCK_OPENING = re.compile(r"\s*(\w+).*:\s*(?:#.*)?$")
+_STAND_INS = {"except": "except _:", "elif": "elif 1:", "def": "def _():", "class": "class _:"}
 
 
 class HostString(NamedTuple):
@@ -51,8 +54,7 @@ class HostString(NamedTuple):
 
 def strings_in(code: TracedText, given: Mapping[str, str], wanted: re.Pattern[str]) -> list[HostString]:
     """Those that match a pattern. `given` has values for the substitutions that cannot be worked out."""
-    if (tree := _parsed(code.text) or _parsed(_PRINT_STATEMENT.sub(r"\1pass", code.text))) is None:
-        # Python 2, a newer Python than ours, or code that is being typed.
+    if (tree := _parsed(code.text) or _parsed_in_part(code.text, wanted)) is None:
         reader = _Reader(code, ast.Module([], []), given)
         strings = (reader.literal(body, is_formatted, None) for body, is_formatted in python_literals(code))
         return [HostString(each) for each in strings if wanted.search(each.text)]
@@ -68,13 +70,35 @@ def is_valid(code: str) -> bool:
     return _parsed(code) is not None
 
 
+def _parse(code: str) -> ast.Module:
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # Kernels are full of escapes that Python warns of.
+        return ast.parse(code)
+
+
 def _parsed(code: str) -> ast.Module | None:
     try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # Kernels are full of escapes that Python warns of.
-            return ast.parse(code)
+        return _parse(code)
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         return None
+
+
+def _parsed_in_part(code: str, wanted: re.Pattern[str]) -> ast.Module | None:
+    """Leaves out the lines of Python 2, of a newer Python than ours, or of code that is being typed."""
+    lines = _PRINT_STATEMENT.sub(r"\1pass", code).split("\n")
+    for _ in range(_MOST_LINES_LEFT_OUT):
+        try:
+            return _parse("\n".join(lines))
+        except SyntaxError as error:
+            line = lines[number := min(error.lineno or 1, len(lines)) - 1]
+        except (ValueError, RecursionError, MemoryError):
+            break
+        if wanted.search(line) or '"""' in line or "'''" in line:
+            break
+        opening = _BLOCK_OPENING.match(line)
+        stand_in = _STAND_INS.get(opening[1], "if 1:") if opening else "pass"
+        lines[number] = line[: len(line) - len(line.lstrip())] + stand_in
+    return None
 
 
 class _Reader:
