@@ -18,6 +18,7 @@ from inspector.building.diagnostics import Diagnostic, read_log
 from inspector.building.extraction.reach import has_host_code
 from inspector.frontend.flags import Flags
 from inspector.frontend.includes import find_header
+from inspector.frontend.lexical import without_literals
 from inspector.frontend.unexpanded import UnexpandedProgram
 from inspector.frontend.unit import TranslationUnit
 from inspector.model.build import Build, BuildSettings, Kernel
@@ -34,6 +35,7 @@ TIME_LIMIT, NVCC_TIME_LIMIT = 60.0, 600.0
 _LIBRARY_FOLDER = re.compile(
     r"(?i)(?:third|3rd)[-_]?party|extern(?:als?)?|vendor|_?deps|submodules|site-packages"
 )
+_CONDITIONAL = re.compile(r"^[ \t]*#[ \t]*(if\w*|el\w+|endif)(.*)", re.MULTILINE)
 _COMPUTED_INCLUDE = re.compile(r"#[ \t]*include[ \t]+[A-Za-z_]")
 
 
@@ -131,6 +133,23 @@ class BuildRequest:
         return Finding(
             code=code, severity=severity, file=self.source.name, message=message, explanation=why, fix=fix
         )
+
+    def no_kernels(self) -> Finding:
+        """Kernels that the preprocessor leaves out are not the same as none."""
+        keyword = "__global__" if self.unit.target.is_cuda else "__kernel"
+        code = without_literals(self.source.text)
+        first = re.search(r"\b__global__\b|\b(?:__)?kernel\s+void\b", code)
+        conditions: list[str] = []
+        for word, rest in _CONDITIONAL.findall(code[: first.start()] if first else ""):
+            if not word.startswith("if"):
+                del conditions[-1:]
+            if word != "endif":
+                conditions.append(f"#{word}{rest.rstrip()}")
+        if conditions:
+            message = f"No kernel was built: the first stands under `{conditions[-1]}`"
+            return self.finding("no-kernels", "note", message, fix="Give the -D that makes that hold.")
+        fix = f"A kernel is a `{keyword} void` function."
+        return self.finding("no-kernels", "note", "There is no kernel in this file", fix=fix)
 
     def diagnostics(self, compiled: Compiled) -> list[Diagnostic]:
         return (

@@ -238,8 +238,7 @@ def _notes(
     uninstantiated = list(_uninstantiated(unit, built)) if unit.is_readable else []
     yield from uninstantiated
     if not kernels and not uninstantiated:
-        fix = "A kernel is a `__global__ void` function."
-        yield request.finding("no-kernels", "note", "There is no kernel in this file", fix=fix)
+        yield request.no_kernels()
 
 
 def _uninstantiated(unit: TranslationUnit, built: set[Function]) -> Iterator[Finding]:

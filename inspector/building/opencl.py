@@ -192,6 +192,5 @@ def _built(
     request: BuildRequest, job: CompileJob, compiled: Compiled, kernels: list[Kernel], notes: list[Finding]
 ) -> Compilation:
     if compiled.ok and not kernels:
-        fix = "A kernel is a `__kernel void` function."
-        notes = [*notes, request.finding("no-kernels", "note", "There is no kernel in this file", fix=fix)]
+        notes = [*notes, request.no_kernels()]
     return request.result(job, compiled, kernels, request.diagnostics(compiled), notes)

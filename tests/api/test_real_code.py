@@ -324,3 +324,16 @@ def test_thrusts_complex_functions_stand_beside_cudas_own(built, tmp_path):
 
 def test_a_comment_does_not_make_a_file_opencl(tmp_path):
     assert load_source(write(tmp_path, {"host.cpp": "// Runs the kernel\nvoid run();\n"})).api == "cuda"
+
+
+@pytest.mark.slow
+def test_cupys_complex_needs_no_cupy(built, tmp_path):
+    kernel = "__global__ void k(complex<float> *z, int64_t i) { z[i] = exp(conj(z[0])) * abs(z[1]); }"
+    text = f'import cupy\ncupy.RawKernel("""#include <cupy/complex.cuh>\n{kernel}""", "k")\n'
+    assert outcome(built(write(tmp_path, {"model.py": text}))) == (["k"], [])
+
+
+def test_kernels_that_a_condition_leaves_out_are_not_called_absent(built, tmp_path):
+    text = "#if 1\n#endif\n#ifdef WITH_FFT // optional\n__global__ void k() {}\n#endif\n"
+    (note,) = built(write(tmp_path, {"k.cu": text})).findings
+    assert note.message == "No kernel was built: the first stands under `#ifdef WITH_FFT`"

@@ -236,3 +236,20 @@ def test_a_skipped_barrier_is_a_warning_only_where_it_can_do_harm(check, body, l
 def test_an_index_that_a_template_may_double_is_not_taken_to_collide(codes):
     assert codes("int at = g; if (n) at *= 2; a[at / 2] += v;") == []
     assert codes("a[g / 2] += v;") == ["plain-update"]
+
+
+def test_a_loop_that_counts_through_a_table_is_no_wait(codes):
+    odometer = """__shared__ int size[3]; if (t < 3) size[t] = in[t]; SYNC;
+        int at[3] = {}, *out = a + g * n; bool more;
+        do {
+            *out++ = at[0]; more = false;
+            for (int i = n - 1; i >= 0; --i)
+                if (at[i] == size[i] - 1) at[i] = 0; else { ++at[i]; more = true; break; }
+        } while (more);"""
+    assert codes(odometer) == []
+
+
+def test_a_sum_by_an_index_from_the_data_is_certain_only_at_both_ends_of_an_edge(codes):
+    assert codes("a[v] += n;") == []
+    assert codes("if (n) a[v] += n; else a[in[g + 1]] += n;") == []
+    assert set(codes("a[v] += n; a[in[g + 1]] -= n;")) == {"plain-update"}

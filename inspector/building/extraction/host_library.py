@@ -33,6 +33,8 @@ class _Names(msgspec.Struct):
     types: dict[str, str] = {}
     #: Headers that come along, each with the names for which it is worth reading.
     headers: dict[str, str] = {}
+    #: Declarations that always come along, after the headers.
+    text: str = ""
 
 
 class _Entry(msgspec.Struct):
@@ -84,7 +86,9 @@ def prelude(code: str, words: set[str], defined: set[str], included: list[str]) 
     texts = list(dict.fromkeys(_texts(sorted(wanted))))
     has_own_integers = any(map(_WITH_OWN_INTEGERS.match, included))
     uses_libcudacxx = (
-        has_own_integers or any("#include" in text for text in texts) or any(map(_LIBCUDACXX.match, included))
+        has_own_integers
+        or any("#include" in text for text in (*texts, *(each.text for each in _names_from(included))))
+        or any(map(_LIBCUDACXX.match, included))
     )
     lines = ["namespace std {}", *(f"namespace {scope} {{}}" for scope in sorted(opened))]
     if uses_libcudacxx:
@@ -106,6 +110,7 @@ def prelude(code: str, words: set[str], defined: set[str], included: list[str]) 
             for name, meaning in names.types.items()
             if name in needed and not (uses_libcudacxx and _STANDARD_INTEGER.fullmatch(name))
         ]
+        lines += [names.text] if names.text else []
         for macro, body in names.macros.items():
             if (name := macro.partition("(")[0]) in needed:
                 lines += [f"#ifndef {name}", f"#define {macro} {body}", "#endif"]

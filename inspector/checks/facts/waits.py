@@ -95,7 +95,9 @@ def _wait(trace: Trace, loop: Loop) -> SpinWait | None:
     # A counted loop that does any work is not a wait, but a computation with an early exit.
     if limits and (counters - limits or any(not access.place.type.layers for access in others)):
         return None
-    if not idle and (polls[0].place.varies or polls[0].place.memory.space == "unknown"):
+    # A loop that works while it walks a table in an inner loop is counting through that table.
+    walks = polls[0].loop is not None and moves_with(polls[0].place, polls[0].loop)
+    if not idle and (walks or polls[0].place.varies or polls[0].place.memory.space == "unknown"):
         return None
     return SpinWait(loop, polls, tests, bool(limits), idle)
 

@@ -161,7 +161,8 @@ def _may_be_permutation(facts: KernelFacts, write: Access) -> bool:
     others = (
         a for a in facts.trace.accesses_near(write, 100) if a.memory is write.memory and _updated(facts, a)
     )
-    return not (is_sum and any(_loaded_in(other.place) != _loaded_in(place) for other in others))
+    ends = (other for other in others if other.guard is write.guard and other.node != write.node)
+    return not (is_sum and any(_loaded_in(other.place) != _loaded_in(place) for other in ends))
 
 
 def _loaded_in(place: Place) -> set[Value]:
