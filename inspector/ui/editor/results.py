@@ -73,7 +73,7 @@ class BuildPanes(QTabWidget):
             title = "No problems found" + (" in the device code" if build.host_code_skipped else "")
             if last and last.coverage:
                 self.problems.show_message(title, last.coverage, "success" if last.is_proved else "")
-            elif self._programs.last_of(built):
+            elif (ran := self._programs.last_of(built)) and ran.run.outcome == "finished":
                 self.problems.show_message(title, "The program ran, with its kernels and its calls checked.")
             else:
                 launch = {"Launch": self._launches.results.launch_requested.emit} if build.kernels else None

@@ -1,5 +1,6 @@
 """The menu bar, and every keyboard shortcut."""
 
+import sys
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -21,6 +22,8 @@ if TYPE_CHECKING:
 
 Key = QKeySequence.StandardKey
 Shortcut = str | Key
+#: On a Mac, Option and a digit types a character such as #, and Qt calls the Control key Meta.
+_PANE_KEY = "Meta" if sys.platform == "darwin" else "Alt"
 
 
 def _show_pane(index: int, editor: "EditorPage", _: "OpenFile") -> None:
@@ -149,7 +152,7 @@ class Menus(QObject):
         for index, title in enumerate(
             ("&Problems", "&Results", "&Memory", "&Speed", "Pro&gram", "&Build Log")
         ):
-            self._add_for_file(panes, title, partial(_show_pane, index), f"Alt+{index + 1}")
+            self._add_for_file(panes, title, partial(_show_pane, index), f"{_PANE_KEY}+{index + 1}")
         for_file(
             "PT&X Beside the Source",
             lambda editor, _: editor.results.listings.toggle(editor.results.ptx),
