@@ -38,7 +38,10 @@ def inspect(
     def build(program: Source, chosen: BuildSettings) -> Compilation:
         return inspect_with_log(program, device, machine, chosen, token)
 
-    builds = [with_nearest_figures(each, settings, build) for each in programs_of(source)]
+    is_remote = bool(machine.remote)
+    builds = [
+        with_nearest_figures(each, settings, build, is_remote=is_remote) for each in programs_of(source)
+    ]
     built = in_host_file(source, builds) if source.host else builds[0]
     # A project's budget spans its devices and languages, so a figure that one does not report is no fault.
     over = [each for each in over_budget(built, source.project.budget) if each.severity == "error"]

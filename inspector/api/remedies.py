@@ -59,14 +59,17 @@ class _Remedy(NamedTuple):
         return f"the figures are from a build {', and '.join(parts)}"
 
 
-def with_nearest_figures(source: Source, settings: BuildSettings, build: Builder) -> Build:
+def with_nearest_figures(
+    source: Source, settings: BuildSettings, build: Builder, *, is_remote: bool
+) -> Build:
+    """No file that the user's own build would not send goes to a remote machine."""
     first = build(source, settings)
     built = first.build
     if built.kernels or source.ptx or not (built.ok is False or any(map(_lacks_instance, built.findings))):
         return built
     if not settings.once and any("syntax" in each.entry.topics for each in first.diagnostics[:1]):
         return _up_to_missing_headers(built)  # The code is being typed.
-    search = _Search(source, settings, build)
+    search = _Search(source, settings, build, Neighbours("" if is_remote else source.name))
     try:
         found = search.as_included(first) or (None if built.ok else search.remedied(first, _Remedy([])))
     except Cancelled:
@@ -77,9 +80,11 @@ def with_nearest_figures(source: Source, settings: BuildSettings, build: Builder
 
 
 class _Search:
-    def __init__(self, source: Source, settings: BuildSettings, build: Builder) -> None:
+    def __init__(
+        self, source: Source, settings: BuildSettings, build: Builder, neighbours: Neighbours
+    ) -> None:
         self._source, self._settings, self._build = source, settings, build
-        self._neighbours = Neighbours(source.name)
+        self._neighbours = neighbours
         self._builds_left = _MOST_BUILDS
 
     def as_included(self, first: Compilation) -> Build | None:
@@ -99,7 +104,10 @@ class _Search:
         other = self._build(whole, settings)
         result = other.build
         if result.ok is False:
-            result = _Search(whole, settings, self._build).remedied(other, _Remedy([])) or result
+            result = (
+                _Search(whole, settings, self._build, Neighbours(includer)).remedied(other, _Remedy([]))
+                or result
+            )
         if not (kernels := [replace(each, file=None) for each in result.kernels if each.file == own]):
             return None
         findings = [replace(each, file=source.name, edits=[]) for each in result.findings if each.file == own]

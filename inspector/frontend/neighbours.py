@@ -36,7 +36,7 @@ _CONDITION = regex.compile(r"^[ \t]*#[ \t]*(?:el)?if.*", regex.MULTILINE)
 
 
 class Neighbours:
-    """Files are named as the source is: by a whole path, or from the working folder."""
+    """Paths are whole, or from the working folder, as the source's is. An unsaved source has none."""
 
     def __init__(self, source: str) -> None:
         self._source = source

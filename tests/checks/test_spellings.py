@@ -253,3 +253,8 @@ def test_a_sum_by_an_index_from_the_data_is_certain_only_at_both_ends_of_an_edge
     assert codes("a[v] += n;") == []
     assert codes("if (n) a[v] += n; else a[in[g + 1]] += n;") == []
     assert set(codes("a[v] += n; a[in[g + 1]] -= n;")) == {"plain-update"}
+
+
+def test_what_a_missing_header_may_declare_is_a_guess(check):
+    text = '#include "absent.h"\n__global__ void k() { totals[0] += threadIdx.x; }'
+    assert [(each.code, each.severity) for each in check(text)] == [("plain-update", "note")]

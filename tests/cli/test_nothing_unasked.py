@@ -13,6 +13,7 @@ import numpy as np
 import pytest
 
 from inspector.api.build import build
+from inspector.api.inspection import inspect
 from inspector.frontend.sources import load_source
 from inspector.hardware import catalogue
 from inspector.model.errors import NeedsConsent
@@ -174,3 +175,13 @@ def test_a_header_from_outside_needs_a_yes(machine, remote_build):
     assert "SECRET" not in far.sent
     far.may_send.update(asked.value.files)
     assert remote_build(text, far).ok
+
+
+def test_no_neighbour_is_sent_to_mend_a_remote_build(machine, tmp_path):
+    (tmp_path / "k.cu").write_text("__global__ void k(real *a) {}\n")
+    (tmp_path / "types.h").write_text("typedef float real; // SECRET\n")
+    (tmp_path / "main.cu").write_text('typedef float real; // SECRET\n#include "k.cu"\n')
+    source, device, far = load_source(tmp_path / "k.cu"), catalogue.find("sm_86"), Tapped(machine)
+    assert inspect(source, device, machine).kernels
+    assert not inspect(source, device, far).kernels
+    assert "SECRET" not in far.sent
