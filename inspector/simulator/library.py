@@ -54,6 +54,8 @@ class Program(Structure):
 class Counts(Structure):
     _fields_ = _fields(
         (u64, "executions lanes divergences sectors sectors_needed wavefronts wavefronts_needed"),
+        (u64, "shared_requests sampled base_bits"),
+        (u64 * 2, "merged merged_needed"),
         (u64, "atomics failed_atomics most_on_one_address lowest highest"),
     )
 

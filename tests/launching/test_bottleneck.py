@@ -4,7 +4,7 @@ import pytest
 from msgspec.structs import replace
 
 from inspector.hardware import catalogue
-from inspector.launching.bottleneck import bottleneck_of
+from inspector.launching.bottleneck import bottleneck_of, wastes
 from inspector.model.device import Peak
 from inspector.model.peaks import PEAKS
 from inspector.report import bottleneck
@@ -106,3 +106,45 @@ def test_the_command_measures_the_peaks_that_it_needs(cli, opencl_device, tmp_pa
     assert "It moves" in done.out
     assert "Memory bandwidth" in done.out
     assert "This kernel" in (tmp_path / "roof.svg").read_text()
+
+
+PRODUCT = """
+template <int TILE, int PAD, bool TRANSPOSED>
+__global__ void product(const float *a, const float *b, float *c, int n) {
+    __shared__ float as[TILE][TILE], bs[TILE][TILE + PAD];
+    int x = threadIdx.x, y = threadIdx.y;
+    int row = blockIdx.y * TILE + y, col = blockIdx.x * TILE + x;
+    float dot = 0;
+    for (int start = 0; start < n; start += TILE) {
+        as[y][x] = a[row * n + start + x];
+        (TRANSPOSED ? bs[x][y] : bs[y][x]) = b[(start + y) * n + col];
+        __syncthreads();
+        for (int k = 0; k < TILE; ++k)
+            dot += as[y][k] * (TRANSPOSED ? bs[x][k] : bs[k][x]);
+        __syncthreads();
+    }
+    c[row * n + col] = dot;
+}
+"""
+
+
+@pytest.mark.parametrize(
+    ("tile", "pad", "transposed", "wavefronts", "loads_conflict"),
+    [
+        (16, 0, "true", 36_864 + 4_608, True),
+        (16, 0, "false", 12_288 + 1_024, False),
+        (16, 1, "true", 12_288 + 1_536, False),
+        (16, 2, "true", 12_288 + 1_024, False),
+        (16, 4, "true", 12_288 + 1_536, False),
+        (32, 0, "true", 69_632 + 8_448, True),
+        (32, 0, "false", 12_288 + 512, False),
+        (32, 1, "true", 12_288 + 512, False),
+    ],
+)
+def test_loads_are_counted_as_ptxas_merges_them(launch, tile, pad, transposed, wavefronts, loads_conflict):
+    """The wavefronts of the loads and of the stores are Nsight Compute's, on an H200."""
+    kernel, grid = f"product<{tile}, {pad}, {transposed}>", (64 // tile, 64 // tile)
+    run = launch(PRODUCT, "H200", kernel=kernel, grid=grid, block=(tile, tile), args={"n": 64}).report
+    assert run.work.shared_bytes == pytest.approx(128 * wavefronts)
+    listed = {each.line for each in wastes(run.traffic, run.work) if each.kind == "bank-conflicts"}
+    assert (12 in listed) == loads_conflict

@@ -62,6 +62,9 @@ typedef struct {
 typedef struct {
     u64 executions, lanes, divergences;
     u64 sectors, sectors_needed, wavefronts, wavefronts_needed;
+    /* A sample of its shared requests: their wavefronts as they are, and those taken and needed as part of
+       an 8-byte and of a 16-byte access. `base_bits` has the low bits of their addresses less the offset. */
+    u64 shared_requests, sampled, base_bits, merged[2], merged_needed[2];
     u64 atomics, failed_atomics, most_on_one_address;
     u64 lowest, highest; /* Of its global accesses: the object shifted by SLOT_SHIFT, plus the offset. */
 } Counts;

@@ -1,7 +1,7 @@
 /* Counts the 32-byte sectors and the shared-memory wavefronts that a warp's request takes. */
 #include "state.h"
 
-enum { SECTOR_BYTES = 32, BANKS = 32, BANK_BYTES = 4 };
+enum { SECTOR_BYTES = 32, BANKS = 32, BANK_BYTES = 4, SAMPLE_EVERY = 61 };
 
 static u64 address_of(const Access *access, u32 lane)
 {
@@ -84,6 +84,23 @@ static u32 wavefronts(const Access *access, u32 lanes, u32 *needed)
     return count;
 }
 
+/* Counts what the request would take if ptxas merged it with its neighbours. */
+static void sample_merging(Counts *counts, const Access *access, u32 lanes, u32 taken)
+{
+    Access wide = *access;
+    for (u32 i = 0; i < 2; i++) {
+        u32 needed = 0;
+        wide.size = 8u << i;
+        EACH_LANE(lane, lanes)
+            wide.offset[lane] &= ~(u64)(wide.size - 1);
+        counts->merged[i] += wavefronts(&wide, lanes, &needed);
+        counts->merged_needed[i] += needed;
+    }
+    EACH_LANE(lane, lanes)
+        counts->base_bits |= (access->offset[lane] - (u64)access->operation->offset) & 15;
+    counts->sampled += taken;
+}
+
 static void keep_if_worst(Launch *launch, const Access *access, u32 lanes, u32 cost)
 {
     if (!launch->requests)
@@ -128,6 +145,8 @@ void count_traffic(Launch *launch, const Access *access)
         u32 needed = 0, taken = wavefronts(access, shared, &needed);
         counts->wavefronts += taken;
         counts->wavefronts_needed += needed;
+        if (counts->shared_requests++ % SAMPLE_EVERY == 0)
+            sample_merging(counts, access, shared, taken);
         if (taken > needed)
             keep_if_worst(launch, access, shared, taken);
     }

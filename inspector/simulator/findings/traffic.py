@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
 
 from inspector.binaries.ptx_operands import Address
 from inspector.model.evidence import RequestEvidence
@@ -30,6 +31,7 @@ class Tally:
         self._lines: dict[Line, Counter[str]] = defaultdict(Counter)
 
     def add(self, scene: Scene, counts: Sequence[Counts]) -> None:
+        neighbours = Neighbours(scene.program.operations)
         for index, (operation, count) in enumerate(zip(scene.program.operations, counts, strict=True)):
             if not (count.executions or count.sectors or count.wavefronts):
                 continue
@@ -47,7 +49,10 @@ class Tally:
             if operation.opcode != OP.ATOMIC:
                 kind = "store" if operation.flags & FLAG.WRITES else "load"
                 line.update({f"{kind}_sectors": count.sectors, f"shared_{kind}_wavefronts": count.wavefronts})
-                line.update(sectors_needed=count.sectors_needed, wavefronts_needed=count.wavefronts_needed)
+                conflicts = neighbours.merging(operation, count).conflicts if count.wavefronts else 1
+                line.update(
+                    sectors_needed=count.sectors_needed, wavefronts_needed=round(count.wavefronts / conflicts)
+                )
 
     def traffic(self) -> list[Traffic]:
         lines = [Traffic(file=file, line=line, **sums) for (file, line), sums in self._lines.items() if line]
@@ -80,6 +85,15 @@ def _base_of(operation: Operation) -> tuple[object, ...]:
     return operation.instruction.opcode, address and address.base
 
 
+class Merging(NamedTuple):
+    """What becomes of an access once ptxas has merged it with its neighbours."""
+
+    accesses: int
+    #: Its share of the merged access's wavefronts, and how many times what they need those are.
+    wavefronts: float
+    conflicts: float
+
+
 class Neighbours:
     """Accesses beside one another use the rest of each other's sectors, or are merged by ptxas."""
 
@@ -93,6 +107,19 @@ class Neighbours:
         """How many lie in the same `span` bytes as this one, itself included."""
         offsets, start = self._offsets.get(_base_of(operation), ()), operation.offset // span * span
         return sum(at in offsets for at in range(start, start + span)) or 1
+
+    def merging(self, operation: Operation, count: Counts) -> Merging:
+        """A wide access must be aligned, so those to a padded row of shared memory stay apart."""
+        in_8, in_16 = self.count(operation, 8), self.count(operation, WIDEST_BYTES)
+        if not count.sampled:
+            return Merging(in_16, 0, 1)
+        if in_16 > in_8 and not count.base_bits:
+            accesses, taken, needed = in_16, count.merged[1], count.merged_needed[1]
+        elif in_8 > 1 and count.base_bits % 8 == 0:
+            accesses, taken, needed = in_8, count.merged[0], count.merged_needed[0]
+        else:
+            return Merging(1, count.wavefronts, count.wavefronts / count.wavefronts_needed)
+        return Merging(accesses, count.wavefronts * taken / count.sampled / accesses, taken / needed)
 
 
 def _note(scene: Scene, request: Request, is_shared: bool, ratio: float) -> Finding:

@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 from inspector.model.simulation import Work
-from inspector.simulator.findings.traffic import SECTOR_BYTES, WIDEST_BYTES, Neighbours
+from inspector.simulator.findings.traffic import SECTOR_BYTES, Neighbours
 from inspector.simulator.library import Counts
 from inspector.simulator.lowering.operation import Operation
 from inspector.simulator.names import FLAG, OP, SLOT_SHIFT
@@ -29,7 +29,7 @@ def work_of(operations: Sequence[Operation], counts: Sequence[Counts], blocks: i
     for operation, count in zip(operations, counts, strict=True):
         if operation.is_first and count.executions:
             opcode, is_access = operation.instruction.opcode, operation.opcode in (OP.LOAD, OP.STORE)
-            merged = neighbours.count(operation, WIDEST_BYTES) if is_access else 1
+            merged = neighbours.merging(operation, count).accesses if is_access else 1
             sums["instructions"] += 0 if opcode.startswith(_FREE) else count.executions / merged
             _add_arithmetic(sums, opcode, count)
         if operation.opcode == OP.ATOMIC:
@@ -38,9 +38,7 @@ def work_of(operations: Sequence[Operation], counts: Sequence[Counts], blocks: i
             sums["requested_bytes"] += (
                 SECTOR_BYTES * count.sectors / neighbours.count(operation, SECTOR_BYTES)
             )
-            sums["shared_bytes"] += (
-                _WAVEFRONT_BYTES * count.wavefronts / neighbours.count(operation, WIDEST_BYTES)
-            )
+            sums["shared_bytes"] += _WAVEFRONT_BYTES * neighbours.merging(operation, count).wavefronts
         if count.sectors:
             key = count.lowest >> SLOT_SHIFT, bool(operation.flags & FLAG.WRITES)
             low, high = ranges.get(key, (count.lowest, count.highest))
