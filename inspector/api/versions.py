@@ -27,6 +27,7 @@ from inspector.worker.machine import Machine
 
 _ADDRESS = re.compile(r"^\s*/\*[0-9a-f]+\*/ +\d* +")
 _OPCODE = re.compile(r"\s*(?:@\S+\s+)?([A-Za-z]\w*)[\w.:]*(?:\s.*)?;")
+_LIMIT_NAMES = {"shared": "shared memory", "launch": "launch latency", "parallelism": "too few threads"}
 _LISTED_OPCODES = 8
 #: Two medians of one kernel differ by up to this share from one launch to the next.
 _LEAST_CHANGE = 0.01
@@ -158,8 +159,8 @@ def _time(before: LaunchRun, after: LaunchRun) -> Iterator[Change]:
             yield row
     found = [each.bottleneck for each in (before, after)]
     for label, name, unit in (
-        ("Bytes", "bytes_per_second", "GB/s"),
-        ("Operations", "operations_per_second", "GFLOP/s"),
+        ("Memory rate", "bytes_per_second", "GB/s"),
+        ("Arithmetic rate", "operations_per_second", "GFLOP/s"),
     ):
         first, second = (getattr(each, name) / 1e9 if each else None for each in found)
         yield from _row(
@@ -171,7 +172,8 @@ def _time(before: LaunchRun, after: LaunchRun) -> Iterator[Change]:
             least=least,
         )
     if any(limits := [(each.limit or "") if each else "" for each in found]):
-        yield Change(group="Time", label="Limit", before=limits[0], after=limits[1])
+        was, now = (_LIMIT_NAMES.get(limit, limit) for limit in limits)
+        yield Change(group="Time", label="Limit", before=was, after=now)
 
 
 def _resources(before: Kernel | None, after: Kernel | None) -> Iterator[Change]:

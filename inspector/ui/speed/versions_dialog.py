@@ -52,7 +52,7 @@ class VersionsDialog(QDialog):
         panes = QSplitter(Qt.Orientation.Horizontal, childrenCollapsible=False)
         panes.addWidget(self.table)
         panes.addWidget(self.assembly)
-        panes.setSizes([540, 580])
+        panes.setSizes([600, 520])
         self.setLayout(column(self.banner, (panes, 1), row(None, button("Close", self.close)), margin=12))
         self.resize(1140, 620)
 
