@@ -60,15 +60,18 @@ class EditorPage(QStackedWidget):
         """The rest of the constructor, in steps that each leave the event loop responsive."""
         yield
         self.launches = Launches(self._workbench, self)
+        yield
         self.programs = ProgramRuns(self._workbench, self.tabs, self)
         self.follow_ups = FollowUps(self._workbench, self.tabs, self.builder, self.launches)
         self.assist = Assist(self._workbench, self.tabs, self.workspace, self.follow_ups)
+        yield
         self.speed = Speed(self._workbench, self.tabs, self.launches)
         yield
         resources = ResourcePanel(self._workbench, self.launches.panel)
         yield
         self.results = BuildPanes(self._workbench, resources, self.launches, self.programs)
         self.tabs.findings_of = self.results.findings_of
+        yield
         self.results.insertTab(self.results.indexOf(self.launches.memory) + 1, self.speed.pane, "Speed")
         yield
         self._lay_out()

@@ -60,20 +60,24 @@ class RunPage(QWidget):
         self._live: tuple[History, int] | None = None
         self._running, self._reading = Task(self), Task(self)
         self._redraw = QTimer(self, singleShot=True, interval=_REDRAW_EVERY)
+
+    def assemble(self) -> Iterator[None]:
+        """The rest of the constructor, in steps that each leave the event loop responsive."""
+        workbench = self._workbench
         self.controls = Controls(workbench.settings)
         self.plot = PlotPanel(workbench.settings)
+        yield
         self.details = Details()
         self.banner = Banner(closable=True)
         self.title = Label(role="heading", wrap=True)
         self.exports = Exports(self, workbench, self.plot, lambda: self.history)
         self.overlay = button("Overlay", icon="compare", tip="Draw other devices and saved runs on this plot")
         self.export = button("Export", icon="export", tip="Save the results or the plot")
+        yield
         self._lay_out()
+        yield
         self._connect()
         self.show_demo(workbench.settings.get("run_demo", ""))
-
-    def assemble(self) -> Iterator[None]:
-        """The window takes one step for each turn of the event loop."""
         yield
         self.plot.chart_view.ensurePolished()
 

@@ -91,13 +91,17 @@ class Opener(QObject):
                 return None
             return resolve_device(example.device, self._workbench.local, example.source.api, token=token)
 
-        def show(device: Device | None) -> None:
+        def select(device: Device | None) -> None:
             if device:
                 self._workbench.select(device)
+
+        def show(_: None) -> None:
             typed.remember(self._workbench.settings, example.source.name, typed.EVERY_KERNEL, example.launch)
             self.open_source(example.source, example.settings)
 
-        self.later(resolve, show)
+        # A new device and a new tab each repaint most of the window, so each has a turn of the event loop.
+        self.later(resolve, select)
+        self.later(lambda _: None, show)
 
     def explain(self, text: str = "") -> None:
         self.dialog("explain.dialog:ExplainDialog", self._workbench, text, self._window)

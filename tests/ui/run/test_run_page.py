@@ -22,6 +22,7 @@ LOCKS = TESTS / "demos" / "locks"
 def page(qtbot, workbench, opencl_device):
     workbench.select(opencl_device)
     page = RunPage(workbench)
+    list(page.assemble())
     qtbot.addWidget(page)
     page.resize(1050, 640)
     with qtbot.waitExposed(page):
@@ -245,6 +246,7 @@ def test_the_source_opens_in_the_editor_and_the_lock_is_exported(qtbot, page, wo
 def test_the_page_plots_a_gpu_run(request, qtbot, workbench, device):
     workbench.select(request.getfixturevalue(device))
     page = RunPage(workbench)
+    list(page.assemble())
     qtbot.addWidget(page)
     with qtbot.waitSignal(page.finished):
         page.start(quick=True)
