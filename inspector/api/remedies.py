@@ -30,8 +30,6 @@ _REFERENCE = re.compile(
     r"(?:([(,]\s*(?:const\s+)?)|\b(?:extern\s+)?)(texture|surface)(?=\s*<[^<>;()]*>\s*&?\s*\w)"
 )
 _UNMASKED = re.compile(r"\b(__(?:shfl(?:_up|_down|_xor)?|any|all|ballot))[ \t]*\(")
-#: An option that the advice of a cause gives whole.
-_ADVISED = re.compile(r"(?:[Bb]uild (?:every file )?with|Pass) (-D\w+(?=\.)|-rdc=true|-cl-std=CL\d\.\d)")
 
 
 class _Remedy(NamedTuple):
@@ -163,8 +161,8 @@ class _Search:
             yield _Remedy(removed, modernised=True)
             return
         for error in errors:
-            if (advised := _ADVISED.search(error.fix or "")) and advised[1] not in so_far.options:
-                yield _Remedy([error], (advised[1],))
+            if error.option and error.option not in so_far.options:
+                yield _Remedy([error], (error.option,))
                 break
         yield from (each for each in self._definitions(failed) if each.options[-1] not in so_far.options)
         switches = self._neighbours.switches(self._source) if errors and not so_far.options else {}

@@ -73,6 +73,7 @@ def finding_of(code: str, why: Diagnosis, file: str) -> Finding:
         explanation=why.because,
         fix=why.fix,
         edits=list(why.edits),
+        option=why.option,
         related=list(why.related),
         demo=why.demo,
     ).at(why.span)

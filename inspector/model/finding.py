@@ -77,6 +77,8 @@ class Finding(Struct, frozen=True, kw_only=True):
     fix: str | None = None
     #: The fix as edits, where it is mechanical.
     edits: list[Edit] = []
+    #: The fix as a compiler's option, where it is just that.
+    option: str | None = None
     related: list[RelatedPlace] = []
     #: A run showed it. Otherwise it comes from reading the source.
     observed: bool = False

@@ -22,6 +22,8 @@ class Diagnosis(NamedTuple):
     severity: Severity = "error"
     demo: str | None = None
     related: tuple[RelatedPlace, ...] | list[RelatedPlace] = ()
+    #: The compiler's option that the fix comes to, if it is just that.
+    option: str | None = None
 
 
 class Cause(NamedTuple):

@@ -27,6 +27,7 @@ def _of_message(match: re.Match[str], finding: Finding, context: Context) -> Dia
             f"{name} is defined only where {' or '.join(switches[:4])} is",
             "The project's own build must give that with an option.",
             f"Build with -D{switches[0]}.",
+            option=f"-D{switches[0]}",
         )
     if not _is_only_used(name, context):
         return None
@@ -56,6 +57,7 @@ def _of_error_directive(finding: Finding, context: Context) -> Diagnosis | None:
         f"The code needs {' or '.join(switches[:4])} to be defined",
         "The project's own build must give that with an option.",
         f"Build with -D{switches[0]}.",
+        option=f"-D{switches[0]}",
     )
 
 

@@ -62,9 +62,12 @@ def _not_asked_for(headline: str, need: Need, use: Use, target: Target) -> Diagn
         because = "Without -cl-std, a kernel is built as OpenCL C 1.2, however new the device."
     if flag:
         because += f" {target.name} compiles {listed([dotted(version) for version in versions])}."
-        return Diagnosis(headline, because, f"Pass {flag} to clBuildProgram. {_older_way(use, 'Or')}")
+        return Diagnosis(
+            headline, because, f"Pass {flag} to clBuildProgram. {_older_way(use, 'Or')}", option=flag
+        )
     if need.language and need.language <= DEFAULT_LANGUAGE:
-        return Diagnosis(headline, because, f"Pass -cl-std=CL{dotted(need.language)}, or no -cl-std.")
+        flag = f"-cl-std=CL{dotted(need.language)}"
+        return Diagnosis(headline, because, f"Pass {flag}, or no -cl-std.", option=flag)
     return Diagnosis(headline, because, _APART)
 
 
@@ -78,6 +81,7 @@ def _unlisted(headline: str, need: Need, target: Target) -> Diagnosis:
         f"The options ask for OpenCL C {dotted(target.language)}, which {target.name} does not have: "
         f"it compiles {listed([dotted(version) for version in versions])}.",
         f"Pass {flag} instead. Devices differ in this, so build the program for each one apart.",
+        option=flag,
     )
 
 

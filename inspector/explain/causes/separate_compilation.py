@@ -23,12 +23,14 @@ def _of_message(match: re.Match[str], finding: Finding, context: Context) -> Dia
             "A kernel that launches another must be linked with the device runtime",
             "Each file is otherwise built by itself.",
             "Build with -rdc=true, and link with -lcudadevrt.",
+            option="-rdc=true",
         )
     if match["variable"]:
         return Diagnosis(
             f"This file gets a {match['variable']} of its own",
             "Device code is built one file at a time, so `extern` reaches no other file.",
             "Build with -rdc=true, to share it.",
+            option="-rdc=true",
         )
     if match["cap"]:
         return Diagnosis(
@@ -47,6 +49,7 @@ def _of_message(match: re.Match[str], finding: Finding, context: Context) -> Dia
         else "Define it in a header, or build every file with -rdc=true and link them with nvcc. "
         "Check too that the definition has the same parameter types.",
         span=next((call.span for call in calls), None),
+        option=None if match["unlinked"] else "-rdc=true",
     )
 
 
