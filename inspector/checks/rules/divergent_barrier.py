@@ -8,7 +8,7 @@ from inspector.checks import barriers
 from inspector.checks.facts.polynomials import Polynomial, difference
 from inspector.checks.facts.threads import WARP_SIZE
 from inspector.checks.facts.trace import Access, Guard, Loop, Site, Sync
-from inspector.checks.facts.uniformity import BLOCK, DATA, THREAD, THREAD_AXES, THREAD_X
+from inspector.checks.facts.uniformity import BLOCK, THREAD, THREAD_AXES, THREAD_X
 from inspector.checks.facts.values import (
     INEQUALITIES,
     Value,
@@ -171,19 +171,40 @@ def _leaves_work_undone(facts: KernelFacts, cause: Site, tested: Value) -> bool:
     start = min((jump.index for jump in trace.jumps if jump.node == cause.node), default=0)
     if all(access.only_reads for access in trace.accesses if access.index > start):
         return True  # The work is yet to be written, so nothing shows that it can do without them.
+    if any(map(_counts_threads_that_stay, trace.values.all)):
+        return False
     loop = trace.events[start].loop
     for event in trace.events[loop.start if loop else start : trace.barriers[-1].index]:
-        if event.kind == "opaque":
-            return True
-        if not isinstance(event, Access) or event.only_reads:
-            continue
-        # A bound on the index ends thread 0 only where it ends the whole block.
-        if facts.threads.active(event).is_leader and _bounds_in(facts, tested):
+        if (
+            not isinstance(event, Access)
+            or event.only_reads
+            or _is_done_by_those_that_stay(facts, event, tested)
+        ):
             continue
         reads = [read for read in trace.by_memory[event.memory][-_MOST_READS:] if not read.overwrites]
         if event.memory.escaped or any(_may_read_from_others(read, event, tested) for read in reads):
             return True
     return False
+
+
+def _counts_threads_that_stay(value: Value) -> bool:
+    """With `min(blockDim.x, n - blockIdx.x * blockDim.x)`, a kernel shares its work out among fewer."""
+    sides = [strip_casts(each) for each in value.args] if value.label == "min" else []
+    return any(each.op == "block_dim" for each in sides) and any(each.varies & BLOCK for each in sides)
+
+
+def _is_done_by_those_that_stay(facts: KernelFacts, write: Access, tested: Value) -> bool:
+    """Any thread can write a cell that all share. A bound on the index ends thread 0 only with its block."""
+    if not facts.threads.active(write).is_leader:
+        return not write.place.varies
+    tests = [test for test in leaf_conditions(tested) if facts.threads.is_divergent(test)]
+    return all(test.op in INEQUALITIES for test in tests) and not _reads_own_data(*tests)
+
+
+def _reads_own_data(*values: Value) -> bool:
+    """A size that every thread reads from one cell is as good as an argument."""
+    parts = (part for value in values for part in dependencies(value, through_loads=False))
+    return any(p.op == "atomic" or (p.op == "load" and p.varies & THREAD) for p in parts)
 
 
 def _may_read_from_others(read: Access, write: Access, tested: Value) -> bool:
@@ -194,7 +215,7 @@ def _may_read_from_others(read: Access, write: Access, tested: Value) -> bool:
     if (
         len(there.indices) != len(here.indices)
         or not here.varies & axes
-        or (tested.varies | here.varies) & DATA
+        or _reads_own_data(tested, *here.indices)
     ):
         return True
     gaps = (difference(a, b) for a, b in zip(there.indices, here.indices, strict=True) if b.varies & axes)

@@ -421,3 +421,58 @@ __global__ void clears_what_is_past_its_tile(const int *in, int *out) {
     SYNC();
     out[GID] = *counts;
 }
+
+// Threads that return leave nothing undone in these, until the last two.
+__global__ void shares_among_fewer(float *a, const float *in, unsigned n) {
+    __shared__ float table[256];
+    if (GID >= n) return;
+    unsigned each = 256 / min(blockDim.x, n - blockIdx.x * blockDim.x) + 1;
+    for (unsigned i = threadIdx.x * each; i < (threadIdx.x + 1) * each && i < 256; ++i) table[i] = in[i];
+    SYNC();
+    a[GID] = table[(int)a[GID]];
+}
+
+__global__ void fetches_batches(float *a, int *next, const int *count) {
+    __shared__ int base;
+    for (int total = *count;;) {
+        SYNC();
+        if (threadIdx.x == 0) base = atomicAdd(next, blockDim.x);
+        SYNC();
+        int mine = base + threadIdx.x;
+        if (mine >= total) return;
+        a[mine] = 1;
+    }
+}
+
+__global__ void survivors_count_themselves(int *slots, const int *in) {
+    __shared__ int count;
+    if (!in[GID]) return;
+    count = 0;
+    SYNC();
+    int slot = atomicAdd(&count, 1);
+    SYNC();
+    slots[GID] = count - slot;
+}
+
+__global__ void asks_elsewhere(float *a, const float *in, int n, int (*length_of)(const float *)) {
+    if (GID >= n) return;
+    float x = in[GID % length_of(in)];
+    SYNC();
+    a[GID] = x;
+}
+
+__global__ void leader_may_leave(float *a, const float *in) {
+    __shared__ float scale;
+    if (in[GID] < 0) return;
+    if (threadIdx.x == 0) scale = a[0];
+    SYNC();  // <- divergent-barrier
+    a[GID + 1] = scale;
+}
+
+__global__ void table_left_short(float *a, const float *in, const int *count) {
+    __shared__ float table[256];
+    if (GID >= *count) return;
+    table[threadIdx.x] = in[threadIdx.x];
+    SYNC();  // <- divergent-barrier
+    a[GID] = table[255 - threadIdx.x];
+}
