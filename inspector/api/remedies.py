@@ -70,6 +70,7 @@ def with_nearest_figures(
     search = _Search(source, settings, build, Neighbours("" if is_remote else source.name))
     try:
         found = search.as_included(first) or (None if built.ok else search.remedied(first, _Remedy([])))
+        found = found or search.with_macros_named(first)
     except Cancelled:
         raise
     except InspectorError:
@@ -133,6 +134,22 @@ class _Search:
             if tried.build.ok is False and (found := self.remedied(first, remedy, tried)):
                 return found
         return None
+
+    def with_macros_named(self, first: Compilation) -> Build | None:
+        """Names that the host gives with `-D` are macros however they are spelt, and each is one error."""
+        causes = {}
+        for name, error in list(_named_in(first, "undeclared").items())[:20]:
+            if giver := self._neighbours.giver_of(name):
+                why, fix = (
+                    f"Nothing here defines {name}, but {giver} does.",
+                    f"Build with -D{name}=…, or define it.",
+                )
+                causes[name] = replace(error, code="missing-macro", explanation=why, fix=fix)
+        if not causes:
+            return None
+        others = (e for e in first.build.findings if topics_of(e.message).get("undeclared") not in causes)
+        findings = in_order([*causes.values(), *others], first.build.file)
+        return _up_to_missing_headers(replace(first.build, findings=findings))
 
     def _applied(self, remedy: _Remedy) -> tuple[Source, BuildSettings]:
         source, options = self._source, [*self._settings.options, *remedy.options]

@@ -228,6 +228,8 @@ def _without_echoes(findings: list[Finding]) -> list[Finding]:
     def stays(finding: Finding) -> bool:
         if any((finding.file, finding.line, code) in errors for code in superseding(finding.code, "line")):
             return False
+        if finding.code == "missing-macro":
+            return True  # Each is about another macro.
         return kept.get((finding.file, finding.line, finding.code), finding) is finding
 
     return list(filter(stays, findings))

@@ -95,6 +95,11 @@ class Neighbours:
         matches = ((pattern.search(text), file) for file, text in near)
         return next(((match[1], file) for match, file in matches if match), None)
 
+    def giver_of(self, macro: str) -> str | None:
+        """The nearest file that gives a macro with `-D`, whose value may be known only when that runs."""
+        pattern = regex.compile(rf"-D ?{re.escape(macro)}=")
+        return next((file for file, text in self._texts.items() if pattern.search(text)), None)
+
     def switches(self, source: Source) -> dict[str, str]:
         """Each `-DNAME` of the nearest build file that has any which the source tests, with that file."""
         conditions = (line for text in source.files.values() for line in _CONDITION.findall(text))

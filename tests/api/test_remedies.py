@@ -6,6 +6,8 @@ from inspector.api.inspection import inspect
 from inspector.frontend.sources import load_source
 from inspector.hardware import catalogue
 from inspector.model.build import BuildSettings
+from inspector.model.toolkit import FindNvcc
+from inspector.worker.machine import COMPILERS
 
 FILL = "__global__ void fill(real *a) { real x = SIZE; a[threadIdx.x] = x; }\n"
 FILL_CL = "kernel void fill(global real *a) { real x = SIZE; a[get_global_id(0)] = x; }\n"
@@ -112,3 +114,32 @@ def test_an_error_directive_names_the_choice_that_is_missing(built):
     kernel = "#if defined(FAST)\n#elif defined(EXACT)\n#else\n#error choose\n#endif\n__global__ void k() {}\n"
     build = built({"k.cu": kernel})
     assert (names(build), errors(build)) == (["k"], [("missing-macro", "Build with -DFAST.")])
+
+
+def test_a_macro_whose_value_the_host_works_out_is_named_once(built):
+    kernel = "kernel void k(global int *a) {\n  a[0] = rowCount;\n  a[1] = rowCount + slip;\n}\n"
+    build = built({"cl/k.cl": kernel, "src/host.cpp": 'options += " -D rowCount=" + to_string(rows);\n'})
+    assert errors(build) == [("missing-macro", "Build with -DrowCount=…, or define it."), ("compiler", None)]
+
+
+def test_two_macros_that_are_missing_on_one_line_are_both_named(built):
+    build = built({"k.cu": "__global__ void k(int *a) { *a = ROWS * COLUMNS; }\n"})
+    assert [fix for _, fix in errors(build)] == [
+        f"Build with -D{n}=…, or define it." for n in ("ROWS", "COLUMNS")
+    ]
+
+
+def test_a_switch_to_another_vendors_compiler_is_not_advised(built):
+    kernel = "#ifdef USE_HIP\n#define pair hipPair\n#endif\n__global__ void k(pair *a) {}\n"
+    assert set(errors(built({"k.cu": kernel}))) == {("compiler", None)}
+
+
+def test_a_constexpr_host_function_names_the_option_that_allows_it(machine, tmp_path):
+    if not machine.ask(COMPILERS, FindNvcc()):
+        pytest.skip("Only nvcc refuses the call.")
+    path = tmp_path / "k.cu"
+    path.write_text(
+        "constexpr int twice(int n) { return 2 * n; }\n__global__ void k(int *a) { *a = twice(*a); }\n"
+    )
+    build = inspect(load_source(path), catalogue.find("sm_89"), machine, BuildSettings(compiler="nvcc"))
+    assert "--expt-relaxed-constexpr" in dict(errors(build))["host-function"]

@@ -7,7 +7,7 @@ from inspector.explain.context import Context
 from inspector.model.finding import Finding
 
 _WORDING = (
-    r"calling a (?:constexpr )?(?P<side>__host__|host|__device__) function ?\(\""
+    r"calling a (?P<constexpr>constexpr )?(?P<side>__host__|host|__device__) function ?\(\""
     r"(?P<name>[^\"(\n]{1,200})[^\n]{0,400}?"
     r"is not allowed"
     r"|A function without execution space annotations"
@@ -25,6 +25,8 @@ def _of_message(match: re.Match[str], finding: Finding, context: Context) -> Dia
     fix = "Mark it __device__, or __host__ __device__ if both sides call it."
     if name.startswith("std::"):
         fix = "Use its twin in cuda::std, or a built-in. --expt-relaxed-constexpr allows the constexpr ones."
+    elif match["constexpr"]:
+        fix = f"{fix} Or build with --expt-relaxed-constexpr, as PyTorch does for its extensions."
     return Diagnosis(
         f"{name} is host code, and a kernel calls it",
         "Only functions marked __device__ are compiled for the GPU.",

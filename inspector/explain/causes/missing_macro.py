@@ -14,6 +14,8 @@ _WORDING = (
 )
 #: A condition that one -D makes true.
 _SWITCH = re.compile(r"(?:ifdef\s+|(?:el)?if\s+(?:defined\s*\(?\s*)?)([A-Za-z]\w*)\s*\)?\s*(?://.*|/\*.*)?")
+#: A switch to another vendor's compiler, under which CUDA's names are often defined as that one's.
+_PORT = re.compile(r"(?<![A-Z])(?:HIP(?:CC)?|ROCM|SYCL)(?![A-Z])")
 
 
 def _of_message(match: re.Match[str], finding: Finding, context: Context) -> Diagnosis | None:
@@ -70,7 +72,7 @@ def _switches_of(name: str, context: Context) -> Iterator[str]:
             conditions[-1:] = [] if text.startswith("endif") else [text]
         elif text.startswith("if"):
             conditions.append(text)
-        elif conditions and (switch := _SWITCH.fullmatch(conditions[-1])):
+        elif conditions and (switch := _SWITCH.fullmatch(conditions[-1])) and not _PORT.search(switch[1]):
             yield switch[1]
 
 
