@@ -175,6 +175,8 @@ def _leaves_work_undone(facts: KernelFacts, cause: Site, tested: Value) -> bool:
         return False
     loop = trace.events[start].loop
     for event in trace.events[loop.start if loop else start : trace.barriers[-1].index]:
+        if event.kind == "opaque" and syntax.is_whole_statement(event.node):
+            return True  # It is there for its effect, as an asynchronous copy into a tile is.
         if (
             not isinstance(event, Access)
             or event.only_reads

@@ -422,7 +422,7 @@ __global__ void clears_what_is_past_its_tile(const int *in, int *out) {
     out[GID] = *counts;
 }
 
-// Threads that return leave nothing undone in these, until the last two.
+// Threads that return leave nothing undone in these, until the last three.
 __global__ void shares_among_fewer(float *a, const float *in, unsigned n) {
     __shared__ float table[256];
     if (GID >= n) return;
@@ -475,4 +475,13 @@ __global__ void table_left_short(float *a, const float *in, const int *count) {
     table[threadIdx.x] = in[threadIdx.x];
     SYNC();  // <- divergent-barrier
     a[GID] = table[255 - threadIdx.x];
+}
+
+__global__ void tile_copied_in_part(float *a, const float *in, int n) {
+    __shared__ float tile[256];
+    if (GID >= n) return;
+    unsigned to = __cvta_generic_to_shared(&tile[threadIdx.x]);
+    asm volatile("cp.async.ca.shared.global [%0], [%1], 4; cp.async.wait_all;" ::"r"(to), "l"(in + GID));
+    SYNC();  // <- divergent-barrier
+    a[GID] = tile[255 - threadIdx.x];
 }
