@@ -170,6 +170,7 @@ def test_a_live_launch_that_never_ends_is_stopped_and_the_next_one_works(
 def test_the_arguments_and_each_pane_can_be_reached_by_keys(qtbot, window):
     editor = open_example(qtbot, window, "racing_sum.cu")
     panel = editor.launches.panel
+    qtbot.waitUntil(panel.form.isVisible)  # A layout shows its new widgets in the next turn.
     panel.arguments.heading.setFocus()
     for expected in (*panel.form.fields.values(), panel.checks.heading):
         qtbot.keyClick(window.focusWidget(), Qt.Key.Key_Tab)
