@@ -38,6 +38,7 @@ def outcome_of(build: Build) -> str:
     if build.ok and build.kernels:
         return "built"
     causes = [f for f in build.findings if f.severity == "error" or f.code == "unknown-substitution"]
+    causes = [each for each in causes if each.code == "missing-header"] or causes
     if len(causes) == 1 and causes[0].code in LACKS and (causes[0].fix or "").count("-D") <= 1:
         return "lacks one"
     if build.kernels and build.compiler:

@@ -26,6 +26,7 @@ Builder = Callable[[Source, BuildSettings], Compilation]
 
 #: Builds that are tried for one file.
 _MOST_BUILDS = 6
+_MOST_AFTER_A_MISSING_HEADER = 3
 _REFERENCE = re.compile(
     r"(?:([(,]\s*(?:const\s+)?)|\b(?:extern\s+)?)(texture|surface)(?=\s*<[^<>;()]*>\s*&?\s*\w)"
 )
@@ -249,7 +250,18 @@ def _one_for_each_library(errors: list[Finding]) -> list[Finding]:
 
 
 def _up_to_missing_headers(built: Build) -> Build:
-    """NVRTC reads on where a header is missing, and stumbles over every name that it would have declared."""
-    missing = [each for each in built.findings if each.code == "missing-header" and each.severity == "error"]
+    """NVRTC reads on where a header is missing, and stumbles over every name that it would have declared.
+
+    Its first errors stay, since they may as well be the user's own.
+    """
+    errors = [each for each in built.findings if each.severity == "error"]
+    if not (missing := [each for each in errors if each.code == "missing-header"]):
+        return built
+    doubt = "It may only follow from the missing header."
+    first = [
+        replace(each, explanation=" ".join(filter(None, (each.explanation, doubt))))
+        for each in errors
+        if each.code != "missing-header"
+    ][:_MOST_AFTER_A_MISSING_HEADER]
     others = [each for each in built.findings if each.code != "compiler" and each.severity != "error"]
-    return replace(built, findings=[*_one_for_each_library(missing), *others]) if missing else built
+    return replace(built, findings=[*_one_for_each_library(missing), *first, *others])

@@ -143,3 +143,13 @@ def test_a_constexpr_host_function_names_the_option_that_allows_it(machine, tmp_
     )
     build = inspect(load_source(path), catalogue.find("sm_89"), machine, BuildSettings(compiler="nvcc"))
     assert "--expt-relaxed-constexpr" in dict(errors(build))["host-function"]
+
+
+def test_a_missing_header_hides_no_mistake_but_most_of_what_follows_from_it(built):
+    uses = "".join(f"    a[{n}] = from_header{n}();\n" for n in range(20))
+    text = '#include "absent.h"\n__global__ void k(int *a) {\n    a[0] = ;\n' + uses + "}\n"
+    found = [each for each in built({"k.cu": text}).findings if each.severity == "error"]
+    assert [(each.code, each.line) for each in found] == [
+        ("missing-header", 1),
+        *(("compiler", line) for line in (3, 4, 5)),
+    ]
