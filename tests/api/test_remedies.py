@@ -147,7 +147,7 @@ def test_a_constexpr_host_function_names_the_option_that_allows_it(machine, tmp_
 
 def test_a_missing_header_hides_no_mistake_but_most_of_what_follows_from_it(built):
     uses = "".join(f"    a[{n}] = from_header{n}();\n" for n in range(20))
-    text = '#include "absent.h"\n__global__ void k(int *a) {\n    a[0] = ;\n' + uses + "}\n"
+    text = "#include <absent.h>\n__global__ void k(int *a) {\n    a[0] = ;\n" + uses + "}\nint main() {}\n"
     found = [each for each in built({"k.cu": text}).findings if each.severity == "error"]
     assert [(each.code, each.line) for each in found] == [
         ("missing-header", 1),
