@@ -45,12 +45,24 @@ kernel void twice(global const float *x, global float *y, int n) {
 class Killer(QTimer):
     """Every few seconds it kills one of this process's descendants: a worker, a compiler or a program."""
 
-    def __init__(self) -> None:
-        super().__init__()
+    def __init__(self, window) -> None:
+        super().__init__(window)
         self.kills = 0
         self._random = random.Random(1)
         self.timeout.connect(self._kill)
-        self.start(2000)
+
+    def aim(self, task) -> None:
+        """Short work would seldom be hit, so half the time all that runs is killed soon after it starts."""
+
+        def kill_running() -> None:
+            for each in psutil.Process().children(recursive=True) if task.running else ():
+                with contextlib.suppress(psutil.Error):
+                    if each.status() == psutil.STATUS_RUNNING:
+                        each.kill()
+                        self.kills += 1
+
+        if self.isActive() and self._random.random() < 0.5:
+            QTimer.singleShot(self._random.randint(10, 300), task, kill_running)
 
     def _kill(self) -> None:
         with contextlib.suppress(IndexError, psutil.Error):
@@ -120,6 +132,7 @@ def simulation(window, number) -> bool:
         if not builds(window, editor, number):
             return False
         editor.launch()
+        window.findChild(Killer).aim(editor.launches.task)
         return finds(editor, editor.launches.task, "data-race")
 
 
@@ -141,6 +154,7 @@ def tuning(window, number) -> bool:
         dialog.form.lists["--param"].setPlainText("STEPS=16,8")
         dialog.form.lists["--arg"].setPlainText("x=ones:4096\ny=zeros:4096\nn=4096")
         dialog.start_button.click()
+        window.findChild(Killer).aim(dialog.task)
         wait_until(lambda: not dialog.task.running, "The tuning")
         has_winner = dialog.write_button.isEnabled()
         dialog.close()
@@ -175,9 +189,10 @@ def main() -> int:
         os.environ["TMPDIR"] = tempfile.tempdir = scratch
         with open_window(Settings(Path(home))) as window:
             wait_until(lambda: window.ready, "Opening")
+            killer, cut_short, memory = Killer(window), Counter(), []
             # Each feature's modules and widgets are loaded at its first use, which a kill could put off.
             unusable = use_once(window, rounds + 1)
-            killer, cut_short, memory = Killer(), Counter(), []
+            killer.start(2000)
             for number in range(rounds):
                 cut_short.update(use_once(window, number))
                 memory.append(megabytes())
